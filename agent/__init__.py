@@ -1,0 +1,1 @@
+"""The research loop. It reaches the pipeline through DVC and the files that stages write."""

@@ -1,0 +1,109 @@
+"""What the six blocks receive and return.
+
+    features = build_features(history, ctx)                      once for each window
+    model = build_model(features, ctx)                           these three once for each seed
+    loss = build_loss(ctx)
+    model = train(model, loss, features, history, ctx)
+    scores = infer(model, features.transform(rows), ctx)         later, in another process
+    final = combine(scores_of_every_seed, ctx)
+
+`history` and `rows` are DataFrames in time order, with a default index. Both have `user`, `item`,
+`group` (the list that a row is ranked in), `time` (epoch milliseconds), `day` (days since 1970)
+and the columns in `ctx.schema.columns`. Only `history` has `label` (0 or 1) and
+`ctx.schema.outcomes`.
+
+Ids and categories are opaque int64 hashes, 0 when missing. A `list` cell is an array of them.
+A `number` is a float64, NaN when missing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+Array = NDArray[Any]
+Columns = dict[str, Array]
+"""Features by name. Each is numeric, with one entry on its first axis for each row."""
+
+Kind = Literal["category", "number", "list"]
+Source = Literal["context", "user", "item"]
+
+KEYS = ("user", "item", "group", "time", "day")
+SIGNATURES = {
+    "build_features": ("history", "ctx"),
+    "build_model": ("features", "ctx"),
+    "build_loss": ("ctx",),
+    "train": ("model", "loss", "features", "history", "ctx"),
+    "infer": ("model", "x", "ctx"),
+    "combine": ("scores", "ctx"),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """Something known at impression time, from the log or joined from a side table."""
+
+    name: str
+    kind: Kind
+    source: Source
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    outcomes: dict[str, Kind]
+
+    def names(self, kind: Kind | None = None, source: Source | None = None) -> list[str]:
+        return [c.name for c in self.columns if kind in (None, c.kind) and source in (None, c.source)]
+
+
+@dataclass
+class Features:
+    """Features fitted on history, and the way to compute them for any other rows."""
+
+    train: Columns
+    """One entry for each history row."""
+    transform: Callable[[pd.DataFrame], Columns]
+    """The same features for rows to score. A row may use earlier rows, never later ones."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """For each feature that holds category codes, how many codes there are."""
+    user_level: tuple[str, ...] = ()
+    """Features that depend on the user alone. The guard checks it."""
+
+
+@dataclass
+class Context:
+    """The harness's side of a block call. torch's global generator is already seeded."""
+
+    schema: Schema
+    params: dict[str, Any] = field(repr=False)
+    threads: int = 1
+    device: str = "cpu"
+    _seed: int = 0
+    read: set[str] = field(default_factory=set)
+    curve: list[float] = field(default_factory=list)
+    drew: bool = False
+
+    def param(self, name: str, default: T) -> T:
+        """A value from the `model` section of params.yaml. Only keys read this way count as read."""
+        self.read.add(name)
+        value: T = self.params.get(name, default)
+        return value
+
+    @property
+    def seed(self) -> int:
+        """For `np.random.default_rng(ctx.seed)` and LightGBM. Constant in build_features."""
+        self.drew = True
+        return self._seed
+
+    def log(self, value: float) -> None:
+        """Add a point to the training curve: the stopping metric, or else the loss."""
+        self.curve.append(float(value))
