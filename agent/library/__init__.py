@@ -1,0 +1,52 @@
+"""Ready-made models, and the moves that a researcher can make with them. Blocks are only ever text here."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import BaseModel, Field
+
+FOLDER = Path(__file__).parent
+
+Need = Literal["context", "item_columns", "user_columns", "outcomes", "sessions", "warm_items", "warm_users"]
+
+
+class Model(BaseModel, extra="forbid", frozen=True):
+    about: str
+    blocks: dict[str, str]
+    """The variant of each of the six blocks."""
+    params: dict[str, Any] = {}
+
+
+class Move(BaseModel, extra="forbid", frozen=True):
+    """Adopt `model`, or change the best experiment so far that is built `on` a model."""
+
+    name: str
+    model: str | None = None
+    on: str | None = None
+    params: dict[str, Any] = {}
+    hypothesis: str = Field(max_length=59)
+    mechanism: str
+    gain: float
+    """The gain in primary to expect before any evidence."""
+    cost: float
+    """Seconds, relative to the other moves."""
+    needs: list[Need] = []
+
+
+class Library(BaseModel, extra="forbid", frozen=True):
+    models: dict[str, Model]
+    reference: list[str]
+    moves: list[Move]
+
+
+_LIBRARY = Library.model_validate(yaml.safe_load((FOLDER / "models.yaml").read_bytes()))
+MODELS, MOVES, REFERENCE = _LIBRARY.models, _LIBRARY.moves, _LIBRARY.reference
+
+
+def sources(name: str) -> dict[str, str]:
+    """The text of each of a model's six blocks."""
+    return {
+        block: (FOLDER / block / f"{variant}.py").read_text(encoding="utf-8")
+        for block, variant in MODELS[name].blocks.items()
+    }

@@ -1,0 +1,22 @@
+"""LightGBM's settings: small, random trees, because the signal is faint."""
+
+from typing import Any
+
+from frozen.contracts import Context, Features
+
+
+def build_model(features: Features, ctx: Context) -> dict[str, Any]:
+    return {
+        "num_iterations": ctx.param("trees", 120),
+        "learning_rate": ctx.param("lr", 0.07),
+        "num_leaves": ctx.param("leaves", 12),
+        "min_data_in_leaf": 50,
+        "lambda_l2": 50,
+        "feature_fraction": 0.5,
+        "max_bin": 63,
+        "seed": ctx.seed,
+        "num_threads": ctx.threads,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }

@@ -1,0 +1,1 @@
+"""The candidate: six blocks that a researcher or a person may edit."""

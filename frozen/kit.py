@@ -1,0 +1,160 @@
+"""Helpers that blocks may import. None is quadratic in the length of a list."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from frozen.contracts import Array, Columns, Schema
+from frozen.scoring.metrics import Lists
+
+Slopes = Callable[[Array], tuple[Array, Array]]
+"""A loss, as scores -> its first and second derivative for each row."""
+
+SWEEPS = 12
+LIST_WIDTH = 4
+SESSION_BREAK_S = 1800
+LONGEST_GAP_S = 6 * 3600
+
+
+class Vocabulary:
+    """Codes 1 to size - 1 for the `limit` commonest values. A missing or unseen value gets 0."""
+
+    def __init__(self, values: Array, limit: int = 500_000) -> None:
+        distinct, counts = np.unique(values[values != 0], return_counts=True)
+        self._known = pd.Index(distinct[np.argsort(-counts, kind="stable")[:limit]])
+        self.size = len(self._known) + 1
+
+    def __call__(self, values: Array) -> Array:
+        codes: Array = self._known.get_indexer(values.ravel()).astype(np.int32) + 1
+        return codes.reshape(values.shape)
+
+
+class Fields:
+    """Codes of user, item and the schema's columns, each (rows, width); `sizes` counts them.
+
+    Numbers fall in quantile buckets. Only lists are wider than 1, padded with 0.
+    """
+
+    def __init__(self, history: pd.DataFrame, schema: Schema, buckets: int = 10) -> None:
+        self._kinds = {"user": "category", "item": "category"} | {c.name: c.kind for c in schema.columns}
+        cuts = np.arange(1, buckets) / buckets
+        self._edges = {name: history[name].quantile(cuts).to_numpy() for name in schema.names("number")}
+        self._codes = {name: Vocabulary(self._values(history, name)) for name in self._kinds}
+        self.sizes = {name: codes.size for name, codes in self._codes.items()}
+
+    def __call__(self, rows: pd.DataFrame) -> Columns:
+        return {name: codes(self._values(rows, name)) for name, codes in self._codes.items()}
+
+    def _values(self, rows: pd.DataFrame, name: str) -> Array:
+        values: Array = rows[name].to_numpy()
+        if self._kinds[name] == "list":
+            lengths = np.fromiter(map(len, values), np.int64, len(values))[:, None]
+            flat = np.concatenate([*values, np.zeros(1, np.int64)])
+            slots = np.arange(LIST_WIDTH)
+            return flat[np.where(slots < lengths, lengths.cumsum(axis=0) - lengths + slots, -1)]
+        if self._kinds[name] == "number":
+            values = np.where(np.isnan(values), -1, np.searchsorted(self._edges[name], values) + 1)
+        return values[:, None]
+
+
+def cross(a: Array, b: Array) -> Array:
+    """One value for each pair of codes, to give to a Vocabulary. 0 where either is 0."""
+    return np.where((a > 0) & (b > 0), a.astype(np.int64) << 32 | b, 0)
+
+
+def sessions(rows: pd.DataFrame) -> Columns:
+    """Label-free counts from the user's rows so far: gap (seconds), depth, burst, last_burst, repeats."""
+    moments = rows.groupby(["user", "time"])
+    burst = moments.size()
+    user, time = (burst.index.get_level_values(key).to_numpy() for key in ("user", "time"))
+    # Capped, so that a window's first row looks like any row after a long absence.
+    gap = pd.Series(time / 1000).groupby(user).diff().fillna(np.inf).clip(upper=LONGEST_GAP_S).to_numpy()
+    fresh = gap > SESSION_BREAK_S
+    by_moment = {
+        "gap": gap,
+        "depth": burst.groupby(fresh.cumsum()).cumsum().to_numpy() - burst.to_numpy(),
+        "burst": burst.to_numpy(),
+        "last_burst": np.where(fresh, 0, np.roll(burst.to_numpy(), 1)),
+    }
+    at = moments.ngroup().to_numpy()
+    x = {name: values[at] for name, values in by_moment.items()}
+    x["repeats"] = rows.groupby(["user", "item"])["time"].rank(method="max").to_numpy() - 1
+    return {name: values.astype(np.float32) for name, values in x.items()}
+
+
+def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
+    """A mask of history's latest rows, for early stopping."""
+    return np.arange(len(history)) >= int(len(history) * (1 - share))
+
+
+def day_folds(history: pd.DataFrame, folds: int = 7) -> list[Array]:
+    """Masks that deal out whole days. Compute a fold's label statistics from the rows outside it."""
+    fold = np.unique(history["day"], return_inverse=True)[1] % folds
+    return [fold == index for index in np.unique(fold)]
+
+
+def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
+    """The primary metric on these history rows, as a function of their scores."""
+    lists = Lists(*(labelled[name].to_numpy() for name in ("user", "label", "group")))
+    return lambda scores: lists.evaluate(scores).primary
+
+
+def pairs(group: Array, label: Array, rng: np.random.Generator, draws: int = 1) -> tuple[Array, Array]:
+    """Row numbers (positive, negative): each positive with `draws` negatives from its own list."""
+    negative = np.flatnonzero(label == 0)
+    negative = negative[np.argsort(group[negative], kind="stable")]
+    positive = np.flatnonzero(label == 1)
+    first, last = (np.searchsorted(group[negative], group[positive], side) for side in ("left", "right"))
+    positive, first, last = (np.repeat(values[last > first], draws) for values in (positive, first, last))
+    return positive, negative[rng.integers(first, last)]
+
+
+def ranks(group: Array, scores: Array) -> Array:
+    """Each row's position in its list, 0 for the highest score."""
+    position: Array = pd.Series(scores).groupby(group).rank(method="first", ascending=False).to_numpy()
+    return position - 1
+
+
+def logistic(label: Array) -> Slopes:
+    """The pointwise log loss."""
+
+    def slopes(scores: Array) -> tuple[Array, Array]:
+        p = (1 + np.tanh(scores / 2)) / 2
+        return p - label, p * (1 - p)
+
+    return slopes
+
+
+def fit_terms(x: Columns, priors: dict[str, float], sizes: dict[str, int], loss: Slopes) -> Columns:
+    """A linear model's weight for each code of each field in `priors`, a Gaussian sd for each."""
+    design = {name: _design(x[name], sizes[name]) for name in priors}
+    weights = {name: np.zeros(sizes[name]) for name in priors}
+    scores = np.zeros(len(next(iter(x.values()))))
+    for _ in range(SWEEPS):
+        slope, curve = loss(scores)
+        # The intercept ranks nothing, so it lives in the scores alone.
+        move = np.full(len(scores), -slope.sum() / (curve.sum() + 1))
+        for name, (matrix, transposed) in design.items():
+            precision = priors[name] ** -2
+            pull = transposed @ (slope + curve * move) + precision * weights[name]
+            step = np.clip(-pull / (transposed @ curve + precision), -1, 1)
+            weights[name] += step
+            move += matrix @ step
+        scores += move
+    return weights
+
+
+def term(weights: Array, codes: Array) -> Array:
+    """One field's share of each row's linear score."""
+    total: Array = weights[codes].sum(axis=1) / np.maximum((codes > 0).sum(axis=1), 1)
+    return total
+
+
+def _design(codes: Array, size: int) -> tuple[sparse.csr_array, sparse.csc_array]:
+    """Rows sum to at most 1, so that a Newton step on the diagonal cannot overshoot within a field."""
+    count = (codes > 0).sum(axis=1)
+    starts = np.append(0, count.cumsum()).astype(np.int32)
+    matrix = sparse.csr_array((1 / np.repeat(count, count), codes[codes > 0], starts), (len(codes), size))
+    return matrix, matrix.T
