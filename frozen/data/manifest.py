@@ -1,0 +1,65 @@
+"""What a freeze records about its data. Only the sealed files' hashes depend on test outcomes."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import BaseModel
+
+from frozen.contracts import Column, Kind
+
+
+class Window(BaseModel):
+    start: date
+    end: date
+    """The first day after the window."""
+    history_end: date
+    """The first day after its history."""
+    rows: int
+    users: int
+    mixed_lists: int | None
+    """Lists with both labels. None for the test window, whose labels are sealed."""
+    history_rows: int
+    overlap: int
+    """Rows stamped before the last row of the history."""
+
+
+class ColumnProfile(BaseModel):
+    distinct: int
+    missing: float
+
+
+class Profile(BaseModel):
+    """Validation's history in figures, with no raw value."""
+
+    positive_rate: float
+    columns: dict[str, ColumnProfile]
+
+
+class Manifest(BaseModel):
+    name: str
+    simulated: bool
+    note: str | None
+    k: int
+    ties: Literal["average", "row_order"]
+    refit: bool
+    published_valid: float | None
+    user_column: str
+    item_column: str
+    baseline_fields: list[str]
+    has_incumbent: bool
+    columns: list[Column]
+    outcomes: dict[str, Kind]
+    rows: int
+    windows: dict[str, Window]
+    """The folds, oldest first, then valid and test."""
+    random_windows: dict[str, Window]
+    """valid-random and test-random, where a random-exposure log has rows on those days."""
+    notices: list[str]
+    unverified: list[str]
+    """Side tables that do not say when they were taken."""
+    profile: Profile
+    digest: str
+    """Of the development data and the settings that affect scores."""
+    test_key: str
+    """Of the test rows' user, item and time, in whatever order the log lists them."""
+    files: dict[str, str]

@@ -1,0 +1,107 @@
+"""Files as tables of text. DuckDB works out the dialect; `values` gives the text its types."""
+
+import glob
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from frozen.data.spec import squash
+from frozen.errors import AssayError
+
+Database = duckdb.DuckDBPyConnection
+MEMORY_MB = 2000
+MAX_COLUMNS = 2000
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def pattern(path: Path) -> str:
+    """DuckDB takes every path for a glob."""
+    return glob.escape(str(path.resolve()))
+
+
+@contextmanager
+def connect(
+    time_zone: str = "UTC", memory_mb: int = MEMORY_MB, spill: Path | None = None
+) -> Iterator[Database]:
+    """A database that spills to disk beyond `memory_mb` and never goes to the network."""
+    with tempfile.TemporaryDirectory(prefix=".spill-", dir=spill) as folder:
+        settings = {"memory_limit": f"{memory_mb}MB", "temp_directory": folder}
+        with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as db:
+            db.execute("SET enable_progress_bar = false")
+            try:
+                db.execute(f"SET TimeZone = {literal(time_zone)}")
+            except duckdb.Error:
+                raise AssayError(
+                    f"time_zone: {time_zone!r} is not a zone name such as Europe/Paris."
+                ) from None
+            yield db
+
+
+class TextFile:
+    """One CSV, TSV or Parquet file, whose cells are trimmed text and NULL when empty."""
+
+    def __init__(self, db: Database, path: Path, encoding: str = "utf-8") -> None:
+        self.db, self.path = db, path
+        if not path.is_file():
+            raise AssayError(f"There is no such file: {path}")
+        if not path.stat().st_size:
+            raise AssayError(f"{path} is empty.")
+        name = literal(pattern(path))
+        with self.reading():
+            parquet = path.suffix.lower() in (".parquet", ".pq")
+            self._scan = (
+                f"read_parquet({name}, hive_partitioning = false)" if parquet else self._csv(name, encoding)
+            )
+            self.header: list[str] = db.sql(f"FROM {self._scan}").columns
+        if len(self.header) > MAX_COLUMNS:
+            raise AssayError(f"{path} has {len(self.header):,} columns; the limit is {MAX_COLUMNS:,}.")
+
+    def _csv(self, name: str, encoding: str) -> str:
+        fixed = f"{name}, header = true, quote = '\"', escape = '\"', comment = '', encoding = {literal(encoding)}"
+        # The sniffer must pass over a broken row, so that the strict read can name its line.
+        sniff = f"SELECT Delimiter, SkipRows, Columns FROM sniff_csv({fixed}, all_varchar = true, ignore_errors = true)"
+        [(delimiter, skip, columns)] = self.db.execute(sniff).fetchall()
+        types = ", ".join(f"{literal(column['name'])}: 'VARCHAR'" for column in columns)
+        dialect = f"delim = {literal(delimiter)}, skip = {skip}, columns = {{{types}}}"
+        return f"read_csv({fixed}, {dialect}, auto_detect = false, hive_partitioning = false)"
+
+    def has(self, column: str) -> bool:
+        return any(squash(name) == squash(column) for name in self.header)
+
+    def cell(self, column: str) -> str:
+        """The SQL name of a column, however its header is spelled."""
+        matches = [name for name in self.header if squash(name) == squash(column)]
+        if column in matches or len(matches) == 1:
+            return f"_{self.header.index(column if column in matches else matches[0])}"
+        if matches:
+            raise AssayError(f"{self.path}: {column!r} could mean any of the columns {matches}.")
+        raise AssayError(
+            f"{self.path} has no column {column!r}. Its columns are: {', '.join(self.header)[:600]}"
+        )
+
+    def select(self, expressions: str) -> str:
+        """A query over the rows in file order. Only a row with every cell empty is left out."""
+        cells = [f"nullif(trim({quoted(name)}::VARCHAR), '') AS _{i}" for i, name in enumerate(self.header)]
+        filled = f"coalesce({', '.join(f'_{i}' for i in range(len(cells)))}) IS NOT NULL"
+        return f"SELECT {expressions} FROM (SELECT {', '.join(cells)} FROM {self._scan}) WHERE {filled}"
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn DuckDB's complaints about this file into one message."""
+        try:
+            yield
+        except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException) as error:
+            lines = str(error).split("Error: ", 1)[-1].split("\nPossible")[0].strip().splitlines()
+            cause = " ".join(line[:300] for line in lines[:3] if line)
+            hint = " Save it as UTF-8, or set `encoding` in the spec." if "unicode" in cause.lower() else ""
+            raise AssayError(f"{self.path}: {cause}{hint}") from None
