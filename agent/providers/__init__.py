@@ -1,0 +1,27 @@
+"""Ways to reach a language model. An SDK is imported only once the user has named its provider."""
+
+from agent.providers.contract import Limits, Outage, Provider, Reply
+from agent.providers.parsing import parse, unfence
+from frozen.errors import AssayError
+
+__all__ = ["Outage", "Provider", "Reply", "connect", "parse", "unfence"]
+
+
+def connect(name: str, model: str | None, base_url: str | None, command: str | None) -> Provider:
+    """Build the named provider. Nothing is sent until `check` or `complete` is called."""
+    limits = Limits.from_environment()
+    if name == "command":
+        from agent.providers.command import Command
+
+        return Command(command or "", model, limits)
+    if base_url and not base_url.startswith(("http://", "https://")):
+        raise AssayError("--base-url must start with http:// or https://.")
+    if name == "gemini":
+        from agent.providers.gemini import Gemini
+
+        return Gemini(model, base_url, limits)
+    if name == "openai":
+        from agent.providers.openai import OpenAI
+
+        return OpenAI(model, base_url, limits)
+    raise AssayError(f"Unknown provider {name!r}: choose gemini, openai or command.")
