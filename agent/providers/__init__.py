@@ -1,5 +1,7 @@
 """Ways to reach a language model. An SDK is imported only once the user has named its provider."""
 
+from pydantic import AnyHttpUrl
+
 from agent.providers.contract import Limits, Outage, Provider, Reply
 from agent.providers.parsing import parse, unfence
 from frozen.errors import AssayError
@@ -14,8 +16,10 @@ def connect(name: str, model: str | None, base_url: str | None, command: str | N
         from agent.providers.command import Command
 
         return Command(command or "", model, limits)
-    if base_url and not base_url.startswith(("http://", "https://")):
-        raise AssayError("--base-url must start with http:// or https://.")
+    try:
+        base_url = str(AnyHttpUrl(base_url)) if base_url else None
+    except ValueError:
+        raise AssayError("--base-url must be an HTTP address, such as http://127.0.0.1:8080/v1.") from None
     if name == "gemini":
         from agent.providers.gemini import Gemini
 

@@ -38,7 +38,8 @@ def test_a_damaged_key_is_refused_without_being_quoted(server, monkeypatch):
     ("name", "base_url", "command", "message"),
     [
         ("other", None, None, "Unknown provider 'other'"),
-        ("openai", "127.0.0.1/v1", None, "must start with http"),
+        ("openai", "127.0.0.1/v1", None, "must be an HTTP address"),
+        ("gemini", "http://127.0.0.1:port", None, "must be an HTTP address"),
         ("command", None, None, "needs --command"),
         ("command", None, "ask 'open", "No closing quotation"),
     ],
