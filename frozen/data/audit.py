@@ -16,7 +16,7 @@ from frozen.data.windows import FOLDS
 from frozen.errors import AssayError
 from frozen.scoring.metrics import Lists
 
-SAMPLE_ROWS = 100_000
+SAMPLE_ROWS = 40_000
 SUSPICIOUS_AUC = 0.8
 
 
@@ -26,7 +26,7 @@ def check_side_dates(spec: Spec, windows: dict[str, Window]) -> None:
         if side.as_of and side.as_of >= earliest.start:
             raise AssayError(
                 f"{side.file} is dated {side.as_of} (`as_of`), after the cut-off of {name} at the start of "
-                f"{earliest.start}, so it may hold that window's outcomes. Use an earlier copy, or later windows."
+                f"{earliest.start}, so it may hold that window's outcomes. Use an earlier copy."
             )
 
 
@@ -44,23 +44,24 @@ def window_notices(spec: Spec, windows: dict[str, Window]) -> list[str]:
 
 def profile(db: Database, valid: Window, columns: list[Column]) -> Profile:
     history = f"(FROM development WHERE day < {day_number(valid.history_end)})"
-    found = {}
-    for column in [Column("user", "category", "context"), Column("item", "category", "context"), *columns]:
-        name, key = quoted(column.name), quoted(column.source)
-        counts = f"SELECT {name} AS x, count(*) AS n FROM {history} GROUP BY 1"
-        if column.source != "context":
-            per_key = f"SELECT {key}, count(*) AS n FROM {history} GROUP BY 1"
-            counts = (
-                f"SELECT s.{name} AS x, h.n FROM ({per_key}) h LEFT JOIN {column.source}s s USING ({key})"
-            )
-        known = {"category": "x <> 0", "number": "NOT isnan(x)", "list": "len(x) > 0"}[column.kind]
-        present = f"FROM ({counts}) WHERE {known}"
-        values = f"SELECT unnest(x) AS x {present}" if column.kind == "list" else present
-        query = f"SELECT (SELECT count(DISTINCT x) FROM ({values})), (SELECT coalesce(sum(n), 0) {present})"
-        [(distinct, rows)] = db.execute(query).fetchall()
-        found[column.name] = ColumnProfile(distinct=distinct, missing=1 - rows / valid.history_rows)
+    ids = [Column("user", "category", "context"), Column("item", "category", "context")]
+    for key in ("user", "item"):
+        db.execute(f'CREATE TABLE {key}_rows AS SELECT "{key}", count(*) AS n FROM {history} GROUP BY 1')
+    found = {c.name: _column_profile(db, history, valid.history_rows, c) for c in [*ids, *columns]}
     [(positives,)] = db.execute(f"SELECT sum(label) FROM {history}").fetchall()
     return Profile(positive_rate=positives / valid.history_rows, columns=found)
+
+
+def _column_profile(db: Database, history: str, rows: int, column: Column) -> ColumnProfile:
+    name, key = quoted(column.name), column.source
+    cells = f"SELECT {name} AS x, 1 AS n FROM {history}"
+    if key != "context":
+        cells = f'SELECT s.{name} AS x, h.n FROM {key}_rows h JOIN {key}s s USING ("{key}")'
+    known = {"category": "x <> 0", "number": "NOT isnan(x)", "list": "len(x) > 0"}[column.kind]
+    distinct = "list_unique(flatten(list(x)))" if column.kind == "list" else "count(*)"
+    counts = f"SELECT x, sum(n) AS n FROM ({cells}) GROUP BY x"
+    [(values, present)] = db.execute(f"SELECT {distinct}, sum(n) FROM ({counts}) WHERE {known}").fetchall()
+    return ColumnProfile(distinct=values or 0, missing=1 - (present or 0) / rows)
 
 
 def column_notices(db: Database, spec: Spec, out: Path) -> list[str]:

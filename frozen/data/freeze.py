@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from frozen.data import audit
 from frozen.data.layout import baseline_fields, declared
 from frozen.data.manifest import Manifest, Window
-from frozen.data.reader import MEMORY_MB, Database, TextFile, connect, pattern
+from frozen.data.reader import MEMORY_MB, Database, connect, pattern
 from frozen.data.spec import Spec
 from frozen.data.store import rows_file, sealed_file, sha256
-from frozen.data.tables import Outcomes, find_outcomes, load_log, ordered, side_table
+from frozen.data.tables import Outcomes, find_outcomes, load_log, open_logs, ordered, side_table
 from frozen.data.tables import read_rows as read_rows
 from frozen.data.windows import Calendar, between
 
@@ -28,7 +28,7 @@ def freeze(spec: Spec, out: Path, memory_mb: int = MEMORY_MB) -> Manifest:
     (out / "manifest.json").unlink(missing_ok=True)
     fields, columns = baseline_fields(spec), list(declared(spec))
     with connect(spec.time_zone, memory_mb, out) as db:
-        logs = [TextFile(db, path, spec.encoding) for path in spec.log]
+        logs = open_logs(db, spec, spec.log)
         outcomes = find_outcomes(spec, logs)
         load_log(db, "log", spec, logs, outcomes)
         calendar = Calendar(db, spec)
@@ -68,7 +68,7 @@ def _random_windows(
 ) -> dict[str, Window]:
     if not spec.random_log:
         return {}
-    load_log(db, "random", spec, [TextFile(db, path, spec.encoding) for path in spec.random_log], {})
+    load_log(db, "random", spec, open_logs(db, spec, spec.random_log), {})
     spans = {f"{name}-random": windows[name] for name in ("valid", "test")}
     measured = {name: calendar.measure(name, span.start, span.end, "random") for name, span in spans.items()}
     return {name: window for name, window in measured.items() if window.rows}

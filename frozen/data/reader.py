@@ -1,9 +1,10 @@
 """Files as tables of text. DuckDB works out the dialect; `values` gives the text its types."""
 
 import glob
+import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -14,6 +15,14 @@ from frozen.errors import AssayError
 Database = duckdb.DuckDBPyConnection
 MEMORY_MB = 2000
 MAX_COLUMNS = 2000
+MAX_TITLE_LINES = 10
+PARQUET = (".parquet", ".pq")
+RFC_4180 = """header = true, quote = '"', escape = '"', comment = '' """
+HINTS = {
+    "unicode": "Save it as UTF-8, or set `encoding` in the spec.",
+    "sniffing": "Check its `encoding`, and that its lines all end alike.",
+    "format specifier": "Check `time_format` and `day_format` in the spec.",
+}
 
 
 def literal(text: object) -> str:
@@ -50,30 +59,45 @@ def connect(
 class TextFile:
     """One CSV, TSV or Parquet file, whose cells are trimmed text and NULL when empty."""
 
-    def __init__(self, db: Database, path: Path, encoding: str = "utf-8") -> None:
-        self.db, self.path = db, path
+    def __init__(self, db: Database, path: Path, key: str, encoding: str = "utf-8") -> None:
+        """`key` matches the `squash`ed name of one column. Lines above the one that has it are a title."""
+        self.db, self.path, self.parquet = db, path, path.suffix.lower() in PARQUET
         if not path.is_file():
             raise AssayError(f"There is no such file: {path}")
         if not path.stat().st_size:
             raise AssayError(f"{path} is empty.")
-        name = literal(pattern(path))
+        source = f"{literal(pattern(path))}, hive_partitioning = false"
         with self.reading():
-            parquet = path.suffix.lower() in (".parquet", ".pq")
-            self._scan = (
-                f"read_parquet({name}, hive_partitioning = false)" if parquet else self._csv(name, encoding)
-            )
+            if self.parquet:
+                self._scan = f"read_parquet({source})"
+            else:
+                self._scan = self._csv(f"{source}, {RFC_4180}, encoding = {literal(encoding)}", key)
             self.header: list[str] = db.sql(f"FROM {self._scan}").columns
         if len(self.header) > MAX_COLUMNS:
             raise AssayError(f"{path} has {len(self.header):,} columns; the limit is {MAX_COLUMNS:,}.")
 
-    def _csv(self, name: str, encoding: str) -> str:
-        fixed = f"{name}, header = true, quote = '\"', escape = '\"', comment = '', encoding = {literal(encoding)}"
+    def _csv(self, source: str, key: str) -> str:
+        found, names = None, None
+        for skip in range(MAX_TITLE_LINES + 1):
+            with suppress(duckdb.InvalidInputException):
+                scan, header = self._sniff(source, skip)
+                # The sniffer looks past blank lines and the reader does not, so the last fit wins.
+                if header == names or (not found and any(re.fullmatch(key, squash(h)) for h in header)):
+                    found, names = scan, header
+                    continue
+            if found:
+                break
+        return found or self._sniff(source, 0)[0]
+
+    def _sniff(self, source: str, skip: int) -> tuple[str, list[str]]:
         # The sniffer must pass over a broken row, so that the strict read can name its line.
-        sniff = f"SELECT Delimiter, SkipRows, Columns FROM sniff_csv({fixed}, all_varchar = true, ignore_errors = true)"
-        [(delimiter, skip, columns)] = self.db.execute(sniff).fetchall()
-        types = ", ".join(f"{literal(column['name'])}: 'VARCHAR'" for column in columns)
+        options = f"skip = {skip}, all_varchar = true, ignore_errors = true, sample_size = 2048"
+        sniffed = self.db.execute(f"SELECT Delimiter, SkipRows, Columns FROM sniff_csv({source}, {options})")
+        [(delimiter, skip, columns)] = sniffed.fetchall()
+        header = [column["name"] for column in columns]
+        types = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in header)
         dialect = f"delim = {literal(delimiter)}, skip = {skip}, columns = {{{types}}}"
-        return f"read_csv({fixed}, {dialect}, auto_detect = false, hive_partitioning = false)"
+        return f"read_csv({source}, {dialect}, auto_detect = false)", header
 
     def has(self, column: str) -> bool:
         return any(squash(name) == squash(column) for name in self.header)
@@ -89,6 +113,10 @@ class TextFile:
             f"{self.path} has no column {column!r}. Its columns are: {', '.join(self.header)[:600]}"
         )
 
+    def row_start(self) -> str:
+        """SQL for enough of a row to find it by."""
+        return f"left(concat_ws(', ', {', '.join(f'_{i}' for i in range(len(self.header[:5])))}), 120)"
+
     def select(self, expressions: str) -> str:
         """A query over the rows in file order. Only a row with every cell empty is left out."""
         cells = [f"nullif(trim({quoted(name)}::VARCHAR), '') AS _{i}" for i, name in enumerate(self.header)]
@@ -103,5 +131,5 @@ class TextFile:
         except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException) as error:
             lines = str(error).split("Error: ", 1)[-1].split("\nPossible")[0].strip().splitlines()
             cause = " ".join(line[:300] for line in lines[:3] if line)
-            hint = " Save it as UTF-8, or set `encoding` in the spec." if "unicode" in cause.lower() else ""
+            hint = "".join(f" {hint}" for sign, hint in HINTS.items() if sign in cause.lower())
             raise AssayError(f"{self.path}: {cause}{hint}") from None

@@ -91,7 +91,7 @@ class World:
         logit = self.patience[user] + self.quality[video] + TAB_LOGITS[tab] + self.tab_taste[user, tab]
         logit += self.taste[user, self.tag[video]] + self.length_taste[user] * self.length[video]
         logit += 0.25 * np.cos(2 * np.pi * clock / DAY_MS) - 0.55 * np.log1p(position) - 0.005 * day
-        probability = 1 / (1 + np.exp(-(logit + (-2.3 if random else -0.35))))
+        probability = 1 / (1 + np.exp(-(logit + (-2.5 if random else -0.43))))
         outcomes = self._outcomes(rng.random(n) < probability, self.duration[video])
         # As in real logs, the next row's time gives away how long this one was watched.
         stay = np.minimum(outcomes["play_time_ms"], 120_000) + rng.integers(500, 20_000, n)
@@ -118,7 +118,8 @@ class World:
         if not self.size.fresh:
             return rng.choice(videos, n, p=self.exposure)
         age = rng.exponential(1, n) * np.where(rng.random(n) < 0.3, 15, 0.5)
-        return (np.abs(day + 1 - age) / 30 * videos).astype(np.int64) % videos
+        video: Array = (np.abs(day + 1 - age) / 30 * videos).astype(np.int64)
+        return video % videos
 
     def _outcomes(self, long_view: Array, duration: Array) -> Table:
         rng, n = self.rng, len(long_view)

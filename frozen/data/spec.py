@@ -54,6 +54,8 @@ class Spec(Strict):
     day: str | None = None
     label: Annotated[Label, BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v)]
     context: Declared = {}
+    outcomes: Declared = {}
+    """Kinds of outcome columns, where the first rows would suggest the wrong one."""
     users: SideTable | None = None
     items: SideTable | None = None
     split: Split

@@ -21,29 +21,41 @@ PAIR_HASH = f'("user" % {PRIME} * 1103515245 + item % {PRIME} * 1664525 + 12345)
 _MIXED = f"((row_id % {PRIME} * 1103515245 + 12345) % {PRIME})"
 ROW_HASH = f"{_MIXED} * {_MIXED} % {PRIME}"
 
+BLANKS = {"category": "NULL::VARCHAR", "number": "'nan'::DOUBLE", "list": "[]::BIGINT[]"}
+KIND_SAMPLE = 50_000
 Outcomes = dict[Column, str]
 
 
+def open_logs(db: Database, spec: Spec, paths: list[Path]) -> list[TextFile]:
+    return [TextFile(db, path, squash(spec.user), spec.encoding) for path in paths]
+
+
 def find_outcomes(spec: Spec, files: list[TextFile]) -> Outcomes:
-    """Every column that the spec does not name. Development rows alone decide its kind."""
+    """Every column that the spec does not name, and its header."""
     named = [spec.user, spec.item, spec.time, spec.day, spec.group, spec.incumbent, *spec.context]
-    known = {squash(name) for name in named if name}
     if spec.label.at_least is None:
-        known.add(squash(spec.label.column))
-    headers = {squash(h): h for file in files for h in file.header if squash(h) not in known}
-    numeric = dict.fromkeys(headers.values(), True)
+        named.append(spec.label.column)
+    known = {squash(name) for name in named if name}
+    given = {squash(header): kind for header, kind in spec.outcomes.items()}
+    kinds: dict[str, Kind] = {}
     for file in files:
-        if present := [header for header in numeric if file.has(header)]:
-            tests = ", ".join(f"bool_and({Cell(file, header).looks_numeric()})" for header in present)
-            query = f"{file.select(tests)} AND {_date(spec, file)} < {literal(spec.split.test)}"
-            with file.reading():
-                [found] = file.db.execute(query).fetchall()
-            numeric |= {header: False for header, fits in zip(present, found, strict=True) if fits is False}
+        if new := [header for header in file.header if squash(header) not in known]:
+            known |= {squash(header) for header in new}
+            kinds |= _infer_kinds(spec, file, new)
     outcomes: Outcomes = {}
-    for header, is_number in numeric.items():
+    for header, kind in kinds.items():
         name = free_name(header, "outcome", (c.name for c in declared(spec) | outcomes))
-        outcomes[Column(name, "number" if is_number else "category", "context")] = header
+        outcomes[Column(name, given.get(squash(header), kind), "context")] = header
     return outcomes
+
+
+def _infer_kinds(spec: Spec, file: TextFile, headers: list[str]) -> dict[str, Kind]:
+    """Only development rows are looked at, so that no test outcome shapes the schema."""
+    sample = f"{file.select('*')} AND {_date(spec, file)} < {literal(spec.split.test)} LIMIT {KIND_SAMPLE}"
+    tests = ", ".join(f"bool_and({Cell(file, header).looks_numeric()})" for header in headers)
+    with file.reading():
+        [numeric] = file.db.execute(f"SELECT {tests} FROM ({sample})").fetchall()
+    return {header: "number" if fits else "category" for header, fits in zip(headers, numeric, strict=True)}
 
 
 def load_log(db: Database, table: str, spec: Spec, files: list[TextFile], outcomes: Outcomes | None) -> None:
@@ -74,8 +86,7 @@ def _outcome_fields(spec: Spec, file: TextFile, outcomes: Outcomes) -> dict[str,
     if spec.incumbent:
         fields["incumbent"] = cell(spec.incumbent).finite()
     for column, header in outcomes.items():
-        absent = "'nan'::DOUBLE" if column.kind == "number" else "NULL::VARCHAR"
-        value = _typed(cell(header), column.kind) if file.has(header) else absent
+        value = _typed(cell(header), column.kind) if file.has(header) else BLANKS[column.kind]
         # No history holds test rows, so their outcomes are never even parsed.
         fields[column.name] = f"CASE WHEN day < {day_number(spec.split.test)} THEN {value} END"
     return fields
@@ -85,56 +96,57 @@ def ordered(
     spec: Spec, table: str, where: str = "true", outcomes: Iterable[Column] = (), extra: Iterable[str] = ()
 ) -> str:
     """A query for some rows of `table`: numbered in file order, hashed, then put in time order."""
-    columns = [*_context(spec), *outcomes]
-    hashed = {"user": "raw_user", "item": "raw_item"} | ({"group": '"group"'} if spec.group else {})
-    hashed |= {c.name: quoted(c.name) for c in columns if c.kind == "category"}
-    fields = {name: f"r.{quoted(name)}" for name in (*KEYS, *(c.name for c in columns), *extra)}
-    joins = ""
-    for i, (name, text) in enumerate(hashed.items()):
-        # md5 costs more than a join, so each distinct value is hashed once.
-        distinct = f"SELECT DISTINCT {text} AS text FROM {table} WHERE {where}"
-        joins += (
-            f" LEFT JOIN (SELECT text, {code('text')} AS code FROM ({distinct})) h{i} ON r.{text} = h{i}.text"
-        )
-        fields[name] = f"coalesce(h{i}.code, 0)"
-    if not spec.group:
-        fields["group"] = fields["user"]
-    numbered = f"SELECT row_number() OVER () - 1 AS row_id, * FROM {table} WHERE {where}"
-    rows = f"SELECT {_aliased(fields)}, row_id, raw_user, raw_item FROM ({numbered}) r {joins}"
-    return f'FROM ({rows}) ORDER BY time, {PAIR_HASH}, "user", item, {ROW_HASH}, row_id'
+    ids = [
+        Column(name, "category", "context") for name in ("user", "item", "group")[: 3 if spec.group else 2]
+    ]
+    plain = [
+        Column(name, "number", "context")
+        for name in ("time", "day", "row_id", "raw_user", "raw_item", *extra)
+    ]
+    rows = f'(SELECT *, raw_user AS "user", raw_item AS item FROM {table} WHERE {where})'
+    hashed = _hashed(rows, [*ids, *plain, *_context(spec), *outcomes], numbered=True)
+    fields = "*" if spec.group else '*, "user" AS "group"'
+    return f'SELECT {fields} FROM ({hashed}) ORDER BY time, {PAIR_HASH}, "user", item, {ROW_HASH}, row_id'
+
+
+def _hashed(rows: str, columns: list[Column], numbered: bool = False) -> str:
+    """md5 costs more than a join, so each distinct value of a category is hashed once."""
+    fields, joins = {}, ""
+    for i, column in enumerate(columns):
+        name = quoted(column.name)
+        fields[column.name] = f"r.{name}"
+        if column.kind == "category":
+            codes = f"SELECT text, {code('text')} AS code FROM (SELECT DISTINCT {name} AS text FROM {rows})"
+            joins += f" LEFT JOIN ({codes}) h{i} ON r.{name} = h{i}.text"
+            fields[column.name] = f"coalesce(h{i}.code, 0)"
+    source = f"(SELECT row_number() OVER () - 1 AS row_id, * FROM {rows})" if numbered else rows
+    return f"SELECT {_aliased(fields)} FROM {source} r {joins}"
 
 
 def side_table(db: Database, spec: Spec, source: Source) -> str:
     """A query for a side table by hashed key. Its first row, key 0, serves ids that it lacks."""
-    side = spec.sides()[source]
-    file = TextFile(db, side.file, spec.encoding)
+    side, table = spec.sides()[source], f"{source}_side"
     key = side.key or (spec.user if source == "user" else spec.item)
-    fields, blanks = [], []
-    for column, header in declared(spec).items():
-        if column.source == source:
-            value = _typed(Cell(file, header, spec.decimal), column.kind)
-            fields.append(f"{code(value) if column.kind == 'category' else value} AS {quoted(column.name)}")
-            blanks.append({"category": "0", "number": "'nan'::DOUBLE", "list": "[]"}[column.kind])
-    table, raw = f"{source}_side", f"raw_{source}"
+    file = TextFile(db, side.file, squash(key), spec.encoding)
+    columns = {column: header for column, header in declared(spec).items() if column.source == source}
+    fields = {c.name: _typed(Cell(file, header, spec.decimal), c.kind) for c, header in columns.items()}
     with file.reading():
-        db.execute(
-            f"CREATE TABLE {table} AS {file.select(', '.join([f'{Cell(file, key).required()} AS {raw}', *fields]))}"
-        )
-    if twice := db.execute(
-        f"SELECT {raw} FROM {table} GROUP BY 1 HAVING count(*) > 1 ORDER BY 1 LIMIT 1"
-    ).fetchone():
-        raise AssayError(
-            f"{side.file}: column {key!r} holds the duplicate key {twice[0]!r}. Keep one row for each {source}."
-        )
-    rows = f"SELECT {code(raw)} AS {quoted(source)}, * EXCLUDE ({raw}) FROM {table}"
-    return f"{rows} UNION ALL SELECT {', '.join(['0', *blanks])} ORDER BY 1"
+        query = file.select(_aliased({source: Cell(file, key).required(), **fields}))
+        db.execute(f"CREATE TABLE {table} AS {query}")
+    repeated = (
+        f"SELECT min(id) FROM (SELECT {quoted(source)} AS id FROM {table} GROUP BY 1 HAVING count(*) > 1)"
+    )
+    [(twice,)] = db.execute(repeated).fetchall()
+    if twice is not None:
+        raise AssayError(f"{side.file}: column {key!r} has the duplicate key {twice!r}. Keep one row an id.")
+    db.execute(f"INSERT INTO {table} VALUES ({', '.join(['NULL', *(BLANKS[c.kind] for c in columns)])})")
+    return f"{_hashed(table, [Column(source, 'category', source), *columns])} ORDER BY 1"
 
 
 def read_rows(spec: Spec, path: Path) -> tuple[pa.Table, pa.Table]:
     """New rows to score, exactly as a window's would be, and their ids (row_id, user, item)."""
     with connect(spec.time_zone) as db:
-        file = TextFile(db, path, spec.encoding)
-        load_log(db, "log", spec, [file], None)
+        load_log(db, "log", spec, open_logs(db, spec, [path]), None)
         table = db.sql(ordered(spec, "log")).to_arrow_table()
         if not len(table):
             raise AssayError(f"{path} has no rows to score.")
@@ -147,7 +159,7 @@ def read_rows(spec: Spec, path: Path) -> tuple[pa.Table, pa.Table]:
 def read_scores(path: Path) -> tuple[Array, Array, Array]:
     """The hashed users, labels and scores of a table with columns user, label and score, in file order."""
     with connect() as db:
-        file = TextFile(db, path)
+        file = TextFile(db, path, "user")
         user, label, score = (Cell(file, name) for name in ("user", "label", "score"))
         with file.reading():
             found = db.execute(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from frozen.data.reader import TextFile, literal
 
 MISSING = "('na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n')"
+SEPARATED = r"-?\d+([.,]\d{3})*[.,]\d+"
 MILLISECONDS = {"seconds": 1e3, "milliseconds": 1, "microseconds": 1e-3, "nanoseconds": 1e-6}
 PLAUSIBLE_MS = "6e11 AND 4e12"
 """1989 to 2096: less than a factor of 1,000, so that only one unit can fit."""
@@ -25,6 +26,11 @@ class Cell:
     def text(self) -> str:
         return self.file.cell(self.column)
 
+    @property
+    def _decimal_comma(self) -> bool:
+        """Parquet holds true numbers, whatever the text files beside it use."""
+        return self.decimal == "," and not self.file.parquet
+
     def required(self) -> str:
         return self._or_refuse(self.text, "an id")
 
@@ -35,14 +41,17 @@ class Cell:
         return f"coalesce(list_transform(list_filter({items}, lambda s: s <> ''), lambda s: {code('s')}), [])"
 
     def looks_numeric(self) -> str:
-        plain = f"try_cast({self.text} AS DOUBLE)"
-        separated = f"try_cast(translate({self.text}, ',.', '') AS DOUBLE)"
-        return f"CASE WHEN coalesce({plain}, {separated}) IS NULL THEN {self._missing()} ELSE true END"
+        """NULL when missing."""
+        plain = f"try_cast({self.text} AS DOUBLE) IS NOT NULL"
+        separated = f"regexp_full_match({self.text}, '{SEPARATED}')"
+        return f"CASE WHEN NOT {self._missing()} THEN {plain} OR {separated} END"
 
     def number(self) -> str:
-        """NaN when missing."""
-        value = f"coalesce({self._number()}, CASE WHEN {self._missing()} THEN 'nan'::DOUBLE END)"
-        return self._or_refuse_number(value)
+        """NaN when missing or infinite."""
+        plain, nan = f"try_cast({self.text} AS DOUBLE)", "'nan'::DOUBLE"
+        other = f"CASE WHEN isinf({plain}) OR {self._missing()} THEN {nan} ELSE {self._number()} END"
+        other = self._or_refuse_number(other)
+        return other if self._decimal_comma else f"CASE WHEN isfinite({plain}) THEN {plain} ELSE {other} END"
 
     def finite(self) -> str:
         number = self._number()
@@ -51,10 +60,13 @@ class Cell:
     def label(self, at_least: float | None = None) -> str:
         if at_least is not None:
             return f"({self.finite()} >= {literal(at_least)}::DOUBLE)::TINYINT"
-        digits = f"CASE {self._number()} WHEN 1 THEN true WHEN 0 THEN false END"
-        value = f"coalesce(try_cast({self.text} AS BOOLEAN), {digits})::TINYINT"
         fix = "For a rating or a count, write `label: {column: NAME, at_least: N}` in the spec."
-        return self._or_refuse(value, "0/1, true/false or yes/no", fix)
+        return self._or_refuse(self.flag(), "0/1, true/false or yes/no", fix)
+
+    def flag(self) -> str:
+        """NULL unless the cell says yes or no."""
+        digits = f"CASE {self._number()} WHEN 1 THEN true WHEN 0 THEN false END"
+        return f"coalesce(try_cast({self.text} AS BOOLEAN), {digits})::TINYINT"
 
     def time(self, form: str | None) -> str:
         """Epoch milliseconds. Text without a zone is in the database's zone."""
@@ -67,7 +79,8 @@ class Cell:
             scaled = [f"{number} * {factor}" for factor in MILLISECONDS.values()]
             epoch = " ".join(f"WHEN {ms} BETWEEN {PLAUSIBLE_MS} THEN ({ms})::BIGINT" for ms in scaled)
             value = f"CASE {epoch} ELSE {value} END"
-        fix = f"Set `time_format` in the spec to a pattern such as '%d/%m/%Y %H:%M', or to {', '.join(MILLISECONDS)}."
+        units = ", ".join(MILLISECONDS)
+        fix = f"Set `time_format` in the spec to a pattern such as '%d/%m/%Y %H:%M', or to one of {units}."
         return self._or_refuse(value, "a time with one reading", fix)
 
     def day(self, form: str | None) -> str:
@@ -93,20 +106,18 @@ class Cell:
         if self.decimal is None:  # 3,5 has one reading and 1,234 has two.
             return f"coalesce({plain}, CASE WHEN NOT {grouped} THEN {comma} END)"
         value = f"coalesce({plain}, CASE WHEN {grouped} THEN {ungrouped} END)"
-        return value if self.decimal == "." else value.replace(x, f"translate({x}, ',.', '.,')")
+        return value.replace(x, f"translate({x}, ',.', '.,')") if self._decimal_comma else value
 
     def _missing(self) -> str:
         return f"({self.text} IS NULL OR lower({self.text}) IN {MISSING})"
 
     def _or_refuse_number(self, value: str) -> str:
-        fix = "If it has separators, set `decimal` in the spec to '.' or ','."
+        fix = "If it has separators, set `decimal` in the spec to '.' or ','. Text is a `category`."
         return self._or_refuse(value, "a number", fix)
 
     def _or_refuse(self, value: str, expected: str, fix: str = "") -> str:
-        column = f"column {self.column!r}"
-        row = (
-            f"left(concat_ws(', ', {', '.join(f'_{i}' for i in range(min(len(self.file.header), 5)))}), 120)"
-        )
-        empty = f"{literal(f'{column} is empty in the row that begins: ')} || {row}"
-        wrong = f"{literal(f'{column} holds `')} || left({self.text}, 60) || {literal(f'`, which is not {expected}. {fix}')}"
-        return f"coalesce({value}, error(coalesce({wrong}, {empty})))"
+        column, row = literal(f"column {self.column!r}"), self.file.row_start()
+        cause = literal(f"`, which is not {expected}. {fix}")
+        wrong = f"' holds `' || left({self.text}, 60) || {cause}"
+        empty = f"' is empty in the row that begins: ' || {row}"
+        return f"coalesce({value}, error({column} || coalesce({wrong}, {empty})))"

@@ -80,7 +80,7 @@ class Calendar:
         return {}
 
     def _usable(self, name: str, window: Window) -> Window:
-        check = f"The log runs from {self.first} to {self.last}; check `split`, `folds` and `embargo` in the spec."
+        check = f"The log runs from {self.first} to {self.last}; check `split`, `folds` and `embargo`."
         if not window.rows:
             raise AssayError(f"The {name} window, from {window.start}, is empty. {check}")
         if not window.history_rows:

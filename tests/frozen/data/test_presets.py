@@ -1,0 +1,71 @@
+import hashlib
+import tarfile
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from frozen.data import presets
+from frozen.data.presets import Release, resolve
+from frozen.data.simulator import Size, simulate
+from frozen.errors import AssayError
+from tests.frozen.data.logs import write_spec
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A loopback server that holds an archive in the official layout."""
+    folder = tmp_path / "mirror/KuaiRand-Pure"
+    simulate(folder, Size(20, 10, (200, 70, 100), 50), seed=0)
+    (folder / "truth.parquet").unlink()
+    (folder / "data/video_features_statistic_pure.csv").write_text("video_id,plays\n0,5\n")
+    archive = folder.with_suffix(".tar.gz")
+    with tarfile.open(archive, "w:gz") as tar:
+        tar.add(folder, folder.name)
+    release = Release(folder.name, hashlib.md5(archive.read_bytes()).hexdigest(), 0.6)
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder.parent)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(presets, "URL", f"http://127.0.0.1:{server.server_port}/")
+        monkeypatch.setitem(presets.RELEASES, "kuairand-pure", release)
+        yield archive
+        server.shutdown()
+
+
+def test_a_preset_is_downloaded_once_and_never_uses_the_statistics_table(mirror, tmp_path):
+    spec = resolve("kuairand-pure", tmp_path)
+    for path in spec.files():
+        assert path.read_bytes() == (mirror.parent / "KuaiRand-Pure/data" / path.name).read_bytes()
+    assert not list((tmp_path / "data").rglob("*statistic*"))
+    assert (spec.simulated, spec.refit, spec.ties, spec.published_valid) == (False, False, "row_order", 0.6)
+    mirror.unlink()
+    assert resolve("kuairand-pure", tmp_path) == spec
+
+
+def test_a_failed_download_leaves_nothing_behind(mirror, tmp_path):
+    mirror.write_bytes(b"cut short")
+    with pytest.raises(AssayError, match="wrong checksum"):
+        resolve("kuairand-pure", tmp_path)
+    with pytest.raises(AssayError, match="wrong checksum"):
+        resolve(str(mirror), tmp_path)
+    mirror.unlink()
+    with pytest.raises(AssayError, match=r"Cannot download.*save it as"):
+        resolve("kuairand-pure", tmp_path)
+    assert not list((tmp_path / "data").iterdir())
+
+
+def test_an_archive_or_folder_on_disk_serves(mirror, tmp_path):
+    unpacked = resolve("mirror/KuaiRand-Pure", tmp_path)
+    assert unpacked.name == "kuairand-pure"
+    assert resolve(str(mirror), tmp_path).portable() == unpacked.portable()
+
+
+def test_a_spec_is_found_by_path_or_by_name(tmp_path, monkeypatch):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/log.csv").touch()
+    spec = write_spec(tmp_path / "shop")
+    monkeypatch.setenv("ASSAY_DATA", str(tmp_path))
+    assert resolve("shop/dataset.yaml", tmp_path) == resolve("shop", tmp_path / "elsewhere") == spec
+    with pytest.raises(AssayError, match="'shoop' is not a preset"):
+        resolve("shoop", tmp_path)

@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from frozen.data.reader import TextFile, connect
+from frozen.data.tables import read_rows, read_scores
+from frozen.data.values import Cell
+from frozen.errors import AssayError
+from tests.frozen.data.logs import clean_log, frozen_log, write_spec
+
+LOG = clean_log()
+TEXT = LOG.to_csv(index=False)
+HEADER, *LINES = TEXT.splitlines(keepends=True)
+TIMES = pd.to_datetime(LOG.shown_at, unit="s")
+
+
+def saved(table, **options):
+    return table.to_csv(index=False, **options)
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return frozen_log(tmp_path_factory.mktemp("clean"), LOG).manifest
+
+
+@pytest.fixture(scope="module")
+def db():
+    with connect() as db:
+        yield db
+
+
+@pytest.fixture
+def read(db, tmp_path):
+    """Type one column of a file that holds `cells`."""
+
+    def read(cells, typed, decimal=None):
+        pd.DataFrame({"id": "row", "x": cells}).to_csv(tmp_path / "cells.csv", index=False)
+        file = TextFile(db, tmp_path / "cells.csv", "x")
+        with file.reading():
+            return [value for (value,) in db.execute(file.select(typed(Cell(file, "x", decimal)))).fetchall()]
+
+    return read
+
+
+FORMS = {
+    "semicolons and decimal commas": saved(LOG, sep=";", decimal=","),
+    "tabs, a byte-order mark and CRLF": "\ufeff" + saved(LOG, sep="\t", lineterminator="\r\n"),
+    "a title and blank rows": "".join(
+        ["Export of 20 March\n\n", HEADER, *LINES[:9], "\n,,,,,,\n", *LINES[9:], "\n"]
+    ),
+    "other headers": "".join(["User ID, itemId,Shown At,CLICKED,Price,City,Dwell\n", *LINES]),
+    "ISO times and yes/no": saved(LOG.assign(shown_at=TIMES, clicked=np.where(LOG.clicked, "Yes", "no"))),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_messy_file_freezes_to_the_same_bytes(form, clean, tmp_path):
+    (tmp_path / "log.csv").write_bytes(FORMS[form].encode())
+    assert frozen_log(tmp_path).manifest.files == clean.files
+
+
+def test_several_compressed_and_parquet_files_equal_one(clean, tmp_path):
+    folder = tmp_path / "it's [a] folder"
+    folder.mkdir()
+    LOG[:150].to_csv(folder / "part1.csv.gz", index=False)
+    LOG[150:].assign(shown_at=TIMES, clicked=LOG.clicked == 1).dropna().iloc[:, ::-1].to_parquet(
+        folder / "part2.parquet"
+    )
+    assert frozen_log(folder, log="part*").manifest.files == clean.files
+    LOG[:150].to_csv(folder / "part1.csv.gz", index=False, decimal=",")
+    assert frozen_log(folder, log="part*", decimal=",").manifest.files == clean.files
+
+
+def test_every_spelling_of_a_time_agrees(read):
+    cells = ["1710028800", "1710028800.0", "1710028800000", "1710028800000000", "20240310", "2024-03-10"]
+    cells += ["2024-03-10T00:00:00Z", "2024-03-10 08:00:00+08:00", "2024/03/10 00:00"]
+    assert read(cells, lambda cell: cell.time(None)) == [1_710_028_800_000] * len(cells)
+    assert read(["10/03/2024"], lambda cell: cell.time("%d/%m/%Y")) == [1_710_028_800_000]
+    assert read(["7"], lambda cell: cell.time("seconds")) == [7000]
+
+
+@pytest.mark.parametrize("text", ["03/04/2022", "03/04/22", "45361", "20220403101500", "infinity"])
+def test_an_ambiguous_time_names_the_file_the_column_and_the_key(read, text):
+    with pytest.raises(AssayError, match=rf"cells\.csv: column 'x' holds `{text}`.*`time_format`"):
+        read([text], lambda cell: cell.time(None))
+
+
+def test_a_number_with_two_readings_needs_the_decimal_key(read):
+    assert read(["3,5", "0,125", "2.5", "1e3"], Cell.number) == [3.5, 0.125, 2.5, 1000]
+    assert read(["1,234", "1,234.5"], Cell.number, ".") == [1234, 1234.5]
+    assert read(["1,234", "1.234,5", "1.234"], Cell.number, ",") == [1.234, 1234.5, 1234]
+    assert np.isnan(read(["", "NA", "null", "inf"], Cell.number)).all()
+    with pytest.raises(AssayError, match=r"`1,234`.*`decimal`"):
+        read(["1,234"], Cell.number)
+
+
+def test_labels_are_never_guessed(read):
+    assert read(["1", "0.0", "TRUE", "false", "yes", "No"], Cell.label) == [1, 0, 1, 0, 1, 0]
+    assert read(["7", "8", "8.5"], lambda cell: cell.label(8)) == [0, 1, 1]
+    with pytest.raises(AssayError, match=r"`2`.*at_least"):
+        read(["1", "2"], Cell.label)
+    for typed in (Cell.label, lambda cell: cell.label(8)):
+        with pytest.raises(AssayError, match="column 'x' is empty in the row that begins: row"):
+            read(["1", ""], typed)
+
+
+@pytest.mark.parametrize("at", [0, 1, 20, 400])
+@pytest.mark.parametrize("line", ["u1,0001,1710028800\n", "u1,0001,1710028800,1,2,x,3,surplus\n"])
+def test_an_unreadable_row_is_refused_by_its_line(tmp_path, line, at):
+    (tmp_path / "log.csv").write_text("".join([HEADER, *LINES[:at], line, *LINES[at:]]))
+    with pytest.raises(AssayError, match=rf"log\.csv.*Line: {at + 2}\b"):
+        frozen_log(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (HEADER.encode(), "has no rows"),
+        (TEXT.replace("clicked", "bought").encode(), "has no column 'clicked'"),
+        (TEXT.encode("latin-1"), "`encoding`"),
+        (",".join(f"c{i}" for i in range(2001)).encode(), "the limit is 2,000"),
+    ],
+    ids=["empty", "header only", "missing column", "latin-1", "too wide"],
+)
+def test_an_unusable_file_gives_its_cause(tmp_path, content, cause):
+    (tmp_path / "log.csv").write_bytes(content)
+    with pytest.raises(AssayError, match=cause):
+        frozen_log(tmp_path)
+
+
+def test_ids_are_text(tmp_path):
+    users = ["007", "7", "18446744073709551614", "18446744073709551615"]
+    LOG[:4].assign(user_id=users).to_csv(tmp_path / "log.csv", index=False)
+    rows, ids = read_rows(write_spec(tmp_path), tmp_path / "log.csv")
+    assert len(set(rows["user"].to_pylist())) == 4
+    assert ids.sort_by("row_id")["user"].to_pylist() == users
+
+
+def test_scores_keep_file_order_and_every_digit(tmp_path):
+    (tmp_path / "scores.csv").write_text("user,label,score\nb,1,0.1000000000000001\na,0,0.1\nb,0,-3\n")
+    user, label, score = read_scores(tmp_path / "scores.csv")
+    assert user[0] == user[2] != user[1]
+    assert (label.tolist(), score.tolist()) == ([1, 0, 0], [0.1000000000000001, 0.1, -3])
+    (tmp_path / "scores.csv").write_text("user,label,score\nb,1,nan\n")
+    with pytest.raises(AssayError, match="`nan`"):
+        read_scores(tmp_path / "scores.csv")

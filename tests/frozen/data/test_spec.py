@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from frozen.data.layout import baseline_fields
+from frozen.data.spec import load_spec
+from frozen.errors import AssayError
+from tests.frozen.data.logs import write_spec
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "log.csv").touch()
+    return tmp_path
+
+
+def test_paths_are_absolute_but_stay_out_of_the_portable_form(folder):
+    spec = write_spec(folder, items={"file": "log.csv", "columns": {}})
+    assert spec.files() == [folder / "log.csv"] * 2
+    assert folder.name not in json.dumps(spec.portable())
+    assert (spec.ties, spec.refit) == ("average", True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"lable": "x"}, "lable: unknown key"),
+        ({"label": None}, "label: needs a value"),
+        ({"log": "gone.csv"}, "gone.csv, but there is no such file"),
+        ({"log": ["log.csv", "*.csv"]}, "twice"),
+        ({"split": {"valid": "2024-03-18", "test": "2024-03-16"}}, "dates must rise"),
+        ({"context": {"Clicked": "number"}}, "'clicked' is the label"),
+        ({"incumbent": "price"}, "'price' is the incumbent"),
+        ({"baseline_fields": ["dwell"]}, "baseline_fields: 'dwell'"),
+    ],
+)
+def test_a_bad_spec_gives_its_cause(folder, keys, cause):
+    with pytest.raises(AssayError, match=cause):
+        baseline_fields(write_spec(folder, **keys))
+
+
+@pytest.mark.parametrize("text", ["a: [", "", "split: {valid: 2024-13-45}"])
+def test_a_file_that_is_no_spec_is_named(tmp_path, text):
+    (tmp_path / "bad.yaml").write_text(text)
+    with pytest.raises(AssayError, match=r"bad\.yaml"):
+        load_spec(tmp_path / "bad.yaml")
