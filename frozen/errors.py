@@ -3,3 +3,5 @@
 
 class AssayError(Exception):
     """Bad input or settings. Shown as one message, with no traceback."""
+
+    exit_code = 2

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from frozen.contracts import Array, Columns, Schema
 from frozen.scoring.metrics import Lists
@@ -12,7 +12,8 @@ from frozen.scoring.metrics import Lists
 Slopes = Callable[[Array], tuple[Array, Array]]
 """A loss, as scores -> its first and second derivative for each row."""
 
-SWEEPS = 12
+SWEEPS = 8
+SOFTNESS = 0.12
 LIST_WIDTH = 4
 SESSION_BREAK_S = 1800
 LONGEST_GAP_S = 6 * 3600
@@ -65,23 +66,28 @@ def cross(a: Array, b: Array) -> Array:
 
 
 def sessions(rows: pd.DataFrame) -> Columns:
-    """Label-free counts from the user's rows so far: gap (seconds), depth, burst, last_burst, repeats."""
+    """Label-free, from the user's rows so far: gap (seconds), depth, today, burst and repeats."""
     moments = rows.groupby(["user", "time"])
     burst = moments.size()
-    user, time = (burst.index.get_level_values(key).to_numpy() for key in ("user", "time"))
+    seconds = pd.Series(burst.index.get_level_values("time") / 1000, burst.index)
     # Capped, so that a window's first row looks like any row after a long absence.
-    gap = pd.Series(time / 1000).groupby(user).diff().fillna(np.inf).clip(upper=LONGEST_GAP_S).to_numpy()
-    fresh = gap > SESSION_BREAK_S
-    by_moment = {
-        "gap": gap,
-        "depth": burst.groupby(fresh.cumsum()).cumsum().to_numpy() - burst.to_numpy(),
-        "burst": burst.to_numpy(),
-        "last_burst": np.where(fresh, 0, np.roll(burst.to_numpy(), 1)),
-    }
+    gap = seconds.groupby("user").diff().fillna(np.inf).clip(upper=LONGEST_GAP_S)
+    depth = burst.groupby((gap > SESSION_BREAK_S).cumsum().to_numpy()).cumsum() - burst
     at = moments.ngroup().to_numpy()
-    x = {name: values[at] for name, values in by_moment.items()}
-    x["repeats"] = rows.groupby(["user", "item"])["time"].rank(method="max").to_numpy() - 1
-    return {name: values.astype(np.float32) for name, values in x.items()}
+    x = {
+        "gap": gap.to_numpy()[at],
+        "depth": depth.to_numpy()[at],
+        "today": rows.groupby(["user", "day"])["time"].rank(method="min") - 1,
+        "burst": burst.to_numpy()[at] - 1,
+        "repeats": rows.groupby(["user", "day", "item"])["time"].rank(method="max") - 1,
+    }
+    return {f"session {name}": np.asarray(values, np.float32) for name, values in x.items()}
+
+
+def octaves(counts: Array) -> Array:
+    """Codes 1 to 15, of shape (rows, 1): one for each doubling of a count."""
+    codes: Array = 1 + np.log2(1 + counts[:, None]).astype(np.int32).clip(max=14)
+    return codes
 
 
 def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
@@ -89,7 +95,7 @@ def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
     return np.arange(len(history)) >= int(len(history) * (1 - share))
 
 
-def day_folds(history: pd.DataFrame, folds: int = 7) -> list[Array]:
+def day_folds(history: pd.DataFrame, folds: int = 5) -> list[Array]:
     """Masks that deal out whole days. Compute a fold's label statistics from the rows outside it."""
     fold = np.unique(history["day"], return_inverse=True)[1] % folds
     return [fold == index for index in np.unique(fold)]
@@ -99,6 +105,19 @@ def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
     """The primary metric on these history rows, as a function of their scores."""
     lists = Lists(*(labelled[name].to_numpy() for name in ("user", "label", "group")))
     return lambda scores: lists.evaluate(scores).primary
+
+
+def graded(history: pd.DataFrame, schema: Schema) -> Array:
+    """A soft label in (0, 1), from the numeric outcome that follows the label best; else the label."""
+    label = history["label"].to_numpy(np.float64)
+    names = [name for name, kind in schema.outcomes.items() if kind == "number"]
+    if not names or not len(label):
+        return label
+    ranked = history[names].rank(pct=True).fillna(0.5).to_numpy() - 0.5
+    agreement = (label - label.mean()) @ ranked
+    best = np.abs(agreement).argmax()
+    above = np.sign(agreement[best]) * ranked[:, best] - (0.5 - label.mean())
+    return np.asarray(special.expit(above / SOFTNESS))
 
 
 def pairs(group: Array, label: Array, rng: np.random.Generator, draws: int = 1) -> tuple[Array, Array]:
@@ -121,27 +140,30 @@ def logistic(label: Array) -> Slopes:
     """The pointwise log loss."""
 
     def slopes(scores: Array) -> tuple[Array, Array]:
-        p = (1 + np.tanh(scores / 2)) / 2
+        p = special.expit(scores)
         return p - label, p * (1 - p)
 
     return slopes
 
 
-def fit_terms(x: Columns, priors: dict[str, float], sizes: dict[str, int], loss: Slopes) -> Columns:
-    """A linear model's weight for each code of each field in `priors`, a Gaussian sd for each."""
+def fit_terms(x: Columns, priors: dict[str, float | None], sizes: dict[str, int], loss: Slopes) -> Columns:
+    """A linear model: weights by code for each field in `priors`, a Gaussian sd or None to learn it."""
     design = {name: _design(x[name], sizes[name]) for name in priors}
     weights = {name: np.zeros(sizes[name]) for name in priors}
+    precision = {name: (sd or 0.5) ** -2 for name, sd in priors.items()}
     scores = np.zeros(len(next(iter(x.values()))))
-    for _ in range(SWEEPS):
+    for sweep in range(SWEEPS):
         slope, curve = loss(scores)
         # The intercept ranks nothing, so it lives in the scores alone.
         move = np.full(len(scores), -slope.sum() / (curve.sum() + 1))
-        for name, (matrix, transposed) in design.items():
-            precision = priors[name] ** -2
-            pull = transposed @ (slope + curve * move) + precision * weights[name]
-            step = np.clip(-pull / (transposed @ curve + precision), -1, 1)
-            weights[name] += step
+        for name, matrix in design.items():
+            evidence, w = curve @ matrix, weights[name]
+            pull = (slope + curve * move) @ matrix + precision[name] * w
+            step = np.clip(-pull / (evidence + precision[name]), -1, 1)
+            w += step
             move += matrix @ step
+            if priors[name] is None and sweep >= 2:  # MacKay's update, with one pseudo-weight of 0.3
+                precision[name] = ((evidence / (evidence + precision[name])).sum() + 1) / (w @ w + 0.09)
         scores += move
     return weights
 
@@ -152,9 +174,8 @@ def term(weights: Array, codes: Array) -> Array:
     return total
 
 
-def _design(codes: Array, size: int) -> tuple[sparse.csr_array, sparse.csc_array]:
+def _design(codes: Array, size: int) -> sparse.csr_array:
     """Rows sum to at most 1, so that a Newton step on the diagonal cannot overshoot within a field."""
     count = (codes > 0).sum(axis=1)
     starts = np.append(0, count.cumsum()).astype(np.int32)
-    matrix = sparse.csr_array((1 / np.repeat(count, count), codes[codes > 0], starts), (len(codes), size))
-    return matrix, matrix.T
+    return sparse.csr_array((1 / np.repeat(count, count), codes[codes > 0], starts), (len(codes), size))

@@ -27,6 +27,8 @@ CHARACTERS_PER_TOKEN = 4
 class Outage(AssayError):
     """Retries ran out or a quota is exhausted. The run stops and can be resumed."""
 
+    exit_code = 75
+
 
 class Usage(NamedTuple):
     input: int

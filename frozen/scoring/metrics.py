@@ -47,7 +47,7 @@ class Lists:
         row_id: Array | None = None,
     ) -> None:
         """`group` names each row's list (default: its user). `row_id` orders tied rows."""
-        self.k, self.ties, self.label = k, ties, np.asarray(label, np.int8)
+        self.k, self.ties, self.user, self.label = k, ties, user, np.asarray(label, np.int8)
         group = user if group is None else group
         order = np.argsort(group)
         first = _starts(group[order])
@@ -111,6 +111,13 @@ class Lists:
         shared = label.copy()
         shared[at] = (np.bincount(tie, label[at]) / np.bincount(tie))[tie]
         return label, shared
+
+
+def centre(scores: Array, group: Array) -> Array:
+    """Scores less their list's mean: all that a ranking depends on."""
+    index = np.unique(group, return_inverse=True)[1]
+    centred: Array = scores - (np.bincount(index, scores) / np.bincount(index))[index]
+    return centred
 
 
 def _starts(sorted_values: Array) -> Array:

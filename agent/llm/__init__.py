@@ -1,0 +1,1 @@
+"""The researcher that is a language model."""

@@ -1,0 +1,60 @@
+"""What a researcher is. It proposes; it never supplies a score, a verdict, a seed or the stop."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import JsonValue
+
+from agent.events import Change, Experiment, Rejection
+from agent.ledger import Ledger
+from frozen.candidate import Candidate
+from frozen.contracts import SIGNATURES
+from frozen.params import Params
+
+
+@dataclass(frozen=True)
+class Proposal:
+    candidate: Candidate
+    parent: Experiment | None
+    """Also its control. With none, the control is the baseline."""
+    change: Change
+    hypothesis: str
+    mechanism: str = ""
+    prediction: str | None = None
+    bottleneck: str = ""
+    move: str = ""
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Where the policy wants the next experiment to start."""
+
+    parent: Experiment | None
+    exploring: bool
+
+
+class Exhausted(Exception):
+    """A budget, or the researcher's ideas, ran out. The run goes on to its submission."""
+
+
+class Researcher(Protocol):
+    def propose(self, ledger: Ledger, lead: Lead) -> Proposal | Rejection: ...
+
+    def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> Proposal | Rejection | None: ...
+
+    def reflect(self, experiment: Experiment) -> str | None: ...
+
+
+def edit(base: Candidate, blocks: dict[str, str], params: dict[str, JsonValue]) -> Candidate:
+    """The only way in which a researcher changes anything. A param set to None is dropped."""
+    if outside := sorted(blocks.keys() - SIGNATURES.keys()):
+        raise ValueError(f"{outside[0][:60]!r} is not one of the six blocks: {', '.join(SIGNATURES)}")
+    for key in params:
+        if not key.isidentifier() or key in Params.model_fields or key in ("seed", "seeds", "random_state"):
+            raise ValueError(
+                f"{key[:60]!r} is not a model param; the other settings and seeds are the harness's"
+            )
+    if "${" in str(params):
+        raise ValueError("a param may not contain ${, which DVC would expand")
+    merged = {key: value for key, value in (base.params | params).items() if value is not None}
+    return Candidate(blocks=base.blocks | blocks, params=merged)

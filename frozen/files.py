@@ -1,0 +1,48 @@
+"""Hashing and writing files so that a crash never leaves half of one."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+
+def sha256_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sha256_json(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def write_atomic(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
+    write_atomic(path, f"{json.dumps(plain, indent=1)}\n".encode())
+
+
+def read_lines(path: Path) -> list[bytes]:
+    """The whole lines of an append-only file. A last line torn by a crash does not count."""
+    return path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+
+
+def append_line(path: Path, line: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    whole = sum(len(earlier) + 1 for earlier in read_lines(path))
+    with path.open("ab") as file:
+        file.truncate(whole)
+        file.write(f"{line}\n".encode())
+        file.flush()
+        os.fsync(file.fileno())

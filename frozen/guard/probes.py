@@ -1,0 +1,99 @@
+"""A trial on a small sample, before any real training, that watches how the candidate behaves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from frozen.candidate import Candidate
+from frozen.contracts import Array, Columns
+from frozen.data.frozen import Frozen
+from frozen.guard import lookahead
+from frozen.outcome import Refused
+from frozen.params import Runner
+from frozen.runner.job import Job
+from frozen.runner.untrusted import scrub
+
+SAMPLE_ROWS = 3000
+FLIPPED_ROWS = 9
+
+
+@dataclass(frozen=True)
+class Trial:
+    read: set[str]
+    """The params that some block read."""
+    warnings: list[str]
+
+
+def trial(candidate: Candidate, data: Frozen, runner: Runner) -> Trial:
+    history, rows = _sample(data)
+    flipped, altered = _flip_labels(history)
+    with Job(candidate, data.schema, runner.model_copy(update={"seeds": 1}), data.manifest.rows) as job:
+        fit = job.fit(history, inspect=True)
+        prefixes = [job.score(fit.state, prefix) for prefix in lookahead.prefixes(rows)]
+        scored = job.score(fit.state, rows, inspect=True)
+        again = job.score(job.fit(history).state, rows)
+        refit = job.fit(altered, train=False, inspect=True)
+        job.run()
+
+        prediction, trained, x = scored.prediction(), fit.features(), scored.features()
+        limit = lookahead.tolerance(prediction.scores, rows["group"].to_numpy())
+        if np.abs(prediction.scores - again.prediction().scores).max() > limit:
+            raise Refused("invalid", "two fits with one seed differ: draw all randomness from ctx.seed")
+        lookahead.check(rows, prediction, [prefix.prediction() for prefix in prefixes])
+        _check_user_level(fit.report().user_level, x, rows["user"].to_numpy())
+        warnings = _own_label(trained, refit.features(), flipped) + _coverage(trained, x)
+        return Trial({*fit.report().read, *scored.report().read}, warnings)
+
+
+def _sample(data: Frozen) -> tuple[pa.Table, pa.Table]:
+    """Whole users, so that their sequences stay intact. Ids are hashes: the lowest are a fair draw."""
+    history, rows = data.history("valid"), data.rows("valid")
+    past, coming = history["user"].to_numpy(), rows["user"].to_numpy()
+    enough = ((past, SAMPLE_ROWS), (coming, SAMPLE_ROWS // 6), (np.unique(coming), 30))
+    last = max(np.sort(users)[:count][-1] for users, count in enough)
+    history = history.filter(past <= last)
+    return history.slice(max(len(history) - 3 * SAMPLE_ROWS, 0)), rows.filter(coming <= last)[:SAMPLE_ROWS]
+
+
+def _flip_labels(history: pa.Table) -> tuple[Array, pa.Table]:
+    """Flip a few late rows, of different users and items so that they hardly move one another."""
+    late = np.arange(len(history))[::-1]
+    for column in ("user", "item"):
+        late = late[np.sort(np.unique(history[column].to_numpy()[late], return_index=True)[1])]
+    label = history["label"].to_numpy().copy()
+    label[late[:FLIPPED_ROWS]] ^= 1
+    at = history.schema.get_field_index("label")
+    return late[:FLIPPED_ROWS], history.set_column(at, "label", pa.array(label))
+
+
+def _check_user_level(declared: list[str], x: Columns, user: Array) -> None:
+    _, first, index = np.unique(user, return_index=True, return_inverse=True)
+    for name in declared:
+        if name not in x:
+            raise Refused("invalid", f"user_level names {scrub(name, 40)!r}, which is not a feature")
+        if (x[name] != x[name][first][index]).any():
+            raise Refused(
+                "leak", f"{scrub(name, 40)!r} is declared user-level but varies within a user's rows"
+            )
+
+
+def _own_label(before: Columns, after: Columns, flipped: Array) -> list[str]:
+    moved = [
+        name
+        for name, values in before.items()
+        if name in after and np.median(np.abs(after[name] - values)[flipped]) > 0.05 * values.std()
+    ]
+    return _warn(moved, "a training row's own label moves {}, which it cannot do at scoring time")
+
+
+def _coverage(trained: Columns, x: Columns) -> list[str]:
+    shares = {
+        name: sorted((np.mean(trained[name] != 0), np.mean(x[name] != 0))) for name in x if name in trained
+    }
+    lopsided = [name for name, (low, high) in shares.items() if low < 0.01 and high > 0.5]
+    return _warn(lopsided, "coverage of {} differs sharply between history and the rows to score")
+
+
+def _warn(names: list[str], template: str) -> list[str]:
+    return [template.format(", ".join(scrub(name, 40) for name in names[:5]))] if names else []

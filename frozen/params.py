@@ -1,0 +1,111 @@
+"""params.yaml as one validated model. docs/reference.md describes every key."""
+
+import io
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from frozen.errors import AssayError
+
+BASELINE = "baseline"
+STARTING_MODEL: dict[str, JsonValue] = {"loss": "bce"}
+PREDICTION = r"^(primary|GAUC|nDCG) on (.+) (up|down) by (\d*\.?\d+(?:e-\d+)?)$"
+
+Hash = Annotated[str, Field(pattern=r"^c[0-9a-f]{11}$")]
+Fusion = Literal["score", "rank"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Experiment(Section):
+    hypothesis: str = ""
+    parent: str = ""
+    mechanism: str = ""
+    prediction: Annotated[str, Field(pattern=PREDICTION)] | None = None
+    origin: str = "person"
+
+
+class Runner(Section):
+    seeds: int = Field(3, ge=2, le=20)
+    first_seed: int = Field(0, ge=0)
+    threads: int = Field(1, ge=1)
+    device: Literal["cpu", "cuda"] = "cpu"
+    jobs: int | None = Field(None, ge=1)
+    timeout_s: float | None = Field(None, gt=0)
+    memory_gb: float | None = Field(None, gt=0)
+    scheduler: str | None = None
+    allow_unconfined: bool = False
+
+
+class Judge(Section):
+    control: Hash | Literal["baseline"] = "baseline"
+    tried: int = Field(1, ge=1)
+    select_on: Literal["folds", "validation"] = "folds"
+    max_jump: float | None = Field(None, gt=0, le=1)
+
+
+class Ensemble(Section):
+    members: list[Hash] = []
+    fusion: Fusion = "score"
+
+
+class Finalize(Section):
+    submit: bool = False
+    further_look: bool = False
+    reference: list[Hash] = []
+
+
+class Search(Section):
+    """The stop rule and the budgets. No stage reads them."""
+
+    rules: Literal["assay", "organisers"] = "assay"
+    max_experiments: int = Field(10, ge=1)
+    min_experiments: int = Field(10, ge=0)
+    epsilon: float = Field(0.0005, ge=0)
+    patience: int = Field(4, ge=1)
+    max_tokens: int = Field(1_000_000, ge=1)
+    max_hours: float = Field(6, gt=0)
+
+
+class Params(Section):
+    dataset: str = "simulated"
+    experiment: Experiment = Experiment()
+    model: dict[str, JsonValue] = STARTING_MODEL
+    runner: Runner = Runner()
+    judge: Judge = Judge()
+    ensemble: Ensemble = Ensemble()
+    finalize: Finalize = Finalize()
+    search: Search = Search()
+
+
+def read_yaml(path: Path) -> Any:
+    """YAML 1.2, as DVC reads it: there `1e-5` is a number."""
+    try:
+        return YAML(typ="safe", pure=True).load(path)
+    except (OSError, YAMLError) as error:
+        raise AssayError(f"cannot read {path.name}: {' '.join(str(error).split())}") from None
+
+
+def load_params(path: Path = Path("params.yaml")) -> Params:
+    return parse_params(read_yaml(path))
+
+
+def parse_params(raw: Any) -> Params:
+    try:
+        return Params.model_validate(raw)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"][:2])
+        why = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        raise AssayError(f"params.yaml: {key or 'top level'}: {why}") from None
+
+
+def dump_params(raw: dict[str, Any]) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 1000
+    yaml.dump(raw, text)
+    return text.getvalue()

@@ -1,0 +1,32 @@
+"""Where things are. dvc.yaml names the same stage outputs, and a test keeps the two in step."""
+
+import os
+from pathlib import Path
+
+CODE = Path(__file__).resolve().parents[1]
+"""The tree whose code is running."""
+
+SOURCE = Path("out/source.json")
+RETRIES = Path("out/retries.txt")
+FROZEN = Path("out/frozen")
+BASELINE = Path("out/baseline")
+GUARD = Path("out/guard.json")
+VALIDATE = Path("out/validate")
+BACKTEST = Path("out/backtest")
+FINAL = Path("out/final")
+STATUS = "status.json"
+
+METRICS = Path("results/metrics.json")
+JUDGEMENT = Path("results/judgement.json")
+CURVE = Path("results/curve.csv")
+FOLDS = Path("results/folds.csv")
+PORTFOLIO = Path("results/portfolio.json")
+TEST = Path("results/test.json")
+
+RETRY_LOG = Path(".assay/retries")
+HASH_CACHE = Path(".assay/hashes.json")
+
+
+def home() -> Path:
+    """The user's workspace, even when the stage runs in a copy of it (the lab, `--temp`)."""
+    return Path(os.environ.get("ASSAY_HOME") or os.environ.get("DVC_ROOT") or Path.cwd())

@@ -1,0 +1,152 @@
+"""A job: one candidate and a list of steps, run by one worker. Every route to a block is this one."""
+
+import dataclasses
+import json
+import re
+import shutil
+import signal
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from frozen import paths
+from frozen.candidate import Candidate
+from frozen.contracts import Columns, Schema
+from frozen.errors import AssayError
+from frozen.guard import pins
+from frozen.outcome import Prediction, Refused
+from frozen.params import Runner
+from frozen.runner import jail, untrusted, watchdog
+from frozen.runner.worker import HARNESS_FAULT
+
+LIBRARIES = {
+    r"\btorch\b": "torch",
+    r"\boptim\b": "torch._dynamo",  # the first optimiser imports it, which takes over a second
+    r"\blightgbm\b": "lightgbm",
+    r"\bscipy\b": "scipy.sparse",
+}
+LOW_DISK_BYTES = 32 << 20
+BATCH_ROWS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Step:
+    """A handle on one step's results, to be read after `Job.run`."""
+
+    scratch: Path
+    rows: int
+    seeds: int
+
+    @property
+    def state(self) -> Path:
+        return self.scratch / "state.bin"
+
+    def report(self) -> untrusted.Report:
+        return untrusted.read_json(self.scratch / "report.json", untrusted.Report)
+
+    def prediction(self) -> Prediction:
+        scores = untrusted.read_matrix(self.scratch / "scores.bin", self.seeds + 1, self.rows)
+        return Prediction(scores[:-1], scores[-1])
+
+    def features(self) -> Columns:
+        names = self.report().features
+        values = untrusted.read_matrix(self.scratch / "features.bin", len(names), self.rows)
+        return dict(zip(names, values, strict=True))
+
+
+class Job:
+    def __init__(self, candidate: Candidate, schema: Schema, runner: Runner, log_rows: int) -> None:
+        check_machine(candidate, runner)
+        self.candidate, self.schema, self.runner = candidate, schema, runner
+        self.seeds = list(range(runner.first_seed, runner.first_seed + runner.seeds))
+        self.limits = watchdog.Limits(
+            seconds=runner.timeout_s or 300 + log_rows * 5e-4,
+            memory=int((runner.memory_gb or 3 + log_rows * 1e-6) * 2**30),
+            threads=runner.threads,
+        )
+        self._steps: list[dict[str, Any]] = []
+
+    def __enter__(self) -> Self:
+        self.folder = Path(tempfile.mkdtemp(prefix="assay-job-")).resolve()
+        (self.folder / "scratch").mkdir()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def fit(self, history: pa.Table, *, train: bool = True, inspect: bool = False) -> Step:
+        return self._add(history, {}, self.seeds if train else [], inspect)
+
+    def score(self, state: Path, rows: pa.Table, *, inspect: bool = False) -> Step:
+        return self._add(rows, {"state": str(state)}, self.seeds, inspect)
+
+    def run(self) -> None:
+        code = "\n".join(self.candidate.blocks.values())
+        job = {
+            **self.candidate.model_dump(),
+            **self.runner.model_dump(include={"threads", "device"}),
+            "schema": dataclasses.asdict(self.schema),
+            "libraries": [name for pattern, name in LIBRARIES.items() if re.search(pattern, code)],
+            "memory": self.limits.memory,
+            "confine": jail.level() == jail.CONFINED,
+            "steps": self._steps,
+        }
+        (self.folder / "job.json").write_text(json.dumps(job))
+        output = self.folder / "output.log"
+        exit_code = watchdog.supervise(self.folder / "job.json", output, self.folder / "scratch", self.limits)
+        if exit_code:
+            raise self._explain(exit_code, output)
+
+    def _add(self, table: pa.Table, inputs: dict[str, str], seeds: list[int], inspect: bool) -> Step:
+        scratch = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
+        inputs["table"] = str(self.folder / f"{scratch.name}.arrow")
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with pa.ipc.new_file(inputs["table"], table.schema, options=options) as file:
+            for start in range(0, len(table), BATCH_ROWS):
+                # A copy, because Arrow pads a slice with the bytes of the rows that follow it.
+                batch = table.slice(start, BATCH_ROWS)
+                file.write_table(batch.take(np.arange(len(batch))))
+        self._steps.append({"scratch": str(scratch), "inputs": inputs, "seeds": seeds, "inspect": inspect})
+        return Step(scratch, len(table), len(seeds))
+
+    def _explain(self, exit_code: int, output: Path) -> Exception:
+        if shutil.disk_usage(self.folder).free < LOW_DISK_BYTES:
+            return AssayError(f"the disk that holds {self.folder.parent} is full")
+        for file in (self.folder / "scratch").glob("*/crash.json"):
+            return self._crashed(untrusted.read_json(file, untrusted.Crash))
+        if exit_code == HARNESS_FAULT:
+            return AssayError(f"the sandbox could not start: {output.read_text()[-500:]}")
+        if exit_code in (128 + signal.SIGKILL, -signal.SIGKILL):
+            return Refused("invalid", "it was killed by the system, probably for memory", retry=True)
+        if exit_code > 128:
+            return Refused("invalid", f"it crashed: {signal.strsignal(exit_code - 128)}")
+        return Refused("invalid", "it ended the process before its work was done")
+
+    def _crashed(self, crash: untrusted.Crash) -> Refused:
+        if "MemoryError" in crash.kind or "allocate memory" in crash.message:
+            return watchdog.out_of_memory(self.limits)
+        trace = crash.describe(self.candidate)
+        if crash.kind == "PermissionError":
+            return Refused("invalid", f"the sandbox denied it a file, process or socket. {trace}")
+        if crash.kind == "KeyError" and crash.message.strip("'") in ("label", *self.schema.outcomes):
+            return Refused("leak", f"rows to score carry no outcomes; only history does. {trace}")
+        return Refused("invalid", trace)
+
+
+def check_machine(candidate: Candidate, runner: Runner) -> None:
+    """Refuse to go on where this machine cannot keep the promises that the settings ask for."""
+    if runner.device == "cuda" and not Path("/dev/nvidiactl").exists():
+        raise AssayError("runner.device is cuda, but this machine has no NVIDIA GPU")
+    if jail.level() == jail.UNCONFINED:
+        if not (runner.allow_unconfined or pins.is_shipped(candidate)):
+            raise AssayError(
+                "this machine cannot confine blocks (that needs Linux 6.2 with Landlock), and these are "
+                "not the shipped ones. If you trust them, set runner.allow_unconfined: true"
+            )
+        return
+    for private in (paths.home(), Path(tempfile.gettempdir())):
+        jail.check_hidden(private)

@@ -1,0 +1,82 @@
+"""Reading what a worker left behind, on the assumption that it is hostile."""
+
+import os
+import re
+import stat
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+
+from frozen.candidate import Candidate
+from frozen.contracts import Array
+from frozen.outcome import Refused
+
+M = TypeVar("M", bound=BaseModel)
+MAX_JSON_BYTES = 1 << 20
+
+
+class Report(BaseModel):
+    read: list[str]
+    features: list[str] = []
+    user_level: list[str] = []
+    curve: list[FiniteFloat] = Field([], max_length=500)
+
+
+class Crash(BaseModel):
+    kind: str
+    message: str
+    places: list[tuple[str, int]] = Field(max_length=4)
+
+    def describe(self, candidate: Candidate) -> str:
+        """A trimmed traceback. The quoted lines come from our own copy of the blocks."""
+        lines = [f"{scrub(self.kind, 40)}: {scrub(self.message)}"]
+        for block, number in self.places:
+            source = candidate.blocks.get(block, "").split("\n")
+            if 0 < number <= len(source) and block in candidate.blocks:
+                lines.append(f"  {block}.py line {number}: {source[number - 1].strip()[:160]}")
+        return "\n".join(lines)
+
+
+def scrub(text: str, length: int = 240) -> str:
+    """Text from a worker may reach a prompt, so keep its first line and drop what could be data.
+
+    A worker holds only hashed ids and numbers. Short integers stay, since shape errors need them,
+    unless there are enough of them to be a row.
+    """
+    line = re.sub(r"[^ -~]", "?", text.strip().split("\n")[0])
+    line = re.sub(r"0x[0-9a-f]+|\d+\.\d+(e[-+]?\d+)?|\d{5,}", "#", line)
+    return (re.sub(r"\d+", "#", line) if len(re.findall(r"\d+|#", line)) > 6 else line)[:length]
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        handle = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        raise Refused("invalid", f"the worker ended without writing {path.name}") from None
+    try:
+        found = os.fstat(handle)
+        if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1 or found.st_size > limit:
+            raise Refused("invalid", f"the worker's {path.name} is not a plain file of the expected size")
+        with open(handle, "rb", closefd=False) as file:
+            return file.read(limit)
+    finally:
+        os.close(handle)
+
+
+def read_json(path: Path, shape: type[M]) -> M:
+    try:
+        return shape.model_validate_json(read_bytes(path, MAX_JSON_BYTES))
+    except ValidationError:
+        raise Refused("invalid", f"the worker's {path.name} is malformed") from None
+
+
+def read_matrix(path: Path, height: int, width: int) -> Array:
+    content = read_bytes(path, 8 * height * width)
+    if len(content) != 8 * height * width:
+        raise Refused("invalid", f"the worker's {path.name} has the wrong shape")
+    values = np.frombuffer(content, np.float64).reshape(height, width)
+    if not (np.abs(values) < 1e100).all():
+        raise Refused("invalid", f"some {path.stem} are NaN or infinite")
+    return values

@@ -1,0 +1,92 @@
+"""Start a worker, hold it to its limits, and leave nothing of it alive."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from frozen.outcome import Refused
+
+MAX_OUTPUT_BYTES = 2 << 20
+MAX_THREADS = 256
+MAX_FILES = 1000
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    memory: int
+    threads: int
+
+
+def supervise(job_file: Path, output: Path, scratch: Path, limits: Limits) -> int:
+    """The worker's exit code. Raises `Refused` if it broke a limit."""
+    # Isolated as with -I, which would also ignore PYTHONHASHSEED and so let the order of sets vary.
+    command = [sys.executable, "-sPB", str(Path(__file__).with_name("worker.py")), str(job_file)]
+    # Libraries must start no thread pool before the fork. Blocks get theirs from ctx.threads.
+    environment = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    environment |= {"PYTHONHASHSEED": "0", "USER": "worker", "TORCHINDUCTOR_CACHE_DIR": str(scratch)}
+    environment |= {name: os.environ[name] for name in ("CUDA_VISIBLE_DEVICES",) if name in os.environ}
+    with output.open("ab") as log:
+        worker = psutil.Popen(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+    deadline, seen = time.monotonic() + limits.seconds, set[psutil.Process]()
+    try:
+        while True:
+            with contextlib.suppress(psutil.TimeoutExpired):
+                worker.wait(0.1)
+            _check_files(output, scratch, limits)
+            if worker.returncode is not None:
+                if any(_alive(process) for process in seen):
+                    raise Refused("invalid", "it left a process running; blocks may not start processes")
+                return int(worker.returncode)
+            if time.monotonic() > deadline:
+                raise Refused("invalid", f"timed out after {limits.seconds:.0f} s", retry=True)
+            with contextlib.suppress(psutil.Error):
+                seen.update(tree := worker.children(recursive=True))
+                _check_processes(tree, limits)
+    finally:
+        with contextlib.suppress(OSError):
+            os.killpg(worker.pid, signal.SIGKILL)
+        for process in seen:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        worker.wait()
+
+
+def out_of_memory(limits: Limits) -> Refused:
+    return Refused("invalid", f"went over the memory limit of {limits.memory / 2**30:.1f} GB", retry=True)
+
+
+def _alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _check_processes(tree: list[psutil.Process], limits: Limits) -> None:
+    if len(tree) > 1:
+        raise Refused("invalid", "it started a process; blocks may not start processes")
+    for step in tree:
+        if step.memory_info().rss > limits.memory:
+            raise out_of_memory(limits)
+        if step.num_threads() > MAX_THREADS + 4 * limits.threads:
+            raise Refused("invalid", "it started too many threads; use ctx.threads")
+
+
+def _check_files(output: Path, scratch: Path, limits: Limits) -> None:
+    if output.stat().st_size > MAX_OUTPUT_BYTES:
+        raise Refused("invalid", f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB of output")
+    size = 0
+    with contextlib.suppress(FileNotFoundError):
+        for count, path in enumerate(scratch.rglob("*")):
+            size += path.lstat().st_size
+            if size > limits.memory or count > MAX_FILES:
+                raise Refused("invalid", "it wrote too much to its scratch folder")

@@ -1,0 +1,53 @@
+"""A prediction's metrics on one window, with the noise that its seeds add."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from frozen.contracts import Array
+from frozen.data.frozen import Frozen
+from frozen.outcome import Prediction
+from frozen.scoring.metrics import Lists, PerUser
+
+
+@dataclass(frozen=True)
+class Measured(PerUser):
+    seed_variance: float = 0
+    """Of the primary metric, for the seeds taken together."""
+
+
+def lists_of(data: Frozen, window: str, keep: Array | slice = slice(None)) -> Lists:
+    truth, manifest = data.truth(window), data.manifest
+    columns = (truth.user[keep], truth.label[keep], truth.group[keep])
+    return Lists(*columns, k=manifest.k, ties=manifest.ties, row_id=truth.row_id[keep])
+
+
+def measure(lists: Lists, prediction: Prediction) -> Measured:
+    seeds = [lists.evaluate(scores) for scores in prediction.seeds]
+    variance = float(np.var([s.primary for s in seeds], ddof=1)) / len(seeds) if len(seeds) > 1 else 0
+    if prediction.combined is None:
+        return Measured(lists.users, np.mean([s.sums for s in seeds], axis=0), variance)
+    return Measured(lists.users, lists.evaluate(prediction.combined).sums, variance)
+
+
+def standard_error(sums: Array) -> float:
+    """Of the primary metric, or of a paired gain, across users (the delta method for two ratios)."""
+    totals = np.maximum(sums[[1, 3]].sum(axis=1, keepdims=True), 1)
+    residual = sums[[0, 2]] - sums[[0, 2]].sum(axis=1, keepdims=True) / totals * sums[[1, 3]]
+    return float(np.linalg.norm((residual / totals).mean(axis=0)))
+
+
+def paired(ours: PerUser, theirs: PerUser) -> Array:
+    """`sums` whose ratios are our gains over them."""
+    sums = ours.sums.copy()
+    sums[[0, 2]] -= theirs.sums[[0, 2]]
+    return sums
+
+
+def information(measured: PerUser) -> float:
+    """The effective number of users that can tell two rankings apart.
+
+    It depends on the labels alone, so every candidate gets the same window weights and gains add up.
+    """
+    weight = measured.sums[1]
+    return float(weight.sum() ** 2 / max((weight**2).sum(), 1))

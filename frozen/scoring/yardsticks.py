@@ -1,0 +1,24 @@
+"""The figures that give every other figure its scale."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+FILE = "yardsticks.json"
+
+
+class Yardsticks(BaseModel):
+    valid: dict[str, dict[str, float]]
+    """Validation metrics of `fm` (the mean over its seeds), `popularity`, `random`, `oracle`."""
+    fm_seeds: list[float]
+    seed_sd: float
+    paired_se: float
+    """Between the FM and popularity on validation: the noise in comparing two unlike models."""
+    detectable_gain: float
+    """The gain that the judge confirms four times in five, pooled over validation and the folds."""
+    matches_published: bool | None
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / FILE).read_bytes())
