@@ -105,7 +105,8 @@ def _write(db: Database, query: str, out: Path, name: str, sealed: str | None = 
             for file, columns in parts.items():
                 part = batch.select(columns)
                 if file not in writers:
-                    writers[file] = stack.enter_context(pq.ParquetWriter(out / file, part.schema))
+                    writer = pq.ParquetWriter(out / file, part.schema, write_statistics=["day"])
+                    writers[file] = stack.enter_context(writer)
                 writers[file].write_batch(part)
     return list(parts)
 

@@ -1,6 +1,7 @@
 """Files as tables of text. DuckDB works out the dialect; `values` gives the text its types."""
 
 import glob
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from frozen.errors import AssayError
 
 Database = duckdb.DuckDBPyConnection
 MEMORY_MB = 2000
+MEMORY_MB_A_THREAD = 400
 MAX_COLUMNS = 2000
 MAX_TITLE_LINES = 10
 PARQUET = (".parquet", ".pq")
@@ -44,7 +46,8 @@ def connect(
 ) -> Iterator[Database]:
     """A database that spills to disk beyond `memory_mb` and never goes to the network."""
     with tempfile.TemporaryDirectory(prefix=".spill-", dir=spill) as folder:
-        settings = {"memory_limit": f"{memory_mb}MB", "temp_directory": folder}
+        threads = max(1, min(os.cpu_count() or 1, memory_mb // MEMORY_MB_A_THREAD))
+        settings = {"memory_limit": f"{memory_mb}MB", "temp_directory": folder, "threads": str(threads)}
         with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as db:
             db.execute("SET enable_progress_bar = false")
             try:

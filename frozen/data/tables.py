@@ -12,7 +12,7 @@ from frozen.data.layout import declared, free_name
 from frozen.data.reader import Database, TextFile, connect, literal, quoted
 from frozen.data.spec import Spec, squash
 from frozen.data.store import attach, day_number
-from frozen.data.values import Cell, code
+from frozen.data.values import Cell, code, codes
 from frozen.errors import AssayError
 
 # Ties in time are broken by fixed hashes, so an export that lists positives first gives nothing away.
@@ -21,7 +21,7 @@ PAIR_HASH = f'("user" % {PRIME} * 1103515245 + item % {PRIME} * 1664525 + 12345)
 _MIXED = f"((row_id % {PRIME} * 1103515245 + 12345) % {PRIME})"
 ROW_HASH = f"{_MIXED} * {_MIXED} % {PRIME}"
 
-BLANKS = {"category": "NULL::VARCHAR", "number": "'nan'::DOUBLE", "list": "[]::BIGINT[]"}
+BLANKS = {"category": "NULL::VARCHAR", "number": "'nan'::DOUBLE", "list": "NULL::VARCHAR"}
 KIND_SAMPLE = 50_000
 Outcomes = dict[Column, str]
 
@@ -110,15 +110,16 @@ def ordered(
 
 
 def _hashed(rows: str, columns: list[Column], numbered: bool = False) -> str:
-    """md5 costs more than a join, so each distinct value of a category is hashed once."""
+    """md5 costs more than a join, so each distinct category or list is hashed once."""
     fields, joins = {}, ""
     for i, column in enumerate(columns):
         name = quoted(column.name)
         fields[column.name] = f"r.{name}"
-        if column.kind == "category":
-            codes = f"SELECT text, {code('text')} AS code FROM (SELECT DISTINCT {name} AS text FROM {rows})"
-            joins += f" LEFT JOIN ({codes}) h{i} ON r.{name} = h{i}.text"
-            fields[column.name] = f"coalesce(h{i}.code, 0)"
+        if column.kind != "number":
+            value, missing = (code("text"), "0") if column.kind == "category" else (codes("text"), "[]")
+            distinct = f"SELECT text, {value} AS code FROM (SELECT DISTINCT {name} AS text FROM {rows})"
+            joins += f" LEFT JOIN ({distinct}) h{i} ON r.{name} = h{i}.text"
+            fields[column.name] = f"coalesce(h{i}.code, {missing})"
     source = f"(SELECT row_number() OVER () - 1 AS row_id, * FROM {rows})" if numbered else rows
     return f"SELECT {_aliased(fields)} FROM {source} r {joins}"
 
@@ -179,8 +180,8 @@ def _context(spec: Spec) -> dict[Column, str]:
 
 
 def _typed(cell: Cell, kind: Kind) -> str:
-    """A category stays text here, to be hashed later."""
-    return {"category": cell.text, "number": cell.number(), "list": cell.codes()}[kind]
+    """Categories and lists stay text here, to be hashed later."""
+    return cell.number() if kind == "number" else cell.text
 
 
 def _date(spec: Spec, file: TextFile) -> str:

@@ -16,6 +16,12 @@ def code(text: str) -> str:
     return f"coalesce((md5_number_lower({text}) % 9007199254740991 + 1)::BIGINT, 0)"
 
 
+def codes(text: str) -> str:
+    """The hash of each item of a list. Brackets and quotes go, so that `['a', 'b']` equals `a|b`."""
+    items = f"""list_transform(regexp_split_to_array({text}, '[,|;]'), lambda s: trim(s, ' []"'''))"""
+    return f"list_transform(list_filter({items}, lambda s: s <> ''), lambda s: {code('s')})"
+
+
 @dataclass(frozen=True)
 class Cell:
     file: TextFile
@@ -33,12 +39,6 @@ class Cell:
 
     def required(self) -> str:
         return self._or_refuse(self.text, "an id")
-
-    def codes(self) -> str:
-        items = (
-            f"""list_transform(regexp_split_to_array({self.text}, '[,|;]'), lambda s: trim(s, ' []"'''))"""
-        )
-        return f"coalesce(list_transform(list_filter({items}, lambda s: s <> ''), lambda s: {code('s')}), [])"
 
     def looks_numeric(self) -> str:
         """NULL when missing."""

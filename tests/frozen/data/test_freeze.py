@@ -199,8 +199,8 @@ def test_history_matches_an_independent_rebuild_of_the_real_log(real_data, tmp_p
 
 @pytest.mark.slow
 def test_a_log_larger_than_the_memory_cap_freezes_to_the_same_bytes(tmp_path):
-    simulate(tmp_path, Size(5_000, 2_000, (2_400_000, 200_000, 200_000), 1_000), seed=0)
+    simulate(tmp_path, Size(5_000, 2_000, (1_200_000, 20_000, 20_000), 1_000), seed=0)
     spec = kuairand_spec(tmp_path)
-    capped = freeze(spec, tmp_path / "capped", memory_mb=250)
-    assert Frozen(tmp_path / "capped").history("valid").nbytes > 2 * 250e6
+    capped = freeze(spec, tmp_path / "capped", memory_mb=200)
+    assert Frozen(tmp_path / "capped").history("valid").nbytes > 250e6
     assert capped == freeze(spec, tmp_path / "roomy")

@@ -129,6 +129,22 @@ def test_an_unusable_file_gives_its_cause(tmp_path, content, cause):
         frozen_log(tmp_path)
 
 
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_the_spec_can_name_another_encoding(clean, tmp_path, encoding):
+    (tmp_path / "log.csv").write_bytes(TEXT.encode(encoding))
+    assert frozen_log(tmp_path, encoding=encoding).manifest.files == clean.files
+
+
+def test_lists_agree_in_text_and_in_parquet(tmp_path):
+    LOG[:4].assign(tags=["a|b c", "a, b c", "", "a"]).to_csv(tmp_path / "log.csv", index=False)
+    LOG[:4].assign(tags=[["a", "b c"], ["a", "b c"], [], ["a"]]).to_parquet(tmp_path / "log.parquet")
+    spec = write_spec(tmp_path, context={"tags": "list"})
+    (text, ids), (parquet, _) = (read_rows(spec, tmp_path / name) for name in ("log.csv", "log.parquet"))
+    assert text.equals(parquet)
+    lengths = dict(zip(ids["row_id"].to_pylist(), map(len, text["tags"].to_pylist()), strict=True))
+    assert lengths == {0: 2, 1: 2, 2: 0, 3: 1}
+
+
 def test_ids_are_text(tmp_path):
     users = ["007", "7", "18446744073709551614", "18446744073709551615"]
     LOG[:4].assign(user_id=users).to_csv(tmp_path / "log.csv", index=False)
