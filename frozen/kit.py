@@ -13,7 +13,6 @@ Slopes = Callable[[Array], tuple[Array, Array]]
 """A loss, as scores -> its first and second derivative for each row."""
 
 SWEEPS = 8
-SOFTNESS = 0.12
 LIST_WIDTH = 4
 SESSION_BREAK_S = 1800
 LONGEST_GAP_S = 6 * 3600
@@ -101,23 +100,16 @@ def day_folds(history: pd.DataFrame, folds: int = 5) -> list[Array]:
     return [fold == index for index in np.unique(fold)]
 
 
+def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:
+    """Each row's run number, from 0. A run is at most `longest` consecutive rows with equal `keys`."""
+    numbers: Array = rows.groupby([*keys, rows.groupby(keys).cumcount() // longest]).ngroup().to_numpy()
+    return numbers
+
+
 def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
     """The primary metric on these history rows, as a function of their scores."""
     lists = Lists(*(labelled[name].to_numpy() for name in ("user", "label", "group")))
     return lambda scores: lists.evaluate(scores).primary
-
-
-def graded(history: pd.DataFrame, schema: Schema) -> Array:
-    """A soft label in (0, 1), from the numeric outcome that follows the label best; else the label."""
-    label = history["label"].to_numpy(np.float64)
-    names = [name for name, kind in schema.outcomes.items() if kind == "number"]
-    if not names or not len(label):
-        return label
-    ranked = history[names].rank(pct=True).fillna(0.5).to_numpy() - 0.5
-    agreement = (label - label.mean()) @ ranked
-    best = np.abs(agreement).argmax()
-    above = np.sign(agreement[best]) * ranked[:, best] - (0.5 - label.mean())
-    return np.asarray(special.expit(above / SOFTNESS))
 
 
 def pairs(group: Array, label: Array, rng: np.random.Generator, draws: int = 1) -> tuple[Array, Array]:

@@ -14,6 +14,13 @@ models:
     about: LightGBM LambdaRank on positive rates from other days.
     blocks: {build_features: rates, build_model: trees, build_loss: objective, train: boost, infer: booster, combine: mean}
     params: {loss: lambdarank}
+  stack:
+    about: Trees that correct a linear model, from its terms as fitted on other days.
+    blocks: {build_features: crosses, build_model: priors, build_loss: slopes, train: stack, infer: call, combine: mean}
+    params: {sessions: true, outcomes: 0}
+  ease:
+    about: A linear model plus EASE, item-to-item collaborative filtering among the popular items.
+    blocks: {build_features: crosses, build_model: priors, build_loss: slopes, train: ease, infer: call, combine: mean}
 
 reference: [fm, linear, gbdt]
 
@@ -23,31 +30,113 @@ moves:
     model: linear
     hypothesis: Shrunk linear terms beat embeddings on sparse ids
     mechanism: Most ids have few rows, and a prior for each field shrinks them by how little is known.
-    gain: 0.007
+    gain: 0.008
     cost: 3
+  - name: linear-sessions
+    "on": linear
+    params: {sessions: true}
+    hypothesis: Where a row falls in its session predicts its label
+    mechanism: Attention fades along a session, and a quick return or a repeat is rarely a positive.
+    gain: 0.001
+    cost: 3
+    needs: [sessions]
   - name: linear-pairwise
     "on": linear
     params: {loss: pairwise}
     hypothesis: A pairwise loss fits the linear model to the metric
     mechanism: Only differences within a list are scored, so only they should move the weights.
-    gain: 0.001
-    cost: 6
-  - name: gbdt
+    gain: 0.0015
+    cost: 5
+  - name: stack
+    model: stack
+    hypothesis: Trees can correct what a sum of terms gets wrong
+    mechanism: Terms fitted on other days are honest inputs, and trees find where they do not simply add.
+    gain: 0.002
+    cost: 8
+  - name: stack-outcomes
+    "on": stack
+    params: {outcomes: 1}
+    hypothesis: A second outcome sharpens the view of each taste
+    mechanism: A graded outcome says more for each row than the label, and trees learn how far to trust it.
+    gain: 0.002
+    cost: 13
+    needs: [outcomes]
+  - name: gbdt-pointwise
     model: gbdt
+    params: {loss: binary}
     hypothesis: Trees find interactions among other days' rates
     mechanism: Rates from other days look the same in training as in scoring, and trees combine them freely.
-    gain: 0.005
-    cost: 10
+    gain: 0.003
+    cost: 12
+  - name: fm-bpr
+    model: fm
+    params: {loss: bpr, l2: 80.0}
+    hypothesis: BPR spends the FM's capacity on order within a list
+    mechanism: A user's overall rate cancels in each pair, so the vectors learn only what ranks.
+    gain: 0.0015
+    cost: 8
+  - name: gbdt
+    model: gbdt
+    hypothesis: LambdaRank trees put their effort at the top of a list
+    mechanism: Pairs are weighed by their effect on nDCG, so its errors differ from those of pointwise models.
+    gain: 0.0015
+    cost: 13
   - name: deepfm
     model: deepfm
     hypothesis: A network over fields and recent items adds signal
     mechanism: A hidden layer learns interactions beyond pairs, and attention finds the related past items.
-    gain: 0.004
-    cost: 20
-  - name: fm-bpr
+    gain: 0.002
+    cost: 18
+  - name: linear-wide-crosses
+    "on": linear
+    params: {cross_sd: 0.45}
+    hypothesis: Users differ in taste more than the prior allows
+    mechanism: A wider prior lets a few rows move the weight of a user on a kind of item or context.
+    gain: 0.0003
+    cost: 3
+    needs: [warm_users]
+  - name: ease
+    model: ease
+    params: {sessions: true}
+    hypothesis: Users who agreed on some items will agree on others
+    mechanism: Item-to-item regression on residuals carries a user's taste to items that share no column.
+    gain: 0.0005
+    cost: 6
+    needs: [warm_items, warm_users]
+  - name: linear-recency
+    "on": linear
+    params: {recency: 1.0}
+    hypothesis: Recent rows describe the next window better
+    mechanism: Appeal drifts, so old rows should count for less than new ones.
+    gain: 0.0002
+    cost: 3
+  - name: fm-lambdarank
     model: fm
-    params: {loss: bpr}
-    hypothesis: BPR spends the FM's capacity on order within a list
-    mechanism: A user's overall rate cancels in each pair, so the vectors learn only what ranks.
-    gain: 0.003
-    cost: 12
+    params: {loss: lambdarank, l2: 80.0}
+    hypothesis: LambdaRank aims the FM at the top of each list
+    mechanism: Weighing pairs by their effect on DCG moves effort to the positions that nDCG counts.
+    gain: 0.0005
+    cost: 9
+  - name: deepfm-auxiliary
+    "on": deepfm
+    params: {auxiliary: 0.3}
+    hypothesis: Predicting other outcomes regularises the network
+    mechanism: Every outcome trains the same vectors, so rare ids get more signal for each row.
+    gain: 0.0005
+    cost: 20
+    needs: [outcomes]
+  - name: fm-user-columns
+    "on": fm
+    params: {sources: [context, item, user]}
+    hypothesis: A user's own columns help where their history is thin
+    mechanism: Their vectors meet those of the item and context, so similar users share a taste.
+    gain: 0.0003
+    cost: 11
+    needs: [user_columns]
+  - name: stack-deeper
+    "on": stack
+    params: {leaves: 24}
+    hypothesis: Larger trees find interactions that small ones miss
+    mechanism: With enough rows, three or four terms together say more than any two.
+    gain: 0.0003
+    cost: 14

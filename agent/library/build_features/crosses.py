@@ -1,30 +1,33 @@
-"""Category codes, session counts, and crosses of the user with each small column."""
+"""Category codes, session counts, and crosses of the user with each column that has few values."""
 
 import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.contracts import Columns, Context, Features
+from frozen.contracts import Columns, Context, Features, Schema
+
+FEW = 200
 
 
 def build_features(history: pd.DataFrame, ctx: Context) -> Features:
-    fields = kit.Fields(history, ctx.schema, ctx.param("buckets", 20))
-    small = [c.name for c in ctx.schema.columns if c.source != "user" and fields.sizes[c.name] <= 200]
-    crossed = [("user", name) for name in small] if ctx.param("crosses", True) else []
+    # A user's own columns are the same all along a list, so alone they rank nothing.
+    schema = Schema(tuple(c for c in ctx.schema.columns if c.source != "user"), {})
+    fields = kit.Fields(history, schema)
+    fine = kit.Fields(history, Schema(tuple(c for c in schema.columns if c.kind == "number"), {}), 64)
+    few = [name for name in schema.names() if fields.sizes[name] <= FEW]
+    crossed = few if ctx.param("crosses", True) else []
     counted = ctx.param("sessions", False)
 
     def values(rows: pd.DataFrame) -> Columns:
-        x = fields(rows)
+        x = fields(rows) | {f"fine {k}": v for k, v in fine(rows).items() if k in schema.names()}
         if counted:
-            x |= {
-                f"session {k}": 1 + np.log2(1 + v[:, None]).astype(int) for k, v in kit.sessions(rows).items()
-            }
-        return x | {f"{a} x {b}": kit.cross(x[a], x[b]) for a, b in crossed}
+            x |= {name: kit.octaves(counts) for name, counts in kit.sessions(rows).items()}
+        return x | {f"user x {name}": kit.cross(x["user"], x[name]) for name in crossed}
 
-    train = values(history)
-    codes = {name: kit.Vocabulary(column) for name, column in train.items()}
+    codes = {name: kit.Vocabulary(column) for name, column in values(history).items()}
 
-    def encode(x: Columns) -> Columns:
-        return {name: codes[name](column) for name, column in x.items()}
+    def transform(rows: pd.DataFrame) -> Columns:
+        numbers = {f"raw {name}": rows[name].to_numpy(np.float32) for name in schema.names("number")}
+        return {name: codes[name](column) for name, column in values(rows).items()} | numbers
 
-    return Features(encode(train), lambda rows: encode(values(rows)), {k: v.size for k, v in codes.items()})
+    return Features(transform(history), transform, {name: codes[name].size for name in codes})

@@ -8,18 +8,20 @@ from frozen.contracts import Array, Columns, Context, Features
 
 
 def build_features(history: pd.DataFrame, ctx: Context) -> Features:
-    smoothing, counted = ctx.param("smoothing", 10.0), ctx.param("sessions", True)
+    smoothing, counted = ctx.param("smoothing", 20.0), ctx.param("sessions", True)
     fields, numbers = kit.Fields(history, ctx.schema), ctx.schema.names("number")
     varying = [column.name for column in ctx.schema.columns if column.source != "user"]
 
     def keys(rows: pd.DataFrame) -> Columns:
         x = {name: codes[:, 0] for name, codes in fields(rows).items()}
-        crosses = {f"user x {name}": kit.cross(x["user"], x[name]) for name in varying}
+        crosses = {
+            f"user x {name}": kit.cross(x["user"], x[name]) for name in varying if fields.sizes[name] <= 200
+        }
         return {name: x[name] for name in ("user", "item", *varying)} | crosses
 
     def plain(rows: pd.DataFrame) -> Columns:
         x = {name: rows[name].to_numpy(np.float32) for name in numbers}
-        return x | {f"session {k}": v for k, v in kit.sessions(rows).items()} if counted else x
+        return x | kit.sessions(rows) if counted else x
 
     label, folds = history["label"].to_numpy(), kit.day_folds(history)
     train, tables = plain(history), {}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.contracts import Columns, Context, Features
+from frozen.contracts import Columns, Context, Features, Schema
 
 NEGATIVE, UNKNOWN = 1, 3  # states: 0 is padding and 2 is positive
 KEPT = ["user", "time", "item", "day", "label"]
@@ -12,16 +12,13 @@ KEPT = ["user", "time", "item", "day", "label"]
 
 def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     length, horizon = ctx.param("length", 6), ctx.param("horizon", 2)
-    fields = kit.Fields(history, ctx.schema)
+    sources = ctx.param("sources", ["context", "item"])
+    fields = kit.Fields(history, Schema(tuple(c for c in ctx.schema.columns if c.source in sources), {}), 50)
     items = history[KEPT].assign(item=fields(history)["item"][:, 0])
     tail = items.sort_values(KEPT[:3]).groupby("user").tail(length)
 
     def encode(rows: pd.DataFrame) -> Columns:
-        counts = {
-            k: 1 + np.log2(1 + v[:, None]).astype(np.int32).clip(max=14)
-            for k, v in kit.sessions(rows).items()
-        }
-        return fields(rows) | {f"session {name}": codes for name, codes in counts.items()}
+        return fields(rows) | {name: kit.octaves(counts) for name, counts in kit.sessions(rows).items()}
 
     def transform(rows: pd.DataFrame) -> Columns:
         x = encode(rows)

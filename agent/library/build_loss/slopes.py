@@ -8,7 +8,7 @@ import pandas as pd
 from frozen import kit
 from frozen.contracts import Array, Context
 
-DRAWS = 6
+DRAWS = 8
 
 
 def build_loss(ctx: Context) -> Callable[[pd.DataFrame], kit.Slopes]:

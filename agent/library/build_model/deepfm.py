@@ -10,30 +10,32 @@ class DeepFM(nn.Module):
     def __init__(self, sizes: dict[str, int], dim: int, hidden: int, outputs: int, attend: bool) -> None:
         super().__init__()
         self.names, self.attend = list(sizes), attend
+        # Column 0 is a code's weight, and the rest is its vector.
         self.tables = nn.ParameterList(0.01 * torch.randn(size, dim) for size in sizes.values())
         self.states = nn.Parameter(0.1 * torch.randn(4, dim))
-        self.attention = nn.Sequential(nn.Linear(2 * dim, dim), nn.ReLU(), nn.Linear(dim, 1))
+        self.attention = nn.Linear(2 * dim, 1)
         width = (len(sizes) + attend) * dim
         self.deep = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
     def forward(self, x: dict[str, Tensor]) -> Tensor:
         tables = dict(zip(self.names, self.tables, strict=True))
-        fields = {name: lookup(table, x[name]).sum(1) for name, table in tables.items()}
+        fields = {name: lookup(table, x[name]).sum(0) for name, table in tables.items()}
+        stack = torch.stack(list(fields.values()))
+        total = stack.sum(0)
+        pairs = (total * total - (stack * stack).sum(0))[:, 1:].sum(1, keepdim=True) / 2
         if self.attend:
-            states = x["past states"].int()
-            past = lookup(tables["item"], x["past items"]) + lookup(self.states, states)
-            weight = self.attention(torch.cat([past, past * fields["item"].unsqueeze(1)], 2)).sigmoid()
-            fields["past items"] = (weight * past).mean(1)
-        stack = torch.stack(list(fields.values()), 1)
-        total = stack.sum(1)
-        # Column 0 of a vector is the code's linear weight.
-        pairs = (total.square() - stack.square().sum(1))[:, 1:].sum(1, keepdim=True) / 2
-        out: Tensor = total[:, :1] + pairs + self.deep(stack.flatten(1))
+            # Detached, or an item's vector would be spent on recognising the users who saw it.
+            past = lookup(tables["item"].detach(), x["past items"])
+            states = lookup(self.states, x["past states"])
+            weight = self.attention(torch.cat([states, past * fields["item"]], 2)).sigmoid()
+            fields["past items"] = (weight * (past + states)).mean(0)
+        out: Tensor = 2 * total[:, :1] + pairs + self.deep(torch.cat(list(fields.values()), 1))
         return out
 
 
 def lookup(table: Tensor, codes: Tensor) -> Tensor:
-    return table.index_select(0, codes.flatten()).unflatten(0, codes.shape) * (codes > 0).unsqueeze(2)
+    """Vectors of shape (width, rows, dim)."""
+    return table.index_select(0, codes.T.flatten().long()).view(*codes.T.shape, -1)
 
 
 def build_model(features: Features, ctx: Context) -> nn.Module:

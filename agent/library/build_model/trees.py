@@ -7,12 +7,14 @@ from frozen.contracts import Context, Features
 
 def build_model(features: Features, ctx: Context) -> dict[str, Any]:
     return {
-        "num_iterations": ctx.param("trees", 120),
-        "learning_rate": ctx.param("lr", 0.07),
+        "num_iterations": ctx.param("trees", 70),
+        "learning_rate": ctx.param("lr", 0.1),
         "num_leaves": ctx.param("leaves", 12),
         "min_data_in_leaf": 50,
-        "lambda_l2": 50,
+        "lambda_l2": ctx.param("l2", 10.0),
         "feature_fraction": 0.5,
+        "bagging_fraction": 0.5,
+        "bagging_freq": 1,
         "max_bin": 63,
         "seed": ctx.seed,
         "num_threads": ctx.threads,

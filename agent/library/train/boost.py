@@ -6,17 +6,15 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 
+from frozen import kit
 from frozen.contracts import Context, Features
-
-LONGEST = 64
 
 
 def train(
     model: dict[str, Any], loss: str, features: Features, history: pd.DataFrame, ctx: Context
 ) -> lgb.Booster:
-    # Long lists are cut into runs of consecutive rows, which bounds the pairs in each.
-    part = history.groupby("group").cumcount() // LONGEST
-    lists = history.groupby(["group", part]).ngroup().to_numpy()
+    # Rates come from other folds, so across folds a user's higher rate would betray the worse rows.
+    lists = kit.runs(history.assign(_fold=np.argmax(kit.day_folds(history), axis=0)), ["group", "_fold"])
     order = np.argsort(lists, kind="stable")
     x = np.column_stack([features.train[name][order] for name in sorted(features.train)])
     data = lgb.Dataset(x, history["label"].to_numpy()[order], group=np.bincount(lists))
