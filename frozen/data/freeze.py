@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frozen.data import audit
@@ -94,21 +96,31 @@ def _write_all(
 
 
 def _write(db: Database, query: str, out: Path, name: str, sealed: str | None = None) -> list[str]:
-    """pyarrow writes the batches, because DuckDB's own row groups vary with its threads."""
     batches = db.sql(query).to_arrow_reader(ROW_GROUP)
     parts = {name: batches.schema.names}
     if sealed:
         parts = {name: [column for column in parts[name] if column != "label"], sealed: ["label"]}
     with ExitStack() as stack:
         writers: dict[str, pq.ParquetWriter] = {}
-        for batch in batches:
+        for group in _row_groups(batches):
             for file, columns in parts.items():
-                part = batch.select(columns)
+                part = group.select(columns)
                 if file not in writers:
                     writer = pq.ParquetWriter(out / file, part.schema, write_statistics=["day"])
                     writers[file] = stack.enter_context(writer)
-                writers[file].write_batch(part)
+                writers[file].write_table(part)
     return list(parts)
+
+
+def _row_groups(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """DuckDB's batches vary with its threads and memory. Groups of one size give the same bytes."""
+    pending = batches.schema.empty_table()
+    for batch in batches:
+        pending = pa.concat_tables([pending, pa.table(batch)])
+        while len(pending) > ROW_GROUP:
+            yield pending[:ROW_GROUP].combine_chunks()
+            pending = pending[ROW_GROUP:]
+    yield pending.combine_chunks()
 
 
 def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window]) -> str:
