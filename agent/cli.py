@@ -72,7 +72,8 @@ def run(
     raw = params.model_dump(exclude_unset=True)
     if max_experiments:
         raw.setdefault("search", {})["max_experiments"] = max_experiments
-    raw.setdefault("finalize", {})["further_look"] = further_look or params.finalize.further_look
+    if further_look:
+        raw.setdefault("finalize", {})["further_look"] = True
     with Display() as display:
         source = Source(provider, model, base_url, command, transcript)
         display.summary(run(home, parse_params(raw), name, source, display))

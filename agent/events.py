@@ -52,12 +52,7 @@ class Start(Event):
 
     @property
     def caveat(self) -> str:
-        """What must be said beside every figure from this data."""
-        data = self.manifest
-        if data.simulated:
-            return "simulated data"
-        unofficial = data.name.startswith("kuairand") and data.published_valid is None
-        return data.note or ("not the official KuaiRand split" if unofficial else "")
+        return self.manifest.caveat
 
 
 class Experiment(Event):

@@ -116,7 +116,7 @@ class Lab:
             "stderr": subprocess.STDOUT,
         }
         with (
-            self.log.open("a", encoding="utf-8") as log,
+            self.log.open("a", buffering=1, encoding="utf-8") as log,
             subprocess.Popen(command, cwd=self.folder, env=environment, text=True, **pipes) as dvc,
         ):
             try:

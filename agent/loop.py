@@ -55,9 +55,9 @@ class Loop:
             params["experiment"] |= {"parent": champion.name, "prediction": champion.notes.prediction}
             params["judge"] |= {key: champion.params["judge"][key] for key in ("control", "tried")}
         params["experiment"] |= {"hypothesis": "The final portfolio", "origin": ledger.start.researcher}
-        params["finalize"] = self.params.finalize.model_dump(exclude_defaults=True)
-        params["finalize"] |= {"submit": True, "reference": [model.hash for model in reference]}
+        params["finalize"] = {"reference": [model.hash for model in reference]}
         params["ensemble"]["members"] = policy.members(ledger) or params["finalize"]["reference"]
+        params["finalize"] |= self.params.finalize.model_dump(exclude_unset=True) | {"submit": True}
         name = f"{ledger.start.name}-final"
         self.display.begin("The final portfolio")
         self.lab.run(name, candidate, params)

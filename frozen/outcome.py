@@ -73,3 +73,12 @@ class Prediction:
         with path.open("rb") as file:
             seeds = np.load(file)
             return cls(seeds, np.load(file) if file.tell() < path.stat().st_size else None)
+
+
+def save_predictions(folder: Path, predictions: dict[str, Prediction]) -> None:
+    for surface, prediction in predictions.items():
+        prediction.save(folder / f"{surface}.scores")
+
+
+def load_predictions(folder: Path) -> dict[str, Prediction]:
+    return {path.stem: Prediction.load(path) for path in sorted(folder.glob("*.scores"))}

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from frozen.errors import AssayError
 
-BASELINE = "baseline"
+BASELINE, POPULARITY, INCUMBENT = "baseline", "popularity", "incumbent"
 STARTING_MODEL: dict[str, JsonValue] = {"loss": "bce"}
 PREDICTION = r"^(primary|GAUC|nDCG) on (.+) (up|down) by (\d*\.?\d+(?:e-\d+)?)$"
 

@@ -1,5 +1,6 @@
 """What every stage does first and last."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +11,15 @@ from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.files import append_line, write_json
 from frozen.guard import pins
-from frozen.outcome import Prediction, Refused, Status
+from frozen.outcome import Refused, Status
 from frozen.params import Params, load_params
 
 ERROR_PREFIX = "assay: "
 
 
 def run(main: Callable[[Params], None]) -> None:
+    gc.freeze()
+    gc.enable()
     try:
         pins.verify()
         main(load_params())
@@ -46,12 +49,3 @@ def recording(status: Status, path: Path) -> Iterator[None]:
             # fetch passes the count on as a dependency, so that no cache makes this result permanent.
             append_line(paths.home() / paths.RETRY_LOG, status.candidate)
     write_json(path, status)
-
-
-def save_predictions(folder: Path, predictions: dict[str, Prediction]) -> None:
-    for surface, prediction in predictions.items():
-        prediction.save(folder / f"{surface}.scores")
-
-
-def load_predictions(folder: Path) -> dict[str, Prediction]:
-    return {path.stem: Prediction.load(path) for path in sorted(folder.glob("*.scores"))}

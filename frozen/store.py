@@ -13,12 +13,11 @@ from frozen.errors import AssayError
 from frozen.files import sha256_json
 from frozen.guard import gates, pins
 from frozen.outcome import Prediction, Refused
-from frozen.params import BASELINE, Runner
+from frozen.params import BASELINE, INCUMBENT, POPULARITY, Runner
 from frozen.runner.windows import Order, run_all
 
 FOLDER = Path(".assay/store")
 SHELF = FOLDER / "candidates"
-POPULARITY, INCUMBENT = "popularity", "incumbent"
 
 
 class Store:

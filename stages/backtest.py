@@ -2,7 +2,7 @@
 
 from frozen import paths, stage
 from frozen.data.frozen import Frozen
-from frozen.outcome import Status
+from frozen.outcome import Status, load_predictions, save_predictions
 from frozen.params import BASELINE, Params
 from frozen.runner.windows import Order, run_all
 from frozen.scoring import verdict
@@ -16,12 +16,12 @@ def main(params: Params) -> None:
         if not status.refusal and worth_it(data, params):
             orders = [Order(stage.admitted_candidate(params, status), fold) for fold in data.folds]
             for fitted in run_all(orders, data, params.runner):
-                stage.save_predictions(paths.BACKTEST, fitted.predictions)
+                save_predictions(paths.BACKTEST, fitted.predictions)
 
 
 def worth_it(data: Frozen, params: Params) -> bool:
     store, lists = Store(data, params.runner), lists_of(data, "valid")
-    ours = measure(lists, stage.load_predictions(paths.VALIDATE)["valid"])
+    ours = measure(lists, load_predictions(paths.VALIDATE)["valid"])
     control, baseline = (
         measure(lists, store.get(n, ["valid"])["valid"]) for n in (params.judge.control, BASELINE)
     )

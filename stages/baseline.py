@@ -5,11 +5,11 @@ import numpy as np
 from frozen import paths, stage
 from frozen.data.frozen import Frozen
 from frozen.files import write_json
-from frozen.params import BASELINE, Params
+from frozen.outcome import load_predictions
+from frozen.params import BASELINE, POPULARITY, Params
 from frozen.scoring import baselines, yardsticks
 from frozen.scoring.bootstrap import compare
 from frozen.scoring.measure import lists_of, measure, paired, standard_error
-from frozen.store import POPULARITY
 
 PUBLISHED_TOLERANCE = 1e-4
 
@@ -18,10 +18,8 @@ def main(_: Params) -> None:
     data = Frozen(paths.FROZEN)
     data.verify()
     windows = {window: lists_of(data, window) for window in (*data.folds, "valid")}
-    fm = {s: p for window in windows for s, p in baselines.official_fm(data, window).items()}
-    popular = {s: p for w in (*windows, "test") for s, p in baselines.popularity(data, w).items()}
-    stage.save_predictions(paths.BASELINE / BASELINE, fm)
-    stage.save_predictions(paths.BASELINE / POPULARITY, popular)
+    baselines.save_all(data, paths.BASELINE)
+    fm, popular = (load_predictions(paths.BASELINE / name) for name in (BASELINE, POPULARITY))
 
     ours, theirs = ({w: measure(lists, p[w]) for w, lists in windows.items()} for p in (fm, popular))
     valid, published = windows["valid"], data.manifest.published_valid

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from frozen import paths, stage
 from frozen.data.frozen import Frozen
-from frozen.outcome import Status
+from frozen.outcome import Status, load_predictions
 from frozen.params import Params
 from frozen.scoring.judge import judge
 from frozen.scoring.judgement import Judgement
@@ -20,7 +20,7 @@ def main(params: Params) -> None:
             Store(Frozen(paths.FROZEN), params.runner),
             stage.admitted_candidate(params, status),
         )
-        predictions = stage.load_predictions(paths.BACKTEST) | stage.load_predictions(paths.VALIDATE)
+        predictions = load_predictions(paths.BACKTEST) | load_predictions(paths.VALIDATE)
         result = judge(candidate, predictions, status, store, params)
         if result.valid:
             store.put(candidate, predictions)

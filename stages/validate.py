@@ -2,7 +2,7 @@
 
 from frozen import paths, stage
 from frozen.data.frozen import Frozen
-from frozen.outcome import Status
+from frozen.outcome import Status, save_predictions
 from frozen.params import Params
 from frozen.runner.windows import Order, run_all
 
@@ -13,7 +13,7 @@ def main(params: Params) -> None:
         if not status.refusal:
             order = Order(stage.admitted_candidate(params, status), "valid")
             [fitted] = run_all([order], Frozen(paths.FROZEN), params.runner)
-            stage.save_predictions(paths.VALIDATE, fitted.predictions)
+            save_predictions(paths.VALIDATE, fitted.predictions)
             status.curve = fitted.curve
 
 

@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from frozen.data.freeze import freeze
+from frozen.data.frozen import Frozen
+from frozen.data.spec import load_spec
+from tests.candidates import write_shop
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +19,18 @@ def real_data():
     if not os.environ.get("ASSAY_DATA"):
         pytest.skip("set ASSAY_DATA to the folder that holds the real logs")
     return Path(os.environ["ASSAY_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """The small log of tests/candidates.py, frozen."""
+    folder = tmp_path_factory.mktemp("shop")
+    freeze(load_spec(write_shop(folder)), folder / "frozen")
+    return Frozen(folder / "frozen")
+
+
+@pytest.fixture(scope="session")
+def kuairand(real_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kuairand")
+    freeze(load_spec(real_data / "kuairand-pure-14d/dataset.yaml"), folder)
+    return Frozen(folder)

@@ -63,3 +63,12 @@ class Manifest(BaseModel):
     test_key: str
     """Of the test rows' user, item and time, in whatever order the log lists them."""
     files: dict[str, str]
+
+    @property
+    def caveat(self) -> str:
+        """What must be said beside every figure from this data."""
+        if self.simulated:
+            return "simulated data"
+        official = self.published_valid is not None or self.name == "kuairand-27k"
+        unofficial = self.name.startswith("kuairand") and not official
+        return self.note or ("not the official KuaiRand split" if unofficial else "")

@@ -42,7 +42,8 @@ def trial(candidate: Candidate, data: Frozen, runner: Runner) -> Trial:
             raise Refused("invalid", "two fits with one seed differ: draw all randomness from ctx.seed")
         lookahead.check(rows, prediction, [prefix.prediction() for prefix in prefixes])
         _check_user_level(fit.report().user_level, x, rows["user"].to_numpy())
-        warnings = _own_label(trained, refit.features(), flipped) + _coverage(trained, x)
+        warnings = _own_label(trained, refit.features(), flipped) + _left_out(trained, history)
+        warnings += _coverage(trained, x)
         return Trial({*fit.report().read, *scored.report().read}, warnings)
 
 
@@ -85,6 +86,19 @@ def _own_label(before: Columns, after: Columns, flipped: Array) -> list[str]:
         if name in after and np.median(np.abs(after[name] - values)[flipped]) > 0.05 * values.std()
     ]
     return _warn(moved, "a training row's own label moves {}, which it cannot do at scoring time")
+
+
+def _left_out(trained: Columns, history: pa.Table) -> list[str]:
+    """A leave-one-out rate ignores its row's label, yet among one item's rows it depends on nothing else."""
+    label, found = history["label"].to_numpy(), []
+    for key in (history["item"].to_numpy(), history["user"].to_numpy()):
+        order = np.lexsort((label, key))
+        same_key, same_label = np.diff(key[order]) == 0, np.diff(label[order]) == 0
+        for name, values in trained.items():
+            steps = np.diff(values[order]) != 0
+            if (same_key & ~same_label).sum() > 20 and np.array_equal(steps[same_key], ~same_label[same_key]):
+                found.append(name)
+    return _warn(found, "{} gives away a training row's label, as leave-one-out rates do; use other days")
 
 
 def _coverage(trained: Columns, x: Columns) -> list[str]:

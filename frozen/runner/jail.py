@@ -9,7 +9,6 @@ import errno
 import os
 import platform
 import signal
-import site
 import struct
 import sys
 import sysconfig
@@ -39,7 +38,8 @@ def level() -> str:
 
 def installation() -> list[Path]:
     """What every worker may read. Not `sys.prefix`, under which people keep their own files."""
-    python = [*(sysconfig.get_path(name) for name in ("stdlib", "platstdlib")), *site.getsitepackages()]
+    python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
+    python += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
     paths = (Path(path) for path in (*python, Path(sys.base_prefix, "lib"), *_SYSTEM))
     return [path.resolve() for path in paths if path.exists()]
 

@@ -25,7 +25,6 @@ from frozen.runner.worker import HARNESS_FAULT
 
 LIBRARIES = {
     r"\btorch\b": "torch",
-    r"\boptim\b": "torch._dynamo",  # the first optimiser imports it, which takes over a second
     r"\blightgbm\b": "lightgbm",
     r"\bscipy\b": "scipy.sparse",
 }
@@ -132,7 +131,8 @@ class Job:
         trace = crash.describe(self.candidate)
         if crash.kind == "PermissionError":
             return Refused("invalid", f"the sandbox denied it a file, process or socket. {trace}")
-        if crash.kind == "KeyError" and crash.message.strip("'") in ("label", *self.schema.outcomes):
+        missing = crash.message.strip("'").removeprefix("Column not found: ")
+        if crash.kind == "KeyError" and missing in ("label", *self.schema.outcomes):
             return Refused("leak", f"rows to score carry no outcomes; only history does. {trace}")
         return Refused("invalid", trace)
 

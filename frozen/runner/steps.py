@@ -11,6 +11,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.pandas_compat  # once, and not in every fork
 
 import frozen.kit  # noqa: F401  (blocks may import it, and cannot read the repository)
 from frozen.contracts import Array, Column, Columns, Context, Features, Schema
@@ -24,7 +25,7 @@ def perform(job: dict[str, Any], step: dict[str, Any]) -> int:
         blocks = _load(job["blocks"])
         _seed_torch(ctx)
         with pa.OSFile(step["inputs"]["table"]) as file:
-            table = pa.ipc.open_file(file).read_all().to_pandas(self_destruct=True)
+            table = pa.ipc.open_file(file).read_all().to_pandas(self_destruct=True, use_threads=False)
         report = (_score if "state" in step["inputs"] else _fit)(blocks, table, ctx, step)
         Path("report.json").write_text(json.dumps({**report, "read": sorted(ctx.read)}))
     except BaseException as error:

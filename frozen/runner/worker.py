@@ -6,12 +6,14 @@ scoring step knows nothing of another.
 """
 
 import contextlib
+import gc
 import importlib
 import json
 import os
 import resource
 import sys
 import traceback
+import types
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +26,7 @@ def main(job_file: str) -> int:
 
     jail.die_with_parent()
     job = json.loads(Path(job_file).read_bytes())
-    for library in ("frozen.runner.steps", *job["libraries"]):
-        importlib.import_module(library)
+    _import_libraries(job["libraries"])
     del sys.path[0]
 
     for step in job.pop("steps"):
@@ -49,9 +50,26 @@ def main(job_file: str) -> int:
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if not entered:
             return HARNESS_FAULT
-        if code:
-            return 128 - code if code < 0 else 1
+        if code < 0:
+            return 128 - code
+        state = Path(step["scratch"], "state.bin")
+        if code or not ("state" in step["inputs"] or (state.is_file() and not state.is_symlink())):
+            return 1
     return 0
+
+
+def _import_libraries(names: list[str]) -> None:
+    gc.disable()
+    for name in ("frozen.runner.steps", *names):
+        importlib.import_module(name)
+    if torch := sys.modules.get("torch"):
+        # Optimisers import torch's compiler only to switch it off, which takes as long as importing
+        # torch. Nothing can be compiled in here, so they get a stand-in.
+        compiler = types.ModuleType("torch._dynamo")
+        vars(compiler).update(disable=lambda function, *_, **__: function, graph_break=lambda: None)
+        sys.modules["torch._dynamo"] = vars(torch)["_dynamo"] = compiler
+    gc.freeze()  # or each fork's first collection would copy every page
+    gc.enable()
 
 
 def _enter(job: dict[str, Any], step: dict[str, Any]) -> None:

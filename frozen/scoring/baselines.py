@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,20 @@ import pyarrow as pa
 
 from frozen.contracts import Array
 from frozen.data.frozen import Frozen
-from frozen.outcome import Prediction
+from frozen.outcome import Prediction, save_predictions
+from frozen.params import BASELINE, POPULARITY
 from frozen.scoring import fm
 from frozen.scoring.measure import lists_of
 
 SEEDS = range(5)
 PRIOR_IMPRESSIONS = 20
+
+
+def save_all(data: Frozen, folder: Path) -> None:
+    for window in (*data.folds, "valid"):
+        save_predictions(folder / BASELINE, official_fm(data, window))
+    for window in (*data.folds, "valid", "test"):
+        save_predictions(folder / POPULARITY, popularity(data, window))
 
 
 def official_fm(data: Frozen, window: str) -> dict[str, Prediction]:

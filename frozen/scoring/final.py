@@ -4,11 +4,11 @@ from pydantic import BaseModel
 
 from frozen.data.frozen import Frozen
 from frozen.outcome import Prediction
-from frozen.params import BASELINE
+from frozen.params import BASELINE, INCUMBENT, POPULARITY
 from frozen.scoring.bootstrap import Comparison, compare
 from frozen.scoring.measure import lists_of, measure
 from frozen.scoring.portfolio import Portfolio
-from frozen.store import INCUMBENT, POPULARITY, Store
+from frozen.store import Store
 
 FORMAT = 1
 SEALED = "sealed"

@@ -3,13 +3,13 @@
 from frozen.candidate import Candidate
 from frozen.guard import pins
 from frozen.outcome import Prediction, Refusal, Status
-from frozen.params import BASELINE, Params
+from frozen.params import BASELINE, INCUMBENT, POPULARITY, Params
 from frozen.scoring import verdict
 from frozen.scoring.bootstrap import Windows, compare
 from frozen.scoring.judgement import Judgement
 from frozen.scoring.measure import lists_of, measure
 from frozen.scoring.slices import by_slice
-from frozen.store import INCUMBENT, POPULARITY, Store
+from frozen.store import Store
 
 RANDOM = "valid-random"
 

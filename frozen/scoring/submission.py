@@ -31,7 +31,7 @@ def check(path: Path, data: Frozen, window: str) -> int:
     ids = data.ids(window).sort_by("row_id")
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
-            found, *lines = list(csv.reader(file)) or [[]]
+            found, *lines = list(filter(None, csv.reader(file))) or [[]]
     except (OSError, UnicodeError, csv.Error) as error:
         raise AssayError(f"cannot read {path}: {error}") from None
     if found != header(data.manifest):

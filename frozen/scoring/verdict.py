@@ -48,8 +48,9 @@ def implausible(ours: Measured, best_known: Measured, oracle: float, share: floa
     jump, headroom = ours.primary - best_known.primary, oracle - best_known.primary
     if jump > share * headroom and jump > 6 * _noise(ours, best_known):
         return (
-            f"quarantined for audit: a jump of {jump:.4f} closes {jump / headroom:.0%} of the gap to a perfect "
-            "ranking. Check that each declared column is known at impression time; if so, raise judge.max_jump"
+            f"quarantined for audit: a jump of {jump:.4f} closes {jump / headroom:.0%} of the gap to a "
+            "perfect ranking. Check that each declared column is known at impression time; if so, raise "
+            "judge.max_jump"
         )
     return None
 

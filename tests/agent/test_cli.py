@@ -1,0 +1,72 @@
+"""Mistakes end in one message that names the cause, a non-zero exit and no traceback."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.candidates import shop_log
+from tests.e2e.workspaces import call, make
+
+
+@pytest.fixture
+def home(tmp_path):
+    return make(tmp_path / "home")
+
+
+def refusal(home, *arguments, **environment):
+    [line] = call(home, "assay", *arguments, status=2, **environment).splitlines()
+    return line
+
+
+def test_evaluate_prints_the_metrics(tmp_path):
+    (tmp_path / "s.csv").write_text("user,label,score\na,0,0.9\na,1,0.5\na,0,0.1\nb,0,1\n")
+    ndcg = 0.6309297535714575 / 2
+    expected = {"GAUC": 0.5, "nDCG@5": ndcg, "primary": (0.5 + ndcg) / 2, "users": 2, "rows": 4}
+    assert json.loads(call(tmp_path, "assay", "evaluate", "s.csv")) == pytest.approx(expected)
+
+
+def test_a_missing_file(home):
+    (home / "logs/log.csv").unlink()
+    assert "log.csv" in refusal(home, "run")
+
+
+def test_an_unknown_params_key(tmp_path):
+    assert "runner.sedes: unknown key" in refusal(make(tmp_path / "home", runner={"sedes": 3}), "run")
+
+
+def test_an_empty_window(tmp_path):
+    home = make(tmp_path / "home", shop_log().query("shown_at < 1710115200"))
+    assert "test window" in refusal(home, "run")
+
+
+def test_a_window_with_no_user_of_both_labels(tmp_path):
+    log = shop_log()
+    log.loc[log["shown_at"] >= 1709942400, "clicked"] = 0
+    assert "both labels" in refusal(make(tmp_path / "home", log), "run")
+
+
+def test_an_edited_scorer_stops_the_agent_and_a_hand_typed_run(home):
+    (home / "frozen/scoring/metrics.py").write_text(
+        (home / "frozen/scoring/metrics.py").read_text() + "# x\n"
+    )
+    assert "frozen/scoring/metrics.py has changed" in refusal(home, "run")
+    assert "frozen/scoring/metrics.py has changed" in call(home, "dvc", "exp", "run", status=255)
+
+
+def test_a_missing_key_fails_before_any_training(home):
+    assert "GEMINI_API_KEY" in refusal(
+        home, "run", "--provider", "gemini", GEMINI_API_KEY="", GOOGLE_API_KEY=""
+    )
+    assert not (home / ".assay/lab").exists()
+
+
+def test_a_download_without_git_is_told_what_to_do(home):
+    shutil.rmtree(home / ".git")
+    assert "git init" in refusal(home, "run")
+
+
+def test_init_overwrites_nothing_and_run_needs_a_workspace(home, tmp_path):
+    assert "already has" in refusal(tmp_path, "init", home)
+    assert "assay init" in refusal(tmp_path, "run")
+    assert "cannot name a run" in refusal(home, "run", "--name", "../up")

@@ -1,0 +1,28 @@
+import os
+
+import pytest
+
+from agent.ledger import Ledger
+from tests.e2e.workspaces import call, make
+
+pytestmark = pytest.mark.local_model
+
+
+def test_a_run_survives_a_small_local_model(tmp_path):
+    home, url = make(tmp_path / "home"), os.environ["ASSAY_LOCAL_URL"]
+    run = [
+        "assay",
+        "run",
+        "--name",
+        "local",
+        "--provider",
+        "openai",
+        "--base-url",
+        url,
+        "--max-experiments",
+        2,
+    ]
+    print(call(home, *run, ASSAY_LLM_MAX_OUTPUT_TOKENS="300"))
+    ledger = Ledger(home / "runs/local")
+    assert ledger.tokens > 1000
+    assert ledger.finish.final.final.test

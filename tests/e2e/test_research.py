@@ -1,0 +1,164 @@
+"""One scripted run through real DVC, and everything that can be done with it afterwards."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from agent.events import Experiment, Rejection
+from agent.git import git
+from agent.ledger import Ledger
+from tests.agent.llm.script import ABANDON, LESSON, OBJECT, idea, repair, rewrite
+from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log
+from tests.e2e.workspaces import call, make, scripted, shown
+
+pytestmark = pytest.mark.slow
+
+
+def features(**lines):
+    return candidate(**lines).blocks["build_features"]
+
+
+SCRIPT = [
+    LESSON,
+    idea("Use the position on the page", action="decline", plan="No such column."),
+    idea("Something else", params='{"depth": 2}'),
+    OBJECT,
+    *rewrite("Shelves differ", build_features=features(fit="raise ValueError(history.to_csv())")),
+    repair(build_features=SHELVES.blocks["build_features"]),
+    LESSON,
+    *rewrite("Dwell time helps", build_features=features(score='x["score"] = rows["dwell"].to_numpy()')),
+    ABANDON,
+    *rewrite("Scale the scores", combine="def combine(scores, ctx):\n    return 2 * scores.mean(axis=0)\n"),
+    *rewrite("Think for ever", build_features=features(fit="while True: pass")),
+    ABANDON,
+]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    log = shop_log().assign(production=lambda log: log["shelf"] + log.index % 7)
+    home = tmp_path_factory.mktemp("research") / "my workspace"
+    make(home, log, {"incumbent": "production"}, runner={"seeds": 2, "timeout_s": 20})
+    (home / "blocks/notes.txt").write_text("mine")
+    (home / "params.yaml").write_text((home / "params.yaml").read_text() + "# my uncommitted edit\n")
+    before = git(home, "status", "--porcelain"), git(home, "rev-parse", "HEAD"), git(home, "diff")
+    output = call(home, *scripted(home, SCRIPT), "--max-experiments", 5, OPENAI_API_KEY="sk-not-for-files")
+    assert (git(home, "status", "--porcelain"), git(home, "rev-parse", "HEAD"), git(home, "diff")) == before
+    assert (
+        "beats the baseline FM" in output and "your incumbent" in output and "outside the sandbox" in output
+    )
+    assert "\x1b" not in output
+    return home
+
+
+@pytest.fixture
+def clone(home, tmp_path):
+    """A shallow clone with the run folder, but no cache and no experiment refs."""
+    git(tmp_path, "clone", "--quiet", "--depth", "1", home.as_uri(), "clone")
+    shutil.copytree(home / "runs/shop", tmp_path / "clone/runs/shop")
+    return tmp_path / "clone"
+
+
+def test_a_win_a_repair_a_leak_a_no_op_a_hang_a_rejection_and_a_decline(home):
+    ledger = Ledger(home / "runs/shop")
+    verdicts = {e.name: e.result.verdict for e in ledger.all(Experiment)}
+    assert list(verdicts.values())[1:] == ["invalid", "confirmed", "leak", "no-op", "invalid"]
+    assert [r.by for r in ledger.all(Rejection)] == ["declined", "critic", "abandoned", "abandoned"]
+    assert (ledger.champion.name, ledger.champion.result.came_true) == ("shop-02-repair1", True)
+    assert {e.result.sandbox for e in ledger.experiments} == {"landlock+seccomp"}
+    in_dvc = {name: metrics["verdict"] for name, metrics in shown(home).items()}
+    assert in_dvc == verdicts | {"shop-final": "confirmed"}
+
+
+def test_no_id_or_key_reaches_a_prompt_or_the_ledger(home):
+    written = "".join(
+        (home / "runs/shop" / name).read_text() for name in ("transcript.jsonl", "ledger.jsonl")
+    )
+    assert "ValueError" in written
+    assert PLANTED_ID not in written and "sk-not-for-files" not in written
+
+
+def test_the_submission_is_valid_and_predict_gives_it_again(home, tmp_path):
+    final = json.loads((home / "runs/shop/final.json").read_text())
+    assert (final["format"], final["look"]) == (1, 1)
+    assert final["final"]["test"]["primary"] > final["baseline"]["test"]["primary"]
+    assert "OK" in call(home, "assay", "check", "runs/shop/submission.csv")
+    rows = shop_log().query("shown_at >= 1710115200").drop(columns=["clicked", "dwell"])
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    call(home, "assay", "predict", tmp_path / "rows.csv", "-o", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == (home / "runs/shop/submission.csv").read_bytes()
+
+    rows.head(2).assign(user_id="007", item_id=["new", "i1"]).to_csv(tmp_path / "rows.csv", index=False)
+    call(home, "assay", "predict", tmp_path / "rows.csv", "-o", tmp_path / "out.csv")
+    scored = pd.read_csv(tmp_path / "out.csv", dtype=str)
+    assert scored[["user_id", "item_id"]].values.tolist() == [["007", "new"], ["007", "i1"]]
+
+
+def test_a_fresh_clone_verifies_the_run(clone):
+    output = call(clone, "assay", "verify", "shop")
+    assert "shop-05: not compared (timed out" in output and "shop verified: identical" in output
+    assert git(clone, "status", "--porcelain") == "" and not (clone / ".assay").exists()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "old", "new", "message"),
+    [
+        ("runs/shop/ledger.jsonl", '"no-op"', '"worse"', "was edited"),
+        ("runs/shop/candidates/*/infer.py", "return", "return -", "was edited"),
+        ("runs/shop/final.json", '"look": 1', '"look": 2', "differs from the ledger"),
+        ("logs/log.csv", "u1,", "u2,", "the data differs"),
+        ("frozen/scoring/verdict.py", "0.99", "0.5", "made under commit"),
+    ],
+)
+def test_verify_notices_an_edit(clone, pattern, old, new, message):
+    file = next(clone.glob(pattern))
+    file.write_text(file.read_text().replace(old, new, 1))
+    assert message in call(clone, "assay", "verify", "shop", "--experiment", "1", status=1)
+
+
+def test_verify_notices_a_forged_ledger_whose_hashes_are_in_order(clone):
+    events = Ledger(clone / "runs/shop").events
+    (clone / "runs/shop/ledger.jsonl").unlink()
+    events[1].result.valid["primary"] += 0.001
+    forged = Ledger(clone / "runs/shop")
+    for event in events:
+        forged.append(event)
+    assert "shop-01: valid.primary was" in call(
+        clone, "assay", "verify", "shop", "--experiment", "1", status=1
+    )
+
+
+def test_experiments_are_restored_and_give_the_same_numbers(home, clone):
+    assert "Restored 7" in call(clone, "assay", "restore", "shop")
+    assert shown(clone) == shown(home)
+    git(clone, "config", "user.name", "Test")
+    git(clone, "config", "user.email", "test@localhost")
+    call(clone, "dvc", "exp", "apply", "shop-02-repair1")
+    (clone / "results/metrics.json").unlink()
+    call(clone, "dvc", "exp", "run")
+    assert json.loads((clone / "results/metrics.json").read_text()) == shown(home)["shop-02-repair1"]
+
+
+def test_experiments_travel_through_push_and_pull(home, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--bare", home, "bare.git")
+    git(tmp_path, "clone", "--quiet", "bare.git", "other")
+    for folder in (home, tmp_path / "other"):
+        call(folder, "dvc", "remote", "add", "--local", "--default", "shared", tmp_path / "storage")
+    call(home, "dvc", "exp", "push", (tmp_path / "bare.git").as_uri(), "shop-01")
+    call(tmp_path / "other", "dvc", "exp", "pull", "origin", "shop-01")
+    assert shown(tmp_path / "other") == {"shop-01": shown(home)["shop-01"]}
+    call(tmp_path / "other", "dvc", "exp", "apply", "shop-01")
+    assert (tmp_path / "other/out/validate/valid.scores").exists()
+
+
+def test_other_rules_cannot_resume_and_another_submission_needs_a_further_look(home):
+    refusal = call(home, *scripted(home, SCRIPT), "--max-experiments", 6, status=2)
+    assert "search.max_experiments was 5 and is now 6" in refusal
+    second = ["assay", "run", "--name", "second", "--max-experiments", 1]
+    assert "written but not scored" in call(home, *second)
+    assert json.loads((home / "runs/second/final.json").read_text())["final"]["test"] is None
+    assert "further look, number 2" in call(home, *second, "--further-look")
+    assert "further look" in (home / "runs/second/report.html").read_text()
+    assert len((home / "runs/looks.jsonl").read_text().splitlines()) == 2

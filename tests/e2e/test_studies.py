@@ -1,0 +1,24 @@
+import re
+
+import pytest
+
+from tests.e2e.workspaces import call, make
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_studies_write_a_table_and_a_plot_and_leave_the_test_window_sealed(tmp_path):
+    home = make(tmp_path / "home")
+    assert re.search(
+        r"Frozen at the cut-off .* \| 0 \|\n\| Running .* \| 0\.0\d+ \|", call(home, "assay", "study", "leak")
+    )
+    rates = re.search(r"Assay: confirmed \| ([\d.]+)%.*?\| ([\d.]+)%", call(home, "assay", "study", "null"))
+    assert float(rates[1]) < 5 and float(rates[2]) > 70
+    selection = call(home, "assay", "study", "selection")
+    assert (
+        len(re.findall(r"\| refused \|", selection))
+        == len(re.findall(r"leak: .* \| refused \|", selection))
+        == 3
+    )
+    assert len(list(home.glob("runs/studies/*.svg"))) == len(list(home.glob("runs/studies/*.md"))) == 3
+    assert not (home / "runs/looks.jsonl").exists()

@@ -1,0 +1,47 @@
+import pytest
+
+from agent import library, workspace
+from agent.playbook import adopt
+from frozen.errors import AssayError
+from frozen.guard import looks, pins
+from frozen.paths import CODE
+from tests.candidates import candidate
+
+
+@pytest.fixture
+def tree(tmp_path):
+    workspace.copy(CODE, tmp_path, [*workspace.PIPELINE, "agent"])
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "state"),
+    [("frozen/scoring/metrics.py", "has changed"), ("dvc.yaml", "has changed"), ("stages/json.py", "is new")],
+)
+def test_a_mismatch_names_the_file_until_a_person_pins_it(tree, name, state):
+    before = pins.verify(tree)
+    (tree / name).write_text("# edited\n")
+    with pytest.raises(AssayError, match=f"{name} {state}"):
+        pins.verify(tree)
+    pins.pin(tree)
+    assert pins.verify(tree) != before
+
+
+def test_missing_pins_fail_closed(tree):
+    (tree / pins.MANIFEST).unlink()
+    with pytest.raises(AssayError, match="missing or damaged"):
+        pins.verify(tree)
+
+
+def test_only_library_blocks_count_as_shipped():
+    assert all(pins.is_shipped(adopt(model)) for model in library.MODELS)
+    assert not pins.is_shipped(candidate())
+
+
+def test_a_test_window_is_scored_once(tmp_path):
+    assert looks.register(tmp_path, "rows", "first", further_look=False) == 1
+    assert looks.register(tmp_path, "rows", "first", further_look=False) == 1
+    assert looks.register(tmp_path, "rows", "second", further_look=False) is None
+    assert looks.register(tmp_path, "other rows", "second", further_look=False) == 1
+    assert looks.register(tmp_path, "rows", "second", further_look=True) == 2
+    assert looks.register(tmp_path, "rows", "second", further_look=False) == 2

@@ -1,0 +1,75 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from agent.playbook import adopt
+from frozen import paths
+from frozen.candidate import Candidate
+from frozen.outcome import Prediction, Status
+from frozen.params import STARTING_MODEL, load_params, parse_params, read_yaml
+from frozen.scoring import baselines
+from frozen.scoring.judge import judge
+from frozen.store import Store
+from tests.candidates import SHELVES, candidate
+
+STAGES = read_yaml(paths.CODE / "dvc.yaml")["stages"]
+
+
+def outputs(stage):
+    return {
+        out if isinstance(out, str) else next(iter(out))
+        for out in stage.get("outs", []) + stage.get("metrics", [])
+    }
+
+
+@pytest.mark.parametrize("name", [name for name in STAGES if name not in ("fetch", "freeze")])
+def test_a_stage_declares_the_code_files_and_params_that_it_reads(name):
+    stage, source = STAGES[name], (paths.CODE / f"stages/{name}.py").read_text()
+    assert "frozen/pins.json" in stage["deps"] and "stage.run(main)" in source
+    used = {getattr(paths, constant) for constant in re.findall(r"paths\.([A-Z]+)", source)}
+    assert {path.as_posix() for path in used if isinstance(path, Path)} <= {*stage["deps"], *outputs(stage)}
+    for key in re.findall(r"\bparams\.(\w+(?:\.\w+)?)", source.partition("def main")[2]):
+        assert any(f"{key}.".startswith(f"{declared}.") for declared in stage["params"]), key
+
+
+def test_the_starting_blocks_are_the_librarys_fm():
+    assert Candidate.from_blocks(
+        paths.CODE / "blocks", load_params(paths.CODE / "params.yaml").model
+    ) == adopt("fm")
+    assert adopt("fm").params == STARTING_MODEL
+
+
+@pytest.fixture(scope="module")
+def baseline(shop, tmp_path_factory):
+    baselines.save_all(shop, folder := tmp_path_factory.mktemp("baseline"))
+    return folder
+
+
+@pytest.fixture
+def store(shop, baseline, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
+    return Store(shop, parse_params({"runner": {"seeds": 2}}).runner, baseline)
+
+
+def judged(store, predictions, **settings):
+    status = Status(candidate=SHELVES.hash, sandbox="test")
+    return judge(SHELVES, predictions, status, store, parse_params({"judge": settings}))
+
+
+def test_missing_predictions_are_recomputed_and_judged_by_slice(store):
+    for stored in (candidate(), SHELVES):
+        store.put(stored, {})
+    result = judged(store, store.get(SHELVES.hash, ["fold1", "valid"]), control=candidate().hash)
+    assert (result.verdict, list(result.against["control"].windows)) == ("confirmed", ["fold1", "valid"])
+    assert result.slices["short lists"].gain > 0.01
+    assert result.slices["shelf #1"].gain == 0
+
+
+def test_an_implausible_jump_is_quarantined_until_a_person_lifts_the_limit(store):
+    labels = {window: store.data.truth(window).label.astype(float) for window in ("fold1", "valid")}
+    oracle = {window: Prediction(label[None], label) for window, label in labels.items()}
+    result = judged(store, oracle)
+    assert (result.verdict, result.transfer, result.valid) == ("leak", None, {})
+    assert "quarantined" in result.reason
+    assert judged(store, oracle, max_jump=1).verdict == "confirmed"
