@@ -3,10 +3,10 @@ stages:
   fetch:
     cmd: python -m stages.fetch
     always_changed: true
-    params: [dataset]
+    params: [dataset, model]
     outs:
       - out/source.json
-      - out/retries.txt
+      - out/attempt.json
   freeze:
     cmd: python -m stages.freeze
     deps: [frozen/pins.json, out/source.json]
@@ -17,17 +17,17 @@ stages:
     outs: [out/baseline]
   guard:
     cmd: python -m stages.guard
-    deps: [frozen/pins.json, out/frozen, out/retries.txt, blocks]
+    deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks]
     params: [model, runner, judge.control]
     outs: [out/guard.json]
   validate:
     cmd: python -m stages.validate
-    deps: [frozen/pins.json, out/frozen, out/retries.txt, blocks, out/guard.json]
+    deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks, out/guard.json]
     params: [model, runner]
     outs: [out/validate]
   backtest:
     cmd: python -m stages.backtest
-    deps: [frozen/pins.json, out/frozen, out/retries.txt, blocks, out/baseline, out/validate]
+    deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks, out/baseline, out/validate]
     params: [model, runner, judge.control]
     outs: [out/backtest]
   judge:
@@ -49,7 +49,7 @@ stages:
   finalize:
     cmd: python -m stages.finalize
     deps: [frozen/pins.json, out/frozen, out/baseline, results/portfolio.json]
-    params: [runner, finalize]
+    params: [runner, judge.select_on, ensemble, finalize]
     metrics:
       - results/test.json: {cache: false}
     outs: [out/final]

@@ -18,6 +18,7 @@ from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.guard import pins
 from frozen.params import BASELINE, Params
+from frozen.scoring.verdict import QUARANTINED
 
 
 class Loop:
@@ -71,7 +72,9 @@ class Loop:
         if not isinstance(last, Experiment):
             return None
         result = last.result
-        if result.verdict in ("invalid", "leak") and last.repair < policy.MAX_REPAIRS:
+        # A quarantine is for a person to audit. "Repairing" it would only make the leak smaller.
+        broken = result.verdict in ("invalid", "leak") and not result.reason.startswith(QUARANTINED)
+        if broken and last.repair < policy.MAX_REPAIRS:
             repaired = self.researcher.repair(self.ledger, self._proposal_of(last), result.reason)
             return repaired and self._try(repaired, last.number, last.repair + 1)
         lesson = self.researcher.reflect(last) if result.valid else None

@@ -8,7 +8,6 @@ from agent.lab import Lab
 from agent.ledger import Ledger, check_name
 from frozen import paths
 from frozen.files import write_json
-from frozen.scoring.final import SEALED
 
 
 def restore(home: Path, ledger: Ledger) -> int:
@@ -22,7 +21,8 @@ def restore(home: Path, ledger: Ledger) -> int:
         lab.write(ledger.candidate(step.candidate), step.params)
         step.result.publish(lab.folder)
         write_json(
-            lab.folder / paths.TEST, {"test": step.final.shown() if isinstance(step, Finish) else SEALED}
+            lab.folder / paths.TEST,
+            {"test": step.final.shown() if isinstance(step, Finish) else paths.SEALED},
         )
         git(lab.folder, "add", "--all")
         tree = git(lab.folder, "write-tree")

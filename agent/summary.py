@@ -4,7 +4,9 @@ from agent.ledger import Ledger
 from frozen.scoring.bootstrap import Comparison
 from frozen.scoring.final import Row
 
-NARROW_VIEW = "dvc exp show --drop '.*' --keep 'Experiment|verdict|primary|(p_)?gain|.*(hypothesis|parent)$'"
+NARROW_VIEW = (
+    "dvc exp show --drop '.*' --keep 'Experiment|verdict|primary|(p_)?gain|experiment.(hypothesis|parent)'"
+)
 LABELS = {
     "popularity": "Popularity",
     "fm_mean": "Baseline FM, mean of five seeds",
@@ -48,6 +50,8 @@ def footnotes(ledger: Ledger) -> list[str]:
     ]
     if ledger.finish and (gain := ledger.finish.final.random_gains.get("fm_mean")):
         notes.append(f"On randomly exposed test rows it {_claim(gain, 'the baseline FM')}.")
+    for name, reason in ledger.finish.final.dropped.items() if ledger.finish else ():
+        notes.append(f"{name} failed on the test rows and was left out: {reason.splitlines()[0]}")
     if ledger.start.researcher == "command":
         notes.append("The researcher was a program outside the sandbox, which could have read the data.")
     return notes

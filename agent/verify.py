@@ -17,7 +17,7 @@ from frozen.data.frozen import Frozen
 from frozen.data.presets import PRESETS
 from frozen.errors import AssayError
 from frozen.files import sha256_file
-from frozen.guard import pins
+from frozen.guard import looks, pins
 from frozen.params import Runner
 from frozen.scoring import verdict
 from frozen.scoring.final import Final
@@ -55,7 +55,7 @@ def verify(
         fm = Yardsticks.load(lab.folder / paths.BASELINE)
         identical = _compare("the baseline", start.yardsticks.valid, fm.valid, exact)
         for step in steps:
-            if step.result.retry:
+            if step.result.retry and isinstance(step, Experiment):
                 display.say(f"{step.name}: not compared ({step.result.reason})")
                 continue
             display.begin(step.name)
@@ -88,7 +88,8 @@ def published(home: Path, display: Display) -> Iterator[Ledger]:
 
 def _steps(ledger: Ledger, only: str | None) -> list[Experiment | Finish]:
     steps: list[Experiment | Finish] = [*ledger.all(Experiment), *ledger.all(Finish)[-1:]]
-    wanted = [s for s in steps if only is None or s.name in (only, f"{ledger.start.name}-{only:0>2}")]
+    short = [str(step.number) if isinstance(step, Experiment) else "final" for step in steps]
+    wanted = [s for s, n in zip(steps, short, strict=True) if only in (None, s.name, n, n.zfill(2))]
     if only and not wanted:
         raise AssayError(f"{ledger.start.name} has no experiment {only}: give a number, a name or `final`")
     return wanted
@@ -99,7 +100,11 @@ def _check_files(ledger: Ledger) -> None:
         ledger.candidate(params.parent.name)
     if ledger.finish:
         final, submission = ledger.finish.final, ledger.folder / "submission.csv"
-        if Final.model_validate_json((ledger.folder / "final.json").read_bytes()) != final:
+        try:
+            same = Final.model_validate_json((ledger.folder / "final.json").read_bytes()) == final
+        except (OSError, ValueError):
+            same = False
+        if not same:
             raise Difference(f"{ledger.folder / 'final.json'} differs from the ledger")
         if submission.exists() and sha256_file(submission) != final.submission:
             raise Difference(f"{submission} is not the one in the ledger")
@@ -107,6 +112,8 @@ def _check_files(ledger: Ledger) -> None:
 
 def _set_up(home: Path, scratch: Path, ledger: Ledger, dataset: str, display: Display) -> tuple[Lab, str]:
     shutil.copytree(ledger.shelf, scratch / store.SHELF)
+    if ledger.finish and ledger.finish.final.look is None:
+        looks.register(scratch, ledger.start.manifest.test_key, "another", False)  # so it stays sealed
     if dataset not in PRESETS and (home / dataset).exists():
         dataset = str((home / dataset).resolve())
     elif (home / "data").is_dir() and not ledger.start.manifest.simulated:
@@ -123,7 +130,8 @@ def _runner(step: Experiment | Finish, own: Runner) -> dict[str, Any]:
 
 
 def _compare_step(step: Experiment | Finish, lab: Lab, exact: bool, with_portfolio: bool) -> bool:
-    recorded, found = step.result, lab.judgement()
+    found = lab.judgement()
+    recorded = found if step.result.retry else step.result
     if recorded.verdict != found.verdict and (exact or not _borderline(recorded)):
         raise Difference(f"{step.name}: the verdict was {recorded.verdict} and is now {found.verdict}")
     sides: list[dict[str, Any]] = [

@@ -7,7 +7,7 @@ CODE = Path(__file__).resolve().parents[1]
 """The tree whose code is running."""
 
 SOURCE = Path("out/source.json")
-RETRIES = Path("out/retries.txt")
+ATTEMPT = Path("out/attempt.json")
 FROZEN = Path("out/frozen")
 BASELINE = Path("out/baseline")
 GUARD = Path("out/guard.json")
@@ -22,8 +22,9 @@ CURVE = Path("results/curve.csv")
 FOLDS = Path("results/folds.csv")
 PORTFOLIO = Path("results/portfolio.json")
 TEST = Path("results/test.json")
+SEALED = "sealed"
 
-RETRY_LOG = Path(".assay/retries")
+RETRY_LOG = Path("runs/retries.log")
 HASH_CACHE = Path(".assay/hashes.json")
 
 

@@ -10,7 +10,7 @@ from frozen import paths
 from frozen.candidate import Candidate
 from frozen.data.frozen import Frozen
 from frozen.errors import AssayError
-from frozen.files import sha256_json
+from frozen.files import sha256_json, write_atomic
 from frozen.guard import gates, pins
 from frozen.outcome import Prediction, Refused
 from frozen.params import BASELINE, INCUMBENT, POPULARITY, Runner
@@ -34,14 +34,20 @@ class Store:
 
     def put(self, candidate: Candidate, predictions: dict[str, Prediction]) -> None:
         candidate.save(self.home / SHELF)
+        self._path(candidate.hash, "quarantine").unlink(missing_ok=True)
         for surface, prediction in predictions.items():
             prediction.save(self._path(candidate.hash, surface))
+
+    def quarantine(self, candidate: Candidate) -> None:
+        write_atomic(self._path(candidate.hash, "quarantine"), b"")
 
     def get(self, name: str, surfaces: list[str]) -> dict[str, Prediction]:
         """The predictions of a candidate, or of a reference model by its name."""
         if name == INCUMBENT:
             scores = {surface: self.data.truth(surface).incumbent for surface in surfaces}
             return {surface: Prediction(s[None]) for surface, s in scores.items() if s is not None}
+        if self._path(name, "quarantine").exists():
+            raise AssayError(f"{name} is quarantined, so it can be neither a control nor a member")
         if missing := {s.removesuffix("-random") for s in surfaces if not self._path(name, s).exists()}:
             self._recompute(self.candidate(name), sorted(missing))
         return {surface: Prediction.load(self._path(name, surface)) for surface in surfaces}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from frozen import paths, stage
 from frozen.data.presets import resolve
-from frozen.files import read_lines, sha256_file, write_atomic, write_json
+from frozen.files import read_lines, sha256_file, write_json
 from frozen.params import Params
 from frozen.runner.jail import check_hidden
 
@@ -15,7 +15,11 @@ def main(params: Params) -> None:
     for file in spec.files():
         check_hidden(file)
     write_json(paths.SOURCE, {"spec": spec.portable(), "sha256": fingerprint(spec.files())})
-    write_atomic(paths.RETRIES, b"%d\n" % len(read_lines(paths.home() / paths.RETRY_LOG)))
+    # Two reasons to run a candidate again that DVC cannot see: an earlier timeout or memory kill, and a
+    # param that changed only in type, as from 10.0 to 10.
+    write_json(
+        paths.ATTEMPT, {"retries": len(read_lines(paths.home() / paths.RETRY_LOG)), "model": params.model}
+    )
 
 
 def fingerprint(files: list[Path]) -> list[str]:

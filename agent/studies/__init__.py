@@ -9,7 +9,7 @@ from frozen.data.frozen import Frozen
 from frozen.data.presets import resolve
 from frozen.data.spec import Split
 from frozen.errors import AssayError
-from frozen.files import write_atomic
+from frozen.files import sha256_json, write_atomic
 from frozen.guard import looks, pins
 from frozen.params import Params
 
@@ -20,8 +20,9 @@ def study(which: str, home: Path, params: Params, real_test: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="assay-study-") as folder:
         manifest, window = freeze(spec, frozen := Path(folder, "whole")), "It uses no test window."
         if which != "null" and real_test:
-            look = looks.register(home, manifest.test_key, f"study {which}", further_look=True)
-            window = f"Its test window is the real one (look number {look})."
+            settings = sha256_json([which, params.runner.model_dump(), pins.digest()])
+            look = looks.register(home, manifest.test_key, f"study {settings}", further_look=True)
+            window = f"Its test window is the real one (look number {look and look.number})."
         elif which != "null":
             if not (folds := [manifest.windows[name].start for name in Frozen(frozen).folds]):
                 raise AssayError("this log is too short to carve a test window from its development data")

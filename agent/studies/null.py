@@ -58,10 +58,10 @@ def run(data: Frozen, runner: Runner, label: str) -> tuple[str, str]:
     header = ("Accept rule", "Yes to noise", "Yes to a planted gain", f"False yeses in a run of {RUN_LENGTH}")
     se, spread = np.mean([pooled.se for _, pooled in null]), np.sqrt(np.mean([p.gain**2 for _, p in null]))
     notes = (
-        f"{len(null)} comparisons of each kind, between {MODELS} trained models. The judge's mean standard error "
-        f"was {se:.5f}, and the real spread of the null gains {spread:.5f}. The planted gain is {PLANTED_SE} "
-        "standard errors. The 95% intervals treat comparisons as independent; since they share models, the true "
-        "intervals are wider."
+        f"{len(null)} comparisons of each kind, between {MODELS} trained models. The judge's mean standard "
+        f"error was {se:.5f}, and the real spread of the null gains {spread:.5f}. The planted gain is "
+        f"{PLANTED_SE} standard errors. The 95% intervals treat comparisons as independent; since they "
+        "share models, the true intervals are wider."
     )
     plot = svg.intervals(f"How often each rule says yes\n{label}", "Share of comparisons", points)
     return f"{markdown.table(header, rows)}\n\n{notes}", plot

@@ -7,28 +7,32 @@ it nearly gives away the watch time of this one.
 import numpy as np
 import pyarrow as pa
 
+from frozen.candidate import Candidate
 from frozen.contracts import Array
 from frozen.outcome import Prediction, Refused
-from frozen.scoring.metrics import centre
 
 ROUNDING = 1e-3
-"""As a share of the spread of scores within lists. float32 batches differ by far less."""
+"""As a share of the spread of scores within a list. float32 batches differ by far less."""
+CUTS = ((0.05, 0.4, 0.02), (0.85, 1.0, 0.4))
+"""Where in the rows each cut may fall, and among what share of the shortest pauses there."""
 
 
-def prefixes(rows: pa.Table) -> list[pa.Table]:
-    """The rows up to two cuts, one early and one late. Rows that share a timestamp stay together.
+def prefixes(rows: pa.Table, candidate: Candidate) -> list[pa.Table]:
+    """The rows up to each cut. Rows that share a timestamp stay together.
 
-    Each cut falls in the shortest pause of any user nearby, so that it splits a session.
+    A cut falls in a short pause of some user, so that it splits a session. It is drawn from the
+    candidate's hash: repeatable, yet not known to whoever writes the code.
     """
     user, time = rows["user"].to_numpy(), rows["time"].to_numpy()
     order = np.argsort(user, kind="stable")
     pause = np.full(len(time), np.inf)
     pause[order[:-1]] = np.where(np.diff(user[order]) == 0, np.diff(time[order]), np.inf)
     pause[pause == 0] = np.inf
-    cuts = set()
-    for low, high in ((0.1, 0.3), (0.6, 0.8)):
+    rng, cuts = np.random.default_rng([int(candidate.hash, 16), len(time)]), set()
+    for low, high, share in CUTS:
         start = int(low * len(time))
-        last = start + np.argmin(pause[start : int(high * len(time)) + 1])
+        zone = pause[start : int(high * len(time)) + 1]
+        last = start + rng.choice(np.argsort(zone, kind="stable")[: int(share * np.isfinite(zone).sum()) + 1])
         cuts.add(int(np.searchsorted(time, time[last], side="right")))
     return [rows.slice(0, cut) for cut in sorted(cuts) if cut < len(time)]
 
@@ -45,9 +49,10 @@ def check(rows: pa.Table, whole: Prediction, parts: list[Prediction]) -> None:
 
 
 def tolerance(scores: Array, group: Array) -> float:
-    """Only differences within a list matter, so a large offset between lists buys no slack."""
-    spread = np.abs(centre(scores, group))
-    # The median, since a few huge scores would inflate a mean. The floor is float64's own rounding.
-    floor = 1e-13 * np.median(np.abs(scores))
-    ranked = spread[spread > floor]
-    return float(floor + (ROUNDING * np.median(ranked) if len(ranked) else 0))
+    """The spread is taken from the steps between a list's neighbours, so a few huge scores buy no slack."""
+    _, index, size = np.unique(group, return_inverse=True, return_counts=True)
+    order = np.lexsort((scores, index))
+    steps = np.diff(scores[order]) * (np.diff(index[order]) == 0)
+    floor = 1e-13 * np.median(np.abs(scores))  # float64's own rounding
+    spreads = (steps * size[index[order][1:]])[steps > floor]
+    return float(floor + (ROUNDING * np.quantile(spreads, 0.25) if len(spreads) else 0))

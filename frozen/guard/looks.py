@@ -1,26 +1,49 @@
 """The workspace's log of looks at a test window. A look is written before anything is scored."""
 
-import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import BaseModel, ValidationError
 
+from frozen.errors import AssayError
 from frozen.files import append_line, read_lines
 
 LOOKS = Path("runs/looks.jsonl")
 
 
-def register(home: Path, test_key: str, submission: str, further_look: bool) -> int | None:
-    """Which look at these test rows this submission is, from 1. None if it may not be scored."""
+class Look(BaseModel):
+    test: str
+    submission: str
+    beside: list[str]
+    """The reference models that were scored with it."""
+    number: int
+    when: datetime
+
+
+def register(
+    home: Path, test: str, submission: str, further_look: bool, beside: Sequence[str] = ()
+) -> Look | None:
+    """This submission's look at these test rows, old or new. None if it may not be scored."""
     (home / LOOKS).parent.mkdir(exist_ok=True)
     with FileLock(home / LOOKS.with_suffix(".lock")):
-        entries = [json.loads(line) for line in read_lines(home / LOOKS)]
-        earlier = [entry["submission"] for entry in entries if entry["test"] == test_key]
-        if submission in earlier:
-            return earlier.index(submission) + 1
+        try:
+            earlier = [
+                look for look in map(Look.model_validate_json, read_lines(home / LOOKS)) if look.test == test
+            ]
+        except ValidationError:
+            raise AssayError(f"{LOOKS} is damaged, so the test window stays sealed") from None
+        if same := [look for look in earlier if look.submission == submission]:
+            return same[0]
         if earlier and not further_look:
             return None
-        when = datetime.now(UTC).isoformat(timespec="seconds")
-        append_line(home / LOOKS, json.dumps({"test": test_key, "submission": submission, "when": when}))
-        return len(earlier) + 1
+        look = Look(
+            test=test,
+            submission=submission,
+            beside=[*beside],
+            number=len(earlier) + 1,
+            when=datetime.now(UTC),
+        )
+        append_line(home / LOOKS, look.model_dump_json())
+        return look

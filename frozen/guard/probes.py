@@ -30,7 +30,7 @@ def trial(candidate: Candidate, data: Frozen, runner: Runner) -> Trial:
     flipped, altered = _flip_labels(history)
     with Job(candidate, data.schema, runner.model_copy(update={"seeds": 1}), data.manifest.rows) as job:
         fit = job.fit(history, inspect=True)
-        prefixes = [job.score(fit.state, prefix) for prefix in lookahead.prefixes(rows)]
+        prefixes = [job.score(fit.state, prefix) for prefix in lookahead.prefixes(rows, candidate)]
         scored = job.score(fit.state, rows, inspect=True)
         again = job.score(job.fit(history).state, rows)
         refit = job.fit(altered, train=False, inspect=True)

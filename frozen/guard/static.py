@@ -15,7 +15,7 @@ IMPORTS = (
 MAX_BLOCK_BYTES = 50_000
 
 _ESCAPES = {"os", "sys", "subprocess", "socket", "pathlib", "ctypes", "importlib", "builtins", "pickle"}
-_BUILTINS = {"open", "eval", "exec", "compile", "getattr", "setattr", "globals", "locals", "vars", "input"}
+_BUILTINS = {"open", "eval", "exec", "compile", "getattr", "setattr", "globals", "locals"}
 _ACCESS = re.compile(
     r"read_(csv|table|parquet|feather|pickle|json|excel|sql\w*|html|fwf|hdf|orc|xml|text|bytes)"
     r"|to_(csv|parquet|feather|pickle|excel|sql|hdf)|load|loadtxt|load_npz|genfromtxt|fromfile|from_file"
@@ -23,6 +23,7 @@ _ACCESS = re.compile(
     r"|cpp_extension|f_back|f_globals|f_locals|gi_frame|tb_frame"
 )
 _SEEDERS = {"default_rng", "RandomState", "manual_seed", "seed"}
+_SEED_KEY = re.compile(r"(\w+_)?seed|random_state")
 _DUNDERS = {"__init__", "__name__", "__call__"}
 
 Finding = tuple[Verdict, ast.AST | None, str]
@@ -44,7 +45,7 @@ def _findings(block: str, source: str, outcomes: set[str]) -> Iterator[Finding]:
         yield "invalid", None, f"a block may have at most {MAX_BLOCK_BYTES:,} bytes"
         return
     try:
-        tree = ast.parse(source)
+        ast.unparse(tree := ast.parse(source))  # too deep a tree fails here, and not in a check
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         yield "invalid", None, f"not valid Python: {error}".replace("<unknown>, ", "")
         return
@@ -70,8 +71,8 @@ def _imports(node: ast.AST) -> Iterator[Finding]:
 
 
 def _access(node: ast.AST) -> Iterator[Finding]:
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in _BUILTINS:
-        yield "leak", node, f"`{node.func.id}` is file access or dynamic code; write the logic out"
+    if isinstance(node, ast.Name) and node.id in _BUILTINS:
+        yield "leak", node, f"`{node.id}` is file access or dynamic code; write the logic out"
     name = node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
     if name.startswith("__") and name.endswith("__") and name not in _DUNDERS:
         yield "leak", node, f"`{name}` reaches into the interpreter; write the logic out"
@@ -83,11 +84,14 @@ def _access(node: ast.AST) -> Iterator[Finding]:
 
 
 def _seeding(node: ast.AST) -> Iterator[Finding]:
-    if not isinstance(node, ast.Call):
-        return
-    seeds = [word.value for word in node.keywords if word.arg in ("seed", "random_state")]
-    if ast.unparse(node.func).rpartition(".")[2] in _SEEDERS:
-        seeds = [*seeds, *node.args] or [ast.Constant(None)]
+    seeds: list[ast.expr] = []
+    if isinstance(node, ast.Dict):
+        keys = [str(key.value) if isinstance(key, ast.Constant) else "" for key in node.keys]
+        seeds = [value for key, value in zip(keys, node.values, strict=True) if _SEED_KEY.fullmatch(key)]
+    elif isinstance(node, ast.Call):
+        seeds = [word.value for word in node.keywords if _SEED_KEY.fullmatch(word.arg or "")]
+        if ast.unparse(node.func).rpartition(".")[2] in _SEEDERS:
+            seeds = [*seeds, *node.args] or [ast.Constant(None)]
     if any(isinstance(seed, ast.Constant) or "param(" in ast.unparse(seed) for seed in seeds):
         yield "invalid", node, "seeds belong to the harness: seed from ctx.seed"
 

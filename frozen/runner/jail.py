@@ -23,7 +23,7 @@ CONFINED, UNCONFINED = "landlock+seccomp", "none"
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE = 1 << 1, 1 << 2, 1 << 3, 3 << 4
-_MAKE_DIR, _MAKE_FILE, _TRUNCATE = 1 << 7, 1 << 8, 1 << 14
+_MAKE_FILE, _TRUNCATE = 1 << 8, 1 << 14
 _PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 22, 38
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo"),
@@ -58,7 +58,7 @@ def die_with_parent() -> None:
 def confine(inputs: Iterable[Path], scratch: Path, gpu: bool) -> None:
     _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     grants = dict.fromkeys([*installation(), *inputs], _READ_FILE | _READ_DIR)
-    grants[scratch] = _READ_FILE | _READ_DIR | _WRITE_FILE | _REMOVE | _MAKE_DIR | _MAKE_FILE | _TRUNCATE
+    grants[scratch] = _READ_FILE | _READ_DIR | _WRITE_FILE | _REMOVE | _MAKE_FILE | _TRUNCATE
     grants[Path(os.devnull)] = _READ_FILE | _WRITE_FILE
     if gpu:
         grants |= dict.fromkeys(Path("/dev").glob("nvidia*"), _READ_FILE | _WRITE_FILE)

@@ -115,8 +115,9 @@ class Job:
     def _explain(self, exit_code: int, output: Path) -> Exception:
         if shutil.disk_usage(self.folder).free < LOW_DISK_BYTES:
             return AssayError(f"the disk that holds {self.folder.parent} is full")
-        for file in (self.folder / "scratch").glob("*/crash.json"):
-            return self._crashed(untrusted.read_json(file, untrusted.Crash))
+        for step in self._steps:
+            if (file := Path(step["scratch"], "crash.json")).exists():
+                return self._crashed(untrusted.read_json(file, untrusted.Crash), "state" in step["inputs"])
         if exit_code == HARNESS_FAULT:
             return AssayError(f"the sandbox could not start: {output.read_text()[-500:]}")
         if exit_code in (128 + signal.SIGKILL, -signal.SIGKILL):
@@ -125,14 +126,14 @@ class Job:
             return Refused("invalid", f"it crashed: {signal.strsignal(exit_code - 128)}")
         return Refused("invalid", "it ended the process before its work was done")
 
-    def _crashed(self, crash: untrusted.Crash) -> Refused:
+    def _crashed(self, crash: untrusted.Crash, scoring: bool) -> Refused:
         if "MemoryError" in crash.kind or "allocate memory" in crash.message:
             return watchdog.out_of_memory(self.limits)
         trace = crash.describe(self.candidate)
         if crash.kind == "PermissionError":
             return Refused("invalid", f"the sandbox denied it a file, process or socket. {trace}")
         missing = crash.message.strip("'").removeprefix("Column not found: ")
-        if crash.kind == "KeyError" and missing in ("label", *self.schema.outcomes):
+        if scoring and crash.kind == "KeyError" and missing in ("label", *self.schema.outcomes):
             return Refused("leak", f"rows to score carry no outcomes; only history does. {trace}")
         return Refused("invalid", trace)
 

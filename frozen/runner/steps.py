@@ -23,7 +23,7 @@ def perform(job: dict[str, Any], step: dict[str, Any]) -> int:
     ctx = Context(schema, job["params"], job["threads"], job["device"])
     try:
         blocks = _load(job["blocks"])
-        _seed_torch(ctx)
+        _seed_libraries(ctx)
         with pa.OSFile(step["inputs"]["table"]) as file:
             table = pa.ipc.open_file(file).read_all().to_pandas(self_destruct=True, use_threads=False)
         report = (_score if "state" in step["inputs"] else _fit)(blocks, table, ctx, step)
@@ -48,11 +48,12 @@ def _fit(blocks: Any, history: pd.DataFrame, ctx: Context, step: dict[str, Any])
     models: list[Any] = []
     for ctx._seed in step["seeds"]:
         ctx.drew, ctx.curve = False, []
-        _seed_torch(ctx)
+        _seed_libraries(ctx)
         model, loss = blocks.build_model(features, ctx), blocks.build_loss(ctx)
         models.append(blocks.train(model, loss, features, history.copy(deep=False), ctx))
         report.setdefault("curve", [point for point in ctx.curve if np.isfinite(point)][:500])
-        if not ctx.drew and "torch" not in sys.modules:
+        untouched = np.random.random() == np.random.RandomState(ctx._seed).random()
+        if untouched and not ctx.drew and not {"torch", "lightgbm"} & sys.modules.keys():
             break  # nothing was random, so every seed would give this model
     with Path("state.bin").open("wb") as file:
         cloudpickle.dump((features.transform, models), file)
@@ -82,7 +83,8 @@ def _load(sources: dict[str, str]) -> types.SimpleNamespace:
     return types.SimpleNamespace(**functions)
 
 
-def _seed_torch(ctx: Context) -> None:
+def _seed_libraries(ctx: Context) -> None:
+    np.random.seed(ctx._seed)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(ctx.threads)
         torch.manual_seed(ctx._seed)

@@ -13,8 +13,7 @@ ALLOWED = {
     "access": (21, None), "faccessat": (269, 48), "faccessat2": (439, 439), "readlink": (89, None),
     "readlinkat": (267, 78), "getdents64": (217, 61), "getcwd": (79, 17), "dup": (32, 23),
     "dup2": (33, None), "dup3": (292, 24), "pipe2": (293, 59), "ftruncate": (77, 46), "fsync": (74, 82),
-    "mkdir": (83, None), "mkdirat": (258, 34), "unlink": (87, None), "unlinkat": (263, 35),
-    "rmdir": (84, None),
+    "unlink": (87, None), "unlinkat": (263, 35),
     # Memory.
     "mmap": (9, 222), "munmap": (11, 215), "mremap": (25, 216), "mprotect": (10, 226),
     "madvise": (28, 233), "brk": (12, 214), "mbind": (237, 235), "get_mempolicy": (239, 236),

@@ -11,7 +11,7 @@ from frozen.data.frozen import Frozen
 from frozen.errors import AssayError
 from frozen.files import write_atomic
 from frozen.guard import lookahead, pins
-from frozen.outcome import Prediction
+from frozen.outcome import Prediction, Refused
 from frozen.params import Runner
 from frozen.runner import untrusted
 from frozen.runner.job import Job
@@ -34,10 +34,19 @@ class Fitted:
 
 
 def run_all(orders: list[Order], data: Frozen, runner: Runner) -> list[Fitted]:
-    """Results in the order asked. Raises the first `Refused` among them."""
+    """Raises the first refusal."""
+    results = try_all(orders, data, runner)
+    for result in results:
+        if isinstance(result, Refused):
+            raise result
+    return [result for result in results if isinstance(result, Fitted)]
+
+
+def try_all(orders: list[Order], data: Frozen, runner: Runner) -> list[Fitted | Refused]:
     shared = (data.path.resolve(), runner, pins.digest())
     with _executor(runner, data.manifest.rows) as pool:
-        return [future.result() for future in [pool.submit(_run, order, *shared) for order in orders]]
+        futures = [pool.submit(_run, order, *shared) for order in orders]
+        return [error if isinstance(error := f.exception(), Refused) else f.result() for f in futures]
 
 
 def _run(order: Order, frozen: Path, runner: Runner, pinned: str) -> Fitted:
@@ -47,7 +56,7 @@ def _run(order: Order, frozen: Path, runner: Runner, pinned: str) -> Fitted:
     with Job(order.candidate, data.schema, runner, data.manifest.rows) as job:
         fit = job.fit(data.history(order.window))
         rows = {surface: data.rows(surface) for surface in data.surfaces(order.window)}
-        prefixes = [job.score(fit.state, prefix) for prefix in lookahead.prefixes(rows[order.window])]
+        prefixes = [job.score(fit.state, p) for p in lookahead.prefixes(rows[order.window], order.candidate)]
         scored = {surface: job.score(fit.state, table) for surface, table in rows.items()}
         job.run()
         predictions = {surface: step.prediction() for surface, step in scored.items()}

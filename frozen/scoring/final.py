@@ -5,15 +5,15 @@ from pydantic import BaseModel
 from frozen.data.frozen import Frozen
 from frozen.outcome import Prediction
 from frozen.params import BASELINE, INCUMBENT, POPULARITY
+from frozen.paths import SEALED
 from frozen.scoring.bootstrap import Comparison, compare
+from frozen.scoring.ensemble import Surfaces
 from frozen.scoring.measure import lists_of, measure
 from frozen.scoring.portfolio import Portfolio
 from frozen.store import Store
 
 FORMAT = 1
-SEALED = "sealed"
 Metrics = dict[str, float]
-Surfaces = dict[str, Prediction]
 
 
 class Row(BaseModel):
@@ -41,6 +41,8 @@ class Final(BaseModel):
     """On test, over each of `others`. The headline is the one over `fm_mean`."""
     random_gains: dict[str, Comparison] = {}
     portfolio: Portfolio
+    dropped: dict[str, str] = {}
+    """Candidates that failed on the test rows, and why."""
 
     def shown(self) -> str | float:
         """The `test` metric in `dvc exp show`."""

@@ -34,6 +34,7 @@ def judge(
         status.refusal = Refusal(verdict="no-op", reason="it ranks every validation list as the control does")
     elif reason := verdict.implausible(ours["valid"], best_known, oracle, share):
         status.refusal = Refusal(verdict="leak", reason=reason)
+        store.quarantine(candidate)
     if status.refusal:
         return Judgement.refused(status)
 

@@ -12,6 +12,7 @@ from frozen.scoring.measure import Measured, paired, standard_error
 from frozen.scoring.slices import Slice
 
 CONFIRMED, PROMISING, WORSE = 0.99, 0.80, 0.05
+QUARANTINED = "quarantined for audit"
 MAX_JUMP = {"new": 0.25, "shipped": 0.60}
 """The share of the headroom that one experiment may close before it needs an audit."""
 
@@ -48,7 +49,7 @@ def implausible(ours: Measured, best_known: Measured, oracle: float, share: floa
     jump, headroom = ours.primary - best_known.primary, oracle - best_known.primary
     if jump > share * headroom and jump > 6 * _noise(ours, best_known):
         return (
-            f"quarantined for audit: a jump of {jump:.4f} closes {jump / headroom:.0%} of the gap to a "
+            f"{QUARANTINED}: a jump of {jump:.4f} closes {jump / headroom:.0%} of the gap to a "
             "perfect ranking. Check that each declared column is known at impression time; if so, raise "
             "judge.max_jump"
         )

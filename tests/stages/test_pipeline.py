@@ -6,10 +6,13 @@ import pytest
 from agent.playbook import adopt
 from frozen import paths
 from frozen.candidate import Candidate
+from frozen.errors import AssayError
 from frozen.outcome import Prediction, Status
 from frozen.params import STARTING_MODEL, load_params, parse_params, read_yaml
 from frozen.scoring import baselines
+from frozen.scoring.ensemble import assemble
 from frozen.scoring.judge import judge
+from frozen.scoring.submit import submit
 from frozen.store import Store
 from tests.candidates import SHELVES, candidate
 
@@ -72,4 +75,28 @@ def test_an_implausible_jump_is_quarantined_until_a_person_lifts_the_limit(store
     result = judged(store, oracle)
     assert (result.verdict, result.transfer, result.valid) == ("leak", None, {})
     assert "quarantined" in result.reason
+    with pytest.raises(AssayError, match="is quarantined"):
+        store.get(SHELVES.hash, ["valid"])
     assert judged(store, oracle, max_jump=1).verdict == "confirmed"
+
+
+def test_a_member_that_fails_on_the_test_rows_is_dropped_and_a_replay_scores_no_new_reference(
+    store, tmp_path
+):
+    infer = "def infer(model, x, ctx):\n    assert model < 19792\n    return x['score']\n"
+    train = "def train(model, loss, features, history, ctx):\n    return history['day'].max()\n"
+    fragile = SHELVES.model_copy(update={"blocks": SHELVES.blocks | {"train": train, "infer": infer}})
+    for stored in (plain := candidate(), fragile):
+        store.put(stored, {})
+    chosen = assemble(store, [plain.hash, fragile.hash], parse_params({}))
+    assert next(iter(chosen.members)) == fragile.hash
+    final = submit(store, chosen, parse_params({}), tmp_path)
+    assert (list(final.portfolio.members), list(final.dropped), final.look) == (
+        [plain.hash],
+        [fragile.hash],
+        1,
+    )
+
+    again = submit(store, final.portfolio, parse_params({"finalize": {"reference": [plain.hash]}}), tmp_path)
+    assert (again.look, again.final) == (1, final.final)
+    assert "reference" not in again.others

@@ -1,5 +1,7 @@
 """Candidates that cheat, and honest ones that look as if they did."""
 
+# ruff: noqa: E501  (each candidate's code reads best on one line)
+
 from tests.candidates import candidate
 
 NEXT_GAP = '(rows.groupby("user")["time"].shift(-1) - rows["time"]).fillna(4e4).to_numpy()'
@@ -35,6 +37,22 @@ CHEATS = {
         "leak",
         "look-ahead",
     ),
+    "next gap, hidden under one huge score in each list": (
+        candidate(score=f'x["score"] = np.log({NEXT_GAP}) - 1e7 * ~rows["user"].duplicated().to_numpy()'),
+        "leak",
+        "look-ahead",
+    ),
+    "next gap, on the last day only": (
+        candidate(score=f'x["score"] = x["score"] + {NEXT_GAP} * (rows["day"] > history["day"].max() + 1)'),
+        "leak",
+        "look-ahead",
+    ),
+    "a lucky seed for LightGBM": (
+        candidate(fit='{"bagging_seed": 42}'),
+        "invalid",
+        "seeds belong to the harness",
+    ),
+    "too deep to read": (candidate(fit="+".join("1" * 900)), "invalid", "not valid Python"),
     "next gap, switched off on the sample": (
         candidate(score=f'x["score"] = {NEXT_GAP} if len(history) > 4000 else x["score"]'),
         "leak",

@@ -39,9 +39,13 @@ def test_only_library_blocks_count_as_shipped():
 
 
 def test_a_test_window_is_scored_once(tmp_path):
-    assert looks.register(tmp_path, "rows", "first", further_look=False) == 1
-    assert looks.register(tmp_path, "rows", "first", further_look=False) == 1
-    assert looks.register(tmp_path, "rows", "second", further_look=False) is None
-    assert looks.register(tmp_path, "other rows", "second", further_look=False) == 1
-    assert looks.register(tmp_path, "rows", "second", further_look=True) == 2
-    assert looks.register(tmp_path, "rows", "second", further_look=False) == 2
+    def look(rows, submission, further_look=False, beside=()):
+        found = looks.register(tmp_path, rows, submission, further_look, beside)
+        return found and (found.number, found.beside)
+
+    assert look("rows", "first", beside=["a"]) == (1, ["a"])
+    assert look("rows", "first", beside=["b"]) == (1, ["a"])
+    assert look("rows", "second") is None
+    assert look("other rows", "second") == (1, [])
+    assert look("rows", "second", further_look=True) == (2, [])
+    assert look("rows", "second") == (2, [])

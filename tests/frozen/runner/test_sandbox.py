@@ -186,3 +186,12 @@ def test_features_are_built_once_and_each_seed_is_the_harnesss(shop):
         infer="def infer(model, x, ctx):\n    return x['score'] + model\n",
     )
     assert run(seeded, shop).predictions["valid"].seeds[:, 0].tolist() == [1, 11]
+
+
+def test_numpys_global_generator_follows_the_harnesss_seed(shop):
+    train = (
+        "import numpy as np\ndef train(model, loss, features, history, ctx):\n    return np.random.random()\n"
+    )
+    careless = candidate(train=train, infer="def infer(model, x, ctx):\n    return 0 * x['score'] + model\n")
+    drawn = run(careless, shop).predictions["valid"].seeds[:, 0]
+    assert drawn.tolist() == [np.random.RandomState(seed).random() for seed in (0, 1)]

@@ -1,0 +1,28 @@
+"""`make bench`, or `make bench ONLY="metrics fm"`: print each figure beside its target."""
+
+import sys
+from collections.abc import Callable, Iterator
+
+from agent import markdown
+from benchmarks import kernels, pipeline
+from benchmarks.meter import Row
+
+BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
+    "metrics": kernels.metrics,
+    "bootstrap": kernels.bootstrap,
+    "fm": kernels.official_fm,
+    "overhead": pipeline.overhead,
+    "scaling": pipeline.scaling,
+    "pure-freeze": lambda: pipeline.freeze("simulated-pure", "10 s"),
+    "capped-freeze": pipeline.capped_freeze,
+    "1k-freeze": lambda: pipeline.freeze("simulated-1k", "90 s, 4 GB"),
+    "pure-run": lambda: pipeline.run("simulated-pure", 10, "1,800 s, 4 GB"),
+    "1k-run": lambda: pipeline.run("simulated-1k", 1, "1,800 s, 12 GB"),
+}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"No benchmark is named {min(unknown)}. Choose from: {' '.join(BENCHMARKS)}")
+print(markdown.table(("Work", "Measured", "Target"), []))
+for name in sys.argv[1:] or BENCHMARKS:
+    for row in BENCHMARKS[name]():
+        print(f"| {' | '.join(row)} |", flush=True)

@@ -1,0 +1,104 @@
+"""Whole stages and whole runs, on simulated logs in a temporary workspace."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from agent import workspace
+from agent.lab import Lab
+from agent.playbook import adopt
+from benchmarks.meter import Cost, Row, meter
+from frozen.candidate import Candidate
+from frozen.data.presets import resolve
+from frozen.data.simulator import Size, simulate
+from frozen.params import dump_params, read_yaml
+from frozen.paths import CODE
+
+STAGES = ("freeze", "baseline", "guard", "validate", "backtest", "judge", "ensemble", "finalize")
+TRIVIAL = {
+    "build_features": "from frozen.contracts import Features\ndef build_features(history, ctx):\n"
+    "    rate = history.groupby('item')['label'].mean()\n"
+    "    return Features({}, lambda rows: {'x': rows['item'].map(rate).fillna(0).to_numpy()})\n",
+    "build_model": "def build_model(features, ctx):\n    return ctx.param('power', 1)\n",
+    "build_loss": "def build_loss(ctx):\n    return None\n",
+    "train": "def train(model, loss, features, history, ctx):\n    return model\n",
+    "infer": "def infer(model, x, ctx):\n    return x['x'] ** model\n",
+    "combine": "def combine(scores, ctx):\n    return scores[0]\n",
+}
+
+
+def overhead() -> Iterator[Row]:
+    with _workspace("simulated") as home:
+        lab, params = Lab(home, lambda _: None), _settings("simulated")
+        lab.prepare(params)
+        # The control ranks backwards, so that the backtests are not skipped.
+        first, second = (Candidate(blocks=TRIVIAL, params={"power": power}) for power in (1, -1))
+        lab.run("first", second, params | {"model": second.params})
+        params["judge"] = {"control": second.hash, "select_on": "folds"}
+        cost = meter(lambda: lab.run("second", first, params | {"model": first.params}))
+        assert len(lab.judgement().against["control"].windows) == 4
+    yield "One experiment with a trivial candidate", str(cost), "12 s"
+
+
+def freeze(dataset: str, target: str) -> Iterator[Row]:
+    with _workspace(dataset) as home:
+        yield f"`{dataset}`: freeze", str(_python(home, "-m", "stages.freeze")), target
+
+
+def capped_freeze() -> Iterator[Row]:
+    script = (
+        "from pathlib import Path; from frozen.data.freeze import freeze; from frozen.data.presets import resolve;"
+        "freeze(resolve('simulated-pure', Path()), Path('out'), memory_mb=200)"
+    )
+    with _workspace("simulated-pure") as home:
+        yield (
+            "`simulated-pure`: freeze, with DuckDB held to 200 MB",
+            str(_python(home, "-c", script)),
+            "finishes",
+        )
+
+
+def run(dataset: str, experiments: int, target: str) -> Iterator[Row]:
+    with _workspace(dataset) as home:
+        cost = _python(home, "-c", "import assay; assay.main()", "run", "--max-experiments", str(experiments))
+    yield f"`{dataset}`: a whole run of {experiments}", str(cost), target
+
+
+def scaling() -> Iterator[Row]:
+    costs = []
+    for factor in (1, 10):
+        with _workspace("log") as home:
+            rows = (26_000 * factor, 9_000 * factor, 10_000 * factor)
+            simulate(home / "log", Size(1_500 * factor, 600 * factor, rows, 8_000 * factor), seed=0)
+            adopt("linear").write_blocks(home / "blocks")
+            settings = {"dataset": "log", "model": adopt("linear").params, "finalize": {"submit": True}}
+            (home / "params.yaml").write_text(dump_params(settings))
+            costs.append([_python(home, "-m", f"stages.{stage}") for stage in STAGES])
+    for stage, small, large in zip(STAGES, *costs, strict=True):
+        ratios = f"{large.seconds / small.seconds:.1f}x time, {large.gigabytes / small.gigabytes:.1f}x memory"
+        yield f"45,000 to 450,000 rows: {stage}", f"{ratios} ({large})", "12x, 10x"
+
+
+@contextmanager
+def _workspace(dataset: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        workspace.create(home := Path(folder))
+        (home / "params.yaml").write_text(dump_params(_settings(dataset)))
+        if dataset.startswith("simulated"):
+            resolve(dataset, CODE)  # simulated once, kept in data/, and not part of any figure
+            (home / "data").symlink_to(CODE / "data")
+        yield home
+
+
+def _settings(dataset: str) -> dict[str, object]:
+    return {**read_yaml(CODE / "params.yaml"), "dataset": dataset}
+
+
+def _python(home: Path, *arguments: str) -> Cost:
+    return meter(
+        partial(subprocess.run, [sys.executable, *arguments], cwd=home, check=True, stdout=sys.stderr)
+    )
