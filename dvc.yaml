@@ -3,7 +3,7 @@ stages:
   fetch:
     cmd: python -m stages.fetch
     always_changed: true
-    params: [dataset, model]
+    params: [dataset]
     outs:
       - out/source.json
       - out/attempt.json
