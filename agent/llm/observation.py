@@ -71,7 +71,8 @@ def outline(source: str) -> str:
 def knobs(candidate: Candidate) -> str:
     """The params that the blocks read, with their present values."""
     found = re.findall(r"""ctx\.param\(["'](\w+)["'], ([^()\n]*)\)""", "\n".join(candidate.blocks.values()))
-    values = dict(found) | {key: json.dumps(value) for key, value in candidate.params.items()}
+    values = {key: {"True": "true", "False": "false"}.get(text, text) for key, text in found}
+    values |= {key: json.dumps(value) for key, value in candidate.params.items()}
     return ", ".join(f"{key}={value}" for key, value in values.items())
 
 
@@ -86,6 +87,8 @@ def kit() -> str:
     tree = ast.parse((CODE / "frozen/kit.py").read_text("utf-8"))
     public = [n for n in tree.body if isinstance(n, ast.FunctionDef | ast.ClassDef) and n.name[0] != "_"]
     for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef):
+            node.body = [n for n in node.body if not re.match(r"_[a-z]", getattr(n, "name", ""))]
         if isinstance(node, ast.FunctionDef):
             node.body = node.body[:1] if ast.get_docstring(node) else [ast.Expr(ast.Constant(...))]
     return re.sub(r"\n+", "\n", "\n".join(map(ast.unparse, public)))
