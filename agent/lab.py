@@ -49,7 +49,7 @@ class Lab:
         workspace.copy(paths.CODE, self.folder, workspace.PIPELINE)
         (self.folder / ".dvc/tmp/jobs").mkdir(parents=True)
         settings = f"[core]\nsite_cache_dir = tmp/site\nno_scm = {not record}\n"
-        (self.folder / ".dvc/config.local").write_text(settings + f'[cache]\ndir = "{self._cache()}"\n')
+        (self.folder / ".dvc/config.local").write_text(settings + f'[cache]\ndir = "{self.cache}"\n')
         if record:
             git(self.folder, "add", "--all", "frozen", "stages")
 
@@ -95,7 +95,8 @@ class Lab:
     def final(self) -> Final:
         return Final.model_validate_json((self.folder / paths.FINAL / "final.json").read_bytes())
 
-    def _cache(self) -> Path:
+    @property
+    def cache(self) -> Path:
         from dvc.config import Config
 
         configured = Config(self.home / ".dvc")["cache"].get("dir") if self.record else None

@@ -76,7 +76,7 @@ class Loop:
         broken = result.verdict in ("invalid", "leak") and not result.reason.startswith(QUARANTINED)
         if broken and last.repair < policy.MAX_REPAIRS:
             repaired = self.researcher.repair(self.ledger, self._proposal_of(last), result.reason)
-            return repaired and self._try(repaired, last.number, last.repair + 1)
+            return None if repaired is None else self._try(repaired, last.number, last.repair + 1)
         lesson = self.researcher.reflect(last) if result.valid else None
         return None if lesson is None else Lesson(experiment=last.name, text=lesson)
 

@@ -57,13 +57,13 @@ def exploration_rate(ledger: Ledger) -> float:
 
 def lead(ledger: Ledger) -> Lead:
     """The champion or, when exploring, a node drawn by how little it resembles the champion."""
-    champion, *others = ledger.ranked or [None]
+    champion, others = ledger.champion, ledger.ranked[1:]
     rng = np.random.default_rng(len(ledger.experiments))
     exploring = rng.random() < exploration_rate(ledger)
     if not (champion and others and exploring and ledger.portfolio):
         return Lead(champion, exploring)
     alike = ledger.portfolio.correlations.get(champion.candidate, {})
-    unlike = np.array([1.001 - alike.get(other.candidate, 1) for other in others if other])
+    unlike = np.array([1.001 - alike.get(other.candidate, 1) for other in others])
     return Lead(others[rng.choice(len(others), p=unlike / unlike.sum())], exploring)
 
 

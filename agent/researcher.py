@@ -56,5 +56,7 @@ def edit(base: Candidate, blocks: dict[str, str], params: dict[str, JsonValue]) 
             )
     if "${" in str(params):
         raise ValueError("a param may not contain ${, which DVC would expand")
-    merged = {key: value for key, value in (base.params | params).items() if value is not None}
+    merged: dict[str, JsonValue] = {
+        key: value for key, value in (base.params | params).items() if value is not None
+    }
     return Candidate(blocks=base.blocks | blocks, params=merged)

@@ -1,6 +1,7 @@
 """The docs' quality figures. Each stands between `<!-- NAME -->` and `<!-- end -->`, and comes from here."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from agent import markdown, summary
@@ -25,10 +26,11 @@ def pages() -> list[Path]:
 
 
 def refresh(page: str) -> str:
+    makers: dict[str, Callable[..., str]] = {f.__name__: f for f in (headline, run, study, researcher)}
+
     def fill(match: re.Match[str]) -> str:
         kind, *arguments = match[2].split()
-        makers = {"headline": headline, "run": run, "study": study, "researcher": researcher}
-        return f"{match[1]}{makers[kind](*arguments)}\n{match[3]}"  # type: ignore[operator]
+        return f"{match[1]}{makers[kind](*arguments)}\n{match[3]}"
 
     return BLOCK.sub(fill, page)
 
@@ -66,8 +68,9 @@ def researcher(name: str) -> str:
     ran, code = [e for e in proposed if e.result.valid], [e for e in proposed if e.change == "new code"]
     repairs = len(ledger.all(Experiment)) - len(ledger.experiments)
     return (
-        f"The model proposed {len(proposed)} experiments, {len(code)} of them with new code. {len(ran)} ran to a "
-        f"score, with {repairs} repairs in all, at a mean of {ledger.tokens / len(proposed):,.0f} tokens each."
+        f"The model proposed {len(proposed)} experiments, {len(code)} of them with new code. "
+        f"{len(ran)} ran to a score, with {repairs} repairs in all, "
+        f"at a mean of {ledger.tokens / len(proposed):,.0f} tokens each."
     )
 
 

@@ -51,7 +51,8 @@ def freeze(dataset: str, target: str) -> Iterator[Row]:
 
 def capped_freeze() -> Iterator[Row]:
     script = (
-        "from pathlib import Path; from frozen.data.freeze import freeze; from frozen.data.presets import resolve;"
+        "from pathlib import Path; from frozen.data.freeze import freeze;"
+        "from frozen.data.presets import resolve;"
         "freeze(resolve('simulated-pure', Path()), Path('out'), memory_mb=200)"
     )
     with _workspace("simulated-pure") as home:

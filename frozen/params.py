@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from frozen.errors import AssayError
 
@@ -30,22 +31,22 @@ class Experiment(Section):
 
 
 class Runner(Section):
-    seeds: int = Field(3, ge=2, le=20)
-    first_seed: int = Field(0, ge=0)
-    threads: int = Field(1, ge=1)
+    seeds: int = Field(default=3, ge=2, le=20)
+    first_seed: int = Field(default=0, ge=0)
+    threads: int = Field(default=1, ge=1)
     device: Literal["cpu", "cuda"] = "cpu"
-    jobs: int | None = Field(None, ge=1)
-    timeout_s: float | None = Field(None, gt=0)
-    memory_gb: float | None = Field(None, gt=0)
+    jobs: int | None = Field(default=None, ge=1)
+    timeout_s: float | None = Field(default=None, gt=0)
+    memory_gb: float | None = Field(default=None, gt=0)
     scheduler: str | None = None
     allow_unconfined: bool = False
 
 
 class Judge(Section):
     control: Hash | Literal["baseline"] = "baseline"
-    tried: int = Field(1, ge=1)
+    tried: int = Field(default=1, ge=1)
     select_on: Literal["folds", "validation"] = "folds"
-    max_jump: float | None = Field(None, gt=0, le=1)
+    max_jump: float | None = Field(default=None, gt=0, le=1)
 
 
 class Ensemble(Section):
@@ -63,12 +64,12 @@ class Search(Section):
     """The stop rule and the budgets. No stage reads them."""
 
     rules: Literal["assay", "organisers"] = "assay"
-    max_experiments: int = Field(10, ge=1)
-    min_experiments: int = Field(10, ge=0)
-    epsilon: float = Field(0.0005, ge=0)
-    patience: int = Field(4, ge=1)
-    max_tokens: int = Field(1_000_000, ge=1)
-    max_hours: float = Field(6, gt=0)
+    max_experiments: int = Field(default=10, ge=1)
+    min_experiments: int = Field(default=10, ge=0)
+    epsilon: float = Field(default=0.0005, ge=0)
+    patience: int = Field(default=4, ge=1)
+    max_tokens: int = Field(default=1_000_000, ge=1)
+    max_hours: float = Field(default=6, gt=0)
 
 
 class Params(Section):

@@ -40,7 +40,7 @@ def installation() -> list[Path]:
     """What every worker may read. Not `sys.prefix`, under which people keep their own files."""
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
     python += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
-    paths = (Path(path) for path in (*python, Path(sys.base_prefix, "lib"), *_SYSTEM))
+    paths = (Path(path) for path in (*python, f"{sys.base_prefix}/lib", *_SYSTEM))
     return [path.resolve() for path in paths if path.exists()]
 
 

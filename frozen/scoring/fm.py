@@ -62,6 +62,7 @@ class FM:
 
     def forward(self, slots: Array) -> tuple[Array, Array, sp.csr_array, Array]:
         """Logits, and for the backward pass: summed rows, the one-hot batch and the slots it uses."""
+        columns: Array
         if len(self.table) > 4 * slots.size:
             used, columns = np.unique(slots.ravel(), return_inverse=True)
         else:

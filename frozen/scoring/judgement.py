@@ -52,7 +52,7 @@ class Judgement(BaseModel):
         write_json(root / paths.JUDGEMENT, self)
         write_json(root / paths.METRICS, self.metrics())
         gains = self.against["control"].windows if self.against else {}
-        plots = {
+        plots: dict[Path, list[tuple[object, object]]] = {
             paths.FOLDS: [("window", "gain"), *gains.items()],
             paths.CURVE: [("step", "value"), *enumerate(self.curve, 1)],
         }

@@ -32,7 +32,7 @@ def by_slice(data: Frozen, ours: Prediction, control: Prediction) -> dict[str, S
             continue
         seeds = control.seeds if control.combined is None else control.scores[None]
         mine, theirs = lists.evaluate(ours.scores[keep]), measure(lists, Prediction(seeds[:, keep]))
-        gauc, ndcg, gain = np.subtract(*(list(side.summary().values()) for side in (mine, theirs)))
+        gauc, ndcg, gain = np.subtract([*mine.summary().values()], [*theirs.summary().values()])
         figures = {"share": keep.mean(), "primary": mine.primary, "se": standard_error(mine.sums)}
         figures |= {"oracle": lists.evaluate(lists.label).primary, "gain": gain, "gauc": gauc, "ndcg": ndcg}
         figures["gain_se"] = standard_error(paired(mine, theirs))

@@ -28,6 +28,11 @@ def submission(home):
     return (home / "runs/shop/submission.csv").read_bytes()
 
 
+def heed_ctrl_c():
+    """A shell's background job, as CI may be, starts with it ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def scrambled(start, end):
     log, rng = shop_log(), np.random.default_rng(1)
     inside = log["shown_at"].between(start, end - 1)
@@ -73,7 +78,8 @@ def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(calm, tmp_path)
         return (run / name).read_bytes().count(b"\n") if (run / name).exists() else 0
 
     def running(stage):
-        return lambda: log.exists() and f"Running stage '{stage}'" in log.read_text()
+        """Or taken from the cache, so that a point is reached however far the last attempt got."""
+        return lambda: log.exists() and f"tage '{stage}'" in log.read_text()
 
     stages = ("freeze", "baseline", "guard", "validate", "judge", "ensemble")
     points = [
@@ -89,12 +95,16 @@ def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(calm, tmp_path)
     points += [(home / "runs/looks.jsonl").exists]
     for number, reached in enumerate(points):
         log.unlink(missing_ok=True)
-        agent = subprocess.Popen(command(home), cwd=home, env=ENVIRONMENT, start_new_session=True)
+        agent = subprocess.Popen(
+            command(home), cwd=home, env=ENVIRONMENT, start_new_session=True, preexec_fn=heed_ctrl_c
+        )
         while not reached():
             assert agent.poll() is None, f"the run ended before kill point {number}"
             time.sleep(0.01)
         if number == 1:
+            os.killpg(agent.pid, signal.SIGSTOP)
             assert "another run is live" in call(home, "assay", "run", status=2)
+            os.killpg(agent.pid, signal.SIGCONT)
         time.sleep(rng.uniform(0, 0.15))
         # In turn: the whole group, the agent alone (which orphans DVC), and Ctrl-C.
         kill, how = [(os.killpg, signal.SIGKILL), (os.kill, signal.SIGKILL), (os.killpg, signal.SIGINT)][

@@ -25,7 +25,7 @@ SCRIPT = [
     idea("Use the position on the page", action="decline", plan="No such column."),
     idea("Something else", params='{"depth": 2}'),
     OBJECT,
-    *rewrite("Shelves differ", build_features=features(fit="raise ValueError(history.to_csv())")),
+    *rewrite("Shelves differ", build_features=features(fit="raise ValueError(history.values.tolist())")),
     repair(build_features=SHELVES.blocks["build_features"]),
     LESSON,
     *rewrite("Dwell time helps", build_features=features(score='x["score"] = rows["dwell"].to_numpy()')),
