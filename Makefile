@@ -12,7 +12,7 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 run: $(READY)
-	@$(BIN)/assay run $(if $(DATASET),--dataset "$(DATASET)")
+	@$(BIN)/assay run $(if $(DATASET),--dataset "$(DATASET)") $(if $(NAME),--name "$(NAME)")
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile

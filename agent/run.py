@@ -124,7 +124,7 @@ def _describe(name: str, lab: Lab, params: Params, source: Source, starting: Can
 
 def _check_same(before: Start, now: Start) -> None:
     def fixed(start: Start) -> dict[str, Any]:
-        data = {"the data": start.manifest.digest, "the test rows": start.manifest.test_key}
+        data = {"the data": start.manifest.digest[:12], "the test window": start.manifest.test_key[:12]}
         search = {f"search.{key}": value for key, value in start.search.model_dump().items()}
         return {
             **data,

@@ -16,10 +16,11 @@ from frozen.data.layout import baseline_fields, declared
 from frozen.data.manifest import Manifest, Window
 from frozen.data.reader import MEMORY_MB, Database, connect, pattern
 from frozen.data.spec import Spec
-from frozen.data.store import rows_file, sealed_file, sha256
+from frozen.data.store import rows_file, sealed_file
 from frozen.data.tables import Outcomes, find_outcomes, load_log, open_logs, ordered, side_table
 from frozen.data.tables import read_rows as read_rows
 from frozen.data.windows import Calendar, between
+from frozen.files import sha256_file
 
 ROW_GROUP = 2**17
 
@@ -40,7 +41,7 @@ def freeze(spec: Spec, out: Path, memory_mb: int = MEMORY_MB) -> Manifest:
         names = _write_all(db, spec, out, outcomes, windows | random_windows)
         profile = audit.profile(db, windows["valid"], [*columns, *outcomes])
         notices = audit.window_notices(spec, windows) + audit.column_notices(db, spec, out)
-    files = {name: sha256(out / name) for name in names}
+    files = {name: sha256_file(out / name) for name in names}
     unverified = [side.file.name for side in spec.sides().values() if not side.as_of]
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
     manifest = Manifest(

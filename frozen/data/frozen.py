@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Schema
 from frozen.data.manifest import Manifest, Window
-from frozen.data.store import attach, numpy, read_days, rows_file, sealed_file, sha256
+from frozen.data.store import attach, numpy, read_days, rows_file, sealed_file
 from frozen.errors import AssayError
+from frozen.files import sha256_file
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Frozen:
 
     def verify(self) -> None:
         for name, recorded in self.manifest.files.items():
-            if not (self.path / name).is_file() or sha256(self.path / name) != recorded:
+            if not (self.path / name).is_file() or sha256_file(self.path / name) != recorded:
                 raise AssayError(f"The frozen file {self.path / name} differs from its recorded hash.")
 
     def surfaces(self, window: str) -> list[str]:

@@ -1,6 +1,5 @@
 """The Parquet files of frozen data: their names, and reading a span of days from one."""
 
-import hashlib
 from collections.abc import Sequence
 from datetime import date, timedelta
 from pathlib import Path
@@ -31,11 +30,6 @@ def sealed_file(window: str) -> str | None:
     return f"{window}-labels.parquet" if window.startswith("test") else None
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def read_days(path: Path, columns: Sequence[str], start: date, end: date) -> pa.Table:
     """Rows from `start` up to `end`, without reading row groups that lie outside."""
     first, last = day_number(start), day_number(end) - 1
@@ -48,7 +42,7 @@ def read_days(path: Path, columns: Sequence[str], start: date, end: date) -> pa.
                 piece = file.read_row_group(group, list({*columns, "day"}))
                 day = numpy(piece["day"])
                 pieces.append(
-                    piece.select(columns).take(_indices(np.flatnonzero((day >= first) & (day <= last))))
+                    piece.select(columns).take(arrow(np.flatnonzero((day >= first) & (day <= last))))
                 )
         return pa.concat_tables(pieces)
 
@@ -58,7 +52,7 @@ def attach(table: pa.Table, side: pa.Table) -> pa.Table:
     key, *names = side.column_names
     keys, wanted = numpy(side[key]), numpy(table[key])
     at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    found = _indices(np.where(keys[at] == wanted, at, 0))
+    found = arrow(np.where(keys[at] == wanted, at, 0))
     for name in names:
         table = table.append_column(name, side[name].take(found))
     return table
@@ -69,5 +63,5 @@ def numpy(column: pa.ChunkedArray) -> Array:
     return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
 
 
-def _indices(positions: Array) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions)])
+def arrow(values: Array) -> pa.Array:
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])

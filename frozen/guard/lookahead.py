@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array
+from frozen.data.store import numpy
 from frozen.outcome import Prediction, Refused
 
 ROUNDING = 1e-3
@@ -23,7 +24,7 @@ def prefixes(rows: pa.Table, candidate: Candidate) -> list[pa.Table]:
     A cut falls in a short pause of some user, so that it splits a session. It is drawn from the
     candidate's hash: repeatable, yet not known to whoever writes the code.
     """
-    user, time = rows["user"].to_numpy(), rows["time"].to_numpy()
+    user, time = numpy(rows["user"]), numpy(rows["time"])
     order = np.argsort(user, kind="stable")
     pause = np.full(len(time), np.inf)
     pause[order[:-1]] = np.where(np.diff(user[order]) == 0, np.diff(time[order]), np.inf)
@@ -38,7 +39,7 @@ def prefixes(rows: pa.Table, candidate: Candidate) -> list[pa.Table]:
 
 
 def check(rows: pa.Table, whole: Prediction, parts: list[Prediction]) -> None:
-    limit = tolerance(whole.scores, rows["group"].to_numpy())
+    limit = tolerance(whole.scores, numpy(rows["group"]))
     for part in parts:
         if moved := int((np.abs(part.scores - whole.scores[: len(part.scores)]) > limit).sum()):
             raise Refused(

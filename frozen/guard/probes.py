@@ -8,6 +8,7 @@ import pyarrow as pa
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Columns
 from frozen.data.frozen import Frozen
+from frozen.data.store import arrow, numpy
 from frozen.guard import lookahead
 from frozen.outcome import Refused
 from frozen.params import Runner
@@ -37,11 +38,11 @@ def trial(candidate: Candidate, data: Frozen, runner: Runner) -> Trial:
         job.run()
 
         prediction, trained, x = scored.prediction(), fit.features(), scored.features()
-        limit = lookahead.tolerance(prediction.scores, rows["group"].to_numpy())
+        limit = lookahead.tolerance(prediction.scores, numpy(rows["group"]))
         if np.abs(prediction.scores - again.prediction().scores).max() > limit:
             raise Refused("invalid", "two fits with one seed differ: draw all randomness from ctx.seed")
         lookahead.check(rows, prediction, [prefix.prediction() for prefix in prefixes])
-        _check_user_level(fit.report().user_level, x, rows["user"].to_numpy())
+        _check_user_level(fit.report().user_level, x, numpy(rows["user"]))
         warnings = _own_label(trained, refit.features(), flipped) + _left_out(trained, history)
         warnings += _coverage(trained, x)
         return Trial({*fit.report().read, *scored.report().read}, warnings)
@@ -50,22 +51,24 @@ def trial(candidate: Candidate, data: Frozen, runner: Runner) -> Trial:
 def _sample(data: Frozen) -> tuple[pa.Table, pa.Table]:
     """Whole users, so that their sequences stay intact. Ids are hashes: the lowest are a fair draw."""
     history, rows = data.history("valid"), data.rows("valid")
-    past, coming = history["user"].to_numpy(), rows["user"].to_numpy()
+    past, coming = numpy(history["user"]), numpy(rows["user"])
     enough = ((past, SAMPLE_ROWS), (coming, SAMPLE_ROWS // 6), (np.unique(coming), 30))
     last = max(np.sort(users)[:count][-1] for users, count in enough)
-    history = history.filter(past <= last)
-    return history.slice(max(len(history) - 3 * SAMPLE_ROWS, 0)), rows.filter(coming <= last)[:SAMPLE_ROWS]
+    history = history.take(arrow(np.flatnonzero(past <= last)))
+    return history.slice(max(len(history) - 3 * SAMPLE_ROWS, 0)), rows.take(
+        arrow(np.flatnonzero(coming <= last)[:SAMPLE_ROWS])
+    )
 
 
 def _flip_labels(history: pa.Table) -> tuple[Array, pa.Table]:
     """Flip a few late rows, of different users and items so that they hardly move one another."""
     late = np.arange(len(history))[::-1]
     for column in ("user", "item"):
-        late = late[np.sort(np.unique(history[column].to_numpy()[late], return_index=True)[1])]
-    label = history["label"].to_numpy().copy()
+        late = late[np.sort(np.unique(numpy(history[column])[late], return_index=True)[1])]
+    label = numpy(history["label"]).copy()
     label[late[:FLIPPED_ROWS]] ^= 1
     at = history.schema.get_field_index("label")
-    return late[:FLIPPED_ROWS], history.set_column(at, "label", pa.array(label))
+    return late[:FLIPPED_ROWS], history.set_column(at, "label", arrow(label))
 
 
 def _check_user_level(declared: list[str], x: Columns, user: Array) -> None:
@@ -90,8 +93,8 @@ def _own_label(before: Columns, after: Columns, flipped: Array) -> list[str]:
 
 def _left_out(trained: Columns, history: pa.Table) -> list[str]:
     """A leave-one-out rate ignores its row's label, yet among one item's rows it depends on nothing else."""
-    label, found = history["label"].to_numpy(), []
-    for key in (history["item"].to_numpy(), history["user"].to_numpy()):
+    label, found = numpy(history["label"]), []
+    for key in (numpy(history["item"]), numpy(history["user"])):
         order = np.lexsort((label, key))
         same_key, same_label = np.diff(key[order]) == 0, np.diff(label[order]) == 0
         for name, values in trained.items():

@@ -16,6 +16,7 @@ import pyarrow as pa
 from frozen import paths
 from frozen.candidate import Candidate
 from frozen.contracts import Columns, Schema
+from frozen.data.store import arrow
 from frozen.errors import AssayError
 from frozen.guard import pins
 from frozen.outcome import Prediction, Refused
@@ -24,6 +25,7 @@ from frozen.runner import jail, untrusted, watchdog
 from frozen.runner.worker import HARNESS_FAULT
 
 LIBRARIES = {
+    r"\bkit\b": "frozen.kit",  # a confined step could not read it from the repository
     r"\btorch\b": "torch",
     r"\blightgbm\b": "lightgbm",
     r"\bscipy\b": "scipy.sparse",
@@ -108,7 +110,7 @@ class Job:
             for start in range(0, len(table), BATCH_ROWS):
                 # A copy, because Arrow pads a slice with the bytes of the rows that follow it.
                 batch = table.slice(start, BATCH_ROWS)
-                file.write_table(batch.take(np.arange(len(batch))))
+                file.write_table(batch.take(arrow(np.arange(len(batch)))))
         self._steps.append({"scratch": str(scratch), "inputs": inputs, "seeds": seeds, "inspect": inspect})
         return Step(scratch, len(table), len(seeds))
 

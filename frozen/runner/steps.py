@@ -13,7 +13,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.pandas_compat  # once, and not in every fork
 
-import frozen.kit  # noqa: F401  (blocks may import it, and cannot read the repository)
 from frozen.contracts import Array, Column, Columns, Context, Features, Schema
 
 

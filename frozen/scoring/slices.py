@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from frozen.contracts import Array
 from frozen.data.frozen import Frozen
+from frozen.data.store import numpy
 from frozen.outcome import Prediction
 from frozen.scoring.measure import lists_of, measure, paired, standard_error
 
@@ -43,15 +44,15 @@ def by_slice(data: Frozen, ours: Prediction, control: Prediction) -> dict[str, S
 def _masks(data: Frozen) -> Iterator[tuple[str, Array]]:
     """Categories are named by how common they are, so that no value from the log reaches a prompt."""
     rows, history = data.rows("valid"), data.history("valid", ["user", "item"])
-    _, index, size = np.unique(rows["group"].to_numpy(), return_inverse=True, return_counts=True)
+    _, index, size = np.unique(numpy(rows["group"]), return_inverse=True, return_counts=True)
     yield from _halves("short lists", "long lists", size[index])
     for entity in ("user", "item"):
-        warm = np.isin(rows[entity].to_numpy(), history[entity].to_numpy())
+        warm = np.isin(numpy(rows[entity]), numpy(history[entity]))
         yield from ((f"cold {entity}s", ~warm), (f"warm {entity}s", warm))
     for name in data.schema.names("number", "context"):
-        yield from _halves(f"{name} low", f"{name} high", rows[name].to_numpy())
+        yield from _halves(f"{name} low", f"{name} high", numpy(rows[name]))
     for name in data.schema.names("category", "context"):
-        values, counts = np.unique(column := rows[name].to_numpy(), return_counts=True)
+        values, counts = np.unique(column := numpy(rows[name]), return_counts=True)
         for rank, value in enumerate(values[np.argsort(-counts, kind="stable")][:2], 1):
             yield f"{name} #{rank}", column == value
 

@@ -157,7 +157,8 @@ def test_other_rules_cannot_resume_and_another_submission_needs_a_further_look(h
     refusal = call(home, *scripted(home, SCRIPT), "--max-experiments", 6, status=2)
     assert "search.max_experiments was 5 and is now 6" in refusal
     second = ["assay", "run", "--name", "second", "--max-experiments", 1]
-    assert "written but not scored" in call(home, *second)
+    assert "written but not scored" in call(home, *second, GEMINI_API_KEY="spends-nothing-by-itself")
+    assert not (home / "runs/second/transcript.jsonl").exists()
     assert json.loads((home / "runs/second/final.json").read_text())["final"]["test"] is None
     assert "further look, number 2" in call(home, *second, "--further-look")
     assert "further look" in (home / "runs/second/report.html").read_text()
