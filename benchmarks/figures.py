@@ -26,7 +26,9 @@ def pages() -> list[Path]:
 
 
 def refresh(page: str) -> str:
-    makers: dict[str, Callable[..., str]] = {f.__name__: f for f in (headline, run, study, researcher)}
+    makers: dict[str, Callable[..., str]] = {
+        f.__name__: f for f in (headline, run, minutes, study, researcher)
+    }
 
     def fill(match: re.Match[str]) -> str:
         kind, *arguments = match[2].split()
@@ -58,8 +60,12 @@ def run(name: str) -> str:
         (label, f"{row.valid['primary']:.4f}", f"{row.test['primary']:.4f}" if row.test else "", gain)
         for (label, row), gain in zip(summary.table(ledger), [*gains, ""], strict=True)
     ]
-    table = markdown.table(("Model", "Validation", "Test", "The portfolio's test gain over it (95%)"), rows)
-    return f"{table}\n\n{len(ledger.experiments)} experiments in {ledger.seconds / 60:.1f} minutes."
+    return markdown.table(("Model", "Validation", "Test", "The portfolio's test gain over it (95%)"), rows)
+
+
+def minutes(name: str) -> str:
+    ledger = Ledger(PUBLISHED / name)
+    return f"{len(ledger.experiments)} experiments, the ensemble and the submission took {ledger.seconds / 60:.1f} minutes."
 
 
 def researcher(name: str) -> str:

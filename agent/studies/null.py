@@ -44,10 +44,12 @@ def run(data: Frozen, runner: Runner, label: str) -> tuple[str, str]:
     models = _train(data, runner, list(lists))
     plain = [_measure(lists, model) for model in models]
     null, planted = [], []
-    for at in range(1, MODELS):
-        null += (pairs := _compare(plain[at], plain[:at]))
+    for at in range(MODELS):
+        # Round a circle, so that each model is as often the control as the candidate and its luck cancels.
+        controls = [plain[(at + step) % MODELS] for step in range(1, MODELS // 2 + 1)]
+        null += (pairs := _compare(plain[at], controls))
         target = PLANTED_SE * np.mean([pooled.se for _, pooled in pairs])
-        planted += _compare(_plant(lists, models[at], plain[at], float(target)), plain[:at])
+        planted += _compare(_plant(lists, models[at], plain[at], float(target)), controls)
 
     rows, points = [], []
     for name, rule in RULES.items():
