@@ -9,10 +9,10 @@ import contextlib
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from typing import Any
 
 import psutil
@@ -76,15 +76,8 @@ class Lab:
             raise AssayError(f"DVC did not record the experiment {name}; see {self.log}")
         stale_lock = git(self.home, "rev-parse", "--git-path", f"{ref}.lock")  # left if git was killed here
         (self.home / stale_lock).unlink(missing_ok=True)
-        git(
-            self.home,
-            "fetch",
-            "--quiet",
-            "--no-write-fetch-head",
-            "--no-auto-gc",
-            self.folder,
-            f"+{ref}:{ref}",
-        )
+        quietly = ("--quiet", "--no-write-fetch-head", "--no-auto-gc")
+        git(self.home, "fetch", *quietly, self.folder, f"+{ref}:{ref}")
 
     def judgement(self) -> Judgement:
         return Judgement.model_validate_json((self.folder / paths.JUDGEMENT).read_bytes())
@@ -111,14 +104,10 @@ class Lab:
             MARK: str(self.folder),
         }
         command, errors = [sys.executable, "-m", "dvc", *arguments], []
-        pipes: dict[str, Any] = {
-            "stdin": subprocess.DEVNULL,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.STDOUT,
-        }
+        pipes: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": STDOUT, "text": True}
         with (
             self.log.open("a", buffering=1, encoding="utf-8") as log,
-            subprocess.Popen(command, cwd=self.folder, env=environment, text=True, **pipes) as dvc,
+            Popen(command, cwd=self.folder, env=environment, **pipes) as dvc,
         ):
             try:
                 for line in dvc.stdout or ():

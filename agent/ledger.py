@@ -52,6 +52,11 @@ class Ledger:
         return list({experiment.number: experiment for experiment in self.all(Experiment)}.values())
 
     @property
+    def steps(self) -> list[Experiment | Finish]:
+        """Everything that was a DVC experiment."""
+        return [*self.all(Experiment), *self.all(Finish)[-1:]]
+
+    @property
     def ranked(self) -> list[Experiment]:
         """The experiments that can be built on, champion first."""
         eligible = [e for e in self.experiments if e.result.transfer is not None]

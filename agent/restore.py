@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from agent.events import Experiment, Finish
+from agent.events import Finish
 from agent.git import git, head
 from agent.lab import Lab
 from agent.ledger import Ledger, check_name
@@ -15,9 +15,8 @@ from frozen.params import read_yaml
 def restore(home: Path, ledger: Ledger) -> int:
     """Hang the experiments from HEAD, as DVC would have. Returns how many were missing there."""
     commit, lab, restored = head(home), Lab(home, lambda _: None), 0
-    steps: list[Experiment | Finish] = [*ledger.all(Experiment), *ledger.all(Finish)[-1:]]
     _lock_placeholders(lab)
-    for step in steps:
+    for step in ledger.steps:
         ref = f"refs/exps/{commit[:2]}/{commit[2:]}/{check_name(step.name)}"
         if git(home, "for-each-ref", ref):
             continue

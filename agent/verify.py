@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agent import provenance
+from agent.agreement import Agreement, Difference
 from agent.display import Display
 from agent.events import Experiment, Finish
 from agent.lab import Lab
@@ -19,20 +19,8 @@ from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.guard import looks, pins
 from frozen.params import Runner
-from frozen.scoring import verdict
 from frozen.scoring.final import Final
-from frozen.scoring.judgement import Judgement
 from frozen.scoring.yardsticks import Yardsticks
-
-TOLERANCE = 0.002
-"""On another machine, for every metric and gain. Training amplifies a change in the last bit about
-as a change of seed does."""
-BORDERLINE = 0.15
-"""There, too, a verdict may differ if its P(gain) was this close to a threshold."""
-
-
-class Difference(AssayError):
-    """The recomputed run is not the recorded one."""
 
 
 def verify(
@@ -46,14 +34,14 @@ def verify(
     except AssayError as error:
         raise AssayError(f"{error}. {changed}") from None
     _check_files(ledger)
-    exact = start.machine == provenance.machine() and start.rules["runner.device"] == "cpu"
+    agreement = Agreement(start)
     with tempfile.TemporaryDirectory(prefix="assay-verify-") as folder:
         lab, name = _set_up(home, Path(folder), ledger, dataset or start.dataset, display)
         manifest = Frozen(lab.folder / paths.FROZEN).manifest
         if (manifest.digest, manifest.test_key) != (start.manifest.digest, start.manifest.test_key):
             raise Difference(f"{start.name}: the data differs from the data that the run was made on")
         fm = Yardsticks.load(lab.folder / paths.BASELINE)
-        identical = _compare("the baseline", start.yardsticks.valid, fm.valid, exact)
+        agreement.check("the baseline", start.yardsticks.valid, fm.valid)
         for step in steps:
             if step.result.retry and isinstance(step, Experiment):
                 display.say(f"{step.name}: not compared ({step.result.reason})")
@@ -63,10 +51,9 @@ def verify(
             if only and isinstance(step, Experiment):
                 params["ensemble"] = {"members": []}  # or every member would be retrained
             lab.run(step.name, ledger.candidate(step.candidate), params)
-            identical &= _compare_step(step, lab, exact, with_portfolio=not only)
+            agreement.check_step(step, lab, with_portfolio=not only)
             display.say(f"{step.name}: {step.result.verdict}, as recorded")
-    held = "identical" if identical else f"within {TOLERANCE}, as allowed on another machine"
-    display.say((f"{start.name} verified: {held}", "bold green"))
+    display.say((f"{start.name} verified: {agreement}", "bold green"))
 
 
 def published(home: Path, display: Display) -> Iterator[Ledger]:
@@ -75,19 +62,15 @@ def published(home: Path, display: Display) -> Iterator[Ledger]:
     for ledger in (Ledger(file.parent) for file in files):
         dataset, shared = ledger.start.dataset, Path(os.environ.get("ASSAY_DATA", home))
         downloaded = dataset in PRESETS and dataset in (path.name.lower() for path in home.glob("data/*"))
-        if (
-            ledger.start.manifest.simulated
-            or downloaded
-            or (home / dataset).exists()
-            or (shared / dataset).exists()
-        ):
+        at_hand = any((folder / dataset).exists() for folder in (home, shared))
+        if ledger.start.manifest.simulated or downloaded or at_hand:
             yield ledger
         else:
             display.say(f"{ledger.start.name}: skipped, since its data ({dataset}) is not here")
 
 
 def _steps(ledger: Ledger, only: str | None) -> list[Experiment | Finish]:
-    steps: list[Experiment | Finish] = [*ledger.all(Experiment), *ledger.all(Finish)[-1:]]
+    steps = ledger.steps
     short = [str(step.number) if isinstance(step, Experiment) else "final" for step in steps]
     wanted = [s for s, n in zip(steps, short, strict=True) if only in (None, s.name, n, n.zfill(2))]
     if only and not wanted:
@@ -127,53 +110,3 @@ def _set_up(home: Path, scratch: Path, ledger: Ledger, dataset: str, display: Di
 def _runner(step: Experiment | Finish, own: Runner) -> dict[str, Any]:
     """A ledger may come from anyone, so it decides neither where code runs nor whether it is confined."""
     return {**step.params["runner"], **own.model_dump(include={"scheduler", "allow_unconfined"})}
-
-
-def _compare_step(step: Experiment | Finish, lab: Lab, exact: bool, with_portfolio: bool) -> bool:
-    found = lab.judgement()
-    recorded = found if step.result.retry else step.result
-    if recorded.verdict != found.verdict and (exact or not _borderline(recorded)):
-        raise Difference(f"{step.name}: the verdict was {recorded.verdict} and is now {found.verdict}")
-    sides: list[dict[str, Any]] = [
-        j.model_dump(include={"valid", "against", "predictions"}) for j in (recorded, found)
-    ]
-    if isinstance(step, Finish):
-        shown = {"baseline", "final", "others", "gains", "submission"} if step.final.look else {"submission"}
-        for side, final in zip(sides, (step.final, lab.final()), strict=True):
-            side |= final.model_dump(include=shown) | {"portfolio": final.portfolio.cross_validated}
-    elif with_portfolio:
-        for side, portfolio in zip(sides, (step.portfolio, lab.portfolio()), strict=True):
-            side["portfolio"] = portfolio and portfolio.cross_validated
-    return _compare(step.name, sides[0], sides[1], exact)
-
-
-def _borderline(recorded: Judgement) -> bool:
-    control, thresholds = (
-        recorded.against.get("control"),
-        (verdict.CONFIRMED, verdict.PROMISING, verdict.WORSE),
-    )
-    return (
-        control is not None
-        and abs(control.gain) < 3 * control.se + TOLERANCE
-        and any(abs(control.p_gain - threshold) < BORDERLINE for threshold in thresholds)
-    )
-
-
-def _compare(what: str, recorded: dict[str, Any], found: dict[str, Any], exact: bool) -> bool:
-    """Whether they are identical. Raises at the first difference that is not allowed."""
-    now = dict(_leaves(found))
-    for key, before in _leaves(recorded):
-        after = now.get(key)
-        loose = isinstance(before, str) or key.endswith("p_gain") or ".windows.fold" in key
-        close = isinstance(before, float) and isinstance(after, float) and abs(before - after) <= TOLERANCE
-        if before != after and (exact or not (loose or close)):
-            raise Difference(f"{what}: {key[1:]} was {before} and is now {after}")
-    return recorded == found
-
-
-def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _leaves(inner, f"{key}.{name}")
-    else:
-        yield key, value

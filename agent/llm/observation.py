@@ -23,7 +23,7 @@ def render(role: str, **facts: Any) -> str:
     loader = FileSystemLoader(CODE / "agent/llm/prompts")
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {"data": _data, "signed": "{:+.4f}".format, "fixed": "{:.4f}".format}
-    helpers = (columns, slice_names, memory, refusals, outline, knobs, curve, kit, adopt)
+    helpers = (columns, slice_names, memory, refusals, outline, knobs, curve, kit, kit_names, adopt)
     templates.globals |= {helper.__name__: helper for helper in helpers}
     templates.globals |= {"library": library.MODELS, "imports": IMPORTS, "contract": contracts.__doc__}
     return templates.get_template(f"{role}.j2").render(**facts)
@@ -92,6 +92,10 @@ def kit() -> str:
         if isinstance(node, ast.FunctionDef):
             node.body = node.body[:1] if ast.get_docstring(node) else [ast.Expr(ast.Constant(...))]
     return re.sub(r"\n+", "\n", "\n".join(map(ast.unparse, public)))
+
+
+def kit_names() -> list[str]:
+    return re.findall(r"^(?:def|class) (\w+)", kit(), re.MULTILINE)
 
 
 def _data(value: Any) -> str:
