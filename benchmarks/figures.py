@@ -65,7 +65,7 @@ def run(name: str) -> str:
 
 def minutes(name: str) -> str:
     ledger = Ledger(PUBLISHED / name)
-    return f"{len(ledger.experiments)} experiments, the ensemble and the submission took {ledger.seconds / 60:.1f} minutes."
+    return f"The whole run of {len(ledger.experiments)} experiments took {ledger.seconds / 60:.1f} minutes."
 
 
 def researcher(name: str) -> str:
