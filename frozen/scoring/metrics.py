@@ -50,32 +50,31 @@ class Lists:
         self.k, self.ties, self.user, self.label = k, ties, user, np.asarray(label, np.int8)
         group = user if group is None else group
         order = np.argsort(group)
-        first = _starts(group[order])
+        first = np.flatnonzero(_changes(group[order]))
         size = np.diff(first, append=len(order))
         self.index = np.empty(len(order), np.int64)
         self.index[order] = np.repeat(np.arange(len(first)), size)
         self.users, owner = np.unique(user[order[first]], return_inverse=True)
-        positives = np.add.reduceat(self.label[order], first, dtype=np.int64)
+        positives = np.add.reduceat(labels := self.label[order], first, dtype=np.int64)
 
         # A list with one label has the same metrics in any order, so only the rest are ranked.
         mixed = (positives > 0) & (positives < size)
         self._fixed = np.zeros((4, len(self.users)))
         for row, values in ((1, positives * mixed), (2, positives == size), (3, None)):
             self._fixed[row] = np.bincount(owner, values, len(self.users))
-        self._rows = np.flatnonzero(mixed[self.index])
-        if row_id is not None:
-            self._rows = self._rows[np.argsort(row_id[self._rows])]
-        self._owner, size, positives = owner[mixed], size[mixed], positives[mixed]
-        self._first = np.cumsum(size) - size
-        position = np.arange(len(self._rows)) - np.repeat(self._first, size)
+        self._rows, self._row_id = order[ranked := np.repeat(mixed, size)], row_id
+        self._owner, self._size, positives = owner[mixed], size[mixed], positives[mixed]
+        self._first = np.cumsum(self._size) - self._size
+        position = np.arange(len(self._rows)) - np.repeat(self._first, self._size)
         discount = np.append(1 / np.log2(np.arange(k) + 2), 0)
-        self._discount = discount[np.minimum(position, k)]
+        self._discount = discount.take(position, mode="clip")
+        self._below = np.repeat(self._size - 1.0, self._size) - position
         self._ideal = np.cumsum(discount)[np.minimum(positives, k) - 1]
-        self._below = np.repeat(size - 1.0, size) - position
+        self._negatives = self._size - positives
         self._own_pairs = positives * (positives - 1) / 2
-        self._negatives = size - positives
-        self._list_key = self.index[self._rows] << 32
-        self._labels = self.label[self._rows].astype(np.float64)
+        self._list_bits = max(self.mixed.bit_length(), 1)
+        self._keys = np.repeat(np.arange(self.mixed, dtype=np.uint64) << 64 - self._list_bits, self._size)
+        self._keys |= labels[ranked].view(np.uint8)
 
     @property
     def mixed(self) -> int:
@@ -85,29 +84,37 @@ class Lists:
     def evaluate(self, scores: Array) -> PerUser:
         sums = self._fixed.copy()
         if self.mixed:
-            label, shared = self._ranked_labels(np.asarray(scores, np.float64)[self._rows])
+            gain, shared = self._rank(np.asarray(scores, np.float64))
             wins = np.add.reduceat(shared * self._below, self._first) - self._own_pairs
-            gain = label if self.ties == "row_order" else shared
+            gain = gain if self.ties == "row_order" else shared
             dcg = np.add.reduceat(gain * self._discount, self._first)
             sums[0] = np.bincount(self._owner, wins / self._negatives, len(self.users))
             sums[2] += np.bincount(self._owner, dcg / self._ideal, len(self.users))
         return PerUser(self.users, sums)
 
-    def _ranked_labels(self, scores: Array) -> tuple[Array, Array]:
-        """Labels list by list, best score first; and the same with ties sharing their mean."""
-        by_score = np.argsort(-scores)
-        # Sorting packed integers is several times faster than a sort on two keys.
-        keys = np.sort(self._list_key[by_score] | np.arange(len(scores)))
-        order = by_score[keys & 0xFFFFFFFF]
-        ranked = scores[order]
-        tied = np.append(False, ranked[1:] == ranked[:-1])
-        tied[self._first] = False
-        if not tied.any():
-            return (label := self._labels[order]), label
-        at = np.flatnonzero(tied | np.append(tied[1:], False))
-        tie = np.cumsum(~tied[at]) - 1
-        order[at] = np.sort(tie << 32 | order[at]) & 0xFFFFFFFF
-        label = self._labels[order]
+    def _rank(self, scores: Array) -> tuple[Array, Array]:
+        """Labels list by list, best score first; and the same with ties sharing their mean.
+
+        One sort of packed integers (list, the score's leading bits, label) does nearly all of it. Only
+        lists in which those bits leave a positive level with a negative need the slow, exact sort.
+        """
+        keys = np.subtract(0.0, scores.take(self._rows)).view(np.uint64)
+        keys ^= (keys.view(np.int64) >> 63).view(np.uint64) | np.uint64(1 << 63)  # now in the floats' order
+        keys >>= self._list_bits + 1
+        keys <<= 1
+        keys |= self._keys
+        keys.sort()
+        label = (keys.astype(np.int8) & 1).astype(np.float64)
+        level = np.flatnonzero(keys[1:] ^ keys[:-1] == 1)
+        if not len(level):
+            return label, label
+        unsettled = np.zeros(self.mixed, bool)
+        unsettled[keys[level] >> 64 - self._list_bits] = True
+        rows = self._rows[at := np.flatnonzero(np.repeat(unsettled, self._size))]
+        in_file = rows if self._row_id is None else self._row_id[rows]
+        rows = rows[np.lexsort((in_file, -scores[rows], self.index[rows]))]
+        tie = np.cumsum(_changes(scores[rows]) | _changes(self.index[rows])) - 1
+        label[at] = self.label[rows]
         shared = label.copy()
         shared[at] = (np.bincount(tie, label[at]) / np.bincount(tie))[tie]
         return label, shared
@@ -120,7 +127,5 @@ def centre(scores: Array, group: Array) -> Array:
     return centred
 
 
-def _starts(sorted_values: Array) -> Array:
-    change = np.ones(len(sorted_values), bool)
-    change[1:] = sorted_values[1:] != sorted_values[:-1]
-    return np.flatnonzero(change)
+def _changes(values: Array) -> Array:
+    return np.append(True, values[1:] != values[:-1])
