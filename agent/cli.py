@@ -135,7 +135,10 @@ def predict(
     out: Annotated[Path, typer.Option("--out", "-o", help="The CSV to write, in the order of ROWS.")],
     name: Annotated[str | None, typer.Option(help="The run. Default: the latest.")] = None,
 ) -> None:
-    """Score new rows with a run's final portfolio, without retraining."""
+    """Score new rows with a run's final portfolio, without retraining.
+
+    Scores order a list; they are not probabilities. An id that is spelt unlike the log's counts as unseen.
+    """
     from agent.ledger import open_run
     from agent.predict import predict
 

@@ -84,9 +84,8 @@ class Display:
         if yardsticks.matches_published is not None:
             match = "matches" if yardsticks.matches_published else "DOES NOT match"
             self.say(f"Its seed 0 {match} the published figure, {data.published_valid}.")
-        self.say(
-            (f"\n{'#':>3}  {'primary':>7}  {'gain':>7}  {'P(gain)':>7}  {'verdict':<12}  hypothesis", "dim")
-        )
+        self.say(("\nPrimary is on validation. Gain is over the parent, on validation and the folds.", "dim"))
+        self.say(("  #  primary     gain  P(gain)  verdict       hypothesis", "dim"))
 
     def _experiment(self, experiment: Experiment) -> None:
         result, figures = experiment.result, f"{'-':>7}  " * 3

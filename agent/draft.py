@@ -160,7 +160,7 @@ def _candidate(cell: Cell) -> Candidate:
     kind: Kind = "list" if listed and not numeric else "category"
     if numeric and distinct > MAX_NUMERIC_CATEGORIES and not squash(cell.column).endswith("id"):
         kind = "number"
-    threshold = median if numeric and distinct > 2 else None
+    threshold = median if numeric and distinct > 2 and median else None
     return Candidate(cell.column, kind, bool(binary) and distinct == 2, threshold)
 
 

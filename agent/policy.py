@@ -28,7 +28,7 @@ def apply_rules(params: Params) -> Params:
 def stop_reason(ledger: Ledger) -> str | None:
     rules, best = ledger.start.search, _best_so_far(ledger)
     if len(ledger.experiments) >= rules.max_experiments:
-        return f"the budget of {rules.max_experiments} experiments is spent"
+        return f"the budget of experiments ({rules.max_experiments}) is spent"
     if ledger.experiments and (reason := over_budget(ledger, ledger.tokens, 0)):
         return reason
     latest = (event for event in reversed(ledger.events) if not isinstance(event, Intervention))

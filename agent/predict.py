@@ -21,6 +21,7 @@ def predict(home: Path, ledger: Ledger, rows_file: Path, out: Path, params: Para
         raise AssayError(f"the run {ledger.start.name} is unfinished: `assay run` resumes it")
     if out.resolve() == rows_file.resolve():
         raise AssayError("the output would overwrite the rows: choose another file")
+    out.parent.mkdir(parents=True, exist_ok=True)
     manifest, portfolio = ledger.start.manifest, ledger.finish.final.portfolio
     schema = Schema(tuple(manifest.columns), manifest.outcomes)
     # How it was fitted is the run's business. Whether to trust its code unconfined is this user's.

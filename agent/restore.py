@@ -8,8 +8,7 @@ from agent.git import git, head
 from agent.lab import Lab
 from agent.ledger import Ledger, check_name
 from frozen import paths
-from frozen.files import write_atomic, write_json
-from frozen.params import read_yaml
+from frozen.files import read_yaml, write_atomic, write_json
 
 
 def restore(home: Path, ledger: Ledger) -> int:

@@ -137,8 +137,8 @@ def _check_same(before: Start, now: Start) -> None:
     for key, value in fixed(before).items():
         if (changed := fixed(now)[key]) != value:
             raise AssayError(
-                f"the run {before.name} cannot resume: {key} was {value} and is now {changed}. "
-                "Put that back, or start another run with --name"
+                f"runs/{before.name} exists, and for it {key} was {value} and is now {changed}. "
+                "To resume it or see its result, put that back. To start another run, give a new --name"
             )
 
 

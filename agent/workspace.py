@@ -32,7 +32,11 @@ def lock(home: Path) -> AbstractContextManager[object]:
 
 def create(folder: Path, log: Path | None = None) -> None:
     if taken := [name for name in (*PIPELINE, "agent", "dataset.yaml", ".git") if (folder / name).exists()]:
-        raise AssayError(f"{folder} already has {taken[0]}: choose a new folder")
+        raise AssayError(
+            f"{folder} already has {taken[0]!r}, which init would overwrite: choose a new folder"
+        )
+    if log and not log.exists():
+        raise AssayError(f"there is no log at {log}")
     folder.mkdir(parents=True, exist_ok=True)
     if log:
         from agent.draft import draft_spec

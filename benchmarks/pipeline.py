@@ -15,7 +15,8 @@ from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
 from frozen.data.presets import resolve
 from frozen.data.simulator import Size, simulate
-from frozen.params import dump_params, read_yaml
+from frozen.files import read_yaml
+from frozen.params import dump_params
 from frozen.paths import CODE
 
 STAGES = ("freeze", "baseline", "guard", "validate", "backtest", "judge", "ensemble", "finalize")

@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from frozen.errors import AssayError
 
 
 def sha256_file(path: Path) -> str:
@@ -31,6 +35,18 @@ def write_atomic(path: Path, content: bytes) -> None:
 def write_json(path: Path, value: Any) -> None:
     plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
     write_atomic(path, f"{json.dumps(plain, indent=1)}\n".encode())
+
+
+def read_yaml(path: Path) -> Any:
+    """YAML 1.2, as DVC reads it: `1e-5` is a number, and a key given twice is an error."""
+    try:
+        return YAML(typ="safe", pure=True).load(path)
+    except MarkedYAMLError as error:
+        raise AssayError(
+            f"{path} line {error.problem_mark.line + 1} is not valid YAML: {error.problem}"
+        ) from None
+    except (OSError, ValueError, YAMLError) as error:
+        raise AssayError(f"cannot read {path}: {' '.join(str(error).split())}") from None
 
 
 def read_lines(path: Path) -> list[bytes]:

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from frozen.errors import AssayError
+from frozen.files import read_yaml
 
 BASELINE, POPULARITY, INCUMBENT = "baseline", "popularity", "incumbent"
 STARTING_MODEL: dict[str, JsonValue] = {"loss": "bce"}
@@ -81,14 +81,6 @@ class Params(Section):
     ensemble: Ensemble = Ensemble()
     finalize: Finalize = Finalize()
     search: Search = Search()
-
-
-def read_yaml(path: Path) -> Any:
-    """YAML 1.2, as DVC reads it: there `1e-5` is a number."""
-    try:
-        return YAML(typ="safe", pure=True).load(path)
-    except (OSError, YAMLError) as error:
-        raise AssayError(f"cannot read {path.name}: {' '.join(str(error).split())}") from None
 
 
 def load_params(path: Path = Path("params.yaml")) -> Params:

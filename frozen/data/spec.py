@@ -6,11 +6,11 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from frozen.contracts import Kind, Source
 from frozen.errors import AssayError
+from frozen.files import read_yaml
 
 Paths = Annotated[list[Path], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 Declared = Annotated[dict[str, Kind], BeforeValidator(lambda value: value or {})]
@@ -111,10 +111,8 @@ class Spec(Strict):
 def load_spec(path: Path) -> Spec:
     """Read a spec. Its paths become absolute and its globs are expanded."""
     try:
-        spec = Spec.model_validate(yaml.safe_load(path.read_bytes()))
-    except OSError as error:
-        raise AssayError(f"Cannot read the dataset spec {path}: {error.strerror}.") from None
-    except (yaml.YAMLError, ValueError) as error:
+        spec = Spec.model_validate(read_yaml(path))
+    except ValidationError as error:
         raise AssayError(f"{path}: {_explain(error)}") from None
     folder = path.resolve().parent
     spec.log = [file for pattern in spec.log for file in _find(folder, pattern, path)]
@@ -139,9 +137,7 @@ def _find(folder: Path, pattern: Path, spec_path: Path) -> list[Path]:
     return files
 
 
-def _explain(error: Exception) -> str:
-    if not isinstance(error, ValidationError):
-        return " ".join(str(error).split())
+def _explain(error: ValidationError) -> str:
     plain = {"extra_forbidden": "unknown key", "missing": "this key is required"}
     problems = []
     for problem in error.errors():

@@ -7,8 +7,9 @@ from agent.playbook import adopt
 from frozen import paths
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
+from frozen.files import read_yaml
 from frozen.outcome import Prediction, Status
-from frozen.params import STARTING_MODEL, load_params, parse_params, read_yaml
+from frozen.params import STARTING_MODEL, load_params, parse_params
 from frozen.scoring import baselines
 from frozen.scoring.ensemble import assemble
 from frozen.scoring.judge import judge

@@ -44,3 +44,9 @@ def test_a_file_that_is_no_spec_is_named(tmp_path, text):
     (tmp_path / "bad.yaml").write_text(text)
     with pytest.raises(AssayError, match=r"bad\.yaml"):
         load_spec(tmp_path / "bad.yaml")
+
+
+def test_a_key_given_twice_is_refused_by_its_line(tmp_path):
+    (tmp_path / "twice.yaml").write_text("label: clicked\nlabel: bought\n")
+    with pytest.raises(AssayError, match=r'line 2 .*duplicate key "label"'):
+        load_spec(tmp_path / "twice.yaml")
