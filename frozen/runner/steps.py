@@ -52,7 +52,7 @@ def _fit(blocks: Any, history: pd.DataFrame, ctx: Context, step: dict[str, Any])
         models.append(blocks.train(model, loss, features, history.copy(deep=False), ctx))
         report.setdefault("curve", [point for point in ctx.curve if np.isfinite(point)][:500])
         untouched = np.random.random() == np.random.RandomState(ctx._seed).random()
-        if untouched and not ctx.drew and not {"torch", "lightgbm"} & sys.modules.keys():
+        if untouched and not ctx.drew and "torch" not in sys.modules:
             break  # nothing was random, so every seed would give this model
     with Path("state.bin").open("wb") as file:
         cloudpickle.dump((features.transform, models), file)
