@@ -24,10 +24,10 @@ TRIVIAL = {
     "build_features": "from frozen.contracts import Features\ndef build_features(history, ctx):\n"
     "    rate = history.groupby('item')['label'].mean()\n"
     "    return Features({}, lambda rows: {'x': rows['item'].map(rate).fillna(0).to_numpy()})\n",
-    "build_model": "def build_model(features, ctx):\n    return ctx.param('power', 1)\n",
+    "build_model": "def build_model(features, ctx):\n    return ctx.param('sign', 1)\n",
     "build_loss": "def build_loss(ctx):\n    return None\n",
     "train": "def train(model, loss, features, history, ctx):\n    return model\n",
-    "infer": "def infer(model, x, ctx):\n    return x['x'] ** model\n",
+    "infer": "def infer(model, x, ctx):\n    return x['x'] * model\n",
     "combine": "def combine(scores, ctx):\n    return scores[0]\n",
 }
 
@@ -37,7 +37,7 @@ def overhead() -> Iterator[Row]:
         lab, params = Lab(home, lambda _: None), _settings("simulated")
         lab.prepare(params)
         # The control ranks backwards, so that the backtests are not skipped.
-        first, second = (Candidate(blocks=TRIVIAL, params={"power": power}) for power in (1, -1))
+        first, second = (Candidate(blocks=TRIVIAL, params={"sign": sign}) for sign in (1, -1))
         lab.run("first", second, params | {"model": second.params})
         params["judge"] = {"control": second.hash, "select_on": "folds"}
         cost = meter(lambda: lab.run("second", first, params | {"model": first.params}))
