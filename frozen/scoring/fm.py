@@ -8,6 +8,7 @@ judged on, so it is a reference and not a candidate.
 from collections.abc import Callable, Iterator
 from itertools import islice
 
+import numba
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,11 +16,10 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from frozen.contracts import Array
+from frozen.scoring.adam import RATE, Adam
 
-K, BATCH, RATE, L2 = 16, 8192, 1e-3, 1e-6
+K, BATCH = 16, 8192
 MAX_EPOCHS, PATIENCE, MIN_GAIN = 40, 4, 1e-5
-CHUNK = 1 << 15
-"""Floats that Adam updates at a time, so that its passes over them stay in the processor's cache."""
 
 
 class Encoder:
@@ -57,46 +57,34 @@ class FM:
         self.table, self.bias = table, np.float32(bias)
 
     def score(self, slots: Array) -> Array:
-        starts = range(0, len(slots), 16 * BATCH)
-        return np.concatenate([self.forward(slots[at : at + 16 * BATCH])[0] for at in starts]).astype(float)
+        squares, starts = _squares(self.table), range(0, len(slots), 4 * BATCH)
+        batches = (_one_hot(slots[at : at + 4 * BATCH], len(self.table)) for at in starts)
+        return np.concatenate([self.logits(x @ self.table, x @ squares) for x in batches]).astype(float)
 
-    def forward(self, slots: Array) -> tuple[Array, Array, sp.csr_array, Array]:
-        """Logits, and for the backward pass: summed rows, the one-hot batch and the slots it uses."""
-        columns: Array
-        if len(self.table) > 4 * slots.size:
-            used, columns = np.unique(slots.ravel(), return_inverse=True)
-        else:
-            present = np.zeros(len(self.table), bool)
-            present[slots] = True
-            used, columns = np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[slots.ravel()]
-        pointers = np.arange(0, slots.size + 1, slots.shape[1], dtype=columns.dtype)
-        x = sp.csr_array((np.ones(slots.size, np.float32), columns, pointers), (len(slots), len(used)))
-        rows = self.table.take(used, axis=0)
-        summed = x @ rows
-        pairs = _squares(summed[:, :K]) - x @ _squares(rows[:, :K])
-        return self.bias + summed[:, K] + np.float32(0.5) * pairs, summed, x, used
+    def logits(self, summed: Array, squares: Array) -> Array:
+        """From each impression's sum of its slots' rows, and of their embeddings' squares."""
+        logits: Array = self.bias + summed[:, K] + np.float32(0.5) * (_squares(summed) - squares)
+        return logits
 
 
 def epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[FM]:
     """The same model after each further epoch."""
     table = np.zeros((size, K + 1), np.float32)
     table[:, :K] = np.random.default_rng(seed).normal(0, 0.01, (size, K))
-    model, shuffler, step = FM(table), np.random.default_rng(seed), 0
-    gradient, first, second = (np.zeros_like(table) for _ in range(3))
+    model, adam, shuffler = FM(table), Adam(table), np.random.default_rng(seed)
     while True:
         order = shuffler.permutation(len(slots))
         for batch in np.split(order, range(BATCH, len(order), BATCH)):
-            logit, summed, x, used = model.forward(slots.take(batch, axis=0))
+            rows, places = adam.read(slots.take(batch, axis=0))
+            x = _one_hot(places, len(rows))
+            logit = model.logits(summed := x @ rows, x @ _squares(rows))
             error = (1 / (1 + np.exp(-np.clip(logit, -30, 30))) - label[batch]) / np.float32(len(batch))
             summed[:, K] = 1
-            summed *= error[:, None]
-            update = x.T @ summed
-            own = table.take(used, axis=0)
-            own[:, K] = 0
-            update -= own * update[:, K:]
-            gradient[used] = update
-            _adam(table, gradient, first, second, step := step + 1)
+            gradient = x.T @ (summed * error[:, None])
+            _drop_own_pairs(gradient, rows)
+            adam.step(gradient)
             model.bias -= np.float32(RATE) * error.sum()
+        adam.settle()
         yield model
 
 
@@ -111,28 +99,21 @@ def fit(slots: Array, label: Array, size: int, seed: int, primary: Callable[[FM]
     return kept, best_epoch
 
 
-def _adam(table: Array, gradient: Array, first: Array, second: Array, step: int) -> None:
-    """One dense step, in place, which also clears the gradient."""
-    root = (1 - 0.999**step) ** 0.5
-    rate, floor = RATE * root / (1 - 0.9**step), 1e-8 * root
-    flat = [array.reshape(-1) for array in (table, gradient, first, second)]
-    for start in range(0, table.size, CHUNK):
-        w, g, m, v = (array[start : start + CHUNK] for array in flat)
-        g += L2 * w
-        m *= 0.9
-        m += 0.1 * g
-        g *= g
-        g *= 0.001
-        v *= 0.999
-        v += g
-        np.sqrt(v, out=g)
-        g += floor
-        np.divide(m, g, out=g)
-        g *= rate
-        w -= g
-        g.fill(0)
+@numba.njit(nogil=True)
+def _drop_own_pairs(gradient: Array, rows: Array) -> None:
+    """A slot's embedding is part of each sum that it meets, but does not interact with itself."""
+    for row in range(len(rows)):
+        error = gradient[row, K]
+        if error != 0:
+            for k in range(K):
+                gradient[row, k] -= rows[row, k] * error
+
+
+def _one_hot(slots: Array, size: int) -> sp.csr_array:
+    pointers = np.arange(0, slots.size + 1, slots.shape[1], dtype=slots.dtype)
+    return sp.csr_array((np.ones(slots.size, np.float32), slots.ravel(), pointers), (len(slots), size))
 
 
 def _squares(rows: Array) -> Array:
-    squares: Array = np.einsum("ij,ij->i", rows, rows)
+    squares: Array = np.einsum("ij,ij->i", rows[:, :K], rows[:, :K])
     return squares

@@ -1,10 +1,11 @@
 import json
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from benchmarks.reference import fm_epochs
-from frozen.scoring import baselines, fm
+from frozen.scoring import adam, baselines, fm
 from frozen.scoring.measure import lists_of
 
 NAMES = ("GAUC", "nDCG@5", "primary")
@@ -46,3 +47,15 @@ def test_the_fast_fm_is_the_plain_one(values):
     fast, plain = fm.epochs(slots, label, 3 * values, 1), fm_epochs(slots, label, 3 * values, 1)
     for _ in range(3):
         assert next(fast).score(slots) == pytest.approx(next(plain)(slots), abs=2e-5)
+
+
+def test_steps_that_wait_give_the_bits_of_dense_adam(monkeypatch):
+    rng = np.random.default_rng(0)
+    slots = (rng.zipf(1.2, size=(40_000, 3)) % 2000 + 2000 * np.arange(3)).astype(np.int32)
+    label = (rng.random(40_000) < 0.3).astype(np.float32)
+
+    def trained(small_table):
+        monkeypatch.setattr(adam, "SMALL_TABLE", small_table)
+        return [model.table.tobytes() for model in islice(fm.epochs(slots, label, 7000, 1), 3)]
+
+    assert trained(small_table=1000) == trained(small_table=7000)
