@@ -58,4 +58,5 @@ def _window(rng: np.random.Generator, rows: int, users: int) -> tuple[Array, Arr
     activity = rng.lognormal(0, 0.9, users)
     user = rng.choice(users, rows, p=activity / activity.sum())
     scores = rng.normal(size=users)[user] + rng.normal(size=rows)
-    return user, (rng.logistic(size=rows) < scores - 1).astype(np.int8), scores
+    hashed = rng.integers(2**53, size=users)[user]
+    return hashed, (rng.logistic(size=rows) < scores - 1).astype(np.int8), scores

@@ -8,6 +8,7 @@ import numpy as np
 from frozen.contracts import Array
 
 Ties = Literal["average", "row_order"]
+PIECE = 256
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Lists:
         """`group` names each row's list (default: its user). `row_id` orders tied rows."""
         self.k, self.ties, self.user, self.label = k, ties, user, np.asarray(label, np.int8)
         group = user if group is None else group
-        order = np.argsort(group)
+        order = np.lexsort(group.astype("<i8").view("<u2").reshape(-1, 4).T)  # a radix sort
         first = np.flatnonzero(_changes(group[order]))
         size = np.diff(first, append=len(order))
         self.index = np.empty(len(order), np.int64)
@@ -103,7 +104,9 @@ class Lists:
         keys >>= self._list_bits + 1
         keys <<= 1
         keys |= self._keys
-        keys.sort()
+        # Lists are in order already, so sorting short pieces leaves the merge little to do.
+        keys[: len(keys) // PIECE * PIECE].reshape(-1, PIECE).sort()
+        keys.sort(kind="stable")
         label = (keys.astype(np.int8) & 1).astype(np.float64)
         level = np.flatnonzero(keys[1:] ^ keys[:-1] == 1)
         if not len(level):

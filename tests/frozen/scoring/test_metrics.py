@@ -60,3 +60,14 @@ def test_lists_by_request_are_summed_by_user(rows):
 def test_scores_that_differ_beyond_float32_are_not_tied():
     lists = Lists(np.zeros(2, int), np.array([0, 1]))
     assert lists.evaluate(np.array([1, 1 + 1e-12])).primary == 1
+
+
+@pytest.mark.parametrize("ties", ["average", "row_order"])
+def test_long_lists_and_hashed_ids_agree_with_the_reference(ties):
+    rng = np.random.default_rng(0)
+    ids = np.array([5, 5 + 2**16, 5 + 2**32, 5 + 2**52])
+    user = rng.choice(ids, 1500, p=[0.5, 0.02, 0.3, 0.18])
+    label, score = rng.integers(2, size=1500), rng.normal(size=1500)
+    score[user == ids[2]] = score[user == ids[2]].round(1)
+    expected = np.mean(reference(list(zip(user, label, score, strict=True)), 5, ties))
+    assert Lists(user, label, ties=ties).evaluate(score).primary == pytest.approx(expected, abs=1e-12)
