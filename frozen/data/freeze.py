@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
@@ -84,22 +85,25 @@ def _write_all(
     extra = ["label", "incumbent"] if spec.incumbent else ["label"]
     viewed = {f"{source}s": side_table(db, spec, source) for source in spec.sides()}
     viewed["development"] = ordered(spec, "log", between(date.min, spec.split.test), outcomes, extra)
-    names = []
-    for view, query in viewed.items():
-        names += _write(db, query, out, f"{view}.parquet")
-        db.read_parquet(pattern(out / names[-1]), hive_partitioning=False).create_view(view)
+    queries = {f"{view}.parquet": query for view, query in viewed.items()}
     for name, window in windows.items():
-        if rows_file(name) not in names:
-            table = "random" if name.endswith("-random") else "log"
-            query = ordered(spec, table, between(window.start, window.end), extra=extra)
-            names += _write(db, query, out, rows_file(name), sealed_file(name))
+        table = "random" if name.endswith("-random") else "log"
+        span = between(window.start, window.end)
+        queries.setdefault(rows_file(name), ordered(spec, table, span, extra=extra))
+    # Numbering rows and encoding Parquet each take one core, so two files are written at a time.
+    [(threads,)] = db.execute("SELECT current_setting('threads')").fetchall()
+    with ThreadPoolExecutor(min(threads, 2)) as pool:
+        written = [pool.submit(_write, db.cursor(), query, out, name) for name, query in queries.items()]
+    names = [name for files in written for name in files.result()]
+    for view in viewed:
+        db.read_parquet(pattern(out / f"{view}.parquet"), hive_partitioning=False).create_view(view)
     return names
 
 
-def _write(db: Database, query: str, out: Path, name: str, sealed: str | None = None) -> list[str]:
+def _write(db: Database, query: str, out: Path, name: str) -> list[str]:
     batches = db.sql(query).to_arrow_reader(ROW_GROUP)
     parts = {name: batches.schema.names}
-    if sealed:
+    if sealed := sealed_file(Path(name).stem):
         parts = {name: [column for column in parts[name] if column != "label"], sealed: ["label"]}
     with ExitStack() as stack:
         writers: dict[str, pq.ParquetWriter] = {}

@@ -23,6 +23,7 @@ ROW_HASH = f"{_MIXED} * {_MIXED} % {PRIME}"
 
 BLANKS = {"category": "NULL::VARCHAR", "number": "'nan'::DOUBLE", "list": "NULL::VARCHAR"}
 KIND_SAMPLE = 50_000
+HASH_SAMPLE = 100_000
 Outcomes = dict[Column, str]
 
 
@@ -110,16 +111,17 @@ def ordered(
 
 
 def _hashed(rows: str, columns: list[Column], numbered: bool = False) -> str:
-    """md5 costs more than a join, so each distinct category or list is hashed once."""
+    """md5 costs more than a small join, so common values are hashed once. A large join would not stream."""
     fields, joins = {}, ""
     for i, column in enumerate(columns):
         name = quoted(column.name)
         fields[column.name] = f"r.{name}"
         if column.kind != "number":
-            value, missing = (code("text"), "0") if column.kind == "category" else (codes("text"), "[]")
-            distinct = f"SELECT text, {value} AS code FROM (SELECT DISTINCT {name} AS text FROM {rows})"
-            joins += f" LEFT JOIN ({distinct}) h{i} ON r.{name} = h{i}.text"
-            fields[column.name] = f"coalesce(h{i}.code, {missing})"
+            hashed, missing = (code, "0") if column.kind == "category" else (codes, "[]")
+            sample = f"SELECT DISTINCT {name} AS text FROM {rows} USING SAMPLE {HASH_SAMPLE} ROWS"
+            joins += f" LEFT JOIN (SELECT text, {hashed('text')} AS code FROM ({sample})) h{i}"
+            joins += f" ON r.{name} = h{i}.text"
+            fields[column.name] = f"coalesce(h{i}.code, {hashed(f'r.{name}')}, {missing})"
     source = f"(SELECT row_number() OVER () - 1 AS row_id, * FROM {rows})" if numbered else rows
     return f"SELECT {_aliased(fields)} FROM {source} r {joins}"
 

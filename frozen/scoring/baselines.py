@@ -34,7 +34,7 @@ def official_fm(data: Frozen, window: str) -> dict[str, Prediction]:
     def fit(seed: int) -> tuple[fm.FM, int]:
         return fm.fit(slots, label, encode.size, seed, lambda m: lists.evaluate(m.score(judged)).primary)
 
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(3) as pool:  # with two, the fifth seed would leave a core idle
         models, stops = zip(*pool.map(fit, SEEDS), strict=True)
         scores = _score(data, window, encode, models)
         if window != "valid":
