@@ -16,8 +16,8 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "pure-freeze": lambda: pipeline.freeze("simulated-pure", "10 s"),
     "capped-freeze": pipeline.capped_freeze,
     "1k-freeze": lambda: pipeline.freeze("simulated-1k", "90 s, 4 GB"),
-    "pure-run": lambda: pipeline.run("simulated-pure", 10, "1,800 s, 4 GB"),
-    "1k-run": lambda: pipeline.run("simulated-1k", 1, "1,800 s, 12 GB"),
+    "pure-run": pipeline.pure_run,
+    "1k-run": pipeline.large_run,
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

@@ -3,13 +3,16 @@
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from agent import workspace
 from agent.lab import Lab
+from agent.ledger import Ledger
 from agent.playbook import adopt
 from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
@@ -36,11 +39,13 @@ def overhead() -> Iterator[Row]:
     with _workspace("simulated") as home:
         lab, params = Lab(home, lambda _: None), _settings("simulated")
         lab.prepare(params)
-        # The control ranks backwards, so that the backtests are not skipped.
-        first, second = (Candidate(blocks=TRIVIAL, params={"sign": sign}) for sign in (1, -1))
-        lab.run("first", second, params | {"model": second.params})
-        params["judge"] = {"control": second.hash, "select_on": "folds"}
-        cost = meter(lambda: lab.run("second", first, params | {"model": first.params}))
+        first, second = (Candidate(blocks=TRIVIAL, params={"sign": sign}) for sign in (-1, 1))
+        lab.run("first", first, params | {"model": first.params})
+        # The control ranks backwards, so that no backtest is skipped. Its own were, and are made up here.
+        params["judge"] = {"control": first.hash, "select_on": "folds"}
+        lab.run("second", second, params | {"model": second.params})
+        third = Candidate(blocks=TRIVIAL, params={"sign": 2})
+        cost = meter(lambda: lab.run("third", third, params | {"model": third.params}))
         assert len(lab.judgement().against["control"].windows) == 4
     yield "One experiment with a trivial candidate", str(cost), "12 s"
 
@@ -64,10 +69,32 @@ def capped_freeze() -> Iterator[Row]:
         )
 
 
-def run(dataset: str, experiments: int, target: str) -> Iterator[Row]:
-    with _workspace(dataset) as home:
-        cost = _python(home, "-c", "import assay; assay.main()", "run", "--max-experiments", str(experiments))
-    yield f"`{dataset}`: a whole run of {experiments}", str(cost), target
+def pure_run() -> Iterator[Row]:
+    with _workspace("simulated-pure") as home:
+        cost = _python(home, "-c", "import assay; assay.main()", "run")
+        ledger = Ledger(home / "runs/simulated-pure")
+    assert len(ledger.experiments) == 10 and all(e.result.valid for e in ledger.experiments) and ledger.finish
+    parts = {
+        "freeze and baseline": ledger.start.seconds,
+        "experiments": sum(e.seconds for e in ledger.experiments),
+        "submission": ledger.finish.seconds,
+    }
+    yield "`simulated-pure`: a whole run of ten experiments", f"{cost}: {_listed(parts)}", "1,800 s, 4 GB"
+
+
+def large_run() -> Iterator[Row]:
+    began: dict[str, float] = {}
+
+    def note(stage: str) -> None:
+        began[stage] = time.perf_counter()
+
+    with _workspace("simulated-1k") as home:
+        lab, params = Lab(home, note), _settings("simulated-1k") | {"finalize": {"submit": True}}
+        cost = meter(lambda: lab.run("fm", adopt("fm"), params))
+        note("end")
+        assert len(lab.judgement().against["control"].windows) == 4 and lab.final().look == 1
+    parts = {stage: began[following] - began[stage] for stage, following in pairwise(began)}
+    yield "`simulated-1k`: every stage, with one FM experiment", f"{cost}: {_listed(parts)}", "1,800 s, 12 GB"
 
 
 def scaling() -> Iterator[Row]:
@@ -83,6 +110,10 @@ def scaling() -> Iterator[Row]:
     for stage, small, large in zip(STAGES, *costs, strict=True):
         ratios = f"{large.seconds / small.seconds:.1f}x time, {large.gigabytes / small.gigabytes:.1f}x memory"
         yield f"45,000 to 450,000 rows: {stage}", f"{ratios} ({large})", "12x, 10x"
+
+
+def _listed(parts: dict[str, float]) -> str:
+    return ", ".join(f"{name} {seconds:.0f} s" for name, seconds in parts.items())
 
 
 @contextmanager
