@@ -35,6 +35,7 @@ def bootstrap() -> Iterator[Row]:
         ours[window], theirs[window] = (
             measure(Lists(user, label), Prediction(s[None])) for s in (scores, -scores)
         )
+    assert 24_000 < len(np.unique(np.concatenate([window.users for window in ours.values()]))) <= 25_000
     cost = fastest(lambda: compare(ours, {"control": theirs}), 3)
     yield (
         "Bootstrap: 2,000 resamples, 25,000 users, four windows",
@@ -58,5 +59,5 @@ def _window(rng: np.random.Generator, rows: int, users: int) -> tuple[Array, Arr
     activity = rng.lognormal(0, 0.9, users)
     user = rng.choice(users, rows, p=activity / activity.sum())
     scores = rng.normal(size=users)[user] + rng.normal(size=rows)
-    hashed = rng.integers(2**53, size=users)[user]
+    hashed = np.random.default_rng(1).integers(2**53, size=users)[user]  # the same people in every window
     return hashed, (rng.logistic(size=rows) < scores - 1).astype(np.int8), scores
