@@ -59,14 +59,12 @@ def capped_freeze() -> Iterator[Row]:
     script = (
         "from pathlib import Path; from frozen.data.freeze import freeze;"
         "from frozen.data.presets import resolve;"
-        "freeze(resolve('simulated-pure', Path()), Path('out'), memory_mb=200)"
+        "freeze(resolve('simulated-1k', Path()), Path('out'), memory_mb=200)"
     )
-    with _workspace("simulated-pure") as home:
-        yield (
-            "`simulated-pure`: freeze, with DuckDB held to 200 MB",
-            str(_python(home, "-c", script)),
-            "finishes",
-        )
+    with _workspace("simulated-1k") as home:
+        cost = _python(home, "-c", script)
+    size = sum(file.stat().st_size for file in (CODE / "data/simulated-1k").rglob("*.csv")) / 1e9
+    yield "`simulated-1k`: freeze, with DuckDB held to 200 MB", str(cost), f"under the log's {size:.2f} GB"
 
 
 def pure_run() -> Iterator[Row]:

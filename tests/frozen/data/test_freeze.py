@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 
 from frozen.contracts import KEYS
+from frozen.data import tables
 from frozen.data.freeze import freeze, read_rows
 from frozen.data.frozen import Frozen
 from frozen.data.presets import kuairand_spec
 from frozen.data.simulator import Size, simulate
 from frozen.data.spec import load_spec
 from frozen.errors import AssayError
-from tests.frozen.data.logs import MARCH_10, clean_log, frozen_log, on_days
+from tests.frozen.data.logs import MARCH_10, clean_log, frozen_log, on_days, write_spec
 
 LOG = clean_log().assign(prod=np.arange(400) / 7)
 LOG = pd.concat([LOG, LOG[:100]], ignore_index=True)  # Exact duplicates, as real logs have.
@@ -71,6 +72,11 @@ def test_side_tables_are_joined_and_gaps_are_marked(data):
     assert profile.positive_rate == pytest.approx(history.label.mean())
     assert (profile.columns["tags"].distinct, profile.columns["city"].distinct) == (2, 3)
     assert profile.columns["brand"].missing == pytest.approx(1 - known.mean())
+
+
+def test_values_outside_the_sample_are_hashed_the_same(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "HASH_SAMPLE", 1)
+    assert shop(tmp_path).manifest.files == data.manifest.files
 
 
 def test_test_outcomes_change_nothing_but_the_sealed_file(data, tmp_path):
@@ -204,3 +210,14 @@ def test_a_log_larger_than_the_memory_cap_freezes_to_the_same_bytes(tmp_path):
     capped = freeze(spec, tmp_path / "capped", memory_mb=200)
     assert Frozen(tmp_path / "capped").history("valid").nbytes > 250e6
     assert capped == freeze(spec, tmp_path / "roomy")
+
+
+@pytest.mark.slow
+def test_millions_of_distinct_values_freeze_under_the_memory_cap(tmp_path):
+    ids = np.char.zfill(np.arange(3_000_000).astype(str), 4)
+    pd.DataFrame({"item_id": ids, "brand": ids}).to_csv(tmp_path / "items.csv", index=False)
+    LOG.to_csv(tmp_path / "log.csv", index=False)
+    spec = write_spec(tmp_path, items={"file": "items.csv", "columns": {"brand": "category"}})
+    freeze(spec, tmp_path / "capped", memory_mb=200)
+    history = Frozen(tmp_path / "capped").history("valid")
+    assert history["brand"].equals(history["item"])
