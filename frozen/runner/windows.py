@@ -45,7 +45,8 @@ def run_all(orders: list[Order], data: Frozen, runner: Runner) -> list[Fitted]:
 def try_all(orders: list[Order], data: Frozen, runner: Runner) -> list[Fitted | Refused]:
     shared = (data.path.resolve(), runner, pins.digest())
     with _executor(runner, data.manifest.rows) as pool:
-        futures = [pool.submit(_run, order, *shared) for order in orders]
+        # The last fold has the longest history, so it starts first and does not run on alone.
+        futures = [pool.submit(_run, order, *shared) for order in orders[::-1]][::-1]
         return [error if isinstance(error := f.exception(), Refused) else f.result() for f in futures]
 
 

@@ -1,5 +1,7 @@
 """Judge one candidate's predictions against the control's."""
 
+from functools import cache
+
 from frozen.candidate import Candidate
 from frozen.guard import pins
 from frozen.outcome import Prediction, Refusal, Status
@@ -20,6 +22,7 @@ def judge(
     data, settings = store.data, params.judge
     lists = {window: lists_of(data, window) for window in (*data.folds, "valid") if window in predictions}
 
+    @cache
     def measured(name: str) -> Windows:
         return {window: measure(lists[window], p) for window, p in store.get(name, list(lists)).items()}
 

@@ -1,5 +1,6 @@
 """A prediction's metrics on one window, with the noise that its seeds add."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +24,8 @@ def lists_of(data: Frozen, window: str, keep: Array | slice = slice(None)) -> Li
 
 
 def measure(lists: Lists, prediction: Prediction) -> Measured:
-    seeds = [lists.evaluate(scores) for scores in prediction.seeds]
+    with ThreadPoolExecutor(3) as pool:
+        seeds = list(pool.map(lists.evaluate, prediction.seeds))
     variance = float(np.var([s.primary for s in seeds], ddof=1)) / len(seeds) if len(seeds) > 1 else 0
     if prediction.combined is None:
         return Measured(lists.users, np.mean([s.sums for s in seeds], axis=0), variance)
