@@ -98,6 +98,7 @@ class Job:
         }
         (self.folder / "job.json").write_text(json.dumps(job))
         output = self.folder / "output.log"
+        pa.default_memory_pool().release_unused()  # or Arrow keeps twice history's size while we wait
         exit_code = watchdog.supervise(self.folder / "job.json", output, self.folder / "scratch", self.limits)
         if exit_code:
             raise self._explain(exit_code, output)

@@ -25,6 +25,7 @@ def perform(job: dict[str, Any], step: dict[str, Any]) -> int:
         _seed_libraries(ctx)
         with pa.OSFile(step["inputs"]["table"]) as file:
             table = pa.ipc.open_file(file).read_all().to_pandas(self_destruct=True, use_threads=False)
+        pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow has freed
         report = (_score if "state" in step["inputs"] else _fit)(blocks, table, ctx, step)
         Path("report.json").write_text(json.dumps({**report, "read": sorted(ctx.read)}))
     except BaseException as error:

@@ -16,7 +16,7 @@ from frozen.params import Runner
 from frozen.runner import untrusted
 from frozen.runner.job import Job
 
-LARGE_LOG_ROWS = 3_000_000
+LARGE_LOG_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _run(order: Order, frozen: Path, runner: Runner, pinned: str) -> Fitted:
 @contextmanager
 def _executor(runner: Runner, log_rows: int) -> Iterator[Executor]:
     if runner.scheduler is None:
-        # Three at once even on two cores: the three folds then end together.
+        # Three at once even on two cores, so that the folds end together, unless memory is dearer.
         with ThreadPoolExecutor(runner.jobs or (3 if log_rows < LARGE_LOG_ROWS else 2)) as pool:
             yield pool
         return
