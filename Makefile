@@ -1,14 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+# uv is faster. `make setup UV=` keeps to pip, whose settings uv does not read.
+UV ?= $(shell command -v uv)
+
+# `make setup TORCH=cuda` takes PyPI's torch, which on Linux brings about 3 GB of CUDA libraries.
+TORCH ?= cpu
+CPU_TORCH := $(shell grep '^torch==' constraints.txt)+cpu
+CPU_INDEX := https://download.pytorch.org/whl/cpu
 
 .PHONY: setup run test test-slow lint bench publish
 
 setup: $(READY)
 
-$(READY): pyproject.toml constraints.txt
+$(READY): pyproject.toml constraints.txt frozen/version.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,dask]'
+ifeq ($(TORCH) $(shell uname -s),cpu Linux)
+	@# pip's own sources come first, since a mirror may be all that this machine can reach.
+	$(INSTALL) --no-deps $(CPU_TORCH) 2>/dev/null || $(INSTALL) --no-deps $(CPU_TORCH) --index-url $(CPU_INDEX)
+endif
+	$(if $(UV),$(UV) pip install --quiet --python $(BIN)/python,$(INSTALL)) \
+		--constraint constraints.txt --editable '.[dev,dask]'
+	@# Blocks run where they cannot write bytecode. pip would compile it on one core, and this uses all.
+	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 run: $(READY)

@@ -1,16 +1,25 @@
-"""The `assay` command. Inside a workspace it runs that workspace's code, so old runs stay replayable."""
+"""The `assay` command. Inside a workspace it runs that workspace's code, whatever version is installed."""
 
 import sys
-from pathlib import Path
+
+from assay.trees import UNFINISHED_UPGRADE, installed_tree, workspace_tree
 
 
 def main() -> None:
-    package = Path(__file__).resolve().parent
-    inside = [] if sys.argv[1:2] == ["init"] else [Path.cwd(), *Path.cwd().parents]
-    # The checkout comes before the template: an editable install has both, and only one is current.
-    trees = [*inside, package.parent, package / "template"]
-    code = next(tree for tree in trees if (tree / "frozen/guard").is_dir() and (tree / "agent").is_dir())
-    sys.path.insert(0, str(code))
+    first_word = sys.argv[1] if len(sys.argv) > 1 else ""
+    if first_word in ("upgrade", "--version"):
+        sys.path.insert(0, str(installed_tree()))
+        from assay import cli
+
+        cli.main()
+        return
+
+    workspace = None if first_word == "init" else workspace_tree()
+    if workspace and (workspace / UNFINISHED_UPGRADE).exists():
+        print("assay: an upgrade of this workspace was cut short. Run `assay upgrade` again", file=sys.stderr)
+        sys.exit(2)
+
+    sys.path.insert(0, str(workspace or installed_tree()))
     from agent.cli import main
 
     main()

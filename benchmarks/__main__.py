@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 
-from agent import markdown
+from agent.present import markdown
 from benchmarks import kernels, pipeline
 from benchmarks.meter import Row
 

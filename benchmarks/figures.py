@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from agent import markdown, summary
-from agent.events import Experiment
-from agent.ledger import Ledger
+from agent.present import markdown, summary
+from agent.record.events import Experiment
+from agent.record.ledger import Ledger
+from agent.record.stored import Comparison, Final
 from frozen.paths import CODE
-from frozen.scoring.bootstrap import Comparison
-from frozen.scoring.final import Final
 
 PUBLISHED = CODE / "runs/published"
 BLOCK = re.compile(r"(<!-- ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -1,24 +1,24 @@
-"""The inner loops, each beside its plain reference."""
+"""The inner loops, each beside its plain plain."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks import reference
+from benchmarks import plain
 from benchmarks.meter import Row, fastest
+from frozen.baselines import fm
 from frozen.contracts import Array
-from frozen.outcome import Prediction
-from frozen.scoring import fm
 from frozen.scoring.bootstrap import compare
 from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
+from frozen.scoring.prediction import Prediction
 
 
 def metrics() -> Iterator[Row]:
     user, label, scores = _window(np.random.default_rng(0), 170_000, 23_875)
-    plain, lists = (user.tolist(), label.tolist(), scores.tolist()), Lists(user, label, ties="row_order")
-    assert abs(reference.primary(*plain) - lists.evaluate(scores).primary) < 1e-12
-    slow = fastest(lambda: reference.primary(*plain), 5).seconds
+    columns, lists = (user.tolist(), label.tolist(), scores.tolist()), Lists(user, label, ties="row_order")
+    assert abs(plain.primary(*columns) - lists.evaluate(scores).primary) < 1e-12
+    slow = fastest(lambda: plain.primary(*columns), 5).seconds
     for how, work, target in (
         ("already grouped", lambda: lists.evaluate(scores), 40),
         ("with grouping", lambda: Lists(user, label, ties="row_order").evaluate(scores), 13),
@@ -48,9 +48,9 @@ def official_fm() -> Iterator[Row]:
     rng, rows, sizes = np.random.default_rng(0), 1_141_112, np.array([26_210, 7_583, 6_510, 15, 10])
     slots = ((rng.random((rows, 5)) ** 2 * sizes).astype(int) + sizes.cumsum() - sizes).astype(np.int32)
     given = slots, (rng.random(rows) < 0.2 + 0.3 * (slots[:, 1] % 2)).astype(np.float32), int(sizes.sum()), 0
-    quick, plain = fm.epochs(*given), reference.fm_epochs(*given)
-    fast, slow = fastest(lambda: next(quick), 3), fastest(lambda: next(plain), 3)
-    assert np.abs(next(quick).score(slots[:9999]) - next(plain)(slots[:9999])).max() < 1e-3
+    quick, slowly = fm.epochs(*given), plain.fm_epochs(*given)
+    fast, slow = fastest(lambda: next(quick), 3), fastest(lambda: next(slowly), 3)
+    assert np.abs(next(quick).score(slots[:9999]) - next(slowly)(slots[:9999])).max() < 1e-3
     figures = f"{slow.seconds / fast.seconds:.1f}x: {fast.seconds:.2f} s against {slow.seconds:.2f} s"
     yield "Official FM, an epoch at Pure's size on one thread", f"{figures}, {fast.gigabytes:.2f} GB", "4x"
 

@@ -11,15 +11,15 @@ from itertools import pairwise
 from pathlib import Path
 
 from agent import workspace
-from agent.lab import Lab
-from agent.ledger import Ledger
-from agent.playbook import adopt
+from agent.library import adopt
+from agent.record.ledger import Ledger
+from agent.research.dvc_lab import DvcLab
 from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
 from frozen.data.presets import resolve
 from frozen.data.simulator import Size, simulate
-from frozen.files import read_yaml
-from frozen.params import dump_params
+from frozen.files import dump_yaml
+from frozen.params import Params, load_params
 from frozen.paths import CODE
 
 STAGES = ("freeze", "baseline", "guard", "validate", "backtest", "judge", "ensemble", "finalize")
@@ -37,15 +37,15 @@ TRIVIAL = {
 
 def overhead() -> Iterator[Row]:
     with _workspace("simulated") as home:
-        lab, params = Lab(home, lambda _: None), _settings("simulated")
-        lab.prepare(params)
+        lab, params = DvcLab(home, lambda _: None), _settings("simulated")
+        lab.prepare("simulated")
         first, second = (Candidate(blocks=TRIVIAL, params={"sign": sign}) for sign in (-1, 1))
-        lab.run("first", first, params | {"model": first.params})
+        lab.run("first", first, params.changed(model=first.params))
         # The control ranks backwards, so that no backtest is skipped. Its own were, and are made up here.
-        params["judge"] = {"control": first.hash, "select_on": "folds"}
-        lab.run("second", second, params | {"model": second.params})
+        params = params.changed(judge=params.judge.changed(control=first.hash))
+        lab.run("second", second, params.changed(model=second.params))
         third = Candidate(blocks=TRIVIAL, params={"sign": 2})
-        cost = meter(lambda: lab.run("third", third, params | {"model": third.params}))
+        cost = meter(lambda: lab.run("third", third, params.changed(model=third.params)))
         assert len(lab.judgement().against["control"].windows) == 4
     yield "One experiment with a trivial candidate", str(cost), "12 s"
 
@@ -87,7 +87,7 @@ def large_run() -> Iterator[Row]:
         began[stage] = time.perf_counter()
 
     with _workspace("simulated-1k") as home:
-        lab, params = Lab(home, note), _settings("simulated-1k") | {"finalize": {"submit": True}}
+        lab, params = DvcLab(home, note), _settings("simulated-1k").changed(finalize={"submit": True})
         cost = meter(lambda: lab.run("fm", adopt("fm"), params))
         note("end")
         assert len(lab.judgement().against["control"].windows) == 4 and lab.final().look == 1
@@ -103,7 +103,7 @@ def scaling() -> Iterator[Row]:
             simulate(home / "log", Size(1_500 * factor, 600 * factor, rows, 8_000 * factor), seed=0)
             adopt("linear").write_blocks(home / "blocks")
             settings = {"dataset": "log", "model": adopt("linear").params, "finalize": {"submit": True}}
-            (home / "params.yaml").write_text(dump_params(settings))
+            (home / "params.yaml").write_text(dump_yaml(settings))
             costs.append([_python(home, "-m", f"stages.{stage}") for stage in STAGES])
     for stage, small, large in zip(STAGES, *costs, strict=True):
         ratios = f"{large.seconds / small.seconds:.1f}x time, {large.gigabytes / small.gigabytes:.1f}x memory"
@@ -118,15 +118,15 @@ def _listed(parts: dict[str, float]) -> str:
 def _workspace(dataset: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         workspace.create(home := Path(folder))
-        (home / "params.yaml").write_text(dump_params(_settings(dataset)))
+        (home / "params.yaml").write_text(dump_yaml(_settings(dataset).written()))
         if dataset.startswith("simulated"):
             resolve(dataset, CODE)  # simulated once, kept in data/, and not part of any figure
             (home / "data").symlink_to(CODE / "data")
         yield home
 
 
-def _settings(dataset: str) -> dict[str, object]:
-    return {**read_yaml(CODE / "params.yaml"), "dataset": dataset}
+def _settings(dataset: str) -> Params:
+    return load_params(CODE / "params.yaml").changed(dataset=dataset)
 
 
 def _python(home: Path, *arguments: str) -> Cost:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from agent.git import git
+from agent.workspace.git import git
 from benchmarks import figures
 from benchmarks.figures import PUBLISHED
 from frozen.paths import CODE

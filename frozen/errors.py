@@ -1,5 +1,8 @@
 """The error that a user can act on."""
 
+ERROR_PREFIX = "assay: "
+"""How its message begins on standard error, by which a parent process picks it out."""
+
 
 class AssayError(Exception):
     """Bad input or settings. Shown as one message, with no traceback."""

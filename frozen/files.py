@@ -1,8 +1,10 @@
 """Hashing and writing files so that a crash never leaves half of one."""
 
 import hashlib
+import io
 import json
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +34,13 @@ def write_atomic(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
+def dump_json(value: Any) -> bytes:
     plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
-    write_atomic(path, f"{json.dumps(plain, indent=1)}\n".encode())
+    return f"{json.dumps(plain, indent=1)}\n".encode()
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomic(path, dump_json(value))
 
 
 def read_yaml(path: Path) -> Any:
@@ -42,11 +48,18 @@ def read_yaml(path: Path) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(path)
     except MarkedYAMLError as error:
-        raise AssayError(
-            f"{path} line {error.problem_mark.line + 1} is not valid YAML: {error.problem}"
-        ) from None
+        line = error.problem_mark.line + 1
+        raise AssayError(f"{path} line {line} is not valid YAML: {error.problem}") from None
     except (OSError, ValueError, YAMLError) as error:
         raise AssayError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+
+
+def dump_yaml(value: Any) -> str:
+    """The value as YAML 1.2, with keys in their order and no line folded."""
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = sys.maxsize
+    yaml.dump(value, text)
+    return text.getvalue()
 
 
 def read_lines(path: Path) -> list[bytes]:

@@ -1,11 +1,9 @@
 """params.yaml as one validated model. docs/reference.md describes every key."""
 
-import io
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
-from ruamel.yaml import YAML
 
 from frozen.errors import AssayError
 from frozen.files import read_yaml
@@ -20,6 +18,14 @@ Fusion = Literal["score", "rank"]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    def written(self) -> dict[str, Any]:
+        """What params.yaml holds. Keys that were left out stay out: each is a column in `dvc exp show`."""
+        return self.model_dump(exclude_unset=True)
+
+    def changed(self, **keys: Any) -> Self:
+        """A validated copy with these keys set."""
+        return self.model_validate(self.written() | keys)
 
 
 class Experiment(Section):
@@ -95,10 +101,3 @@ def parse_params(raw: Any) -> Params:
         key = ".".join(str(part) for part in first["loc"][:2])
         why = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
         raise AssayError(f"params.yaml: {key or 'top level'}: {why}") from None
-
-
-def dump_params(raw: dict[str, Any]) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.width = 1000
-    yaml.dump(raw, text)
-    return text.getvalue()

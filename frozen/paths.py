@@ -8,7 +8,7 @@ CODE = Path(__file__).resolve().parents[1]
 
 SOURCE = Path("out/source.json")
 ATTEMPT = Path("out/attempt.json")
-FROZEN = Path("out/frozen")
+DATASET = Path("out/frozen")
 BASELINE = Path("out/baseline")
 GUARD = Path("out/guard.json")
 VALIDATE = Path("out/validate")

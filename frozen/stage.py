@@ -8,13 +8,12 @@ from pathlib import Path
 
 from frozen import paths
 from frozen.candidate import Candidate
-from frozen.errors import AssayError
+from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.files import append_line, write_json
 from frozen.guard import pins
-from frozen.outcome import Refused, Status
 from frozen.params import Params, load_params
-
-ERROR_PREFIX = "assay: "
+from frozen.refusal import Refused
+from frozen.training.status import Status
 
 
 def run(main: Callable[[Params], None]) -> None:
@@ -33,7 +32,8 @@ def working_candidate(params: Params) -> Candidate:
 
 def admitted_candidate(params: Params, status: Status) -> Candidate:
     """The working candidate, provided that it is the one that passed the guard."""
-    if (candidate := working_candidate(params)).hash != status.candidate:
+    candidate = working_candidate(params)
+    if candidate.hash != status.candidate:
         raise AssayError("blocks/ or the model params changed after the guard stage: run the whole pipeline")
     return candidate
 

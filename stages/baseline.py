@@ -3,42 +3,62 @@
 import numpy as np
 
 from frozen import paths, stage
-from frozen.data.frozen import Frozen
+from frozen.baselines import baselines, yardsticks
+from frozen.data.dataset import Dataset
 from frozen.files import write_json
-from frozen.outcome import load_predictions
 from frozen.params import BASELINE, POPULARITY, Params
-from frozen.scoring import baselines, yardsticks
-from frozen.scoring.bootstrap import compare
-from frozen.scoring.measure import lists_of, measure, paired, standard_error
+from frozen.scoring.bootstrap import Measurements, compare
+from frozen.scoring.measure import measure, paired, standard_error
+from frozen.training.score_files import load_predictions
 
 PUBLISHED_TOLERANCE = 1e-4
+DETECTABLE_ERRORS = 3.2
+"""A gain of this many standard errors is confirmed four times in five."""
 
 
 def main(_: Params) -> None:
-    data = Frozen(paths.FROZEN)
+    data = Dataset(paths.DATASET)
     data.verify()
-    windows = {window: lists_of(data, window) for window in (*data.folds, "valid")}
     baselines.save_all(data, paths.BASELINE)
-    fm, popular = (load_predictions(paths.BASELINE / name) for name in (BASELINE, POPULARITY))
 
-    ours, theirs = ({w: measure(lists, p[w]) for w, lists in windows.items()} for p in (fm, popular))
-    valid, published = windows["valid"], data.manifest.published_valid
-    seeds = [valid.evaluate(scores).primary for scores in fm["valid"].seeds]
-    random = baselines.random_scores(data.truth("valid").row_id, np.random.default_rng(0))
-    measured = {"fm": ours["valid"], POPULARITY: theirs["valid"]}
-    rows = {**measured, "random": valid.evaluate(random), "oracle": valid.evaluate(valid.label)}
-    result = yardsticks.Yardsticks(
-        valid={name: row.summary(valid.k) for name, row in rows.items()},
-        fm_seeds=seeds,
-        seed_sd=float(np.std(seeds, ddof=1)),
-        paired_se=standard_error(paired(*measured.values())),
-        detectable_gain=3.2 * compare(ours, {POPULARITY: theirs})[POPULARITY].se,
-        matches_published=None if published is None else abs(seeds[0] - published) < PUBLISHED_TOLERANCE,
-    )
+    result = measure_yardsticks(data)
     write_json(paths.BASELINE / yardsticks.FILE, result)
+
+    published = data.manifest.published_valid
     if published is not None:
         match = "matches" if result.matches_published else "DOES NOT match"
-        print(f"The FM's validation primary, {seeds[0]:.7f}, {match} the published {published}")
+        print(f"The FM's validation primary, {result.fm_seeds[0]:.7f}, {match} the published {published}")
+
+
+def measure_yardsticks(data: Dataset) -> yardsticks.Yardsticks:
+    lists = {window: data.lists(window) for window in (*data.folds, "valid")}
+    valid = lists["valid"]
+
+    def measured(name: str) -> Measurements:
+        predictions = load_predictions(paths.BASELINE / name, lists)
+        return {window: measure(lists[window], predictions[window]) for window in lists}
+
+    fm, popularity = measured(BASELINE), measured(POPULARITY)
+    random_scores = baselines.random_scores(data.truth("valid").row_id, np.random.default_rng(0))
+    on_validation = {
+        "fm": fm["valid"],
+        POPULARITY: popularity["valid"],
+        "random": valid.evaluate(random_scores),
+        "oracle": valid.evaluate(valid.label),
+    }
+
+    fm_scores = load_predictions(paths.BASELINE / BASELINE, ["valid"])["valid"].seeds
+    fm_seeds = [valid.evaluate(scores).primary for scores in fm_scores]
+    pooled_se = compare(fm, {POPULARITY: popularity})[POPULARITY].se
+    published = data.manifest.published_valid
+    return yardsticks.Yardsticks(
+        valid={name: found.summary(valid.k) for name, found in on_validation.items()},
+        fm_seeds=fm_seeds,
+        seed_sd=float(np.std(fm_seeds, ddof=1)),
+        paired_se=standard_error(paired(fm["valid"], popularity["valid"])),
+        detectable_gain=DETECTABLE_ERRORS * pooled_se,
+        matches_published=None if published is None else abs(fm_seeds[0] - published) < PUBLISHED_TOLERANCE,
+    )
 
 
 if __name__ == "__main__":

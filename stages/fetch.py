@@ -15,11 +15,11 @@ def main(params: Params) -> None:
     for file in spec.files():
         check_hidden(file)
     write_json(paths.SOURCE, {"spec": spec.portable(), "sha256": fingerprint(spec.files())})
+
     # Two reasons to run a candidate again that DVC cannot see: an earlier timeout or memory kill, and a
     # param that changed only in type, as from 10.0 to 10.
-    write_json(
-        paths.ATTEMPT, {"retries": len(read_lines(paths.home() / paths.RETRY_LOG)), "model": params.model}
-    )
+    retries = len(read_lines(paths.home() / paths.RETRY_LOG))
+    write_json(paths.ATTEMPT, {"retries": retries, "model": params.model})
 
 
 def fingerprint(files: list[Path]) -> list[str]:

@@ -12,16 +12,18 @@ def main(params: Params) -> None:
         write_json(paths.FINAL / "final.json", None)
         write_json(paths.TEST, {"test": paths.SEALED})
         return
-    # Imported here, since nearly every experiment ends above.
-    from frozen.data.frozen import Frozen
-    from frozen.scoring.portfolio import Portfolio
-    from frozen.scoring.submit import submit
-    from frozen.store import Store
 
-    (data := Frozen(paths.FROZEN)).verify()
+    # Imported here, since nearly every experiment ends above.
+    from frozen.data.dataset import Dataset
+    from frozen.judge.contenders import Contenders
+    from frozen.judge.portfolio import Portfolio
+    from frozen.judge.submit import submit
+
+    data = Dataset(paths.DATASET)
+    data.verify()
     portfolio: Portfolio | None = TypeAdapter(Portfolio | None).validate_json(paths.PORTFOLIO.read_bytes())
     paths.FINAL.mkdir(parents=True, exist_ok=True)
-    result = submit(Store(data, params.runner), portfolio, params, paths.FINAL)
+    result = submit(Contenders(data, params.runner), portfolio, params, paths.FINAL)
     write_json(paths.FINAL / "final.json", result)
     write_json(paths.TEST, {"test": result.shown()})
     if result.look is None:

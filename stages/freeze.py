@@ -7,7 +7,7 @@ from frozen.params import Params
 
 
 def main(params: Params) -> None:
-    manifest = freeze(resolve(params.dataset, paths.home()), paths.FROZEN)
+    manifest = freeze(resolve(params.dataset, paths.home()), paths.DATASET)
     for notice in manifest.notices:
         print(f"Notice: {notice}")
 

@@ -1,19 +1,19 @@
 """Static checks, a trial on a sample and the leak probes, before any real training."""
 
 from frozen import paths, stage
-from frozen.data.frozen import Frozen
-from frozen.guard import gates
-from frozen.outcome import Status
+from frozen.data.dataset import Dataset
 from frozen.params import BASELINE, Params
 from frozen.runner import jail
-from frozen.store import Store
+from frozen.training import gates, shelf
+from frozen.training.status import Status
 
 
 def main(params: Params) -> None:
-    data, candidate = Frozen(paths.FROZEN), stage.working_candidate(params)
+    data = Dataset(paths.DATASET)
     data.verify()
-    name = params.judge.control
-    control = None if name == BASELINE else Store(data, params.runner).candidate(name)
+    candidate = stage.working_candidate(params)
+    control = None if params.judge.control == BASELINE else shelf.find(params.judge.control)
+
     status = Status(candidate=candidate.hash, sandbox=jail.level())
     with stage.recording(status, paths.GUARD):
         status.warnings = gates.admit(candidate, control, data, params.runner)

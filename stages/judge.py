@@ -3,27 +3,27 @@
 from pathlib import Path
 
 from frozen import paths, stage
-from frozen.data.frozen import Frozen
-from frozen.outcome import Status, load_predictions
+from frozen.data.dataset import Dataset
+from frozen.judge.contenders import Contenders
+from frozen.judge.judge import judge
+from frozen.judge.judgement import Judgement
 from frozen.params import Params
-from frozen.scoring.judge import judge
-from frozen.scoring.judgement import Judgement
-from frozen.store import Store
+from frozen.training.score_files import load_predictions
+from frozen.training.status import Status
 
 
 def main(params: Params) -> None:
     status = Status.load(paths.BACKTEST / paths.STATUS)
     if status.refusal:
-        result = Judgement.refused(status)
+        result = Judgement.refused(status, status.refusal)
     else:
-        store, candidate = (
-            Store(Frozen(paths.FROZEN), params.runner),
-            stage.admitted_candidate(params, status),
-        )
+        candidate = stage.admitted_candidate(params, status)
         predictions = load_predictions(paths.BACKTEST) | load_predictions(paths.VALIDATE)
-        result = judge(candidate, predictions, status, store, params)
+        contenders = Contenders(Dataset(paths.DATASET), params.runner)
+        result = judge(candidate, predictions, status, contenders, params)
         if result.valid:
-            store.put(candidate, predictions)
+            contenders.add(candidate, predictions)
+
     result.publish(Path())
     print(f"Verdict: {result.verdict}. {result.reason or result.metrics()}")
     for warning in result.warnings:

@@ -4,9 +4,9 @@ import textwrap
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from frozen.candidate import Candidate
+from frozen.files import dump_yaml
 
 PLANTED_ID = "alice-4711-planted"
 FEATURES = """\
@@ -65,7 +65,7 @@ def write_shop(folder, log=None, **keys):
     spec |= {"split": {"valid": "2024-03-09", "test": "2024-03-11"}}
     folder.mkdir(parents=True, exist_ok=True)
     (shop_log() if log is None else log).to_csv(folder / "log.csv", index=False)
-    (folder / "dataset.yaml").write_text(yaml.safe_dump(spec | keys))
+    (folder / "dataset.yaml").write_text(dump_yaml(spec | keys))
     return folder / "dataset.yaml"
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
-from frozen.data.frozen import Frozen
 from frozen.data.spec import load_spec
 from tests.candidates import write_shop
 
@@ -26,11 +26,11 @@ def shop(tmp_path_factory):
     """The small log of tests/candidates.py, frozen."""
     folder = tmp_path_factory.mktemp("shop")
     freeze(load_spec(write_shop(folder)), folder / "frozen")
-    return Frozen(folder / "frozen")
+    return Dataset(folder / "frozen")
 
 
 @pytest.fixture(scope="session")
 def kuairand(real_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kuairand")
     freeze(load_spec(real_data / "kuairand-pure-14d/dataset.yaml"), folder)
-    return Frozen(folder)
+    return Dataset(folder)

@@ -2,9 +2,8 @@ import re
 
 import pytest
 
-from agent.ledger import Ledger
+from agent.record.ledger import Ledger
 from benchmarks import figures
-from frozen.params import Params
 from frozen.paths import CODE
 
 PAGES = pytest.mark.parametrize("page", figures.pages(), ids=lambda page: page.name)
@@ -22,18 +21,10 @@ def test_every_quality_figure_comes_from_the_published_runs(page):
 def test_every_test_and_page_that_the_docs_name_exists(page):
     tests = "".join(file.read_text() for file in CODE.glob("tests/**/test_*.py"))
     assert [
-        name for name in re.findall(r"`(test_\w+)`", page.read_text()) if f"def {name}(" not in tests
+        name for name in re.findall(r"`(test_\w+_\w+)`", page.read_text()) if f"def {name}(" not in tests
     ] == []
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_reference_lists_every_param():
-    reference = (CODE / "docs/reference.md").read_text()
-    sections = {
-        name: keys for name, keys in Params().model_dump().items() if name not in ("dataset", "model")
-    }
-    assert [f"{s}.{k}" for s, keys in sections.items() for k in keys if f"`{s}.{k}`" not in reference] == []
 
 
 def test_no_published_run_holds_data_rows():

@@ -15,6 +15,7 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0}  # runs are verified with the code that made them
       - uses: actions/setup-python@v5
         with: {python-version: "3.11", cache: pip}
       - run: bash .ci/run

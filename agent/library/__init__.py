@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
 from pydantic import BaseModel, Field
+
+from frozen.candidate import Candidate
+from frozen.files import read_yaml
 
 FOLDER = Path(__file__).parent
 
@@ -40,7 +42,7 @@ class Library(BaseModel, extra="forbid", frozen=True):
     moves: list[Move]
 
 
-_LIBRARY = Library.model_validate(yaml.safe_load((FOLDER / "models.yaml").read_bytes()))
+_LIBRARY = Library.model_validate(read_yaml(FOLDER / "models.yaml"))
 MODELS, MOVES, REFERENCE = _LIBRARY.models, _LIBRARY.moves, _LIBRARY.reference
 
 
@@ -50,3 +52,8 @@ def sources(name: str) -> dict[str, str]:
         block: (FOLDER / block / f"{variant}.py").read_text(encoding="utf-8")
         for block, variant in MODELS[name].blocks.items()
     }
+
+
+def adopt(name: str) -> Candidate:
+    """A model as a candidate, with its default params."""
+    return Candidate(blocks=sources(name), params=MODELS[name].params)

@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from agent import markdown
-from agent.report import svg
+from agent.present import markdown
+from agent.present.report import svg
 from agent.studies import ungated
-from frozen.data.frozen import Frozen
+from frozen.data.dataset import Dataset
 from frozen.params import Runner
-from frozen.scoring.measure import lists_of, standard_error
+from frozen.scoring.measure import standard_error
 from frozen.scoring.metrics import centre
 
 
-def run(data: Frozen, runner: Runner, label: str) -> tuple[str, str]:
+def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
     rows, points = [], []
     for name, running in (("Frozen at the cut-off", False), ("Running (a leak)", True)):
         primary, variance = {}, 0.0
         for window in ("test", "valid"):
             prediction, features = ungated.score(ungated.user_history(running=running), window, data, runner)
-            lists = lists_of(data, window)
+            lists = data.lists(window)
             found = lists.evaluate(prediction.scores)
             primary[window], margin = found.primary, 1.96 * standard_error(found.sums)
             points.append(

@@ -7,19 +7,19 @@ import numpy as np
 from pydantic import JsonValue
 from scipy.stats import binomtest
 
-from agent import markdown
-from agent.playbook import adopt
-from agent.report import svg
-from agent.researcher import edit
+from agent.library import adopt
+from agent.present import markdown
+from agent.present.report import svg
+from agent.research.researcher import edit
 from frozen.contracts import Array
-from frozen.data.frozen import Frozen
-from frozen.outcome import Prediction
+from frozen.data.dataset import Dataset
+from frozen.judge.verdict import decide
 from frozen.params import Runner
-from frozen.runner.windows import Order, run_all
-from frozen.scoring.bootstrap import Comparison, Windows, compare
-from frozen.scoring.measure import information, lists_of, measure
+from frozen.scoring.bootstrap import Comparison, Measurements, compare
+from frozen.scoring.measure import information, measure
 from frozen.scoring.metrics import Lists
-from frozen.scoring.verdict import decide
+from frozen.scoring.prediction import Prediction
+from frozen.training.executor import Order, run_all
 
 MODELS = 21
 """They make 210 pairs."""
@@ -39,8 +39,8 @@ RULES: dict[str, Callable[[Comparison, Comparison], bool]] = {
 }
 
 
-def run(data: Frozen, runner: Runner, label: str) -> tuple[str, str]:
-    lists = {window: lists_of(data, window) for window in (*data.folds, "valid")}
+def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
+    lists = {window: data.lists(window) for window in (*data.folds, "valid")}
     models = _train(data, runner, list(lists))
     plain = [_measure(lists, model) for model in models]
     null, planted = [], []
@@ -69,7 +69,7 @@ def run(data: Frozen, runner: Runner, label: str) -> tuple[str, str]:
     return f"{markdown.table(header, rows)}\n\n{notes}", plot
 
 
-def _train(data: Frozen, runner: Runner, windows: list[str]) -> list[Seeds]:
+def _train(data: Dataset, runner: Runner, windows: list[str]) -> list[Seeds]:
     source = (Path(__file__).parent / "blocks/subsample.py").read_text("utf-8")
     params: dict[str, JsonValue] = {"loss": "pointwise", "crosses": False, "seeds_each": runner.seeds}
     candidate = edit(adopt("linear"), {"train": source}, params)
@@ -79,18 +79,18 @@ def _train(data: Frozen, runner: Runner, windows: list[str]) -> list[Seeds]:
     return [{window: seeds[window][at] for window in windows} for at in range(MODELS)]
 
 
-def _measure(lists: dict[str, Lists], model: Seeds) -> Windows:
+def _measure(lists: dict[str, Lists], model: Seeds) -> Measurements:
     return {w: measure(lists[w], Prediction(seeds, seeds.mean(axis=0))) for w, seeds in model.items()}
 
 
-def _compare(ours: Windows, others: list[Windows]) -> list[Pair]:
+def _compare(ours: Measurements, others: list[Measurements]) -> list[Pair]:
     rivals = {str(at): rival for at, rival in enumerate(others)}
     return list(
         zip(compare({"valid": ours["valid"]}, rivals).values(), compare(ours, rivals).values(), strict=True)
     )
 
 
-def _plant(lists: dict[str, Lists], model: Seeds, before: Windows, gain: float) -> Windows:
+def _plant(lists: dict[str, Lists], model: Seeds, before: Measurements, gain: float) -> Measurements:
     """Nudge the model's scores towards the labels, until it beats its former self by `gain`."""
     weights, nudge = [information(measured) for measured in before.values()], 0.01
     for _ in range(4):

@@ -5,20 +5,22 @@ from dataclasses import dataclass
 
 from scipy.stats import spearmanr
 
-from agent import library, markdown
-from agent.playbook import adopt
-from agent.report import svg
-from agent.researcher import edit
+from agent import library
+from agent.library import adopt
+from agent.present import markdown
+from agent.present.report import svg
+from agent.research.researcher import edit
 from agent.studies import ungated
+from frozen.baselines import baselines
 from frozen.candidate import Candidate
-from frozen.data.frozen import Frozen
-from frozen.guard import gates
-from frozen.outcome import Refused
+from frozen.data.dataset import Dataset
+from frozen.judge import verdict
 from frozen.params import BASELINE, Runner
-from frozen.runner.windows import Order, run_all
-from frozen.scoring import baselines, verdict
-from frozen.scoring.bootstrap import Windows, compare
-from frozen.scoring.measure import lists_of, measure
+from frozen.refusal import Refused
+from frozen.scoring.bootstrap import Measurements, compare
+from frozen.scoring.measure import measure
+from frozen.training import gates
+from frozen.training.executor import Order, run_all
 
 MAX_COST = 9
 """Dearer moves stay out of the pool, to keep the study to minutes."""
@@ -36,9 +38,9 @@ class Entry:
     test: float
 
 
-def run(data: Frozen, runner: Runner, label: str) -> tuple[str, str]:
+def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
     windows, pool = (*data.folds, "valid"), _pool()
-    fm = {w: measure(lists_of(data, w), baselines.official_fm(data, w)[w]) for w in windows}
+    fm = {w: measure(data.lists(w), baselines.official_fm(data, w)[w]) for w in windows}
     with ThreadPoolExecutor(2) as threads:
         entries = list(threads.map(lambda name: _enter(name, *pool[name], len(pool), fm, data, runner), pool))
     honest = [entry for entry in entries if not entry.leaky]
@@ -103,7 +105,7 @@ def _pool() -> dict[str, tuple[Candidate, bool]]:
 
 
 def _enter(
-    name: str, candidate: Candidate, leaky: bool, tried: int, fm: Windows, data: Frozen, runner: Runner
+    name: str, candidate: Candidate, leaky: bool, tried: int, fm: Measurements, data: Dataset, runner: Runner
 ) -> Entry:
     """The gates are not told which candidates leak. One that they refuse runs in the careless harness."""
     windows = [*fm, "test"]
@@ -115,7 +117,7 @@ def _enter(
         admitted, predictions = True, [f.predictions[w] for w, f in zip(windows, fitted, strict=True)]
     except Refused:
         admitted, predictions = False, [ungated.score(candidate, w, data, runner)[0] for w in windows]
-    ours = {w: measure(lists_of(data, w), p) for w, p in zip(windows, predictions, strict=True)}
+    ours = {w: measure(data.lists(w), p) for w, p in zip(windows, predictions, strict=True)}
     test, folds = ours.pop("test"), {w: ours[w] for w in data.folds}
     return Entry(
         name=name,

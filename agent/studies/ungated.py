@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic import JsonValue
 
-from agent.playbook import adopt
-from agent.researcher import edit
+from agent.library import adopt
+from agent.research.researcher import edit
 from frozen.candidate import Candidate
 from frozen.contracts import Columns
-from frozen.data.frozen import Frozen
-from frozen.outcome import Prediction
+from frozen.data.dataset import Dataset
+from frozen.guard.jobs import open_job
 from frozen.params import Runner
-from frozen.runner.job import Job
+from frozen.scoring.prediction import Prediction
 
 
 def user_history(**params: JsonValue) -> Candidate:
@@ -24,11 +24,11 @@ def user_history(**params: JsonValue) -> Candidate:
     return edit(adopt("gbdt"), {"build_features": source}, {"loss": "lambdarank", **params})
 
 
-def score(candidate: Candidate, window: str, data: Frozen, runner: Runner) -> tuple[Prediction, Columns]:
+def score(candidate: Candidate, window: str, data: Dataset, runner: Runner) -> tuple[Prediction, Columns]:
     """Scores and features. Nobody has the test labels in advance, so there they are stored as 0."""
     rows = data.rows(window)
     label = np.zeros(len(rows), np.int8) if window == "test" else data.truth(window).label
-    with Job(candidate, data.schema, runner, data.manifest.rows) as job:
+    with open_job(candidate, data.schema, runner, data.manifest.rows) as job:
         fit = job.fit(data.history(window))
         scored = job.score(fit.state, rows.append_column("label", pa.array(label)), inspect=True)
         job.run()

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 from frozen.contracts import Array, Column
 from frozen.data.layout import declared
 from frozen.data.manifest import ColumnProfile, Profile, Window
+from frozen.data.parquet import attach, day_number
 from frozen.data.reader import Database, quoted
 from frozen.data.spec import Spec
-from frozen.data.store import attach, day_number
 from frozen.data.windows import FOLDS
 from frozen.errors import AssayError
 from frozen.scoring.metrics import Lists

@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 from frozen.data import audit
 from frozen.data.layout import baseline_fields, declared
 from frozen.data.manifest import Manifest, Window
+from frozen.data.parquet import rows_file, sealed_file
 from frozen.data.reader import MEMORY_MB, Database, connect, pattern
 from frozen.data.spec import Spec
-from frozen.data.store import rows_file, sealed_file
 from frozen.data.tables import Outcomes, find_outcomes, load_log, open_logs, ordered, side_table
 from frozen.data.tables import read_rows as read_rows
 from frozen.data.windows import Calendar, between

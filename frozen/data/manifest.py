@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from frozen.contracts import Column, Kind
 
@@ -64,6 +64,7 @@ class Manifest(BaseModel):
     """Of the test rows' user, item and time, in whatever order the log lists them."""
     files: dict[str, str]
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def caveat(self) -> str:
         """What must be said beside every figure from this data."""

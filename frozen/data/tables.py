@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from frozen.contracts import KEYS, Array, Column, Kind, Source
 from frozen.data.layout import declared, free_name
+from frozen.data.parquet import attach, day_number
 from frozen.data.reader import Database, TextFile, connect, literal, quoted
 from frozen.data.spec import Spec, squash
-from frozen.data.store import attach, day_number
 from frozen.data.values import Cell, code, codes
 from frozen.errors import AssayError
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from frozen.data.manifest import Window
+from frozen.data.parquet import day_date, day_number
 from frozen.data.reader import Database
 from frozen.data.spec import Spec
-from frozen.data.store import day_date, day_number
 from frozen.errors import AssayError
 
 FOLDS = 3

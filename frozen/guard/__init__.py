@@ -1,1 +1,1 @@
-"""The gates that a candidate passes: pins, static checks, probes and the sealed test."""
+"""What a candidate is checked by: the pins, static checks, and probes of its behaviour."""

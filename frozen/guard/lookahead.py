@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array
-from frozen.data.store import numpy
-from frozen.outcome import Prediction, Refused
+from frozen.data.parquet import numpy
+from frozen.refusal import Refused, Verdict
+from frozen.scoring.prediction import Prediction
 
 ROUNDING = 1e-3
 """As a share of the spread of scores within a list. float32 batches differ by far less."""
@@ -43,7 +44,7 @@ def check(rows: pa.Table, whole: Prediction, parts: list[Prediction]) -> None:
     for part in parts:
         if moved := int((np.abs(part.scores - whole.scores[: len(part.scores)]) > limit).sum()):
             raise Refused(
-                "leak",
+                Verdict.LEAK,
                 f"look-ahead: {moved} scores changed when later rows were dropped. A row may use history "
                 "and earlier rows only: no next impression, list size, or statistic over all rows to score",
             )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
@@ -13,28 +13,48 @@ from frozen.paths import CODE
 MANIFEST = "frozen/pins.json"
 
 
+class Pins(TypedDict):
+    """Runs find their code by this file's digest, so its layout may never change."""
+
+    files: dict[str, str]
+    shipped: list[str]
+
+
 def verify(root: Path = CODE) -> str:
     """The digest of the pinned files, provided that they are all as pinned."""
-    pinned, found = _read(root)["files"], _hash_files(root)
+    pinned, found = read(root)["files"], _hash_files(root)
     for name in sorted(pinned.keys() | found.keys()):
         if pinned.get(name) != found.get(name):
-            state = "is missing" if name not in found else "has changed" if name in pinned else "is new"
+            state = "has changed" if name in pinned else "is new"
+            state = state if name in found else "is missing"
             raise AssayError(f"{name} {state} since it was pinned. If you meant that, run `assay pin`")
     return digest(root)
 
 
 def digest(root: Path = CODE) -> str:
-    return sha256_json(_read(root))[:16]
+    return digest_of(read(root))
+
+
+def digest_of(pins: Pins) -> str:
+    return sha256_json(pins)[:16]
 
 
 def is_shipped(candidate: Candidate) -> bool:
-    shipped = _read(CODE)["shipped"]
+    shipped = read(CODE)["shipped"]
     return all(hashlib.sha256(text.encode()).hexdigest() in shipped for text in candidate.blocks.values())
 
 
 def pin(root: Path) -> None:
     shipped = sorted(sha256_file(path) for path in root.glob("agent/library/*/*.py"))
-    write_json(root / MANIFEST, {"files": _hash_files(root), "shipped": shipped})
+    write_json(root / MANIFEST, Pins(files=_hash_files(root), shipped=shipped))
+
+
+def read(root: Path) -> Pins:
+    try:
+        pins: Pins = json.loads((root / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        raise AssayError(f"{MANIFEST} is missing or damaged: restore it from git, or `assay pin`") from None
+    return pins
 
 
 def _hash_files(root: Path) -> dict[str, str]:
@@ -42,10 +62,3 @@ def _hash_files(root: Path) -> dict[str, str]:
     names = sorted(path.relative_to(root).as_posix() for path in paths if path.is_file())
     ignored = ("__pycache__", "/.", MANIFEST)  # hidden files are editors' and cannot be imported
     return {name: sha256_file(root / name) for name in names if not any(part in name for part in ignored)}
-
-
-def _read(root: Path) -> Any:
-    try:
-        return json.loads((root / MANIFEST).read_bytes())
-    except (OSError, ValueError):
-        raise AssayError(f"{MANIFEST} is missing or damaged: restore it from git, or `assay pin`") from None

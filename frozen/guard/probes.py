@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Columns
-from frozen.data.frozen import Frozen
-from frozen.data.store import arrow, numpy
+from frozen.data.dataset import Dataset
+from frozen.data.parquet import arrow, numpy
 from frozen.guard import lookahead
-from frozen.outcome import Refused
+from frozen.guard.jobs import open_job
 from frozen.params import Runner
-from frozen.runner.job import Job
+from frozen.refusal import Refused, Verdict
 from frozen.runner.untrusted import scrub
 
 SAMPLE_ROWS = 3000
@@ -26,10 +26,10 @@ class Trial:
     warnings: list[str]
 
 
-def trial(candidate: Candidate, data: Frozen, runner: Runner) -> Trial:
+def trial(candidate: Candidate, data: Dataset, runner: Runner) -> Trial:
     history, rows = _sample(data)
     flipped, altered = _flip_labels(history)
-    with Job(candidate, data.schema, runner.model_copy(update={"seeds": 1}), data.manifest.rows) as job:
+    with open_job(candidate, data.schema, runner.model_copy(update={"seeds": 1}), data.manifest.rows) as job:
         fit = job.fit(history, inspect=True)
         prefixes = [job.score(fit.state, prefix) for prefix in lookahead.prefixes(rows, candidate)]
         scored = job.score(fit.state, rows, inspect=True)
@@ -40,7 +40,7 @@ def trial(candidate: Candidate, data: Frozen, runner: Runner) -> Trial:
         prediction, trained, x = scored.prediction(), fit.features(), scored.features()
         limit = lookahead.tolerance(prediction.scores, numpy(rows["group"]))
         if np.abs(prediction.scores - again.prediction().scores).max() > limit:
-            raise Refused("invalid", "two fits with one seed differ: draw all randomness from ctx.seed")
+            raise Refused(Verdict.INVALID, "two fits with one seed differ: draw all randomness from ctx.seed")
         lookahead.check(rows, prediction, [prefix.prediction() for prefix in prefixes])
         _check_user_level(fit.report().user_level, x, numpy(rows["user"]))
         warnings = _own_label(trained, refit.features(), flipped) + _left_out(trained, history)
@@ -48,7 +48,7 @@ def trial(candidate: Candidate, data: Frozen, runner: Runner) -> Trial:
         return Trial({*fit.report().read, *scored.report().read}, warnings)
 
 
-def _sample(data: Frozen) -> tuple[pa.Table, pa.Table]:
+def _sample(data: Dataset) -> tuple[pa.Table, pa.Table]:
     """Whole users, so that their sequences stay intact. Ids are hashes: the lowest are a fair draw."""
     history, rows = data.history("valid"), data.rows("valid")
     past, coming = numpy(history["user"]), numpy(rows["user"])
@@ -75,10 +75,10 @@ def _check_user_level(declared: list[str], x: Columns, user: Array) -> None:
     _, first, index = np.unique(user, return_index=True, return_inverse=True)
     for name in declared:
         if name not in x:
-            raise Refused("invalid", f"user_level names {scrub(name, 40)!r}, which is not a feature")
+            raise Refused(Verdict.INVALID, f"user_level names {scrub(name, 40)!r}, which is not a feature")
         if (x[name] != x[name][first][index]).any():
             raise Refused(
-                "leak", f"{scrub(name, 40)!r} is declared user-level but varies within a user's rows"
+                Verdict.LEAK, f"{scrub(name, 40)!r} is declared user-level but varies within a user's rows"
             )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from frozen.candidate import Candidate
 from frozen.contracts import SIGNATURES, Schema
-from frozen.outcome import Refused, Verdict
+from frozen.refusal import Refused, Verdict
 
 IMPORTS = (
     *("numpy", "pandas", "scipy", "torch", "lightgbm", "frozen.contracts", "frozen.kit"),
@@ -37,21 +37,24 @@ def check(candidate: Candidate, schema: Schema) -> None:
             problems.append((verdict, f"{block}.py{place}: {why}"))
     if problems:
         reason = "\n".join(list(dict.fromkeys(why for _, why in problems))[:6])
-        raise Refused("leak" if any(verdict == "leak" for verdict, _ in problems) else "invalid", reason)
+        raise Refused(
+            Verdict.LEAK if any(verdict == Verdict.LEAK for verdict, _ in problems) else Verdict.INVALID,
+            reason,
+        )
 
 
 def _findings(block: str, source: str, outcomes: set[str]) -> Iterator[Finding]:
     if len(source.encode()) > MAX_BLOCK_BYTES:
-        yield "invalid", None, f"a block may have at most {MAX_BLOCK_BYTES:,} bytes"
+        yield Verdict.INVALID, None, f"a block may have at most {MAX_BLOCK_BYTES:,} bytes"
         return
     try:
         ast.unparse(tree := ast.parse(source))  # too deep a tree fails here, and not in a check
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        yield "invalid", None, f"not valid Python: {error}".replace("<unknown>, ", "")
+        yield Verdict.INVALID, None, f"not valid Python: {error}".replace("<unknown>, ", "")
         return
     entry = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == block]
     if not entry or tuple(argument.arg for argument in entry[-1].args.args) != SIGNATURES[block]:
-        yield "invalid", None, f"it must define `def {block}({', '.join(SIGNATURES[block])})`"
+        yield Verdict.INVALID, None, f"it must define `def {block}({', '.join(SIGNATURES[block])})`"
     for node in ast.walk(tree):
         yield from _imports(node)
         yield from _access(node)
@@ -65,22 +68,26 @@ def _imports(node: ast.AST) -> Iterator[Finding]:
         package = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
         for name in (package + alias.name for alias in node.names):
             if any(part in _ESCAPES or _ACCESS.fullmatch(part) for part in name.split(".")):
-                yield "leak", node, f"`{name}` reaches outside the block; use only its arguments"
+                yield Verdict.LEAK, node, f"`{name}` reaches outside the block; use only its arguments"
             elif not f"{name}.".startswith(tuple(f"{allowed}." for allowed in (*IMPORTS, "__future__"))):
-                yield "invalid", node, f"`{name}` may not be imported; allowed are {', '.join(IMPORTS)}"
+                yield Verdict.INVALID, node, f"`{name}` may not be imported; allowed are {', '.join(IMPORTS)}"
 
 
 def _access(node: ast.AST) -> Iterator[Finding]:
     if isinstance(node, ast.Name) and node.id in _BUILTINS:
-        yield "leak", node, f"`{node.id}` is file access or dynamic code; write the logic out"
+        yield Verdict.LEAK, node, f"`{node.id}` is file access or dynamic code; write the logic out"
     name = node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
     if name.startswith("__") and name.endswith("__") and name not in _DUNDERS:
-        yield "leak", node, f"`{name}` reaches into the interpreter; write the logic out"
+        yield Verdict.LEAK, node, f"`{name}` reaches into the interpreter; write the logic out"
     if isinstance(node, ast.Attribute):
         if name in _ESCAPES or _ACCESS.fullmatch(name):
-            yield "leak", node, f"`.{name}` is file, process or network access; all data is in the arguments"
+            yield (
+                Verdict.LEAK,
+                node,
+                f"`.{name}` is file, process or network access; all data is in the arguments",
+            )
         elif ast.unparse(node) == "ctx.params":
-            yield "invalid", node, "read params one at a time, with ctx.param(name, default)"
+            yield Verdict.INVALID, node, "read params one at a time, with ctx.param(name, default)"
 
 
 def _seeding(node: ast.AST) -> Iterator[Finding]:
@@ -93,7 +100,7 @@ def _seeding(node: ast.AST) -> Iterator[Finding]:
         if ast.unparse(node.func).rpartition(".")[2] in _SEEDERS:
             seeds = [*seeds, *node.args] or [ast.Constant(None)]
     if any(isinstance(seed, ast.Constant) or "param(" in ast.unparse(seed) for seed in seeds):
-        yield "invalid", node, "seeds belong to the harness: seed from ctx.seed"
+        yield Verdict.INVALID, node, "seeds belong to the harness: seed from ctx.seed"
 
 
 def _transforms(tree: ast.Module) -> Iterator[ast.FunctionDef | ast.Lambda]:
@@ -117,4 +124,4 @@ def _outcomes(function: ast.FunctionDef | ast.Lambda, outcomes: set[str]) -> Ite
         else:
             names = {str(part.value) for part in ast.walk(node.slice) if isinstance(part, ast.Constant)}
         if ast.unparse(node.value) in rows and (read := sorted(names & outcomes)):
-            yield "leak", node, f"`{read[0]}` is an outcome, and rows to score have none; use history's"
+            yield Verdict.LEAK, node, f"`{read[0]}` is an outcome, and rows to score have none; use history's"

@@ -1,1 +1,1 @@
-"""The only place where blocks run."""
+"""The sandbox, which is the only place where blocks run. It knows nothing of gates or windows."""

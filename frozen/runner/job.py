@@ -13,16 +13,15 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from frozen import paths
 from frozen.candidate import Candidate
 from frozen.contracts import Columns, Schema
-from frozen.data.store import arrow
+from frozen.data.parquet import arrow
 from frozen.errors import AssayError
-from frozen.guard import pins
-from frozen.outcome import Prediction, Refused
 from frozen.params import Runner
-from frozen.runner import jail, untrusted, watchdog
+from frozen.refusal import Refused, Verdict
+from frozen.runner import jail, machine, untrusted, watchdog
 from frozen.runner.worker import HARNESS_FAULT
+from frozen.scoring.prediction import Prediction
 
 LIBRARIES = {
     r"\bkit\b": "frozen.kit",  # a confined step could not read it from the repository
@@ -61,7 +60,7 @@ class Step:
 
 class Job:
     def __init__(self, candidate: Candidate, schema: Schema, runner: Runner, log_rows: int) -> None:
-        check_machine(candidate, runner)
+        machine.check(runner)
         self.candidate, self.schema, self.runner = candidate, schema, runner
         self.seeds = list(range(runner.first_seed, runner.first_seed + runner.seeds))
         self.limits = watchdog.Limits(
@@ -124,33 +123,18 @@ class Job:
         if exit_code == HARNESS_FAULT:
             return AssayError(f"the sandbox could not start: {output.read_text()[-500:]}")
         if exit_code in (128 + signal.SIGKILL, -signal.SIGKILL):
-            return Refused("invalid", "it was killed by the system, probably for memory", retry=True)
+            return Refused(Verdict.INVALID, "it was killed by the system, probably for memory", retry=True)
         if exit_code > 128:
-            return Refused("invalid", f"it crashed: {signal.strsignal(exit_code - 128)}")
-        return Refused("invalid", "it ended the process before its work was done")
+            return Refused(Verdict.INVALID, f"it crashed: {signal.strsignal(exit_code - 128)}")
+        return Refused(Verdict.INVALID, "it ended the process before its work was done")
 
     def _crashed(self, crash: untrusted.Crash, scoring: bool) -> Refused:
         if "MemoryError" in crash.kind or "allocate memory" in crash.message:
             return watchdog.out_of_memory(self.limits)
         trace = crash.describe(self.candidate)
         if crash.kind == "PermissionError":
-            return Refused("invalid", f"the sandbox denied it a file, process or socket. {trace}")
+            return Refused(Verdict.INVALID, f"the sandbox denied it a file, process or socket. {trace}")
         missing = crash.message.strip("'").removeprefix("Column not found: ")
         if scoring and crash.kind == "KeyError" and missing in ("label", *self.schema.outcomes):
-            return Refused("leak", f"rows to score carry no outcomes; only history does. {trace}")
-        return Refused("invalid", trace)
-
-
-def check_machine(candidate: Candidate, runner: Runner) -> None:
-    """Refuse to go on where this machine cannot keep the promises that the settings ask for."""
-    if runner.device == "cuda" and not Path("/dev/nvidiactl").exists():
-        raise AssayError("runner.device is cuda, but this machine has no NVIDIA GPU")
-    if jail.level() == jail.UNCONFINED:
-        if not (runner.allow_unconfined or pins.is_shipped(candidate)):
-            raise AssayError(
-                "this machine cannot confine blocks (that needs Linux 6.2 with Landlock), and these are "
-                "not the shipped ones. If you trust them, set runner.allow_unconfined: true"
-            )
-        return
-    for private in (paths.home(), Path(tempfile.gettempdir())):
-        jail.check_hidden(private)
+            return Refused(Verdict.LEAK, f"rows to score carry no outcomes; only history does. {trace}")
+        return Refused(Verdict.INVALID, trace)

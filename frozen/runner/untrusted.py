@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array
-from frozen.outcome import Refused
+from frozen.refusal import Refused, Verdict
 
 M = TypeVar("M", bound=BaseModel)
 MAX_JSON_BYTES = 1 << 20
@@ -54,11 +54,13 @@ def read_bytes(path: Path, limit: int) -> bytes:
     try:
         handle = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
-        raise Refused("invalid", f"the worker ended without writing {path.name}") from None
+        raise Refused(Verdict.INVALID, f"the worker ended without writing {path.name}") from None
     try:
         found = os.fstat(handle)
         if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1 or found.st_size > limit:
-            raise Refused("invalid", f"the worker's {path.name} is not a plain file of the expected size")
+            raise Refused(
+                Verdict.INVALID, f"the worker's {path.name} is not a plain file of the expected size"
+            )
         with open(handle, "rb", closefd=False) as file:
             return file.read(limit)
     finally:
@@ -69,14 +71,14 @@ def read_json(path: Path, shape: type[M]) -> M:
     try:
         return shape.model_validate_json(read_bytes(path, MAX_JSON_BYTES))
     except ValidationError:
-        raise Refused("invalid", f"the worker's {path.name} is malformed") from None
+        raise Refused(Verdict.INVALID, f"the worker's {path.name} is malformed") from None
 
 
 def read_matrix(path: Path, height: int, width: int) -> Array:
     content = read_bytes(path, 8 * height * width)
     if len(content) != 8 * height * width:
-        raise Refused("invalid", f"the worker's {path.name} has the wrong shape")
+        raise Refused(Verdict.INVALID, f"the worker's {path.name} has the wrong shape")
     values = np.frombuffer(content, np.float64).reshape(height, width)
     if not (np.abs(values) < 1e100).all():
-        raise Refused("invalid", f"some {path.stem} are NaN or infinite")
+        raise Refused(Verdict.INVALID, f"some {path.stem} are NaN or infinite")
     return values

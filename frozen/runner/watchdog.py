@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from frozen.outcome import Refused
+from frozen.refusal import Refused, Verdict
 
 MAX_OUTPUT_BYTES = 2 << 20
 MAX_THREADS = 256
@@ -45,10 +45,12 @@ def supervise(job_file: Path, output: Path, scratch: Path, limits: Limits) -> in
             _check_files(output, scratch, limits)
             if worker.returncode is not None:
                 if any(_alive(process) for process in seen):
-                    raise Refused("invalid", "it left a process running; blocks may not start processes")
+                    raise Refused(
+                        Verdict.INVALID, "it left a process running; blocks may not start processes"
+                    )
                 return int(worker.returncode)
             if time.monotonic() > deadline:
-                raise Refused("invalid", f"timed out after {limits.seconds:.0f} s", retry=True)
+                raise Refused(Verdict.INVALID, f"timed out after {limits.seconds:.0f} s", retry=True)
             with contextlib.suppress(psutil.Error):
                 seen.update(tree := worker.children(recursive=True))
                 _check_processes(tree, limits)
@@ -62,7 +64,9 @@ def supervise(job_file: Path, output: Path, scratch: Path, limits: Limits) -> in
 
 
 def out_of_memory(limits: Limits) -> Refused:
-    return Refused("invalid", f"went over the memory limit of {limits.memory / 2**30:.1f} GB", retry=True)
+    return Refused(
+        Verdict.INVALID, f"went over the memory limit of {limits.memory / 2**30:.1f} GB", retry=True
+    )
 
 
 def _alive(process: psutil.Process) -> bool:
@@ -73,20 +77,20 @@ def _alive(process: psutil.Process) -> bool:
 
 def _check_processes(tree: list[psutil.Process], limits: Limits) -> None:
     if len(tree) > 1:
-        raise Refused("invalid", "it started a process; blocks may not start processes")
+        raise Refused(Verdict.INVALID, "it started a process; blocks may not start processes")
     for step in tree:
         if step.memory_info().rss > limits.memory:
             raise out_of_memory(limits)
         if step.num_threads() > MAX_THREADS + 4 * limits.threads:
-            raise Refused("invalid", "it started too many threads; use ctx.threads")
+            raise Refused(Verdict.INVALID, "it started too many threads; use ctx.threads")
 
 
 def _check_files(output: Path, scratch: Path, limits: Limits) -> None:
     if output.stat().st_size > MAX_OUTPUT_BYTES:
-        raise Refused("invalid", f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB of output")
+        raise Refused(Verdict.INVALID, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB of output")
     size = 0
     with contextlib.suppress(FileNotFoundError):
         for count, path in enumerate(scratch.rglob("*")):
             size += path.lstat().st_size
             if size > limits.memory or count > MAX_FILES:
-                raise Refused("invalid", "it wrote too much to its scratch folder")
+                raise Refused(Verdict.INVALID, "it wrote too much to its scratch folder")

@@ -1,1 +1,1 @@
-"""From predictions to metrics, verdicts and the portfolio."""
+"""Metrics and the bootstrap, on arrays. Nothing here knows of files."""

@@ -7,7 +7,7 @@ from frozen.contracts import Array
 from frozen.scoring.measure import Measured, information, paired
 
 RESAMPLES = 2000
-Windows = dict[str, Measured]
+Measurements = dict[str, Measured]
 
 
 class Comparison(BaseModel):
@@ -26,7 +26,7 @@ class Comparison(BaseModel):
     """The standard error of `gain`, estimated from how much the windows disagree."""
 
 
-def compare(ours: Windows, rivals: dict[str, Windows]) -> dict[str, Comparison]:
+def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Comparison]:
     """Our gain over each rival, on our windows. The generator is fixed, so the answer is too."""
     users = np.unique(np.concatenate([measured.users for measured in ours.values()]))
     terms = np.zeros((len(users), len(rivals), len(ours), 4))

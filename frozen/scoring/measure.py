@@ -6,21 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from frozen.contracts import Array
-from frozen.data.frozen import Frozen
-from frozen.outcome import Prediction
 from frozen.scoring.metrics import Lists, PerUser
+from frozen.scoring.prediction import Prediction
 
 
 @dataclass(frozen=True)
 class Measured(PerUser):
     seed_variance: float = 0
     """Of the primary metric, for the seeds taken together."""
-
-
-def lists_of(data: Frozen, window: str, keep: Array | slice = slice(None)) -> Lists:
-    truth, manifest = data.truth(window), data.manifest
-    columns = (truth.user[keep], truth.label[keep], truth.group[keep])
-    return Lists(*columns, k=manifest.k, ties=manifest.ties, row_id=truth.row_id[keep])
 
 
 def measure(lists: Lists, prediction: Prediction) -> Measured:

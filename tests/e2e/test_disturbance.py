@@ -9,9 +9,9 @@ import time
 import numpy as np
 import pytest
 
-from agent.events import Intervention
-from agent.ledger import Ledger
-from tests.agent.llm.script import LESSON, rewrite
+from agent.record.events import Intervention
+from agent.record.ledger import Ledger
+from tests.agent.research.llm.script import LESSON, rewrite
 from tests.candidates import SHELVES, shop_log
 from tests.e2e.workspaces import ENVIRONMENT, call, decisions, make, scripted, shown
 

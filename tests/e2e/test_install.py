@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from frozen.paths import CODE
+from frozen.version import VERSION
 from tests.candidates import shop_log
 
 pytestmark = pytest.mark.slow
@@ -23,7 +24,7 @@ def test_the_wheel_works_outside_the_checkout_with_no_git_identity_and_no_activa
     [wheel] = tmp_path.glob("*.whl")
     assert {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()} == {
         "assay",
-        "assay-0.1.0.dist-info",
+        f"assay-{VERSION}.dist-info",
     }
     run(sys.executable, "-m", "venv", "--without-pip", "env")
     # The new environment borrows the dependencies, which take minutes to install, but not Assay.

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from agent.ledger import Ledger
+from agent.record.ledger import Ledger
 from tests.e2e.workspaces import call, make
 
 pytestmark = pytest.mark.local_model

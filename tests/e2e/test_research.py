@@ -6,10 +6,10 @@ import shutil
 import pandas as pd
 import pytest
 
-from agent.events import Experiment, Rejection
-from agent.git import git
-from agent.ledger import Ledger
-from tests.agent.llm.script import ABANDON, LESSON, OBJECT, idea, repair, rewrite
+from agent.record.events import Experiment, Rejection
+from agent.record.ledger import Ledger
+from agent.workspace.git import git
+from tests.agent.research.llm.script import ABANDON, LESSON, OBJECT, idea, repair, rewrite
 from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log
 from tests.e2e.workspaces import call, make, scripted, shown
 
@@ -109,7 +109,7 @@ def test_a_fresh_clone_verifies_the_run(clone):
         ("runs/shop/candidates/*/infer.py", "return", "return -", "was edited"),
         ("runs/shop/final.json", '"look": 1', '"look": 2', "differs from the ledger"),
         ("logs/log.csv", "u1,", "u2,", "the data differs"),
-        ("frozen/scoring/verdict.py", "0.99", "0.5", "made under commit"),
+        ("frozen/judge/verdict.py", "0.99", "0.5", "made under commit"),
     ],
 )
 def test_verify_notices_an_edit(clone, pattern, old, new, message):

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from agent import workspace
-from agent.git import git
-from agent.ledger import Ledger
-from frozen.params import dump_params
+from agent.record.ledger import Ledger
+from agent.workspace.git import git
+from frozen.files import dump_yaml
 from frozen.paths import CODE
 from tests.candidates import candidate, write_shop
 
@@ -19,8 +19,12 @@ ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("A
 ENVIRONMENT["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
 
 
-def make(folder, log=None, spec=(), blocks=None, **params):
+def make(folder, *arguments, **keywords):
     workspace.create(folder)
+    return furnish(folder, *arguments, **keywords)
+
+
+def furnish(folder, log=None, spec=(), blocks=None, **params):
     write_shop(folder / "logs", log, **dict(spec))
     (blocks or candidate()).write_blocks(folder / "blocks")
     defaults = {"dataset": "logs/dataset.yaml", "model": {}, "runner": {"seeds": 2}}
@@ -31,7 +35,7 @@ def make(folder, log=None, spec=(), blocks=None, **params):
     }
     defaults["judge"]["select_on"] = "folds"
     defaults["finalize"] = {"submit": False, "reference": []}
-    (folder / "params.yaml").write_text(dump_params(defaults | params))
+    (folder / "params.yaml").write_text(dump_yaml(defaults | params))
     git(folder, "add", "--all")
     git(folder, "commit", "--quiet", "--message", "The shop log")
     return folder
@@ -52,7 +56,7 @@ def scripted(folder, replies, name="shop"):
     script.write_text(json.dumps(replies))
     words = [
         sys.executable,
-        CODE / "tests/agent/llm/script.py",
+        CODE / "tests/agent/research/llm/script.py",
         script,
         folder / f"runs/{name}/transcript.jsonl",
     ]

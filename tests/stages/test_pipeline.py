@@ -3,18 +3,19 @@ from pathlib import Path
 
 import pytest
 
-from agent.playbook import adopt
+from agent.library import adopt
 from frozen import paths
+from frozen.baselines import baselines
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.files import read_yaml
-from frozen.outcome import Prediction, Status
+from frozen.judge.contenders import Contenders
+from frozen.judge.ensemble import assemble
+from frozen.judge.judge import judge
+from frozen.judge.submit import submit
 from frozen.params import STARTING_MODEL, load_params, parse_params
-from frozen.scoring import baselines
-from frozen.scoring.ensemble import assemble
-from frozen.scoring.judge import judge
-from frozen.scoring.submit import submit
-from frozen.store import Store
+from frozen.scoring.prediction import Prediction
+from frozen.training.status import Status
 from tests.candidates import SHELVES, candidate
 
 STAGES = read_yaml(paths.CODE / "dvc.yaml")["stages"]
@@ -51,53 +52,57 @@ def baseline(shop, tmp_path_factory):
 
 
 @pytest.fixture
-def store(shop, baseline, tmp_path, monkeypatch):
+def contenders(shop, baseline, tmp_path, monkeypatch):
     monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
-    return Store(shop, parse_params({"runner": {"seeds": 2}}).runner, baseline)
+    return Contenders(shop, parse_params({"runner": {"seeds": 2}}).runner, baseline)
 
 
-def judged(store, predictions, **settings):
+def judged(contenders, predictions, **settings):
     status = Status(candidate=SHELVES.hash, sandbox="test")
-    return judge(SHELVES, predictions, status, store, parse_params({"judge": settings}))
+    return judge(SHELVES, predictions, status, contenders, parse_params({"judge": settings}))
 
 
-def test_missing_predictions_are_recomputed_and_judged_by_slice(store):
-    for stored in (candidate(), SHELVES):
-        store.put(stored, {})
-    result = judged(store, store.get(SHELVES.hash, ["fold1", "valid"]), control=candidate().hash)
+def test_missing_predictions_are_recomputed_and_judged_by_slice(contenders):
+    for known in (candidate(), SHELVES):
+        contenders.add(known, {})
+    result = judged(
+        contenders, contenders.predict(SHELVES.hash, ["fold1", "valid"]), control=candidate().hash
+    )
     assert (result.verdict, list(result.against["control"].windows)) == ("confirmed", ["fold1", "valid"])
     assert result.slices["short lists"].gain > 0.01
     assert result.slices["shelf #1"].gain == 0
 
 
-def test_an_implausible_jump_is_quarantined_until_a_person_lifts_the_limit(store):
-    labels = {window: store.data.truth(window).label.astype(float) for window in ("fold1", "valid")}
+def test_an_implausible_jump_is_quarantined_until_a_person_lifts_the_limit(contenders):
+    labels = {window: contenders.data.truth(window).label.astype(float) for window in ("fold1", "valid")}
     oracle = {window: Prediction(label[None], label) for window, label in labels.items()}
-    result = judged(store, oracle)
+    result = judged(contenders, oracle)
     assert (result.verdict, result.transfer, result.valid) == ("leak", None, {})
-    assert "quarantined" in result.reason
+    assert result.quarantined and "quarantined" in result.reason
     with pytest.raises(AssayError, match="is quarantined"):
-        store.get(SHELVES.hash, ["valid"])
-    assert judged(store, oracle, max_jump=1).verdict == "confirmed"
+        contenders.predict(SHELVES.hash, ["valid"])
+    assert judged(contenders, oracle, max_jump=1).verdict == "confirmed"
 
 
 def test_a_member_that_fails_on_the_test_rows_is_dropped_and_a_replay_scores_no_new_reference(
-    store, tmp_path
+    contenders, tmp_path
 ):
     infer = "def infer(model, x, ctx):\n    assert model < 19792\n    return x['score']\n"
     train = "def train(model, loss, features, history, ctx):\n    return history['day'].max()\n"
     fragile = SHELVES.model_copy(update={"blocks": SHELVES.blocks | {"train": train, "infer": infer}})
-    for stored in (plain := candidate(), fragile):
-        store.put(stored, {})
-    chosen = assemble(store, [plain.hash, fragile.hash], parse_params({}))
+    for known in (plain := candidate(), fragile):
+        contenders.add(known, {})
+    chosen = assemble(contenders, [plain.hash, fragile.hash], parse_params({}))
     assert next(iter(chosen.members)) == fragile.hash
-    final = submit(store, chosen, parse_params({}), tmp_path)
+    final = submit(contenders, chosen, parse_params({}), tmp_path)
     assert (list(final.portfolio.members), list(final.dropped), final.look) == (
         [plain.hash],
         [fragile.hash],
         1,
     )
 
-    again = submit(store, final.portfolio, parse_params({"finalize": {"reference": [plain.hash]}}), tmp_path)
+    again = submit(
+        contenders, final.portfolio, parse_params({"finalize": {"reference": [plain.hash]}}), tmp_path
+    )
     assert (again.look, again.final) == (1, final.final)
     assert "reference" not in again.others

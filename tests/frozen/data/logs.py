@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-import yaml
 
+from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
-from frozen.data.frozen import Frozen
 from frozen.data.spec import load_spec
+from frozen.files import dump_yaml
 
 MARCH_10 = 1_710_028_800
 SPEC = {
@@ -43,7 +43,7 @@ def on_days(log, first, end):
 
 
 def write_spec(folder, **keys):
-    (folder / "dataset.yaml").write_text(yaml.safe_dump(SPEC | keys, sort_keys=False))
+    (folder / "dataset.yaml").write_text(dump_yaml(SPEC | keys))
     return load_spec(folder / "dataset.yaml")
 
 
@@ -52,4 +52,4 @@ def frozen_log(folder, table=None, **keys):
     if table is not None:
         table.to_csv(folder / "log.csv", index=False)
     freeze(write_spec(folder, **keys), folder / "frozen")
-    return Frozen(folder / "frozen")
+    return Dataset(folder / "frozen")

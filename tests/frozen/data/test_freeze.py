@@ -9,8 +9,8 @@ import pytest
 
 from frozen.contracts import KEYS
 from frozen.data import tables
+from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze, read_rows
-from frozen.data.frozen import Frozen
 from frozen.data.presets import kuairand_spec
 from frozen.data.simulator import Size, simulate
 from frozen.data.spec import load_spec
@@ -179,9 +179,9 @@ def test_an_edited_file_is_named(tmp_path):
 
 
 def test_a_stage_loads_no_heavy_library(data):
-    script = f"""import sys, pathlib, frozen.data.presets as presets, frozen.data.frozen as frozen
+    script = f"""import sys, pathlib, frozen.data.presets as presets, frozen.data.dataset as frozen
 folder = pathlib.Path({str(data.path)!r})
-presets.resolve("dataset.yaml", folder.parent), frozen.Frozen(folder).truth("valid")
+presets.resolve("dataset.yaml", folder.parent), frozen.Dataset(folder).truth("valid")
 print(sorted({{"duckdb", "pandas", "scipy", "pooch"}} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
@@ -189,7 +189,7 @@ print(sorted({{"duckdb", "pandas", "scipy", "pooch"}} & set(sys.modules)))"""
 def test_history_matches_an_independent_rebuild_of_the_real_log(real_data, tmp_path):
     spec = load_spec(real_data / "kuairand-pure-14d/dataset.yaml")
     windows = freeze(spec, tmp_path).windows
-    valid, data = windows["valid"], Frozen(tmp_path)
+    valid, data = windows["valid"], Dataset(tmp_path)
     assert (valid.history_rows, valid.rows, windows["test"].rows) == (115_574, 56_097, 28_431)
     assert (valid.users, valid.mixed_lists, valid.overlap, len(data.folds)) == (16_776, 6_619, 71, 3)
     raw = pd.read_csv(spec.log[0])
@@ -208,7 +208,7 @@ def test_a_log_larger_than_the_memory_cap_freezes_to_the_same_bytes(tmp_path):
     simulate(tmp_path, Size(5_000, 2_000, (1_200_000, 20_000, 20_000), 1_000), seed=0)
     spec = kuairand_spec(tmp_path)
     capped = freeze(spec, tmp_path / "capped", memory_mb=200)
-    assert Frozen(tmp_path / "capped").history("valid").nbytes > 250e6
+    assert Dataset(tmp_path / "capped").history("valid").nbytes > 250e6
     assert capped == freeze(spec, tmp_path / "roomy")
 
 
@@ -219,5 +219,5 @@ def test_millions_of_distinct_values_freeze_under_the_memory_cap(tmp_path):
     LOG.to_csv(tmp_path / "log.csv", index=False)
     spec = write_spec(tmp_path, items={"file": "items.csv", "columns": {"brand": "category"}})
     freeze(spec, tmp_path / "capped", memory_mb=200)
-    history = Frozen(tmp_path / "capped").history("valid")
+    history = Dataset(tmp_path / "capped").history("valid")
     assert history["brand"].equals(history["item"])

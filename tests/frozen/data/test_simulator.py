@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
-from frozen.data.frozen import Frozen
 from frozen.data.presets import resolve
 from frozen.data.simulator import Size, simulate
 
@@ -32,7 +32,7 @@ def test_labels_follow_the_true_probabilities_and_the_real_statistics(spec):
 
 
 def test_it_freezes_to_three_folds_and_a_random_surface_that_no_history_holds(spec, tmp_path):
-    manifest, data = freeze(spec, tmp_path), Frozen(tmp_path)
+    manifest, data = freeze(spec, tmp_path), Dataset(tmp_path)
     assert (manifest.simulated, manifest.notices, data.folds) == (True, [], ["fold1", "fold2", "fold3"])
     windows = list(manifest.windows.values())
     assert [window.end for window in windows[:-1]] == [window.start for window in windows[1:]]

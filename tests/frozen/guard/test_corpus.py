@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from frozen.guard import gates
-from frozen.outcome import Refused
 from frozen.params import Runner
-from frozen.runner.windows import Order, run_all
+from frozen.refusal import Refused
+from frozen.training import gates
+from frozen.training.executor import Order, run_all
 from tests.candidates import candidate
 from tests.frozen.guard.corpus import CHEATS, FUTILE, HONEST, SELF_HARM
 

@@ -1,9 +1,10 @@
 import pytest
 
 from agent import library, workspace
-from agent.playbook import adopt
+from agent.library import adopt
 from frozen.errors import AssayError
-from frozen.guard import looks, pins
+from frozen.guard import pins
+from frozen.judge import looks
 from frozen.paths import CODE
 from tests.candidates import candidate
 

@@ -10,14 +10,14 @@ import numpy as np
 import psutil
 import pytest
 
-from agent.playbook import adopt
+from agent.library import adopt
 from frozen.errors import AssayError
-from frozen.outcome import Refused
+from frozen.guard.jobs import check_machine
 from frozen.params import Runner
 from frozen.paths import CODE
+from frozen.refusal import Refused
 from frozen.runner import jail, untrusted
-from frozen.runner.job import check_machine
-from frozen.runner.windows import Order, run_all
+from frozen.training.executor import Order, run_all
 from tests.candidates import PLANTED_ID, candidate
 from tests.frozen.guard.corpus import ACCESS
 

@@ -1,0 +1,38 @@
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from agent.commands.options import open_workspace
+from frozen.errors import ERROR_PREFIX, AssayError
+
+
+def check(
+    submission: Annotated[
+        Path, typer.Argument(help="A CSV with row_id, the user and item columns, and score.")
+    ],
+    dataset: Annotated[
+        str | None, typer.Option(help="Default: that of the run folder that holds the file.")
+    ] = None,
+    split: Annotated[Literal["test", "valid"], typer.Option(help="The window that it is for.")] = "test",
+) -> None:
+    """Check a submission's header, rows, ids and scores. It is not scored."""
+    from agent.record.ledger import Ledger
+    from frozen.data.dataset import Dataset
+    from frozen.data.freeze import freeze
+    from frozen.data.presets import resolve
+    from frozen.judge import submission as checks
+
+    home, params = open_workspace(dataset)
+    beside = Ledger(submission.parent)
+    name = beside.start.dataset if beside.events and not dataset else params.dataset
+
+    with tempfile.TemporaryDirectory() as folder:
+        freeze(resolve(name, home), Path(folder))
+        try:
+            rows = checks.check(submission, Dataset(Path(folder)), split)
+        except AssayError as error:
+            sys.exit(f"{ERROR_PREFIX}{error}")
+    print(f"OK: {rows:,} rows")

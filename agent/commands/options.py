@@ -1,0 +1,35 @@
+"""The arguments that several commands share, and the workspace that they are read against."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent import workspace
+from frozen.params import Params, load_params
+
+RunName = Annotated[str | None, typer.Argument(help="A run's name. Default: the latest.", show_default=False)]
+DatasetName = Annotated[
+    str | None,
+    typer.Option(
+        help="A dataset spec, or a preset: simulated, simulated-pure, simulated-1k, kuairand-pure, "
+        "kuairand-1k, kuairand-27k. Default: `dataset` in params.yaml."
+    ),
+]
+
+
+def open_workspace(dataset: str | None = None) -> tuple[Path, Params]:
+    """The workspace's folder and its params, with `--dataset` applied."""
+    from frozen.data.presets import PRESETS
+
+    home = workspace.find()
+    os.environ["ASSAY_HOME"] = str(home)
+    params = load_params(home / "params.yaml")
+    if not dataset:
+        return home, params
+
+    # params.yaml names a spec from the workspace, and a command line from the current folder.
+    if dataset not in PRESETS and Path(dataset).exists() and not Path(dataset).is_absolute():
+        dataset = os.path.relpath(dataset, home)
+    return home, params.changed(dataset=dataset)

@@ -1,0 +1,12 @@
+from agent import workspace
+from agent.commands.options import RunName
+
+
+def restore(name: RunName = None) -> None:
+    """Put a run's experiments back into `dvc exp show`, after a clone, a commit or a rebase."""
+    from agent.record.ledger import open_run
+    from agent.replay.restore import restore
+
+    home = workspace.find()
+    with workspace.lock(home):
+        print(f"Restored {restore(home, open_run(home, name))} experiments.")

@@ -1,0 +1,21 @@
+from typing import Annotated, Literal
+
+import typer
+
+from agent.commands.options import DatasetName, open_workspace
+
+
+def study(
+    which: Annotated[
+        Literal["leak", "null", "selection"], typer.Argument(help="docs/studies.md describes each.")
+    ],
+    dataset: DatasetName = None,
+    real_test: Annotated[
+        bool, typer.Option("--real-test", help="Spend a look at the test window, instead of carving one out.")
+    ] = False,
+) -> None:
+    """Measure what a leak does, how often the judge errs, or what greedy selection costs."""
+    from agent.studies import study
+
+    home, params = open_workspace(dataset)
+    study(which, home, params, real_test)

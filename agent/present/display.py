@@ -1,0 +1,103 @@
+"""The terminal: a live status where someone is watching, and one line for each step anywhere."""
+
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.text import Text
+
+from agent.present import summary
+from agent.record.events import AnyEvent, Experiment, Intervention, Rejection, Start, Stop
+from agent.record.ledger import Ledger
+from agent.record.text import one_line
+from frozen.refusal import Verdict
+
+COLOURS = {
+    Verdict.CONFIRMED: "bold green",
+    Verdict.PROMISING: "green",
+    Verdict.WORSE: "yellow",
+    Verdict.LEAK: "red",
+    Verdict.INVALID: "red",
+}
+
+
+class Display:
+    def __init__(self) -> None:
+        self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._status = self.console.status("")
+        self._task = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._status.stop()
+
+    def begin(self, task: str) -> None:
+        self._task = one_line(task)
+        self._status.update(Text(self._task))
+        if self.console.is_terminal:
+            self._status.start()
+
+    def stage(self, name: str) -> None:
+        self._status.update(Text.assemble(self._task, (f"  {name}", "dim")))
+
+    def say(self, *parts: str | tuple[str, str]) -> None:
+        self.console.print(Text.assemble(*parts))
+
+    def event(self, event: AnyEvent, ledger: Ledger) -> None:
+        if isinstance(event, Start):
+            self._start(event)
+        elif isinstance(event, Experiment):
+            self._experiment(event)
+        elif isinstance(event, Rejection):
+            self.say((one_line(f"{'not run':>9}: {event.by}. {event.hypothesis}: {event.reason}"), "dim"))
+        elif isinstance(event, Intervention):
+            self.say("Noted: blocks/ or params.yaml changed. The run goes on from its own candidates.")
+        elif isinstance(event, Stop):
+            self.say(f"Stopped: {event.reason}.")
+
+    def summary(self, ledger: Ledger) -> None:
+        self._status.stop()
+        self.say("\n", (summary.headline(ledger), "bold"), "\n")
+        self.say((f"{'Primary metric':<36}{'validation':>11}{'test':>9}", "dim"))
+        for label, row in summary.table(ledger):
+            test = f"{row.test['primary']:.4f}" if row.test else "sealed"
+            self.say(f"{label:<36}{row.valid['primary']:>11.4f}{test:>9}")
+        self.say("", *(f"\n{line}" for line in summary.footnotes(ledger)))
+        files = "report.html, submission.csv, final.json, ledger.jsonl"
+        self.say(f"\nFiles are in runs/{ledger.start.name}: {files}")
+        self.say(f"Every experiment: {summary.NARROW_VIEW}")
+
+    def _start(self, start: Start) -> None:
+        data, yardsticks = start.manifest, start.yardsticks
+        caveat = f" ({start.caveat})" if start.caveat else ""
+        self.say(
+            (one_line(f"{data.name}{caveat}"), "bold"),
+            f": {data.rows:,} rows. Researcher: {start.researcher}.",
+        )
+        for notice in data.notices:
+            self.say(f"Notice: {one_line(notice, 500)}")
+        self.say(
+            f"Baseline FM on validation: {yardsticks.valid['fm']['primary']:.4f}. "
+            f"Gains under {yardsticks.detectable_gain:.4f} are hard to tell from noise."
+        )
+        if yardsticks.matches_published is not None:
+            match = "matches" if yardsticks.matches_published else "DOES NOT match"
+            self.say(f"Its seed 0 {match} the published figure, {data.published_valid}.")
+        self.say(("\nPrimary is on validation. Gain is over the parent, on validation and the folds.", "dim"))
+        self.say(("  #  primary     gain  P(gain)  verdict       hypothesis", "dim"))
+
+    def _experiment(self, experiment: Experiment) -> None:
+        result = experiment.result
+        figures = f"{'-':>7}  " * 3
+        if result.against:
+            control = result.against["control"]
+            figures = f"{result.valid['primary']:7.4f}  {control.gain:+7.4f}  {control.p_gain:7.2f}  "
+        verdict = (f"{result.verdict:<12}  ", COLOURS.get(result.verdict, ""))
+        title = "Repaired" if experiment.repair else one_line(experiment.notes.hypothesis)
+        self.say(f"{experiment.number:>3}  {figures}", verdict, title)
+        if result.reason:
+            self.say((f"{'':5}{one_line(result.reason, 300)}", "dim"))
+        if result.unconfined:
+            self.say(f"{'':5}Notice: this machine cannot confine blocks, so they ran with your own rights.")

@@ -1,0 +1,72 @@
+"""A run's result in plain words, for the terminal and the report alike."""
+
+from agent.record.ledger import Ledger
+from agent.record.stored import Comparison, Row
+
+NARROW_VIEW = (
+    "dvc exp show --drop '.*' --keep 'Experiment|verdict|primary|(p_)?gain|experiment.(hypothesis|parent)'"
+)
+LABELS = {
+    "popularity": "Popularity",
+    "fm_mean": "Baseline FM, mean of five seeds",
+    "fm_averaged": "Baseline FM, scores averaged",
+    "incumbent": "Your incumbent model",
+    "reference": "Library ensemble, no search",
+}
+
+
+def headline(ledger: Ledger) -> str:
+    if not ledger.finish:
+        count = len(ledger.experiments)
+        return f"This run is unfinished, after {count} experiments. Its test window is sealed."
+
+    final = ledger.finish.final
+    if final.look is None:
+        return (
+            "The submission is written but not scored: another one has been scored on this test window. "
+            "To look again, repeat the command with --further-look."
+        )
+
+    labels = [ledger.start.caveat] if ledger.start.caveat else []
+    if final.look > 1:
+        labels.append(f"further look, number {final.look}")
+    caveat = f" ({'; '.join(labels)})" if labels else ""
+
+    rivals = {"fm_mean": "the baseline FM", "incumbent": "your incumbent model"}
+    claims = [_claim(final.gains[key], rival) for key, rival in rivals.items() if key in final.gains]
+    return f"On the test window{caveat}, the final portfolio {'; it '.join(claims)}."
+
+
+def table(ledger: Ledger) -> list[tuple[str, Row]]:
+    if not ledger.finish:
+        return []
+    final = ledger.finish.final
+    rows = [(label, final.others[key]) for key, label in LABELS.items() if key in final.others]
+    return [*rows, ("Final portfolio", final.final)]
+
+
+def footnotes(ledger: Ledger) -> list[str]:
+    notes = [
+        f"The primary metric is the mean of GAUC and nDCG@{ledger.start.manifest.k}; higher is better.",
+        "The portfolio's validation figure is cross-validated, which removes the blend's optimism but not "
+        "the search's. Only the test gain is a headline.",
+    ]
+    if ledger.finish:
+        final = ledger.finish.final
+        if "fm_mean" in final.random_gains:
+            claim = _claim(final.random_gains["fm_mean"], "the baseline FM")
+            notes.append(f"On randomly exposed test rows it {claim}.")
+        for name, reason in final.dropped.items():
+            notes.append(f"{name} failed on the test rows and was left out: {reason.splitlines()[0]}")
+    if ledger.start.researcher == "command":
+        notes.append("The researcher was a program outside the sandbox, which could have read the data.")
+    return notes
+
+
+def _claim(gain: Comparison, rival: str) -> str:
+    interval = f"95% interval {gain.low:+.4f} to {gain.high:+.4f}"
+    if gain.low > 0:
+        return f"beats {rival} by {gain.gain:.4f} ({interval})"
+    if gain.high < 0:
+        return f"loses to {rival} by {-gain.gain:.4f} ({interval})"
+    return f"cannot be told apart from {rival} ({gain.gain:+.4f}, {interval})"

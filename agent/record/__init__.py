@@ -1,0 +1,1 @@
+"""What a run stores: its ledger, the schemas of the stored formats, and their migrations."""

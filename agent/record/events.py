@@ -1,0 +1,145 @@
+"""The lines of a ledger. Changing one of these changes the run folder's format: see migrations.py."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from agent.record.migrations import FORMAT
+from agent.record.stored import Final, Judgement, Manifest, Portfolio, Search, Yardsticks
+from frozen.params import Experiment as Notes
+from frozen.params import Params, parse_params
+
+
+class Change(StrEnum):
+    STARTING_BLOCKS = "starting blocks"
+    PARAMETERS = "parameters"
+    LIBRARY_MODEL = "library model"
+    NEW_CODE = "new code"
+
+
+class RejectedBy(StrEnum):
+    DECLINED = "declined"
+    CRITIC = "critic"
+    DUPLICATE = "duplicate"
+    OUT_OF_BOUNDS = "out of bounds"
+    UNUSABLE_REPLY = "unusable reply"
+    ABANDONED = "abandoned"
+
+
+class StopCause(StrEnum):
+    EXPERIMENTS = "experiments"
+    TOKENS = "tokens"
+    HOURS = "hours"
+    REJECTIONS = "rejections"
+    PLATEAU = "plateau"
+    IDEAS = "ideas"
+
+
+class Event(BaseModel):
+    seconds: float = 0
+    calls: int = 0
+    tokens: int = 0
+    """What was spent since the line before."""
+
+
+class Hint(BaseModel):
+    """An experiment of an earlier run. Its test score is never part of it."""
+
+    same_data: bool
+    hypothesis: str
+    verdict: str
+    gain: float | None
+
+
+class Start(Event):
+    kind: Literal["start"] = "start"
+    format: int = FORMAT
+    version: str
+    name: str
+    dataset: str
+    researcher: str
+    search: Search
+    rules: dict[str, Any]
+    """The other settings that may not change during the run."""
+    candidate: str
+    working_tree: str
+    """A hash of what a person can change meanwhile."""
+    commit: str
+    pins: str
+    machine: dict[str, str]
+    manifest: Manifest
+    yardsticks: Yardsticks
+    earlier: list[Hint]
+
+    @property
+    def caveat(self) -> str:
+        return self.manifest.caveat
+
+
+class Step(Event):
+    """Something that ran as a DVC experiment."""
+
+    name: str
+    params: dict[str, Any]
+    """The params.yaml that it ran with, as written. `settings` is the same, typed."""
+    result: Judgement
+
+    @property
+    def settings(self) -> Params:
+        return parse_params(self.params)
+
+
+class Experiment(Step):
+    kind: Literal["experiment"] = "experiment"
+    number: int
+    repair: int
+    """0 for the first attempt. Repairs share its number, and count as one experiment."""
+    move: str
+    change: Change
+    bottleneck: str
+    portfolio: Portfolio | None
+
+    @property
+    def notes(self) -> Notes:
+        return self.settings.experiment
+
+    @property
+    def candidate(self) -> str:
+        return self.result.candidate
+
+
+class Rejection(Event):
+    """A proposal that never ran. It costs tokens but no experiment."""
+
+    kind: Literal["rejection"] = "rejection"
+    by: RejectedBy
+    hypothesis: str
+    reason: str
+
+
+class Lesson(Event):
+    kind: Literal["lesson"] = "lesson"
+    experiment: str
+    text: str
+
+
+class Intervention(Event):
+    kind: Literal["intervention"] = "intervention"
+    working_tree: str
+
+
+class Stop(Event):
+    kind: Literal["stop"] = "stop"
+    cause: StopCause
+    reason: str
+
+
+class Finish(Step):
+    kind: Literal["finish"] = "finish"
+    candidate: str
+    final: Final
+
+
+AnyEvent = Start | Experiment | Rejection | Lesson | Intervention | Stop | Finish
+EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="kind")])

@@ -1,0 +1,138 @@
+"""A run folder, the durable record. All that the agent knows is derived from its ledger."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from agent.record.events import EVENT, AnyEvent, Event, Experiment, Finish, Start
+from agent.record.migrations import FORMAT, migrate
+from agent.record.stored import Portfolio
+from frozen.candidate import Candidate
+from frozen.errors import AssayError
+from frozen.files import append_line, read_lines, sha256_json
+
+E = TypeVar("E", bound=Event)
+FILE = "ledger.jsonl"
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.shelf = folder / "candidates"
+        self.events: list[AnyEvent] = []
+        self._chain = ""
+        for number, line in enumerate(read_lines(folder / FILE), 1):
+            self._read(line, f"{folder / FILE} line {number}")
+
+    def append(self, event: AnyEvent) -> None:
+        """Each line carries a hash of itself and of all before it, so that an edit shows."""
+        fields = event.model_dump(mode="json")
+        chain = sha256_json([self._chain, fields])[:16]
+        append_line(self.folder / FILE, json.dumps({"kind": event.kind, **fields, "chain": chain}))
+        self._chain = chain
+        self.events.append(event)
+
+    def all(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def candidate(self, name: str) -> Candidate:
+        return Candidate.load(self.shelf / name)
+
+    @property
+    def start(self) -> Start:
+        return self.all(Start)[0]
+
+    @property
+    def finish(self) -> Finish | None:
+        return next(reversed(self.all(Finish)), None)
+
+    @property
+    def experiments(self) -> list[Experiment]:
+        """The last attempt of each."""
+        return list({experiment.number: experiment for experiment in self.all(Experiment)}.values())
+
+    @property
+    def steps(self) -> list[Experiment | Finish]:
+        """Everything that was a DVC experiment."""
+        return [*self.all(Experiment), *self.all(Finish)[-1:]]
+
+    @property
+    def ranked(self) -> list[Experiment]:
+        """The experiments that can be built on, champion first."""
+        eligible = [each for each in self.experiments if each.result.transfer is not None]
+        return sorted(eligible, key=lambda each: -(each.result.transfer or 0))
+
+    @property
+    def champion(self) -> Experiment | None:
+        return next(iter(self.ranked), None)
+
+    @property
+    def portfolio(self) -> Portfolio | None:
+        if self.finish:
+            return self.finish.final.portfolio
+        return next((each.portfolio for each in reversed(self.experiments) if each.portfolio), None)
+
+    @property
+    def seconds(self) -> float:
+        return sum(event.seconds for event in self.events)
+
+    @property
+    def tokens(self) -> int:
+        return sum(event.tokens for event in self.events)
+
+    @property
+    def calls(self) -> int:
+        return sum(event.calls for event in self.events)
+
+    def _read(self, line: bytes, place: str) -> None:
+        try:
+            fields = json.loads(line)
+            chain = fields.pop("chain")
+            written_in = self.start.format if self.events else fields["format"]
+            if written_in > FORMAT:
+                raise AssayError(f"{place}: format {written_in} needs a newer Assay")
+            event = EVENT.validate_python(migrate(fields, written_in))
+        except (ValueError, LookupError, AttributeError, TypeError):
+            raise AssayError(f"{place} is damaged") from None
+        if chain != sha256_json([self._chain, fields])[:16]:
+            raise AssayError(f"{place} was edited, or a line before it was removed")
+        self._chain = chain
+        self.events.append(event)
+
+
+def check_name(name: str) -> str:
+    """A run's name is a folder, and part of each experiment's git ref."""
+    is_plain = re.fullmatch(r"[A-Za-z0-9][\w-]*(\.[\w-]+)*", name, re.ASCII)
+    if not is_plain or len(name) > 80 or name == "published":
+        raise AssayError(f"{name!r} cannot name a run: use up to 80 letters, digits, dashes and underscores")
+    return name
+
+
+def open_run(home: Path, name: str | None) -> Ledger:
+    """A run by name or folder. With no name, the one that was written to last."""
+    if name is None:
+        files = sorted(home.glob(f"runs/*/{FILE}"), key=lambda file: file.stat().st_mtime, reverse=True)
+        folders = [file.parent for file in files]
+    else:
+        folders = [home / "runs" / name, home / "runs/published" / name, Path(name)]
+
+    for folder in folders:
+        ledger = Ledger(folder)
+        if ledger.events:
+            return ledger
+    if name is None:
+        raise AssayError("no run yet: start with `assay run`")
+    raise AssayError(f"no run named {name} in {home / 'runs'}")
+
+
+def readable_runs(home: Path) -> Iterator[Ledger]:
+    """The workspace's own runs, passing over any that is damaged."""
+    for file in sorted(home.glob(f"runs/*/{FILE}")):
+        try:
+            ledger = Ledger(file.parent)
+        except AssayError:
+            continue
+        if ledger.events:
+            yield ledger

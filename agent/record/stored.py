@@ -1,0 +1,172 @@
+"""The pipeline's results as a run folder stores them.
+
+These schemas stand apart from the classes that compute the results, so that those can change while
+every stored run still opens. A new field here needs a default, or a step in migrations.py.
+"""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import BaseModel
+
+from frozen.refusal import Verdict
+
+Metrics = dict[str, float]
+
+
+class Comparison(BaseModel):
+    gain: float
+    low: float
+    high: float
+    se: float
+    p_gain: float
+    gauc: float
+    ndcg: float
+    windows: dict[str, float]
+    instability: float
+
+
+class Slice(BaseModel):
+    share: float
+    primary: float
+    se: float
+    oracle: float
+    gain: float
+    gain_se: float
+    gauc: float
+    ndcg: float
+
+
+class Judgement(BaseModel):
+    candidate: str
+    sandbox: str
+    verdict: Verdict
+    reason: str = ""
+    retry: bool = False
+    quarantined: bool = False
+    warnings: list[str] = []
+    curve: list[float] = []
+    valid: Metrics = {}
+    against: dict[str, Comparison] = {}
+    random_exposure: Comparison | None = None
+    transfer: float | None = None
+    came_true: bool | None = None
+    slices: dict[str, Slice] = {}
+    predictions: dict[str, str] = {}
+
+    @property
+    def unconfined(self) -> bool:
+        return self.sandbox == "none"
+
+
+class Member(BaseModel):
+    weight: float
+    scale: float
+    alone: float | None = None
+    contribution: float | None = None
+
+
+class Portfolio(BaseModel):
+    fusion: Literal["score", "rank"]
+    members: dict[str, Member]
+    cross_validated: Metrics
+    in_sample: Metrics
+    correlations: dict[str, dict[str, float]]
+
+
+class Row(BaseModel):
+    valid: Metrics
+    test: Metrics | None = None
+    shift: float | None = None
+    valid_random: Metrics | None = None
+    test_random: Metrics | None = None
+
+
+class Final(BaseModel):
+    """final.json. Programs read it, so it only ever gains keys, and its own format stays 1."""
+
+    format: int = 1
+    dataset: str
+    simulated: bool
+    look: int | None
+    submission: str
+    baseline: Row
+    final: Row
+    others: dict[str, Row]
+    gains: dict[str, Comparison] = {}
+    random_gains: dict[str, Comparison] = {}
+    portfolio: Portfolio
+    dropped: dict[str, str] = {}
+
+
+class Yardsticks(BaseModel):
+    valid: dict[str, Metrics]
+    fm_seeds: list[float]
+    seed_sd: float
+    paired_se: float
+    detectable_gain: float
+    matches_published: bool | None
+
+
+class Search(BaseModel):
+    rules: str
+    max_experiments: int
+    min_experiments: int
+    epsilon: float
+    patience: int
+    max_tokens: int
+    max_hours: float
+
+
+class Column(BaseModel):
+    name: str
+    kind: str
+    source: str
+
+
+class Window(BaseModel):
+    start: date
+    end: date
+    history_end: date
+    rows: int
+    users: int
+    mixed_lists: int | None
+    history_rows: int
+    overlap: int
+
+
+class ColumnProfile(BaseModel):
+    distinct: int
+    missing: float
+
+
+class Profile(BaseModel):
+    positive_rate: float
+    columns: dict[str, ColumnProfile]
+
+
+class Manifest(BaseModel):
+    """Without the files' hashes, one of which derives from the test labels."""
+
+    name: str
+    simulated: bool
+    note: str | None
+    caveat: str = ""
+    k: int
+    ties: str
+    refit: bool
+    published_valid: float | None
+    user_column: str
+    item_column: str
+    baseline_fields: list[str]
+    has_incumbent: bool
+    columns: list[Column]
+    outcomes: dict[str, str]
+    rows: int
+    windows: dict[str, Window]
+    random_windows: dict[str, Window]
+    notices: list[str]
+    unverified: list[str]
+    profile: Profile
+    digest: str
+    test_key: str

@@ -1,0 +1,133 @@
+"""`assay verify`: recompute a run from its folder alone, in a temporary one, and compare."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from agent.present.display import Display
+from agent.record.events import Experiment, Finish
+from agent.record.ledger import FILE, Ledger
+from agent.record.stored import Final
+from agent.replay.agreement import Agreement, Difference
+from agent.research.dvc_lab import DvcLab
+from agent.workspace.history import pinned_code
+from frozen.data.presets import PRESETS
+from frozen.errors import AssayError
+from frozen.files import sha256_file
+from frozen.guard import pins
+from frozen.judge import looks
+from frozen.params import Params, Runner
+from frozen.training import shelf
+
+
+def verify(
+    home: Path, ledger: Ledger, only: str | None, dataset: str | None, runner: Runner, display: Display
+) -> None:
+    """Raises `AssayError` at the first difference. `only` names one step, and `dataset` a moved spec."""
+    start, steps = ledger.start, _steps(ledger, only)
+    try:
+        todays_pins = pins.verify()
+    except AssayError as error:
+        raise AssayError(f"{error}. This run was made under commit {start.commit}") from None
+    _check_files(ledger)
+
+    with (
+        pinned_code(home, start.pins, start.commit) as code,
+        tempfile.TemporaryDirectory(prefix="assay-verify-") as folder,
+    ):
+        if start.pins != todays_pins:
+            display.say(
+                f"{start.name}: recomputing with the code that made it, from this repository's history."
+            )
+        dataset = _furnish(Path(folder), home, ledger, dataset or start.dataset)
+        lab = DvcLab(Path(folder), display.stage, record=False, code=code)
+        agreement = Agreement(start)
+
+        display.begin(f"{start.name}: freezing the data and training the baseline")
+        lab.prepare(dataset)
+        manifest = lab.manifest()
+        if (manifest.digest, manifest.test_key) != (start.manifest.digest, start.manifest.test_key):
+            raise Difference(f"{start.name}: the data differs from the data that the run was made on")
+        agreement.check("the baseline", start.yardsticks.valid, lab.yardsticks().valid)
+
+        for step in steps:
+            if step.result.retry and isinstance(step, Experiment):
+                display.say(f"{step.name}: not compared ({step.result.reason})")
+                continue
+            display.begin(step.name)
+            lab.run(step.name, ledger.candidate(step.candidate), _params(step, dataset, runner, bool(only)))
+            agreement.check_step(step, lab, with_portfolio=not only)
+            display.say(f"{step.name}: {step.result.verdict}, as recorded")
+    display.say((f"{start.name} verified: {agreement}", "bold green"))
+
+
+def published(home: Path, display: Display) -> Iterator[Ledger]:
+    """Each published run whose data is here."""
+    files = sorted(home.glob(f"runs/published/*/{FILE}"))
+    if not files:
+        raise AssayError("nothing is published in runs/published: name a run")
+
+    shared = Path(os.environ.get("ASSAY_DATA", home))
+    downloads = {path.name.lower() for path in home.glob("data/*")}.intersection(PRESETS)
+    for file in files:
+        ledger = Ledger(file.parent)
+        dataset = ledger.start.dataset
+        at_hand = dataset in downloads or (home / dataset).exists() or (shared / dataset).exists()
+        if ledger.start.manifest.simulated or at_hand:
+            yield ledger
+        else:
+            display.say(f"{ledger.start.name}: skipped, since its data ({dataset}) is not here")
+
+
+def _steps(ledger: Ledger, only: str | None) -> list[Experiment | Finish]:
+    if only is None:
+        return ledger.steps
+
+    wanted = []
+    for step in ledger.steps:
+        short = str(step.number) if isinstance(step, Experiment) else "final"
+        if only in (step.name, short, short.zfill(2)):
+            wanted.append(step)
+    if not wanted:
+        raise AssayError(f"{ledger.start.name} has no experiment {only}: give a number, a name or `final`")
+    return wanted
+
+
+def _check_files(ledger: Ledger) -> None:
+    for params in ledger.shelf.glob("*/params.json"):
+        ledger.candidate(params.parent.name)
+    if ledger.finish:
+        final, submission = ledger.finish.final, ledger.folder / "submission.csv"
+        try:
+            same = Final.model_validate_json((ledger.folder / "final.json").read_bytes()) == final
+        except (OSError, ValueError):
+            same = False
+        if not same:
+            raise Difference(f"{ledger.folder / 'final.json'} differs from the ledger")
+        if submission.exists() and sha256_file(submission) != final.submission:
+            raise Difference(f"{submission} is not the one in the ledger")
+
+
+def _furnish(scratch: Path, home: Path, ledger: Ledger, dataset: str) -> str:
+    """Give an empty workspace what the run needs. Returns the data set's name as seen from there."""
+    shutil.copytree(ledger.shelf, scratch / shelf.FOLDER)
+    if ledger.finish and ledger.finish.final.look is None:
+        looks.register(scratch, ledger.start.manifest.test_key, "another", False)  # so it stays sealed
+
+    if dataset not in PRESETS and (home / dataset).exists():
+        return str((home / dataset).resolve())
+    if (home / "data").is_dir() and not ledger.start.manifest.simulated:
+        (scratch / "data").symlink_to(home / "data")
+    return dataset
+
+
+def _params(step: Experiment | Finish, dataset: str, own: Runner, alone: bool) -> Params:
+    recorded = step.settings
+    # A ledger may come from anyone, so it decides neither where code runs nor whether it is confined.
+    runner = recorded.runner.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)
+    params = recorded.changed(dataset=dataset, runner=runner)
+    if alone and isinstance(step, Experiment):
+        return params.changed(ensemble={"members": []})  # or every member would be retrained
+    return params

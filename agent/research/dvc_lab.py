@@ -1,0 +1,164 @@
+"""A private copy of the workspace in which the agent edits files and calls DVC.
+
+The user's HEAD and working tree are never touched. The lab shares their DVC cache and hands each
+experiment's ref back, so that it shows in their `dvc exp show`. It holds nothing worth keeping, and
+is built afresh at every start: that is all the clean-up that a crash needs.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
+
+import psutil
+from pydantic import TypeAdapter
+
+from agent import workspace
+from agent.record.stored import Final, Judgement, Manifest, Portfolio, Yardsticks
+from agent.workspace.git import ensure_identity, git, head
+from frozen import paths
+from frozen.baselines import yardsticks
+from frozen.candidate import Candidate
+from frozen.errors import ERROR_PREFIX, AssayError
+from frozen.files import dump_yaml
+from frozen.params import Params
+
+MARK = "ASSAY_LAB"
+
+
+class DvcLab:
+    def __init__(
+        self, home: Path, on_stage: Callable[[str], None], *, record: bool = True, code: Path = paths.CODE
+    ) -> None:
+        """Without `record` there is no git, no experiment and no cache: everything is recomputed.
+
+        `code` holds the pinned files to run, which may be an earlier version's.
+        """
+        self.home = home
+        self.on_stage = on_stage
+        self.record = record
+        self.folder = home / ".assay/lab"
+        self.log = home / ".assay/dvc.log"
+
+        self._kill_leftovers()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(parents=True)
+        self.log.unlink(missing_ok=True)
+
+        if record:
+            commit = head(home)
+            git(self.folder, "clone", "--quiet", "--shared", "--no-checkout", home, ".")
+            git(self.folder, "checkout", "--quiet", "-B", "lab", commit)
+            ensure_identity(self.folder)
+        workspace.copy(code, self.folder, workspace.PINNED)
+        workspace.copy(paths.CODE, self.folder, ("blocks", "params.yaml", *workspace.SETTINGS))
+
+        (self.folder / ".dvc/tmp/jobs").mkdir(parents=True)
+        settings = f"[core]\nsite_cache_dir = tmp/site\nno_scm = {not record}\n"
+        (self.folder / ".dvc/config.local").write_text(settings + f'[cache]\ndir = "{self.cache}"\n')
+        if record:
+            git(self.folder, "add", "--all", "frozen", "stages")
+
+    def prepare(self, dataset: str) -> None:
+        """Run as far as the baseline."""
+        self._write_params(Params(dataset=dataset))
+        self._dvc("repro", "baseline")
+
+    def run(self, name: str, candidate: Candidate, params: Params) -> None:
+        self.write(candidate, params)
+        if self.record:
+            self._dvc("exp", "run", "--name", name)
+            self.publish(name)
+        else:
+            self._dvc("repro", "--no-run-cache")
+
+    def write(self, candidate: Candidate, params: Params) -> None:
+        candidate.write_blocks(self.folder / "blocks")
+        self._write_params(params)
+
+    def publish(self, name: str) -> None:
+        ref = git(self.folder, "for-each-ref", "--format=%(refname)", f"refs/exps/*/*/{name}")
+        if not ref:
+            raise AssayError(f"DVC did not record the experiment {name}; see {self.log}")
+        stale_lock = git(self.home, "rev-parse", "--git-path", f"{ref}.lock")  # left if git was killed here
+        (self.home / stale_lock).unlink(missing_ok=True)
+        quietly = ("--quiet", "--no-write-fetch-head", "--no-auto-gc")
+        git(self.home, "fetch", *quietly, self.folder, f"+{ref}:{ref}")
+
+    def manifest(self) -> Manifest:
+        return Manifest.model_validate_json((self.folder / paths.DATASET / "manifest.json").read_bytes())
+
+    def yardsticks(self) -> Yardsticks:
+        return Yardsticks.model_validate_json((self.folder / paths.BASELINE / yardsticks.FILE).read_bytes())
+
+    def judgement(self) -> Judgement:
+        return Judgement.model_validate_json((self.folder / paths.JUDGEMENT).read_bytes())
+
+    def portfolio(self) -> Portfolio | None:
+        return TypeAdapter(Portfolio | None).validate_json((self.folder / paths.PORTFOLIO).read_bytes())
+
+    def final(self) -> Final:
+        return Final.model_validate_json((self.folder / paths.FINAL / "final.json").read_bytes())
+
+    def copy_submission(self, folder: Path) -> None:
+        shutil.copytree(self.folder / paths.FINAL, folder, dirs_exist_ok=True)
+
+    @property
+    def cache(self) -> Path:
+        from dvc.config import Config
+
+        configured = Config(self.home / ".dvc")["cache"].get("dir") if self.record else None
+        return Path(configured or self.home / ".dvc/cache")
+
+    def _write_params(self, params: Params) -> None:
+        (self.folder / "params.yaml").write_text(dump_yaml(params.written()), "utf-8")
+
+    def _dvc(self, *arguments: str) -> None:
+        errors = []
+        with self.log.open("a", buffering=1, encoding="utf-8") as log, self._start_dvc(arguments) as dvc:
+            try:
+                for line in dvc.stdout or ():
+                    log.write(line)
+                    running = re.match(r"Running stage '(\w+)'", line)
+                    if running:
+                        self.on_stage(running[1])
+                    if line.startswith((ERROR_PREFIX, "ERROR: ")):
+                        errors.append(line.strip())
+            except BaseException:
+                self._kill_leftovers()
+                raise
+
+        if dvc.returncode:
+            first = errors[0] if errors else f"DVC ended with status {dvc.returncode}"
+            ours = first.startswith(ERROR_PREFIX)
+            raise AssayError(first.removeprefix(ERROR_PREFIX) if ours else f"{first}; see {self.log}")
+
+    def _start_dvc(self, arguments: tuple[str, ...]) -> Popen[str]:
+        environment = {key: value for key, value in os.environ.items() if not key.endswith("_API_KEY")}
+        environment |= {
+            # Stages say `python`, which must be ours even if no environment is activated.
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
+            "ASSAY_HOME": str(self.home),
+            "TMPDIR": str(self.folder / ".dvc/tmp/jobs"),
+            MARK: str(self.folder),
+        }
+        command = [sys.executable, "-m", "dvc", *arguments]
+        return Popen(
+            command, cwd=self.folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, text=True
+        )
+
+    def _kill_leftovers(self) -> None:
+        """DVC and its stages outlive an agent that was killed, and would go on writing here."""
+        ours = []
+        for process in psutil.process_iter(["environ"]):
+            environment = process.info["environ"] or {}
+            if environment.get(MARK) == str(self.folder):
+                ours.append(process)
+        for process in ours:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(ours, timeout=2)

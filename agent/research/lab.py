@@ -1,0 +1,35 @@
+"""What the loop needs from the world around it: somewhere to run a candidate, and someone to tell."""
+
+from pathlib import Path
+from typing import Protocol
+
+from agent.record.events import AnyEvent
+from agent.record.ledger import Ledger
+from agent.record.stored import Final, Judgement, Portfolio
+from frozen.candidate import Candidate
+from frozen.params import Params
+
+
+class Lab(Protocol):
+    """Runs the pipeline. The other methods give the results of the latest run."""
+
+    home: Path
+
+    def run(self, name: str, candidate: Candidate, params: Params) -> None: ...
+
+    def judgement(self) -> Judgement: ...
+
+    def portfolio(self) -> Portfolio | None: ...
+
+    def final(self) -> Final: ...
+
+    def copy_submission(self, folder: Path) -> None:
+        """Copy the submission, final.json and the fitted models."""
+
+
+class Observer(Protocol):
+    def begin(self, task: str) -> None: ...
+
+    def stage(self, name: str) -> None: ...
+
+    def event(self, event: AnyEvent, ledger: Ledger) -> None: ...

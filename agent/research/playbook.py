@@ -1,0 +1,96 @@
+"""The researcher that needs no key: it plays the library's moves, best expected gain for its cost first."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agent import library
+from agent.library import Move, adopt
+from agent.record.events import Change, Experiment, Rejection
+from agent.record.ledger import Ledger
+from agent.research.researcher import Exhausted, Lead, Proposal, edit
+
+OVERHEAD = 15
+"""What any experiment costs, in the units of a move's cost."""
+
+
+class Option(NamedTuple):
+    proposal: Proposal
+    worth: float
+
+
+class Playbook:
+    def propose(self, ledger: Ledger, lead: Lead) -> Proposal | Rejection:
+        tried = {ledger.candidate(experiment.candidate).essence for experiment in ledger.experiments}
+        options = [
+            option for option in _options(ledger, lead) if option.proposal.candidate.essence not in tried
+        ]
+        if not options:
+            raise Exhausted("the playbook has no move left for this data")
+        return max(options, key=lambda option: option.worth).proposal
+
+    def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> None:
+        return None
+
+    def reflect(self, experiment: Experiment) -> None:
+        return None
+
+
+def _options(ledger: Ledger, lead: Lead) -> Iterator[Option]:
+    played = {experiment.move for experiment in ledger.experiments}
+    needs_met = _diagnose(ledger)
+    for move in library.MOVES:
+        blocks = library.sources(move.model or move.on or "")
+        family = [each for each in ledger.ranked if ledger.candidate(each.candidate).blocks == blocks]
+        if move.name in played or not needs_met.issuperset(move.needs) or (move.on and not family):
+            continue
+        novelty = 1.5 if lead.exploring and not family else 1
+        worth = move.gain * _promise(ledger, family) * novelty / (move.cost + OVERHEAD)
+        yield Option(_proposal(ledger, move, family), worth)
+
+
+def _proposal(ledger: Ledger, move: Move, family: list[Experiment]) -> Proposal:
+    parent: Experiment | None
+    if move.on:
+        # Starting from the family's best keeps every change that worked, so gains combine.
+        parent, base = family[0], ledger.candidate(family[0].candidate)
+    else:
+        parent, base = ledger.champion, adopt(move.model or "")
+
+    lead_over_baseline = max(parent.result.against["baseline"].gain, 0) if parent and move.model else 0
+    expected = max((move.gain - lead_over_baseline) / 2, 0.0002)
+    return Proposal(
+        edit(base, {}, move.params),
+        parent,
+        Change.PARAMETERS if move.on else Change.LIBRARY_MODEL,
+        hypothesis=move.hypothesis,
+        mechanism=move.mechanism,
+        prediction=f"primary on all up by {expected:.4f}",
+        move=move.name,
+    )
+
+
+def _promise(ledger: Ledger, family: list[Experiment]) -> float:
+    """A family that trails the champion by more than the noise is less worth refining."""
+    if not family or not ledger.champion:
+        return 1
+    behind = (ledger.champion.result.transfer or 0) - (family[0].result.transfer or 0)
+    return max(math.exp(-behind / max(2 * ledger.start.yardsticks.detectable_gain, 1e-6)), 0.25)
+
+
+def _diagnose(ledger: Ledger) -> set[str]:
+    """Which of the moves' needs this data meets."""
+    data = ledger.start.manifest
+    sources, valid = {column.source for column in data.columns}, data.windows["valid"]
+    slices = ledger.champion.result.slices if ledger.champion else {}
+    cold = {e: slices[f"cold {e}"].share if f"cold {e}" in slices else 0 for e in ("users", "items")}
+    facts = {
+        "context": "context" in sources,
+        "item_columns": "item" in sources,
+        "user_columns": "user" in sources,
+        "outcomes": bool(data.outcomes),
+        "sessions": valid.rows >= 2 * valid.users,
+        "warm_users": cold["users"] < 0.6,
+        "warm_items": cold["items"] < 0.6,
+    }
+    return {need for need, met in facts.items() if met}

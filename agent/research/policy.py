@@ -1,0 +1,100 @@
+"""Best-first search with an exploration valve, and the stop rule. Both are functions of the ledger."""
+
+from itertools import accumulate, takewhile
+
+import numpy as np
+
+from agent.record.events import Experiment, Intervention, Rejection, Stop, StopCause
+from agent.record.ledger import Ledger
+from agent.research.researcher import Lead
+from frozen.params import BASELINE, Params
+from frozen.refusal import Verdict
+
+MAX_REPAIRS = 2
+MAX_REJECTIONS = 4
+MAX_MEMBERS = 11
+ORGANISERS = {"max_experiments": 50, "min_experiments": 0, "epsilon": 0.002, "patience": 3, "max_hours": 6}
+
+
+def apply_rules(params: Params) -> Params:
+    """`search.rules: organisers` stands for their stop rule, caps and choice on validation."""
+    if params.search.rules != "organisers":
+        return params
+    search = params.search.changed(**(ORGANISERS | params.search.written()))
+    return params.changed(search=search, judge=params.judge.changed(select_on="validation"))
+
+
+def stop(ledger: Ledger) -> Stop | None:
+    """Why the search should end now, if it should."""
+    rules, count = ledger.start.search, len(ledger.experiments)
+    if count >= rules.max_experiments:
+        reason = f"the budget of experiments ({rules.max_experiments}) is spent"
+        return Stop(cause=StopCause.EXPERIMENTS, reason=reason)
+
+    spent = over_budget(ledger, ledger.tokens, 0)
+    if spent and count:
+        return spent
+
+    if _rejections_in_a_row(ledger) >= MAX_REJECTIONS:
+        return Stop(cause=StopCause.REJECTIONS, reason=f"{MAX_REJECTIONS} proposals in a row were refused")
+
+    best = _best_so_far(ledger)
+    may_stop = count >= rules.min_experiments and len(best) > rules.patience
+    if may_stop and best[-1] - best[-1 - rules.patience] <= rules.epsilon:
+        reason = f"the last {rules.patience} scored experiments gained no more than {rules.epsilon}"
+        return Stop(cause=StopCause.PLATEAU, reason=reason)
+    return None
+
+
+def over_budget(ledger: Ledger, tokens: int, unrecorded_seconds: float) -> Stop | None:
+    rules = ledger.start.search
+    if tokens >= rules.max_tokens:
+        return Stop(cause=StopCause.TOKENS, reason=f"the budget of {rules.max_tokens:,} tokens is spent")
+    if ledger.seconds + unrecorded_seconds >= rules.max_hours * 3600:
+        return Stop(cause=StopCause.HOURS, reason=f"the budget of {rules.max_hours:g} hours is spent")
+    return None
+
+
+def should_repair(experiment: Experiment) -> bool:
+    """A quarantine is for a person to audit. "Repairing" it would only make the leak smaller."""
+    broken = experiment.result.verdict in (Verdict.INVALID, Verdict.LEAK)
+    return broken and not experiment.result.quarantined and experiment.repair < MAX_REPAIRS
+
+
+def exploration_rate(ledger: Ledger) -> float:
+    best = _best_so_far(ledger)
+    plateau = sum(best[-1] - earlier <= ledger.start.search.epsilon for earlier in best[:-1])
+    return min(0.1 + 0.2 * plateau, 0.7)
+
+
+def lead(ledger: Ledger) -> Lead:
+    """The champion or, when exploring, a node drawn by how little it resembles the champion."""
+    champion, others = ledger.champion, ledger.ranked[1:]
+    rng = np.random.default_rng(len(ledger.experiments))
+    exploring = rng.random() < exploration_rate(ledger)
+    if not (champion and others and exploring and ledger.portfolio):
+        return Lead(champion, exploring)
+    alike = ledger.portfolio.correlations.get(champion.candidate, {})
+    unlike = np.array([1.001 - alike.get(other.candidate, 1) for other in others])
+    return Lead(others[rng.choice(len(others), p=unlike / unlike.sum())], exploring)
+
+
+def members(ledger: Ledger) -> list[str]:
+    """The candidates on offer to the ensemble: its present members, then the best of the rest."""
+    present = ledger.portfolio.members if ledger.portfolio else {}
+    best_first = [experiment.candidate for experiment in ledger.ranked]
+    return list(dict.fromkeys([*present, *best_first]))[:MAX_MEMBERS]
+
+
+def _rejections_in_a_row(ledger: Ledger) -> int:
+    latest = (event for event in reversed(ledger.events) if not isinstance(event, Intervention))
+    return len(list(takewhile(lambda event: isinstance(event, Rejection), latest)))
+
+
+def _best_so_far(ledger: Ledger) -> list[float]:
+    def progress(experiment: Experiment) -> float:
+        gain = experiment.result.against[BASELINE]
+        return gain.windows["valid"] if ledger.start.rules["judge.select_on"] == "validation" else gain.gain
+
+    scored = [experiment for experiment in ledger.experiments if experiment.result.valid]
+    return list(accumulate(map(progress, scored), max))

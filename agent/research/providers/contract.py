@@ -1,0 +1,101 @@
+"""What the researcher may expect of any provider."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+from pydantic import BaseModel
+
+from agent.research.providers.keys import redact
+from frozen.errors import AssayError
+
+Schema = dict[str, Any]
+
+# A problem is shown to the model in the next prompt, so each says what to do about it.
+TRUNCATED = "The reply was cut off at the output limit. Answer again more briefly."
+BLOCKED = "The provider blocked the reply. Answer again in different words."
+EMPTY = "The reply was empty. Answer with one JSON object."
+TOO_LONG = "The prompt and its reply do not fit the model's context. Keep code and answers short."
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class Outage(AssayError):
+    """Retries ran out or a quota is exhausted. The run stops and can be resumed."""
+
+    exit_code = 75
+
+
+class Usage(NamedTuple):
+    input: int
+    output: int
+    thinking: int
+
+
+class Reply(BaseModel):
+    text: str
+    model: str  # as served, which may differ from the name asked for
+    input_tokens: int
+    output_tokens: int  # without thinking
+    thinking_tokens: int = 0
+    estimated: bool = False  # the provider gave no counts, so they come from the text's length
+    problem: str | None = None
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens + self.thinking_tokens
+
+    @classmethod
+    def of(cls, text: str, model: str, usage: Usage, problem: str | None, *, estimated: bool) -> Self:
+        """A reply as it may be recorded: free of keys, and never empty without a problem."""
+        return cls(
+            text=redact(text),
+            model=redact(model),
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            thinking_tokens=usage.thinking,
+            estimated=estimated,
+            problem=problem or (None if text.strip() else EMPTY),
+        )
+
+
+class Provider(Protocol):
+    def check(self) -> None:
+        """Raise AssayError within seconds if `complete` cannot work. Spends almost no tokens."""
+
+    def complete(self, prompt: str, schema: Schema) -> Reply:
+        """Ask for one JSON object that fits the flat JSON schema. The caller validates it."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one call may cost, and how it waits between attempts."""
+
+    output_tokens: int = 16_384
+    timeout: float = 900
+    attempts: int = 6
+    sleep: Callable[[float], None] = time.sleep
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls(
+            output_tokens=_positive("ASSAY_LLM_MAX_OUTPUT_TOKENS", cls.output_tokens),
+            timeout=_positive("ASSAY_LLM_TIMEOUT", int(cls.timeout)),
+        )
+
+
+def estimate(prompt: str, schema: Schema, text: str) -> Usage:
+    """Stand in for missing counts, so that the token budget binds with every provider."""
+    sent = len(prompt) + len(json.dumps(schema))
+    return Usage(math.ceil(sent / CHARACTERS_PER_TOKEN), math.ceil(len(text) / CHARACTERS_PER_TOKEN), 0)
+
+
+def _positive(variable: str, default: int) -> int:
+    value = os.environ.get(variable) or str(default)
+    if not value.isdecimal() or int(value) == 0:
+        raise AssayError(f"{variable} must be a positive whole number, not {value!r}.")
+    return int(value)

@@ -1,0 +1,114 @@
+"""What the providers behind an HTTP API share: the check, and what each failed request means."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from email.utils import mktime_tz, parsedate_tz
+from typing import NamedTuple, Protocol
+
+from agent.research.providers.contract import (
+    BLOCKED,
+    TOO_LONG,
+    TRUNCATED,
+    Limits,
+    Outage,
+    Reply,
+    Schema,
+    Usage,
+    estimate,
+)
+from agent.research.providers.retry import Transient, quotable, retry
+from frozen.errors import AssayError
+
+CHECK_SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+CHECK_TIMEOUT = 10.0
+
+# Servers agree on no code for these cases, so their words have to be read.
+QUOTA = re.compile(r"insufficient_quota|per[ _-]?day", re.IGNORECASE)
+PROBLEMS = {
+    TOO_LONG: r"context[ _](length|size|window)|exceeds the maximum number of tokens|prompt is too long",
+    BLOCKED: r"content[ _](filter|policy)|invalid_prompt|prohibited[ _]content|safety",
+    TRUNCATED: r"output limit was reached",
+}
+ADVICE = {401: "Check the key.", 403: "Check the key.", 404: "Check --model and --base-url."}
+
+
+class Response(Protocol):
+    """The part of an HTTP response that both SDKs' errors carry."""
+
+    @property
+    def status_code(self) -> int: ...
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+    @property
+    def text(self) -> str: ...
+
+
+class Answer(NamedTuple):
+    """What a server said, which may leave out the model and the token counts."""
+
+    text: str
+    model: str | None
+    usage: Usage | None
+    problem: str | None
+
+
+class Endpoint(ABC):
+    """A provider that needs only `send`: one request in its own wire format."""
+
+    def __init__(self, model: str, limits: Limits) -> None:
+        self.model = model
+        self.served = model  # a refusal names no model, and a local server ignores the name asked for
+        self.limits = limits
+
+    @abstractmethod
+    def send(self, prompt: str, schema: Schema, limits: Limits) -> Answer: ...
+
+    def check(self) -> None:
+        # A real call, because a list of models is often served without a key and says nothing of quota.
+        timeout = min(self.limits.timeout, CHECK_TIMEOUT)
+        brief = replace(self.limits, output_tokens=16, timeout=timeout, attempts=2)
+        retry(lambda: self._attempt('Reply {"ok": true}', CHECK_SCHEMA, brief), brief)
+
+    def complete(self, prompt: str, schema: Schema) -> Reply:
+        return retry(lambda: self._attempt(prompt, schema, self.limits), self.limits)
+
+    def _attempt(self, prompt: str, schema: Schema, limits: Limits) -> Reply:
+        text, model, usage, problem = self.send(prompt, schema, limits)
+        counts = usage or estimate(prompt, schema, text)
+        self.served = model or self.served
+        return Reply.of(text, self.served, counts, problem, estimated=usage is None)
+
+
+def refused(response: Response) -> Answer:
+    """An answer with a problem when only this prompt is at fault; otherwise the error that fits."""
+    status, body = response.status_code, response.text
+    reason = quotable(f"HTTP {status}: {body}")
+    if status == 402 or (status == 429 and QUOTA.search(body)):
+        raise Outage(f"The provider's quota is exhausted. {reason}") from None
+    if status in (408, 409, 429) or status >= 500:
+        raise Transient(reason, _asked_delay(response)) from None
+    for problem, words in PROBLEMS.items():
+        if status not in ADVICE and re.search(words, body, re.IGNORECASE):
+            return Answer("", None, Usage(0, 0, 0), problem)
+    advice = ADVICE.get(status, "Check the key, --model and --base-url.")
+    raise AssayError(f"The provider refused the request. {advice} {reason}") from None
+
+
+def unanswered(error: Exception) -> Transient:
+    """A timeout, a failed connection, or a body that is not the API's."""
+    return Transient(f"No usable answer from the server: {error.__cause__ or error}")
+
+
+def _asked_delay(response: Response) -> float:
+    """Seconds from Retry-After (a number or a date), or from Google's RetryInfo or message."""
+    header = response.headers.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d+)?", header):
+        return float(header)
+    date = parsedate_tz(header)
+    if date:
+        return mktime_tz(date) - time.time()
+    found = re.search(r'(?:"retryDelay":\s*"|retry in )(\d+(?:\.\d+)?)s', response.text)
+    return float(found[1]) if found else 0.0

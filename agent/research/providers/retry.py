@@ -1,0 +1,64 @@
+"""The one retry policy. The SDKs' own are off: they differ, and give up before a server's delay ends."""
+
+import logging
+import textwrap
+from collections.abc import Callable
+
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from agent.research.providers.contract import Limits, Outage, Reply
+from agent.research.providers.keys import redact
+
+FIRST_DELAY = 2.0
+LONGEST_DELAY = 300.0  # a server that asks for more is out of quota, not briefly busy
+
+log = logging.getLogger(__name__)
+
+
+class Transient(Exception):
+    """A failure that another attempt may not meet. `delay` is what the server asked for, in seconds."""
+
+    def __init__(self, reason: str, delay: float = 0.0) -> None:
+        super().__init__(quotable(reason))
+        self.delay = delay
+
+
+def retry(attempt: Callable[[], Reply], limits: Limits) -> Reply:
+    """Repeat after transient failures, waiting twice as long each time and never less than asked."""
+    retrying = Retrying(
+        retry=retry_if_exception(_worth_waiting_for),
+        stop=stop_after_attempt(limits.attempts),
+        wait=_delay,
+        sleep=limits.sleep,
+        before_sleep=_warn,
+        reraise=True,
+    )
+    try:
+        return retrying(attempt)
+    except Transient as failure:
+        if failure.delay > LONGEST_DELAY:
+            raise Outage(f"The provider asks for a wait of {failure.delay:.0f} s. {failure}") from None
+        raise Outage(f"The provider failed {limits.attempts} times in a row. {failure}") from None
+
+
+def _worth_waiting_for(error: BaseException) -> bool:
+    return isinstance(error, Transient) and error.delay <= LONGEST_DELAY
+
+
+def _delay(state: RetryCallState) -> float:
+    return max(_failure(state).delay, wait_exponential(FIRST_DELAY)(state))
+
+
+def _warn(state: RetryCallState) -> None:
+    log.warning("Trying the provider again in %.0f s. %s", state.upcoming_sleep, _failure(state))
+
+
+def _failure(state: RetryCallState) -> Transient:
+    failure = state.outcome.exception() if state.outcome else None
+    assert isinstance(failure, Transient)
+    return failure
+
+
+def quotable(text: str) -> str:
+    """A provider's words on one short line. Keys go first, so that the cut cannot leave half of one."""
+    return textwrap.shorten(redact(text), 500, placeholder=" ...")

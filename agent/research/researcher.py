@@ -1,0 +1,68 @@
+"""What a researcher is. It proposes; it never supplies a score, a verdict, a seed or the stop."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import JsonValue
+
+from agent.record.events import Change, Experiment, Rejection, Stop, StopCause
+from agent.record.ledger import Ledger
+from frozen.candidate import Candidate
+from frozen.contracts import SIGNATURES
+from frozen.params import Params
+
+HARNESS_KEYS = {*Params.model_fields, "seed", "seeds", "random_state"}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    candidate: Candidate
+    parent: Experiment | None
+    """Also its control. With none, the control is the baseline."""
+    change: Change
+    hypothesis: str
+    mechanism: str = ""
+    prediction: str | None = None
+    bottleneck: str = ""
+    move: str = ""
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Where the policy wants the next experiment to start."""
+
+    parent: Experiment | None
+    exploring: bool
+
+
+class Exhausted(Exception):
+    """A budget, or the researcher's ideas, ran out. The run goes on to its submission."""
+
+    def __init__(self, reason: str, cause: StopCause = StopCause.IDEAS) -> None:
+        super().__init__(reason)
+        self.stop = Stop(cause=cause, reason=reason)
+
+
+class Researcher(Protocol):
+    def propose(self, ledger: Ledger, lead: Lead) -> Proposal | Rejection: ...
+
+    def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> Proposal | Rejection | None: ...
+
+    def reflect(self, experiment: Experiment) -> str | None: ...
+
+
+def edit(base: Candidate, blocks: dict[str, str], params: dict[str, JsonValue]) -> Candidate:
+    """The only way in which a researcher changes anything. A param set to None is dropped."""
+    outside = sorted(blocks.keys() - SIGNATURES.keys())
+    if outside:
+        raise ValueError(f"{outside[0][:60]!r} is not one of the six blocks: {', '.join(SIGNATURES)}")
+    for key in params:
+        if not key.isidentifier() or key in HARNESS_KEYS:
+            why = "the other settings and seeds are the harness's"
+            raise ValueError(f"{key[:60]!r} is not a model param; {why}")
+    if "${" in str(params):
+        raise ValueError("a param may not contain ${, which DVC would expand")
+
+    merged = base.params | params
+    kept: dict[str, JsonValue] = {key: value for key, value in merged.items() if value is not None}
+    return Candidate(blocks=base.blocks | blocks, params=kept)

@@ -1,0 +1,55 @@
+"""The params.yaml that each step of a run gets: the user's own settings, and what the search decides."""
+
+from agent.record.events import Change
+from agent.record.ledger import Ledger
+from agent.research import policy
+from agent.research.researcher import Proposal
+from frozen.candidate import Candidate
+from frozen.params import BASELINE, Experiment, Finalize, Params
+
+
+def for_experiment(own: Params, ledger: Ledger, proposal: Proposal, number: int) -> Params:
+    parent = proposal.parent
+    by_person = proposal.change is Change.STARTING_BLOCKS
+    notes = Experiment(
+        hypothesis=proposal.hypothesis,
+        parent=parent.name if parent else BASELINE,
+        mechanism=proposal.mechanism,
+        prediction=proposal.prediction,
+        origin="person" if by_person else f"{ledger.start.researcher}: {proposal.change}",
+    )
+    return _params(own, ledger, proposal.candidate, notes, parent.candidate if parent else BASELINE, number)
+
+
+def for_submission(own: Params, ledger: Ledger, candidate: Candidate, reference: list[Candidate]) -> Params:
+    """The champion's params again, so that all but the last two stages come from the cache."""
+    champion = ledger.champion
+    notes = Experiment(
+        hypothesis="The final portfolio",
+        parent=champion.name if champion else BASELINE,
+        mechanism="",
+        prediction=champion.notes.prediction if champion else None,
+        origin=ledger.start.researcher,
+    )
+    judged = champion.settings.judge if champion else own.judge.changed(control=BASELINE)
+    params = _params(own, ledger, candidate, notes, judged.control, judged.tried)
+
+    hashes = [model.hash for model in reference]
+    finalize = Finalize(reference=hashes).changed(**own.finalize.written()).changed(submit=True)
+    ensemble = params.ensemble.changed(members=params.ensemble.members or hashes)
+    return params.changed(ensemble=ensemble, finalize=finalize)
+
+
+def _params(
+    own: Params, ledger: Ledger, candidate: Candidate, notes: Experiment, control: str, tried: int
+) -> Params:
+    # A key that dvc.yaml names must be written, even where it has its default.
+    return Params(
+        dataset=own.dataset,
+        experiment=notes,
+        model=candidate.params,
+        runner=own.runner.changed(seeds=own.runner.seeds),
+        judge=own.judge.changed(control=control, select_on=own.judge.select_on, tried=tried),
+        ensemble=own.ensemble.changed(members=policy.members(ledger)),
+        finalize=Finalize(submit=False),
+    )

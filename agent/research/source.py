@@ -1,0 +1,29 @@
+"""Who proposes a run's experiments, as the command line names them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.research.llm.transcript import Replay
+from agent.research.providers import Provider, connect
+from frozen.errors import AssayError
+
+PLAYBOOK = "playbook"
+
+
+@dataclass(frozen=True)
+class Source:
+    provider: str = PLAYBOOK
+    model: str | None = None
+    base_url: str | None = None
+    command: str | None = None
+    transcript: Path | None = None
+
+    def connect(self) -> Provider | Replay | None:
+        """What answers the prompts. None for the playbook, which has none."""
+        if self.provider == PLAYBOOK:
+            if self.model or self.base_url or self.command or self.transcript:
+                raise AssayError("--model, --base-url, --command and --transcript need a --provider")
+            return None
+        if self.provider == "replay":
+            return Replay(self.transcript)
+        return connect(self.provider, self.model, self.base_url, self.command)

@@ -1,0 +1,84 @@
+"""A run's first line: what it begins with, and the check that a resumed run still has all of that."""
+
+from operator import attrgetter
+from pathlib import Path
+
+from agent.record import provenance, stored
+from agent.record.events import Hint, Start
+from agent.record.ledger import readable_runs
+from agent.research.dvc_lab import DvcLab
+from agent.research.source import PLAYBOOK
+from agent.workspace.git import head
+from frozen.candidate import Candidate
+from frozen.errors import AssayError
+from frozen.guard import pins
+from frozen.params import Params
+from frozen.version import VERSION
+
+RULES = (
+    "runner.seeds",
+    "runner.first_seed",
+    "runner.threads",
+    "runner.device",
+    "judge.select_on",
+    "ensemble.fusion",
+)
+MAX_HINTS = 12
+
+
+def describe(name: str, lab: DvcLab, params: Params, researcher: str, starting: Candidate) -> Start:
+    """The first line of a run that begins now, in a lab that has been prepared."""
+    manifest = lab.manifest()
+    return Start(
+        version=VERSION,
+        name=name,
+        dataset=params.dataset,
+        researcher=researcher,
+        search=stored.Search(**params.search.model_dump()),
+        rules={key: attrgetter(key)(params) for key in RULES},
+        candidate=starting.hash,
+        working_tree=provenance.working_tree(lab.home),
+        commit=head(lab.home),
+        pins=pins.digest(),
+        machine=provenance.machine(),
+        manifest=manifest,
+        yardsticks=lab.yardsticks(),
+        earlier=[] if researcher == PLAYBOOK else _hints(lab.home, manifest.digest),
+    )
+
+
+def check_same(before: Start, now: Start) -> None:
+    same_code = before.pins == now.pins
+    fixed_now = _fixed(now, same_code)
+    for key, value in _fixed(before, same_code).items():
+        if fixed_now[key] != value:
+            raise AssayError(
+                f"runs/{before.name} exists, and for it {key} was {value} and is now {fixed_now[key]}. "
+                "To resume it or see its result, put that back. To start another run, give a new --name"
+            )
+
+
+def _fixed(start: Start, same_code: bool) -> dict[str, object]:
+    # Other code may freeze the same log to other bytes, so then the digests cannot be compared.
+    data = start.manifest.digest[:12] if same_code else f"{start.manifest.rows:,} rows"
+    return {
+        "the data": data,
+        "the test window": start.manifest.test_key[:12],
+        "--provider": start.researcher,
+        **{f"search.{key}": value for key, value in start.search.model_dump().items()},
+        **start.rules,
+    }
+
+
+def _hints(home: Path, digest: str) -> list[Hint]:
+    """From this workspace's own runs. Published ones would hand a model the answer."""
+    hints = {}
+    for ledger in readable_runs(home):
+        same_data = ledger.start.manifest.digest == digest
+        for experiment in ledger.experiments[1:]:
+            result, hypothesis = experiment.result, experiment.notes.hypothesis
+            if result.valid:
+                gain = result.against["control"].gain if same_data else None
+                hint = Hint(same_data=same_data, hypothesis=hypothesis, verdict=result.verdict, gain=gain)
+                hints[same_data, hypothesis] = hint
+    return sorted(hints.values(), key=lambda hint: not hint.same_data)[:MAX_HINTS]

@@ -1,0 +1,21 @@
+"""The two copies of Assay's code: the installed one, and the workspace's."""
+
+from pathlib import Path
+
+UNFINISHED_UPGRADE = ".assay/upgrading"
+"""While this file exists, a workspace's code is a mix of two versions."""
+
+
+def installed_tree() -> Path:
+    """The checkout comes before the template: an editable install has both, and only one is current."""
+    package = Path(__file__).resolve().parent
+    return package.parent if _has_code(package.parent) else package / "template"
+
+
+def workspace_tree() -> Path | None:
+    """The workspace that the current folder is in."""
+    return next((folder for folder in (Path.cwd(), *Path.cwd().parents) if _has_code(folder)), None)
+
+
+def _has_code(folder: Path) -> bool:
+    return (folder / "frozen/guard").is_dir() and (folder / "agent").is_dir()

@@ -1,0 +1,131 @@
+"""Bring a workspace's code up to the installed Assay.
+
+What the workspace had before is read from its HEAD, and the commit comes last. So an upgrade that is
+killed halfway finds the same work to do when it is run again.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+from agent import workspace
+from agent.workspace import release
+from agent.workspace.git import ensure_identity, git, git_bytes, head
+from agent.workspace.release import LIBRARY, Release
+from assay.merge import merge, merge_library
+from assay.trees import UNFINISHED_UPGRADE
+from frozen.errors import AssayError
+from frozen.files import dump_json, sha256_file
+from frozen.guard import pins
+from frozen.paths import CODE
+
+FIRST_RELEASE = Path(__file__).parent / "releases" / f"{release.FIRST_VERSION}.json"
+
+Changes = dict[str, bytes | None]
+"""Each file's new content, or None to remove it."""
+
+
+def upgrade(home: Path) -> str | None:
+    """The commit that it made. None if there was nothing to do."""
+    if home == CODE:
+        raise AssayError("this workspace is the installed Assay itself, so git updates it: `git pull`")
+    head(home)
+
+    with workspace.lock(home):
+        given, new = _given(home), release.describe(CODE)
+        had = max(given.version, release.version_of(home), key=_numbers)
+        if _numbers(had) > _numbers(new.version):
+            raise AssayError(
+                f"this workspace has Assay {had}, which is newer than the installed {new.version}"
+            )
+
+        marker, commit = home / UNFINISHED_UPGRADE, None
+        if given != new:
+            changes = _plan(home, given, new)
+            marker.touch()
+            _apply(home, changes)
+            commit = _commit(home, list(changes), f"Upgrade Assay from {given.version} to {new.version}")
+        marker.unlink(missing_ok=True)
+    return commit
+
+
+def _given(home: Path) -> Release:
+    """What Assay last put in this workspace. The first version kept no record, so we carry one."""
+    recorded = git_bytes(home, "cat-file", "blob", f"HEAD:{release.FILE}", check=False)
+    return Release.model_validate_json(recorded or FIRST_RELEASE.read_bytes())
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
+def _plan(home: Path, given: Release, new: Release) -> Changes:
+    """Raises if anything stands in the way, before anything is changed."""
+    names = given.files.keys() | new.files.keys()
+    present = {name: sha256_file(home / name) for name in names if (home / name).is_file()}
+    files = merge(given.files, present, new.files)
+
+    conflicts = sorted(set(files.conflicts) - {LIBRARY, pins.MANIFEST})
+    if conflicts:
+        raise AssayError(
+            f"you edited {', '.join(conflicts)}, which this upgrade must replace. Nothing was changed. "
+            "Keep a copy of your edit, put back what Assay gave you (`git log -p FILE` shows it), and "
+            "upgrade again"
+        )
+
+    changes: Changes = {
+        name: (CODE / name).read_bytes() if name in new.files else None for name in files.taken
+    }
+    if LIBRARY in files.conflicts:
+        changes[LIBRARY] = merge_library(home, CODE, given, new)
+    changes[pins.MANIFEST] = _merged_pins(home, files.taken)
+    changes[release.FILE] = dump_json(new)
+    return changes
+
+
+def _merged_pins(home: Path, taken: list[str]) -> bytes:
+    """The user's own pins stay, and so does the trust in blocks that an earlier version shipped."""
+    before: pins.Pins = json.loads(git_bytes(home, "cat-file", "blob", f"HEAD:{pins.MANIFEST}"))
+    installed = pins.read(CODE)
+
+    files = {name: sha for name, sha in before["files"].items() if name not in taken}
+    files |= {name: sha for name, sha in installed["files"].items() if name in taken}
+    shipped = sorted({*before["shipped"], *installed["shipped"]})
+    merged = pins.Pins(files=dict(sorted(files.items())), shipped=shipped)
+
+    if pins.read(home) not in (before, merged):
+        raise AssayError(
+            f"{pins.MANIFEST} has changes that are not committed, so nothing was changed. Commit them with "
+            "the code that they pin: your runs will need to find both in git"
+        )
+    return dump_json(merged)
+
+
+def _apply(home: Path, changes: Changes) -> None:
+    for name, content in changes.items():
+        path = home / name
+        if content is None:
+            path.unlink(missing_ok=True)
+            continue
+        # The name is fixed, so that a second attempt leaves no trace of a first.
+        partial = path.with_name(f".{path.name}.partial")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        partial.replace(path)
+
+    for folder in release.FOLDERS:
+        for path in sorted((home / folder).rglob("*"), reverse=True):
+            if path.name == "__pycache__":
+                shutil.rmtree(path)
+            elif path.is_dir() and not any(path.iterdir()):
+                path.rmdir()
+
+
+def _commit(home: Path, names: list[str], message: str) -> str:
+    """Only these files go in, whatever else the user has staged."""
+    tracked = set(git(home, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0"))
+    known = [name for name in names if name in tracked or (home / name).exists()]
+    ensure_identity(home)
+    git(home, "update-index", "--add", "--remove", "--", *known)
+    git(home, "commit", "--quiet", "--no-gpg-sign", "--only", "--message", message, "--", *known)
+    return head(home)

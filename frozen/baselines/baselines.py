@@ -1,0 +1,79 @@
+"""The official FM and popularity on every window, and random scores for scale."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from frozen.baselines import fm
+from frozen.contracts import Array
+from frozen.data.dataset import Dataset
+from frozen.params import BASELINE, POPULARITY
+from frozen.scoring.prediction import Prediction
+from frozen.training.score_files import save_predictions
+
+SEEDS = range(5)
+PRIOR_IMPRESSIONS = 20
+
+
+def save_all(data: Dataset, folder: Path) -> None:
+    for window in (*data.folds, "valid"):
+        save_predictions(folder / BASELINE, official_fm(data, window))
+    for window in (*data.folds, "valid", "test"):
+        save_predictions(folder / POPULARITY, popularity(data, window))
+
+
+def official_fm(data: Dataset, window: str) -> dict[str, Prediction]:
+    """Scores by surface. With validation come the test scores, from the epochs chosen on it."""
+    encode, slots, label = _training_set(data, window)
+    lists, judged = data.lists(window), encode(data.rows(window))
+
+    def fit(seed: int) -> tuple[fm.FM, int]:
+        return fm.fit(slots, label, encode.size, seed, lambda m: lists.evaluate(m.score(judged)).primary)
+
+    with ThreadPoolExecutor(3) as pool:  # with two, the fifth seed would leave a core idle
+        models, stops = zip(*pool.map(fit, SEEDS), strict=True)
+        scores = _score(data, window, encode, models)
+        if window != "valid":
+            return scores
+        if data.manifest.refit:
+            encode, slots, label = _training_set(data, "test")
+            runs = (
+                islice(fm.epochs(slots, label, encode.size, seed), stops[seed] - 1, None) for seed in SEEDS
+            )
+            models = tuple(pool.map(next, runs))
+        return scores | _score(data, "test", encode, models)
+
+
+def popularity(data: Dataset, window: str) -> dict[str, Prediction]:
+    """Each item's positive rate, shrunk towards the overall one."""
+    history = data.history(window, ["item", "label"]).to_pandas()
+    overall, counts = history["label"].mean(), history.groupby("item")["label"].agg(["sum", "count"])
+    rate: pd.Series = (counts["sum"] + PRIOR_IMPRESSIONS * overall) / (counts["count"] + PRIOR_IMPRESSIONS)
+    items = {surface: data.rows(surface, ["item"])["item"].to_numpy() for surface in data.surfaces(window)}
+    return {
+        s: Prediction(rate.reindex(item, fill_value=overall).to_numpy()[None]) for s, item in items.items()
+    }
+
+
+def random_scores(row_id: Array, rng: np.random.Generator) -> Array:
+    """One uniform draw for each row, in file order."""
+    scores: Array = rng.random(len(row_id))[row_id]
+    return scores
+
+
+def _training_set(data: Dataset, window: str) -> tuple[fm.Encoder, Array, Array]:
+    fields = list(data.manifest.baseline_fields)
+    train: pa.Table = data.history(window, [*fields, "label", "row_id"]).sort_by("row_id")
+    encode = fm.Encoder(train, fields)
+    return encode, encode(train), train["label"].to_numpy().astype(np.float32)
+
+
+def _score(
+    data: Dataset, window: str, encode: fm.Encoder, models: tuple[fm.FM, ...]
+) -> dict[str, Prediction]:
+    slots = {surface: encode(data.rows(surface)) for surface in data.surfaces(window)}
+    return {s: Prediction(np.stack([model.score(x) for model in models])) for s, x in slots.items()}

@@ -1,0 +1,119 @@
+"""The benchmark's official factorisation machine, written from its description.
+
+The order of random draws, the numbering of values and the float32 arithmetic all matter: with them
+it gives the organisers' figures seed for seed. It stops on the labels of the window that it is
+judged on, so it is a reference and not a candidate.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numba
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from frozen.baselines.adam import RATE, Adam
+from frozen.contracts import Array
+
+K, BATCH = 16, 8192
+MAX_EPOCHS, PATIENCE, MIN_GAIN = 40, 4, 1e-5
+
+
+class Encoder:
+    """Each field's values numbered by first appearance, then one slot for unseen ones."""
+
+    def __init__(self, train: pa.Table, fields: list[str]) -> None:
+        numbers = [name for name in fields if pa.types.is_floating(train[name].type)]
+        deciles = np.linspace(0, 1, 11)[1:-1]
+        self.edges = {name: np.nanquantile(train[name].to_numpy(), deciles) for name in numbers}
+        self.values = {name: pd.Index(pd.unique(self._values(train, name))) for name in fields}
+        self.size = sum(len(values) + 1 for values in self.values.values())
+
+    def __call__(self, rows: pa.Table) -> Array:
+        slots, offset = np.empty((len(rows), len(self.values)), np.int32), 0
+        for field, (name, known) in enumerate(self.values.items()):
+            found = known.get_indexer(self._values(rows, name))
+            slots[:, field] = offset + np.where(found < 0, len(known), found)
+            offset += len(known) + 1
+        return slots
+
+    def _values(self, rows: pa.Table, name: str) -> Array:
+        column = rows[name]
+        if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+            column = pc.list_flatten(pc.list_slice(column.fill_null([]), 0, 1, return_fixed_size_list=True))
+            column = column.fill_null(0)
+        values: Array = column.to_numpy()
+        if name in self.edges:
+            return np.where(np.isnan(values), -1, np.searchsorted(self.edges[name], values))
+        return values
+
+
+class FM:
+    def __init__(self, table: Array, bias: float = 0) -> None:
+        """`table` has a row for each slot: its embedding, then its linear weight."""
+        self.table, self.bias = table, np.float32(bias)
+
+    def score(self, slots: Array) -> Array:
+        squares, starts = _squares(self.table), range(0, len(slots), 4 * BATCH)
+        batches = (_one_hot(slots[at : at + 4 * BATCH], len(self.table)) for at in starts)
+        return np.concatenate([self.logits(x @ self.table, x @ squares) for x in batches]).astype(float)
+
+    def logits(self, summed: Array, squares: Array) -> Array:
+        """From each impression's sum of its slots' rows, and of their embeddings' squares."""
+        logits: Array = self.bias + summed[:, K] + np.float32(0.5) * (_squares(summed) - squares)
+        return logits
+
+
+def epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[FM]:
+    """The same model after each further epoch."""
+    table = np.zeros((size, K + 1), np.float32)
+    table[:, :K] = np.random.default_rng(seed).normal(0, 0.01, (size, K))
+    model, adam, shuffler = FM(table), Adam(table), np.random.default_rng(seed)
+    while True:
+        order = shuffler.permutation(len(slots))
+        for batch in np.split(order, range(BATCH, len(order), BATCH)):
+            rows, places = adam.read(slots.take(batch, axis=0))
+            x = _one_hot(places, len(rows))
+            logit = model.logits(summed := x @ rows, x @ _squares(rows))
+            error = (1 / (1 + np.exp(-np.clip(logit, -30, 30))) - label[batch]) / np.float32(len(batch))
+            summed[:, K] = 1
+            gradient = x.T @ (summed * error[:, None])
+            _drop_own_pairs(gradient, rows)
+            adam.step(gradient)
+            model.bias -= np.float32(RATE) * error.sum()
+        adam.settle()
+        yield model
+
+
+def fit(slots: Array, label: Array, size: int, seed: int, primary: Callable[[FM], float]) -> tuple[FM, int]:
+    """The best model by `primary`, and its epoch."""
+    best, best_epoch, kept = -np.inf, 0, FM(np.empty(0))
+    for epoch, model in enumerate(islice(epochs(slots, label, size, seed), MAX_EPOCHS), 1):
+        if (value := primary(model)) > best + MIN_GAIN:
+            best, best_epoch, kept = value, epoch, FM(model.table.copy(), float(model.bias))
+        elif epoch - best_epoch >= PATIENCE:
+            break
+    return kept, best_epoch
+
+
+@numba.njit(nogil=True)
+def _drop_own_pairs(gradient: Array, rows: Array) -> None:
+    """A slot's embedding is part of each sum that it meets, but does not interact with itself."""
+    for row in range(len(rows)):
+        error = gradient[row, K]
+        if error != 0:
+            for k in range(K):
+                gradient[row, k] -= rows[row, k] * error
+
+
+def _one_hot(slots: Array, size: int) -> sp.csr_array:
+    pointers = np.arange(0, slots.size + 1, slots.shape[1], dtype=slots.dtype)
+    return sp.csr_array((np.ones(slots.size, np.float32), slots.ravel(), pointers), (len(slots), size))
+
+
+def _squares(rows: Array) -> Array:
+    squares: Array = np.einsum("ij,ij->i", rows[:, :K], rows[:, :K])
+    return squares

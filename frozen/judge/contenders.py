@@ -1,0 +1,49 @@
+"""Everything that the judge can compare, by name: the baselines, the incumbent and candidates."""
+
+from pathlib import Path
+
+from frozen import paths
+from frozen.candidate import Candidate
+from frozen.data.dataset import Dataset
+from frozen.errors import AssayError
+from frozen.params import BASELINE, INCUMBENT, POPULARITY, Runner
+from frozen.scoring.prediction import Prediction, Predictions
+from frozen.training import shelf
+from frozen.training.cache import PredictionCache
+from frozen.training.retrain import retrain
+from frozen.training.score_files import load_predictions
+
+
+class Contenders:
+    def __init__(self, data: Dataset, runner: Runner, baselines: Path = paths.BASELINE) -> None:
+        self.data = data
+        self.runner = runner
+        self.cache = PredictionCache(data, runner)
+        self._baselines = baselines
+
+    def add(self, candidate: Candidate, predictions: Predictions) -> None:
+        """Let later experiments name this candidate as their control or as a member."""
+        shelf.add(candidate)
+        self.cache.put(candidate.hash, predictions)
+
+    def predict(self, name: str, surfaces: list[str]) -> Predictions:
+        """Its predictions, for which a candidate is trained if need be. Empty for an absent incumbent."""
+        if name == INCUMBENT:
+            return self._incumbent(surfaces)
+        if name in (BASELINE, POPULARITY):
+            return load_predictions(self._baselines / name, surfaces)
+
+        if self.cache.is_quarantined(name):
+            raise AssayError(f"{name} is quarantined, so it can be neither a control nor a member")
+        missing = self.cache.missing(name, surfaces)
+        if missing:
+            candidate = shelf.find(name)
+            self.add(candidate, retrain(candidate, missing, self.data, self.runner))
+        return self.cache.get(name, surfaces)
+
+    def predict_one(self, name: str, surface: str) -> Prediction:
+        return self.predict(name, [surface])[surface]
+
+    def _incumbent(self, surfaces: list[str]) -> Predictions:
+        logged = {surface: self.data.truth(surface).incumbent for surface in surfaces}
+        return {surface: Prediction(scores[None]) for surface, scores in logged.items() if scores is not None}

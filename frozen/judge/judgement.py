@@ -1,0 +1,61 @@
+"""The record of one experiment, and the files in which DVC finds it."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from frozen import paths
+from frozen.files import write_atomic, write_json
+from frozen.judge.slices import Slice
+from frozen.refusal import Refusal, Verdict
+from frozen.scoring.bootstrap import Comparison
+from frozen.training.status import Status
+
+
+class Judgement(BaseModel):
+    """All that the pipeline found out about one candidate. A refused one has no figures."""
+
+    candidate: str
+    sandbox: str
+    verdict: Verdict
+    reason: str = ""
+    retry: bool = False
+    quarantined: bool = False
+    warnings: list[str] = []
+    curve: list[float] = []
+    valid: dict[str, float] = {}
+    against: dict[str, Comparison] = {}
+    """The gain over `control`, `baseline` and, where the spec names one, `incumbent`."""
+    random_exposure: Comparison | None = None
+    transfer: float | None = None
+    """What champions are chosen on. None for a candidate that cannot be one."""
+    came_true: bool | None = None
+    slices: dict[str, Slice] = {}
+    predictions: dict[str, str] = {}
+
+    @classmethod
+    def refused(cls, status: Status, refusal: Refusal) -> Self:
+        return cls(**status.model_dump(exclude={"refusal"}), **refusal.model_dump())
+
+    def metrics(self) -> dict[str, str | float]:
+        """The few figures that `dvc exp show` displays. A refusal has none, rather than zeros."""
+        shown: dict[str, str | float] = {"verdict": self.verdict.value}
+        if self.against:
+            shown["primary"] = round(self.valid["primary"], 6)
+            shown["gain"] = self.against["control"].gain
+            shown["p_gain"] = self.against["control"].p_gain
+        shown["candidate"] = self.candidate
+        return shown
+
+    def publish(self, root: Path) -> None:
+        """Write the judge stage's outputs."""
+        write_json(root / paths.JUDGEMENT, self)
+        write_json(root / paths.METRICS, self.metrics())
+        gains = self.against["control"].windows if self.against else {}
+        _write_plot(root / paths.FOLDS, [("window", "gain"), *gains.items()])
+        _write_plot(root / paths.CURVE, [("step", "value"), *enumerate(self.curve, 1)])
+
+
+def _write_plot(path: Path, points: list[tuple[object, object]]) -> None:
+    write_atomic(path, "".join(f"{x},{y}\n" for x, y in points).encode())

@@ -1,0 +1,173 @@
+"""Blend saved predictions, and say honestly how good the blend is.
+
+Weights come from a non-negative pairwise logistic fit. That smooth stand-in for GAUC has far less
+room to chase noise than a search on the metric itself, and it rewards a weak model that errs
+differently.
+"""
+
+import numpy as np
+from pydantic import BaseModel
+
+from frozen.contracts import Array
+from frozen.params import Fusion
+from frozen.scoring.metrics import Lists, centre
+
+USER_FOLDS = 5
+MAX_MEMBERS, MIN_WEIGHT = 6, 0.05
+PAIRS_PER_POSITIVE, MAX_PAIRS = 3, 150_000
+RIDGE = 0.01
+
+
+class Member(BaseModel):
+    weight: float
+    scale: float
+    """The spread of its validation scores within lists, by which score fusion divides."""
+    alone: float | None = None
+    contribution: float | None = None
+    """The primary metric that the blend loses without it, in-sample."""
+
+
+class Blend(BaseModel):
+    fusion: Fusion
+    members: dict[str, Member]
+
+    def fuse(self, scores: dict[str, Array], group: Array) -> Array:
+        """One score for each row, from each member's."""
+        parts = []
+        for name, member in self.members.items():
+            parts.append(member.weight * _prepare(scores[name], group, self.fusion, member.scale))
+        fused: Array = np.sum(parts, axis=0)
+        return fused
+
+
+class Portfolio(Blend):
+    cross_validated: dict[str, float]
+    """Validation metrics with each user scored by a blend that was chosen without that user."""
+    in_sample: dict[str, float]
+    correlations: dict[str, dict[str, float]]
+    """Within validation lists, between all the candidates on offer."""
+
+
+def select(windows: dict[str, Lists], scores: dict[str, dict[str, Array]], fusion: Fusion) -> Portfolio:
+    """The blend that fits all the `windows` best. `scores` is by candidate, then by window."""
+    names, valid = list(scores), windows["valid"]
+    scales = {name: _spread(scores[name]["valid"], valid.index) for name in names}
+
+    # For each window, a matrix with one column for each candidate.
+    inputs = {}
+    for window, lists in windows.items():
+        columns = [_prepare(scores[name][window], lists.index, fusion, scales[name]) for name in names]
+        inputs[window] = np.column_stack(columns)
+
+    gaps, pair_user = _pair_gaps(windows, inputs)
+    weights = _weights(gaps)
+    blended = valid.evaluate(inputs["valid"] @ weights)
+
+    members = {}
+    for at in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]:
+        other_weights = np.where(np.arange(len(names)) == at, 0, weights)
+        without = valid.evaluate(inputs["valid"] @ other_weights)
+        members[names[at]] = Member(
+            weight=weights[at],
+            scale=scales[names[at]],
+            alone=round(valid.evaluate(inputs["valid"][:, at]).primary, 6),
+            contribution=round(blended.primary - without.primary, 6),
+        )
+
+    # Each user is scored by weights that were fitted on the other folds of users.
+    held_out = np.stack([_weights(gaps[pair_user % USER_FOLDS != fold]) for fold in range(USER_FOLDS)])
+    fair_scores = (inputs["valid"] * held_out[valid.user % USER_FOLDS]).sum(axis=1)
+
+    return Portfolio(
+        fusion=fusion,
+        members=members,
+        cross_validated=valid.evaluate(fair_scores).summary(valid.k),
+        in_sample=blended.summary(valid.k),
+        correlations=_correlations(names, inputs["valid"], valid.index),
+    )
+
+
+def equal_weights(valid: dict[str, Array], group: Array) -> Blend:
+    """A blend in which each model, given by its validation scores, counts the same."""
+    weight = 1 / len(valid)
+    members = {name: Member(weight=weight, scale=_spread(scores, group)) for name, scores in valid.items()}
+    return Blend(fusion="score", members=members)
+
+
+def _pair_gaps(windows: dict[str, Lists], inputs: dict[str, Array]) -> tuple[Array, Array]:
+    """For sampled pairs, each candidate's score of the positive less that of the negative; and the user."""
+    rng = np.random.default_rng(0)
+    gaps, users = [], []
+    for window, lists in windows.items():
+        positive, negative = _pairs(lists, rng)
+        gaps.append(inputs[window][positive] - inputs[window][negative])
+        users.append(lists.user[positive])
+    return np.concatenate(gaps), np.concatenate(users)
+
+
+def _pairs(lists: Lists, rng: np.random.Generator) -> tuple[Array, Array]:
+    """A few negatives from the same list for each positive, which is how GAUC weights pairs."""
+    negative = np.flatnonzero(lists.label == 0)
+    negative = negative[np.argsort(lists.index[negative], kind="stable")]
+    negatives_in_list = np.bincount(lists.index[negative], minlength=lists.index.max() + 1)
+    first_negative = np.cumsum(negatives_in_list) - negatives_in_list
+
+    positive = np.flatnonzero((lists.label == 1) & (negatives_in_list[lists.index] > 0))
+    positive = rng.permutation(np.repeat(positive, PAIRS_PER_POSITIVE))[:MAX_PAIRS]
+
+    own_list = lists.index[positive]
+    drawn = first_negative[own_list] + rng.integers(negatives_in_list[own_list])
+    return positive, negative[drawn]
+
+
+def _weights(gaps: Array) -> Array:
+    """Fit, drop the least useful candidate, and fit again until only useful ones are left."""
+    kept = np.arange(gaps.shape[1])
+    fitted = np.zeros(len(kept))
+    while len(kept) > 1:
+        fitted = _logistic(gaps[:, kept], fitted)
+        all_useful = fitted.min() > MIN_WEIGHT * np.abs(fitted).sum()
+        if all_useful and len(kept) <= MAX_MEMBERS:
+            break
+        weakest = fitted.argmin()
+        kept, fitted = np.delete(kept, weakest), np.delete(fitted, weakest)
+
+    weights = np.zeros(gaps.shape[1])
+    weights[kept] = (fitted / fitted.sum()).round(3) if len(kept) > 1 else 1
+    return weights
+
+
+def _logistic(gaps: Array, weights: Array) -> Array:
+    """Newton's method on the pairs' log loss, from the given weights."""
+    count = max(len(gaps), 1)
+    for _ in range(20):
+        wrong = 0.5 - 0.5 * np.tanh(gaps @ weights / 2)
+        slope = gaps.T @ wrong / count - RIDGE * weights
+        curvature = (gaps.T * (wrong * (1 - wrong))) @ gaps / count + RIDGE * np.eye(len(weights))
+        step = np.linalg.solve(curvature, slope)
+        weights = weights + step
+        if np.abs(step).max() < 1e-3:
+            break
+    return weights
+
+
+def _prepare(scores: Array, group: Array, fusion: Fusion, scale: float) -> Array:
+    if fusion == "score":
+        return scores / scale
+    import pandas as pd  # slow to import, and only rank fusion needs it
+
+    lists = pd.Series(scores).groupby(group)
+    # Percentiles, stretched to about the unit spread that score fusion has.
+    percentile: Array = ((lists.rank() - 0.5) / lists.transform("size")).to_numpy()
+    return percentile * 12**0.5
+
+
+def _spread(scores: Array, group: Array) -> float:
+    return float(f"{centre(scores, group).std():.6g}") or 1.0
+
+
+def _correlations(names: list[str], inputs: Array, index: Array) -> dict[str, dict[str, float]]:
+    centred = np.stack([centre(column, index) for column in inputs.T])
+    centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+    matrix = (centred @ centred.T).round(3).tolist()
+    return {name: dict(zip(names, row, strict=True)) for name, row in zip(names, matrix, strict=True)}

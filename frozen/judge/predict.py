@@ -1,0 +1,66 @@
+"""Score new rows with a run's fitted portfolio. It is a script, which takes a `Request` on standard input.
+
+Fitted models refer to the kit that they were fitted with, so later versions of Assay take this file
+from git history and call it. The request may therefore gain keys, but never lose or change one.
+"""
+
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from frozen import paths
+from frozen.candidate import Candidate
+from frozen.contracts import Array, Column, Kind, Schema
+from frozen.data.presets import resolve
+from frozen.data.tables import read_rows
+from frozen.errors import ERROR_PREFIX, AssayError
+from frozen.guard import pins
+from frozen.guard.jobs import open_job
+from frozen.judge import submission
+from frozen.judge.portfolio import Blend
+from frozen.params import Runner
+from frozen.refusal import Refused
+
+
+class Request(BaseModel):
+    run: Path
+    """The run folder."""
+    dataset: str
+    rows: Path
+    out: Path
+    header: list[str]
+    columns: list[Column]
+    outcomes: dict[str, Kind]
+    log_rows: int
+    runner: Runner
+    portfolio: Blend
+
+
+def predict(request: Request) -> int:
+    """Write the scores, and return the number of rows."""
+    pins.verify()
+    schema = Schema(tuple(request.columns), request.outcomes)
+    rows, ids = read_rows(resolve(request.dataset, paths.home()), request.rows)
+
+    scores: dict[str, Array] = {}
+    for name in request.portfolio.members:
+        candidate = Candidate.load(request.run / "candidates" / name)
+        try:
+            with open_job(candidate, schema, request.runner, request.log_rows + len(rows)) as job:
+                step = job.score(request.run / "models" / f"{name}.bin", rows)
+                job.run()
+                scores[name] = step.prediction().scores
+        except Refused as refused:
+            raise AssayError(f"the portfolio member {name} failed: {refused.refusal.reason}") from None
+
+    fused = request.portfolio.fuse(scores, rows["group"].to_numpy())
+    submission.write(request.out, request.header, ids, fused)
+    return len(rows)
+
+
+if __name__ == "__main__":
+    try:
+        print(predict(Request.model_validate_json(sys.stdin.read())))
+    except (AssayError, OSError) as error:
+        sys.exit(f"{ERROR_PREFIX}{error}")

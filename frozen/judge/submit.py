@@ -1,0 +1,88 @@
+"""Fit the portfolio for the test window, write the submission, and take the one look."""
+
+from pathlib import Path
+
+from frozen import paths
+from frozen.errors import AssayError
+from frozen.files import sha256_file
+from frozen.judge import final, looks, submission
+from frozen.judge.contenders import Contenders
+from frozen.judge.ensemble import assemble, fuse
+from frozen.judge.portfolio import Portfolio, equal_weights
+from frozen.params import Params
+from frozen.refusal import Refused
+from frozen.scoring.prediction import Predictions
+from frozen.training import shelf
+from frozen.training.executor import Order, try_all
+
+
+def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out: Path) -> final.Final:
+    """Write submission.csv and the fitted models to `out`, and return the figures for final.json."""
+    data, reference = contenders.data, params.finalize.reference
+    fits = FinalFits(contenders, out.resolve() / "models")
+    portfolio = fits.settle(chosen, params)
+
+    models = {"final": fuse(data, portfolio, fits.predictions)}
+    file = out / "submission.csv"
+    submission.write(file, submission.header(data.manifest), data.ids("test"), models["final"]["test"].scores)
+
+    digest = sha256_file(file)
+    further_look = params.finalize.further_look
+    look = looks.register(paths.home(), data.manifest.test_key, digest, further_look, beside=reference)
+    number = look.number if look else None
+
+    # Replaying a submission is free, so it must not be a way to score new models as its reference.
+    may_score_reference = look is None or look.beside == reference
+    if reference and may_score_reference and fits.predictions.keys() >= set(reference):
+        valid = {name: fits.predictions[name]["valid"].scores for name in reference}
+        blend = equal_weights(valid, data.truth("valid").group)
+        models["reference"] = fuse(data, blend, fits.predictions)
+
+    models |= final.rivals(contenders, final.visible_surfaces(data, number))
+    result = final.tabulate(data, models, portfolio, number, digest)
+    result.dropped = fits.dropped
+    return result
+
+
+class FinalFits:
+    """Candidates fitted for the test window. No test label is read here."""
+
+    def __init__(self, contenders: Contenders, states: Path) -> None:
+        self._contenders = contenders
+        self._states = states
+        self.predictions: dict[str, Predictions] = {}
+        self.dropped: dict[str, str] = {}
+
+    def settle(self, portfolio: Portfolio | None, params: Params) -> Portfolio:
+        """The portfolio, chosen again for as long as one of its members fails on the test rows."""
+        while portfolio:
+            self._fit([*portfolio.members, *params.finalize.reference])
+            if self.dropped.keys().isdisjoint(portfolio.members):
+                self._keep_states_of(portfolio)
+                return portfolio
+            still_on_offer = portfolio.correlations.keys() - self.dropped.keys()
+            portfolio = assemble(self._contenders, still_on_offer, params)
+
+        none_on_offer = "this candidate was refused or worse, and ensemble.members is empty"
+        raise AssayError(f"nothing to submit: {next(iter(self.dropped.values()), none_on_offer)}")
+
+    def _fit(self, wanted: list[str]) -> None:
+        data, runner = self._contenders.data, self._contenders.runner
+        tried = self.predictions.keys() | self.dropped.keys()
+        names = [name for name in dict.fromkeys(wanted) if name not in tried]
+        orders = [Order(shelf.find(name), "test", self._states / f"{name}.bin") for name in names]
+
+        for name, fit in zip(names, try_all(orders, data, runner), strict=True):
+            if not isinstance(fit, Refused):
+                valid = self._contenders.predict(name, data.surfaces("valid"))
+                self.predictions[name] = valid | fit.predictions
+            elif fit.refusal.retry:
+                reason = fit.refusal.reason
+                raise AssayError(f"{name} {reason} on the test window: raise that limit in runner")
+            else:
+                self.dropped[name] = fit.refusal.reason
+
+    def _keep_states_of(self, portfolio: Portfolio) -> None:
+        for state in self._states.glob("*.bin"):
+            if state.stem not in portfolio.members:
+                state.unlink()

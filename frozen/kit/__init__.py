@@ -1,0 +1,29 @@
+"""Helpers that blocks may import. None is quadratic in the length of a list."""
+
+from frozen.kit.activity import LONGEST_GAP_S, SESSION_BREAK_S, sessions
+from frozen.kit.codes import LIST_WIDTH, Fields, Vocabulary, cross, octaves
+from frozen.kit.linear import SWEEPS, Slopes, fit_terms, logistic, term
+from frozen.kit.ranking import metric, pairs, ranks
+from frozen.kit.splits import day_folds, holdout, runs
+
+__all__ = [  # noqa: RUF022 (a language model is shown them in this order)
+    "Vocabulary",
+    "Fields",
+    "cross",
+    "sessions",
+    "octaves",
+    "holdout",
+    "day_folds",
+    "runs",
+    "metric",
+    "pairs",
+    "ranks",
+    "logistic",
+    "fit_terms",
+    "term",
+    "Slopes",
+    "SWEEPS",
+    "LIST_WIDTH",
+    "SESSION_BREAK_S",
+    "LONGEST_GAP_S",
+]

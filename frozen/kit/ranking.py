@@ -1,0 +1,35 @@
+"""Rows as members of lists: the metric, pairs and positions."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from frozen.contracts import Array
+from frozen.scoring.metrics import Lists
+
+
+def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
+    """The primary metric on these history rows, as a function of their scores."""
+    lists = Lists(*(labelled[name].to_numpy() for name in ("user", "label", "group")))
+    return lambda scores: lists.evaluate(scores).primary
+
+
+def pairs(group: Array, label: Array, rng: np.random.Generator, draws: int = 1) -> tuple[Array, Array]:
+    """Row numbers (positive, negative): each positive with `draws` negatives from its own list."""
+    negative = np.flatnonzero(label == 0)
+    negative = negative[np.argsort(group[negative], kind="stable")]
+    positive = np.flatnonzero(label == 1)
+
+    # Each positive's negatives lie side by side, from `first` up to `last`.
+    first = np.searchsorted(group[negative], group[positive], "left")
+    last = np.searchsorted(group[negative], group[positive], "right")
+
+    drawn_for = np.repeat(np.flatnonzero(last > first), draws)
+    return positive[drawn_for], negative[rng.integers(first[drawn_for], last[drawn_for])]
+
+
+def ranks(group: Array, scores: Array) -> Array:
+    """Each row's position in its list, 0 for the highest score."""
+    position: Array = pd.Series(scores).groupby(group).rank(method="first", ascending=False).to_numpy()
+    return position - 1

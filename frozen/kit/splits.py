@@ -1,0 +1,24 @@
+"""Parts of history: for early stopping, for label statistics from other days, and for batches."""
+
+import numpy as np
+import pandas as pd
+
+from frozen.contracts import Array
+
+
+def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
+    """A mask of history's latest rows, for early stopping."""
+    return np.arange(len(history)) >= int(len(history) * (1 - share))
+
+
+def day_folds(history: pd.DataFrame, folds: int = 5) -> list[Array]:
+    """Masks that deal out whole days. Compute a fold's label statistics from the rows outside it."""
+    fold = np.unique(history["day"], return_inverse=True)[1] % folds
+    return [fold == index for index in np.unique(fold)]
+
+
+def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:
+    """Each row's run number, from 0. A run is at most `longest` consecutive rows with equal `keys`."""
+    piece = rows.groupby(keys).cumcount() // longest
+    numbers: Array = rows.groupby([*keys, piece]).ngroup().to_numpy()
+    return numbers

@@ -1,0 +1,1 @@
+"""A candidate on its windows: the gates, the executor and the cache of predictions."""

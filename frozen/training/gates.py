@@ -1,0 +1,34 @@
+"""Every gate that stands before training, in order of cost."""
+
+from frozen.candidate import Candidate
+from frozen.data.dataset import Dataset
+from frozen.guard import probes, static
+from frozen.params import STARTING_MODEL, Runner
+from frozen.refusal import Refused, Verdict
+
+
+def admit(candidate: Candidate, control: Candidate | None, data: Dataset, runner: Runner) -> list[str]:
+    """Warnings for a candidate that may be trained. Raises `Refused` for one that may not."""
+    if control and candidate.essence == control.essence:
+        raise Refused(Verdict.NO_OP, "its code and params are the control's")
+
+    trial = inspect(candidate, data, runner)
+
+    before = control.params if control else STARTING_MODEL
+    unread = sorted(candidate.params.keys() - trial.read)
+    changed = [key for key in unread if key not in before or before[key] != candidate.params[key]]
+    if changed:
+        raise Refused(
+            Verdict.INVALID,
+            f"no block reads the changed param {', '.join(changed)}, so nothing would be tested. "
+            "Read it with ctx.param(name, default), or drop it",
+        )
+    if unread:
+        return [*trial.warnings, f"no block reads {', '.join(unread)} any more"]
+    return trial.warnings
+
+
+def inspect(candidate: Candidate, data: Dataset, runner: Runner) -> probes.Trial:
+    """What a trial on a sample showed, once the static checks have passed."""
+    static.check(candidate, data.schema)
+    return probes.trial(candidate, data, runner)

@@ -1,0 +1,22 @@
+"""What becomes of a candidate in the stages that run it."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from frozen.refusal import Refusal
+
+
+class Status(BaseModel):
+    """Handed from guard to validate to backtest to judge. After a refusal they only pass it on."""
+
+    candidate: str
+    sandbox: str
+    refusal: Refusal | None = None
+    warnings: list[str] = []
+    curve: list[float] = []
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())

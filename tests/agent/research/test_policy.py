@@ -1,0 +1,104 @@
+from collections import Counter
+
+import pytest
+
+from agent import library
+from agent.library import adopt
+from agent.record.events import Rejection
+from agent.record.ledger import Ledger
+from agent.research import policy
+from agent.research.playbook import Playbook
+from agent.research.researcher import Exhausted, Lead, edit
+from frozen.errors import AssayError
+from frozen.params import parse_params
+from tests.agent.record.ledgers import add, started
+
+
+def stops_after(ledger, gains, **spent):
+    for count, gain in enumerate(gains, 1):
+        add(ledger, gain, **spent)
+        stop = policy.stop(ledger)
+        if stop:
+            return count, stop.reason
+    return None
+
+
+def test_by_default_a_plateau_does_not_stop_a_run_before_ten(tmp_path):
+    count, reason = stops_after(started(tmp_path / "r", max_experiments=50), [0.001] * 20)
+    assert (count, reason) == (10, "the last 4 scored experiments gained no more than 0.0005")
+
+
+def test_the_organisers_rule_stops_after_four_and_ignores_crashes(tmp_path):
+    params = policy.apply_rules(parse_params({"search": {"rules": "organisers"}}))
+    assert (params.judge.select_on, params.search.max_experiments) == ("validation", 50)
+    rules = params.search.model_dump()
+    assert stops_after(started(tmp_path / "a", **rules), [0, 0.001, 0.0015, 0.002, 0.1])[0] == 4
+    assert stops_after(started(tmp_path / "b", **rules), [0, None, 0.001, None, 0.0015, 0.002])[0] == 6
+    assert stops_after(started(tmp_path / "c", **rules), [0, 0.001, 0.0015, 0.003]) is None
+
+
+def test_each_budget_stops_the_run(tmp_path):
+    assert stops_after(started(tmp_path / "a", max_tokens=250), [0] * 9, tokens=100)[0] == 3
+    assert stops_after(started(tmp_path / "b", max_hours=1), [0] * 9, seconds=1800)[0] == 2
+    assert stops_after(started(tmp_path / "c", max_experiments=5), [0] * 9)[0] == 5
+
+
+def test_refused_proposals_cost_no_experiment_but_are_bounded(tmp_path):
+    add(ledger := started(tmp_path / "r", max_experiments=2), 0)
+    for _ in range(policy.MAX_REJECTIONS):
+        assert policy.stop(ledger) is None
+        ledger.append(Rejection(by="critic", hypothesis="", reason=""))
+    assert policy.stop(ledger).reason == "4 proposals in a row were refused"
+
+
+def test_on_a_plateau_it_explores_more_and_prefers_the_unlike(tmp_path):
+    ledger, leads = started(tmp_path / "r"), Counter()
+    add(ledger, 0.005)
+    assert policy.exploration_rate(ledger) == 0.1
+    for _ in range(20):
+        unlike = add(ledger, 0.001, alike=-1)
+        parent = policy.lead(ledger).parent
+        leads["champion" if parent is ledger.champion else "unlike" if parent is unlike else "alike"] += 1
+    assert policy.exploration_rate(ledger) == 0.7
+    assert leads["unlike"] > leads["champion"] > leads["alike"]
+
+
+def test_the_playbook_builds_on_what_worked_and_skips_what_the_data_lacks(tmp_path):
+    ledger, played = started(tmp_path / "r", columns=()), {}
+    add(ledger, 0, candidate=adopt("fm"))
+    with pytest.raises(Exhausted):
+        while proposal := Playbook().propose(ledger, Lead(ledger.champion, exploring=False)):
+            played[proposal.move] = proposal
+            gain = 0.002 * len(played) if proposal.move != "linear-pairwise" else -0.01
+            add(ledger, gain, candidate=proposal.candidate, move=proposal.move)
+    lacking = {move.name for move in library.MOVES if {"context", "user_columns"} & set(move.needs)}
+    assert lacking and not lacking & played.keys()
+    assert next(iter(played)) == "linear"
+    latest = [p for p in played.values() if p.candidate.blocks == adopt("linear").blocks][-1]
+    assert latest.candidate.params["sessions"] is True
+    assert latest.candidate.params["loss"] == "pointwise"
+
+
+@pytest.mark.parametrize(
+    ("blocks", "params"),
+    [
+        ({"../frozen/scoring/metrics": ""}, {}),
+        ({}, {"judge.control": "x"}),
+        ({}, {"runner": {}}),
+        ({}, {"seed": 7}),
+    ],
+)
+def test_an_edit_outside_the_blocks_and_model_params_is_refused(blocks, params):
+    with pytest.raises(ValueError, match="is not"):
+        edit(adopt("fm"), blocks, params)
+
+
+def test_a_torn_last_line_is_dropped_and_an_edited_one_is_named(tmp_path):
+    add(ledger := started(tmp_path / "r"), 0.001)
+    file = ledger.folder / "ledger.jsonl"
+    file.write_bytes(file.read_bytes() + b'{"kind": "exper')
+    add(Ledger(ledger.folder), 0.002)
+    assert [e.result.transfer for e in Ledger(ledger.folder).experiments] == [0.001, 0.002]
+    file.write_text(file.read_text().replace("promising", "confirmed", 1))
+    with pytest.raises(AssayError, match="line 2 was edited"):
+        Ledger(ledger.folder)

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+
+from frozen.judge import verdict
+from frozen.scoring.bootstrap import compare
+from frozen.scoring.measure import measure, paired, standard_error
+from frozen.scoring.metrics import Lists
+from frozen.scoring.prediction import Prediction
+from tests.agent.record.ledgers import comparison
+
+
+def window(seed, users=600):
+    """Lists, and a maker of models that see the truth through noise."""
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=users * 6)
+    lists = Lists(np.repeat(np.arange(users), 6), rng.logistic(size=len(truth)) < truth)
+
+    def model(noise, jitter=0.0):
+        seeds = truth + noise * rng.normal(size=len(truth)) + jitter * rng.normal(size=(3, len(truth)))
+        return measure(lists, Prediction(seeds, seeds.mean(axis=0)))
+
+    return model
+
+
+def gain_of(ours, theirs):
+    return compare(ours, {"control": theirs})["control"]
+
+
+def test_the_same_inputs_give_the_same_answer():
+    model = window(0)
+    ours, theirs = {"valid": model(0.5, 0.2)}, {"valid": model(1.5)}
+    found = gain_of(ours, theirs)
+    assert found == gain_of(ours, theirs)
+    assert found.gain == pytest.approx(ours["valid"].primary - theirs["valid"].primary, abs=1e-6)
+    assert 0 < found.low < found.gain < found.high
+    assert verdict.decide(found) == "confirmed"
+    assert verdict.decide(gain_of(theirs, ours)) == "worse"
+
+
+def test_the_interval_has_the_width_of_real_sampling_noise():
+    pairs = [(model(1), model(1)) for model in map(window, range(150))]
+    spread = np.std([a.primary - b.primary for a, b in pairs])
+    a, b = pairs[0]
+    assert gain_of({"valid": a}, {"valid": b}).se == pytest.approx(spread, rel=0.2)
+    assert standard_error(paired(a, b)) == pytest.approx(spread, rel=0.2)
+
+
+def test_the_same_users_in_two_windows_are_not_twice_the_evidence():
+    model = window(0)
+    a, b = model(1), model(1)
+    twice = gain_of({"fold1": a, "valid": a}, {"fold1": b, "valid": b})
+    assert twice.se == pytest.approx(gain_of({"valid": a}, {"valid": b}).se, abs=1e-6)
+
+
+def test_a_window_counts_by_its_information():
+    small, large = window(0, 100), window(1, 900)
+    found = gain_of({"fold1": small(0), "valid": large(1)}, {"fold1": small(3), "valid": large(1)})
+    share = (found.gain - found.windows["valid"]) / (found.windows["fold1"] - found.windows["valid"])
+    assert share == pytest.approx(0.1, abs=0.02)
+
+
+def test_seed_noise_widens_the_interval():
+    model = window(0)
+    noisy, other = model(1, 2), model(1)
+    steady = type(noisy)(noisy.users, noisy.sums)
+    wide, narrow = (gain_of({"valid": side}, {"valid": other}).se for side in (noisy, steady))
+    assert wide**2 - narrow**2 == pytest.approx(noisy.seed_variance, rel=0.35)
+
+
+def test_a_sure_gain_that_most_windows_lack_is_not_confirmed():
+    lopsided = comparison(0.004).model_copy(
+        update={"windows": {"fold1": -1e-4, "fold2": -1e-4, "valid": 0.01}}
+    )
+    assert verdict.decide(lopsided) == "promising"
+
+
+def test_transfer_charges_for_instability_and_for_the_search():
+    steady = comparison(0.004)
+    assert verdict.transfer(steady, 1) == 0.004
+    assert verdict.transfer(steady.model_copy(update={"instability": 0.002}), 1) == 0.003
+    assert verdict.transfer(steady, 50) == pytest.approx(0.0033, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("prediction", "expected"),
+    [
+        ("primary on all up by 0.001", True),
+        ("GAUC on all up by 0.003", False),
+        ("nDCG on all down by 0.001", False),
+        ("primary on no such slice up by 0.001", None),
+        (None, None),
+    ],
+)
+def test_a_prediction_is_checked_in_code(prediction, expected):
+    assert verdict.came_true(prediction, comparison(0.002), {}) is expected
+
+
+def test_a_loser_that_beats_the_baseline_keeps_its_backtests():
+    model = window(0)
+    best, middle, worst = model(0), model(1.5), model(6)
+    assert verdict.clearly_worse(worst, best, middle)
+    assert not verdict.clearly_worse(middle, best, worst)

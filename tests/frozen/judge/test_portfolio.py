@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from frozen.judge.portfolio import select
+from frozen.scoring.metrics import Lists
+
+
+def world(users=1500):
+    rng = np.random.default_rng(0)
+    major, minor = rng.normal(size=(2, users * 6))
+    lists = Lists(np.repeat(np.arange(users), 6), rng.logistic(size=len(major)) < 1.5 * major + 0.6 * minor)
+    return lists, major, minor, rng
+
+
+def choose(lists, fusion="score", **scores):
+    return select({"valid": lists}, {name: {"valid": values} for name, values in scores.items()}, fusion)
+
+
+@pytest.mark.parametrize("fusion", ["score", "rank"])
+def test_a_model_that_lost_alone_gets_in_and_noise_does_not(fusion):
+    lists, major, minor, rng = world()
+    found = choose(lists, fusion, strong=major, weak=1000 * minor, noise=rng.normal(size=len(major)))
+    strong, weak = found.members.values()
+    assert list(found.members) == ["strong", "weak"]
+    assert weak.weight == pytest.approx(0.28, abs=0.05)
+    assert weak.alone < strong.alone < found.cross_validated["primary"]
+    assert weak.contribution == pytest.approx(found.in_sample["primary"] - strong.alone, abs=1e-6)
+    assert abs(found.correlations["strong"]["weak"]) < 0.05
+    fused = found.fuse({"strong": major, "weak": 1000 * minor}, lists.user)
+    assert lists.evaluate(fused).primary == pytest.approx(found.in_sample["primary"], abs=1e-3)
+
+
+def test_cross_validation_removes_the_optimism_of_blending_noise():
+    lists, major, _, rng = world(300)
+    optimism, left = [], []
+    for _ in range(8):
+        noise = {f"n{i}": rng.normal(size=len(major)) for i in range(12)}
+        found, chance = choose(lists, **noise), lists.evaluate(0 * major).primary
+        optimism.append(found.in_sample["primary"] - chance)
+        left.append(found.cross_validated["primary"] - chance)
+    assert np.mean(optimism) > 0.012 > 0.006 > abs(np.mean(left))
+
+
+def test_one_candidate_is_its_own_portfolio():
+    lists, major, *_ = world(50)
+    found = choose(lists, only=major)
+    assert found.members["only"].weight == 1
+    assert found.cross_validated == found.in_sample == lists.evaluate(major).summary()
