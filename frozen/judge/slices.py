@@ -9,7 +9,7 @@ from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.data.parquet import numpy
 from frozen.scoring.measure import measure, paired, standard_error
-from frozen.scoring.metrics import Lists
+from frozen.scoring.metrics import Lists, ratios
 from frozen.scoring.prediction import Prediction
 
 MIN_LISTS = 30
@@ -44,13 +44,13 @@ def by_slice(data: Dataset, ours: Prediction, control: Prediction) -> dict[str, 
 
 def _slice(lists: Lists, scores: Array, control: Prediction, share: float) -> Slice:
     ours, theirs = lists.evaluate(scores), measure(lists, control)
-    gauc, ndcg, gain = np.subtract([*ours.summary().values()], [*theirs.summary().values()])
+    gauc, ndcg = ratios(ours.sums.sum(axis=1)) - ratios(theirs.sums.sum(axis=1))
     figures = {
         "share": share,
         "primary": ours.primary,
         "se": standard_error(ours.sums),
         "oracle": lists.evaluate(lists.label).primary,
-        "gain": gain,
+        "gain": ours.primary - theirs.primary,
         "gain_se": standard_error(paired(ours, theirs)),
         "gauc": gauc,
         "ndcg": ndcg,
