@@ -19,4 +19,4 @@ def check_machine(candidate: Candidate, runner: Runner) -> None:
 
 
 def _trusting_shipped(candidate: Candidate, runner: Runner) -> Runner:
-    return runner.changed(allow_unconfined=True) if pins.is_shipped(candidate) else runner
+    return runner.model_copy(update={"allow_unconfined": True}) if pins.is_shipped(candidate) else runner

@@ -15,6 +15,7 @@ from frozen.judge.judge import judge
 from frozen.judge.submit import submit
 from frozen.params import STARTING_MODEL, load_params, parse_params
 from frozen.scoring.prediction import Prediction
+from frozen.training import gates
 from frozen.training.status import Status
 from tests.candidates import SHELVES, candidate
 
@@ -43,6 +44,10 @@ def test_the_starting_blocks_are_the_librarys_fm():
         paths.CODE / "blocks", load_params(paths.CODE / "params.yaml").model
     ) == adopt("fm")
     assert adopt("fm").params == STARTING_MODEL
+
+
+def test_a_shipped_model_passes_the_gates(shop):
+    assert gates.admit(adopt("linear"), None, shop, parse_params({}).runner) == []
 
 
 @pytest.fixture(scope="module")
