@@ -20,9 +20,12 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "1k-run": pipeline.large_run,
 }
 
-if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+wanted = sys.argv[1:] or list(BENCHMARKS)
+unknown = set(wanted) - BENCHMARKS.keys()
+if unknown:
     sys.exit(f"No benchmark is named {min(unknown)}. Choose from: {' '.join(BENCHMARKS)}")
+
 print(markdown.table(("Work", "Measured", "Target"), []))
-for name in sys.argv[1:] or BENCHMARKS:
+for name in wanted:
     for row in BENCHMARKS[name]():
         print(f"| {' | '.join(row)} |", flush=True)

@@ -21,56 +21,69 @@ LABELS = {
 
 
 def pages() -> list[Path]:
+    """The pages that may hold figures."""
     return [CODE / "README.md", *sorted(CODE.glob("docs/*.md"))]
 
 
 def refresh(page: str) -> str:
+    """The page with each of its figures made again from the published runs."""
     makers: dict[str, Callable[..., str]] = {
-        f.__name__: f for f in (headline, run, minutes, study, researcher)
+        "headline": headline,
+        "run": run,
+        "minutes": minutes,
+        "study": study,
+        "researcher": researcher,
     }
 
     def fill(match: re.Match[str]) -> str:
-        kind, *arguments = match[2].split()
-        return f"{match[1]}{makers[kind](*arguments)}\n{match[3]}"
+        opening, request, closing = match.groups()
+        kind, *arguments = request.split()
+        return f"{opening}{makers[kind](*arguments)}\n{closing}"
 
     return BLOCK.sub(fill, page)
 
 
 def headline() -> str:
+    """A table with one row for each published run: the FM beside the portfolio."""
     rows = []
     for name, label in LABELS.items():
         final = _final(Ledger(PUBLISHED / name))
         fm, ours = final.others["fm_mean"], final.final
         assert fm.test and ours.test
-        pairs = (
-            f"{a['primary']:.4f} → {b['primary']:.4f}"
-            for a, b in ((fm.valid, ours.valid), (fm.test, ours.test))
-        )
-        rows.append((label, *pairs, _interval(final.gains["fm_mean"])))
-    return markdown.table(
-        ("Log and researcher", "Validation: FM → Assay", "Test: FM → Assay", "Test gain (95%)"), rows
-    )
+        valid = f"{fm.valid['primary']:.4f} → {ours.valid['primary']:.4f}"
+        test = f"{fm.test['primary']:.4f} → {ours.test['primary']:.4f}"
+        rows.append((label, valid, test, _interval(final.gains["fm_mean"])))
+
+    header = ("Log and researcher", "Validation: FM → Assay", "Test: FM → Assay", "Test gain (95%)")
+    return markdown.table(header, rows)
 
 
 def run(name: str) -> str:
+    """A table of one run's portfolio and its rivals."""
     ledger = Ledger(PUBLISHED / name)
-    gains = [_interval(_final(ledger).gains[key]) for key in summary.LABELS if key in _final(ledger).gains]
-    rows = [
-        (label, f"{row.valid['primary']:.4f}", f"{row.test['primary']:.4f}" if row.test else "", gain)
-        for (label, row), gain in zip(summary.table(ledger), [*gains, ""], strict=True)
-    ]
+    final = _final(ledger)
+    gains = [_interval(final.gains[key]) for key in summary.LABELS if key in final.gains]
+    gains.append("")  # the last row is the portfolio itself
+
+    rows = []
+    for (label, row), gain in zip(summary.table(ledger), gains, strict=True):
+        test = f"{row.test['primary']:.4f}" if row.test else ""
+        rows.append((label, f"{row.valid['primary']:.4f}", test, gain))
     return markdown.table(("Model", "Validation", "Test", "The portfolio's test gain over it (95%)"), rows)
 
 
 def minutes(name: str) -> str:
+    """A sentence on how long the run took."""
     ledger = Ledger(PUBLISHED / name)
     return f"The whole run of {len(ledger.experiments)} experiments took {ledger.seconds / 60:.1f} minutes."
 
 
 def researcher(name: str) -> str:
+    """A sentence on what became of a language model's proposals."""
     ledger = Ledger(PUBLISHED / name)
     proposed = ledger.experiments[1:]
-    ran, code = [e for e in proposed if e.result.valid], [e for e in proposed if e.change == "new code"]
+    ran = [experiment for experiment in proposed if experiment.result.valid]
+    code = [experiment for experiment in proposed if experiment.change == "new code"]
     repairs = len(ledger.all(Experiment)) - len(ledger.experiments)
     return (
         f"The model proposed {len(proposed)} experiments, {len(code)} of them with new code. "
@@ -80,6 +93,7 @@ def researcher(name: str) -> str:
 
 
 def study(name: str) -> str:
+    """The published study's tables."""
     return (PUBLISHED / "studies" / f"{name}.md").read_text("utf-8").strip()
 
 

@@ -22,8 +22,9 @@ class Cost:
 
 
 def meter(work: Callable[[], object], *, own_memory: bool = False) -> Cost:
-    """Memory is the peak over our child processes together, with shared pages counted once."""
-    me, peak = psutil.Process(), 0
+    """The cost of the work. Memory is the peak over our child processes, with shared pages counted once."""
+    me = psutil.Process()
+    peak = 0
 
     def timed() -> float:
         began = time.perf_counter()
@@ -34,10 +35,15 @@ def meter(work: Callable[[], object], *, own_memory: bool = False) -> Cost:
         running = thread.submit(timed)
         while wait([running], 0.2).not_done or not peak:
             with contextlib.suppress(psutil.Error):
-                tree = [me] * own_memory + me.children(recursive=True)
-                peak = max(peak, sum(process.memory_full_info().pss for process in tree), 1)
+                tree = me.children(recursive=True)
+                if own_memory:
+                    tree.append(me)
+                used = sum(process.memory_full_info().pss for process in tree)
+                peak = max(peak, used, 1)  # at least 1, so that the loop ends even with nothing to measure
     return Cost(running.result(), peak / 1e9)
 
 
 def fastest(work: Callable[[], object], repeats: int) -> Cost:
-    return min((meter(work, own_memory=True) for _ in range(repeats)), key=lambda cost: cost.seconds)
+    """The cost of the quickest of several tries, in this process."""
+    costs = [meter(work, own_memory=True) for _ in range(repeats)]
+    return min(costs, key=lambda cost: cost.seconds)

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -36,26 +35,33 @@ TRIVIAL = {
 
 
 def overhead() -> Iterator[Row]:
+    """The cost of an experiment in which training takes no time."""
     with _workspace("simulated") as home:
-        lab, params = DvcLab(home, lambda _: None), _settings("simulated")
+        lab = DvcLab(home, lambda _: None)
+        params = _settings("simulated")
         lab.prepare("simulated")
-        first, second = (Candidate(blocks=TRIVIAL, params={"sign": sign}) for sign in (-1, 1))
+
+        first, second, third = (Candidate(blocks=TRIVIAL, params={"sign": sign}) for sign in (-1, 1, 2))
         lab.run("first", first, params.changed(model=first.params))
+
         # The control ranks backwards, so that no backtest is skipped. Its own were, and are made up here.
         params = params.changed(judge=params.judge.changed(control=first.hash))
         lab.run("second", second, params.changed(model=second.params))
-        third = Candidate(blocks=TRIVIAL, params={"sign": 2})
+
         cost = meter(lambda: lab.run("third", third, params.changed(model=third.params)))
         assert len(lab.judgement().against["control"].windows) == 4
     yield "One experiment with a trivial candidate", str(cost), "12 s"
 
 
 def freeze(dataset: str, target: str) -> Iterator[Row]:
+    """The cost of the freeze stage."""
     with _workspace(dataset) as home:
-        yield f"`{dataset}`: freeze", str(_python(home, "-m", "stages.freeze")), target
+        cost = _python(home, "-m", "stages.freeze")
+        yield f"`{dataset}`: freeze", str(cost), target
 
 
 def capped_freeze() -> Iterator[Row]:
+    """The cost of freezing a log that is larger than the memory that DuckDB may use."""
     script = (
         "from pathlib import Path; from frozen.data.freeze import freeze;"
         "from frozen.data.presets import resolve;"
@@ -68,10 +74,15 @@ def capped_freeze() -> Iterator[Row]:
 
 
 def pure_run() -> Iterator[Row]:
+    """The cost of a whole run at Pure's size, part by part."""
     with _workspace("simulated-pure") as home:
         cost = _python(home, "-c", "import assay; assay.main()", "run")
         ledger = Ledger(home / "runs/simulated-pure")
-    assert len(ledger.experiments) == 10 and all(e.result.valid for e in ledger.experiments) and ledger.finish
+
+    assert len(ledger.experiments) == 10
+    assert all(experiment.result.valid for experiment in ledger.experiments)
+    assert ledger.finish
+
     parts = {
         "freeze and baseline": ledger.start.seconds,
         "experiments": sum(e.seconds for e in ledger.experiments),
@@ -81,33 +92,42 @@ def pure_run() -> Iterator[Row]:
 
 
 def large_run() -> Iterator[Row]:
+    """The cost of one experiment on the large log, stage by stage."""
     began: dict[str, float] = {}
 
     def note(stage: str) -> None:
         began[stage] = time.perf_counter()
 
     with _workspace("simulated-1k") as home:
-        lab, params = DvcLab(home, note), _settings("simulated-1k").changed(finalize={"submit": True})
+        lab = DvcLab(home, note)
+        params = _settings("simulated-1k").changed(finalize={"submit": True})
         cost = meter(lambda: lab.run("fm", adopt("fm"), params))
         note("end")
-        assert len(lab.judgement().against["control"].windows) == 4 and lab.final().look == 1
+        assert len(lab.judgement().against["control"].windows) == 4
+        assert lab.final().look == 1
+
     parts = {stage: began[following] - began[stage] for stage, following in pairwise(began)}
     yield "`simulated-1k`: every stage, with one FM experiment", f"{cost}: {_listed(parts)}", "1,800 s, 12 GB"
 
 
 def scaling() -> Iterator[Row]:
-    costs = []
-    for factor in (1, 10):
-        with _workspace("log") as home:
-            rows = (26_000 * factor, 9_000 * factor, 10_000 * factor)
-            simulate(home / "log", Size(1_500 * factor, 600 * factor, rows, 8_000 * factor), seed=0)
-            adopt("linear").write_blocks(home / "blocks")
-            settings = {"dataset": "log", "model": adopt("linear").params, "finalize": {"submit": True}}
-            (home / "params.yaml").write_text(dump_yaml(settings))
-            costs.append([_python(home, "-m", f"stages.{stage}") for stage in STAGES])
-    for stage, small, large in zip(STAGES, *costs, strict=True):
+    """For each stage, how its cost grows with ten times the rows."""
+    for stage, small, large in zip(STAGES, _stage_costs(1), _stage_costs(10), strict=True):
         ratios = f"{large.seconds / small.seconds:.1f}x time, {large.gigabytes / small.gigabytes:.1f}x memory"
         yield f"45,000 to 450,000 rows: {stage}", f"{ratios} ({large})", "12x, 10x"
+
+
+def _stage_costs(factor: int) -> list[Cost]:
+    """The cost of each stage on a log of `factor` times 45,000 rows."""
+    with _workspace("log") as home:
+        rows = (26_000 * factor, 9_000 * factor, 10_000 * factor)
+        simulate(home / "log", Size(1_500 * factor, 600 * factor, rows, 8_000 * factor), seed=0)
+
+        linear = adopt("linear")
+        linear.write_blocks(home / "blocks")
+        settings = {"dataset": "log", "model": linear.params, "finalize": {"submit": True}}
+        (home / "params.yaml").write_text(dump_yaml(settings))
+        return [_python(home, "-m", f"stages.{stage}") for stage in STAGES]
 
 
 def _listed(parts: dict[str, float]) -> str:
@@ -117,7 +137,8 @@ def _listed(parts: dict[str, float]) -> str:
 @contextmanager
 def _workspace(dataset: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        workspace.create(home := Path(folder))
+        home = Path(folder)
+        workspace.create(home)
         (home / "params.yaml").write_text(dump_yaml(_settings(dataset).written()))
         if dataset.startswith("simulated"):
             resolve(dataset, CODE)  # simulated once, kept in data/, and not part of any figure
@@ -130,6 +151,5 @@ def _settings(dataset: str) -> Params:
 
 
 def _python(home: Path, *arguments: str) -> Cost:
-    return meter(
-        partial(subprocess.run, [sys.executable, *arguments], cwd=home, check=True, stdout=sys.stderr)
-    )
+    command = [sys.executable, *arguments]
+    return meter(lambda: subprocess.run(command, cwd=home, check=True, stdout=sys.stderr))

@@ -11,10 +11,11 @@ from frozen.contracts import Array
 
 
 def primary(users: list[int], labels: list[int], scores: list[float]) -> float:
-    """Plain Python, one user at a time."""
+    """The primary metric in plain Python, one user at a time."""
     lists = defaultdict(list)
     for user, label, score in zip(users, labels, scores, strict=True):
         lists[user].append((score, label))
+
     weighted = weights = ndcg = 0.0
     for rows in lists.values():
         rows.sort(key=lambda row: -row[0])
@@ -29,12 +30,16 @@ def primary(users: list[int], labels: list[int], scores: list[float]) -> float:
 
 
 def _auc(rows: list[tuple[float, int]], positives: int) -> float:
-    rank_sum, below = 0.0, 0
+    rank_sum = 0.0
+    below = 0
     for _, tied in groupby(reversed(rows), key=lambda row: row[0]):
         labels = [label for _, label in tied]
         rank_sum += sum(labels) * (below + (len(labels) + 1) / 2)
         below += len(labels)
-    return (rank_sum - positives * (positives + 1) / 2) / (positives * (len(rows) - positives))
+
+    wins = rank_sum - positives * (positives + 1) / 2
+    negatives = len(rows) - positives
+    return wins / (positives * negatives)
 
 
 def _dcg(labels: list[int]) -> float:
@@ -44,7 +49,8 @@ def _dcg(labels: list[int]) -> float:
 def fm_epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[Callable[[Array], Array]]:
     """The official FM with `np.add.at`. Yields its scoring function after each epoch."""
     vectors = np.random.default_rng(seed).normal(0, 0.01, (size, 16)).astype(np.float32)
-    weights, bias = np.zeros(size, np.float32), np.zeros((), np.float32)
+    weights = np.zeros(size, np.float32)
+    bias = np.zeros((), np.float32)
     moments = [(np.zeros_like(table), np.zeros_like(table)) for table in (vectors, weights)]
 
     def forward(x: Array) -> tuple[Array, Array, Array]:
@@ -53,16 +59,22 @@ def fm_epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[Call
         pairs = 0.5 * ((total**2).sum(axis=1) - (each**2).sum(axis=(1, 2)))
         return bias + weights[x].sum(axis=1) + pairs, each, total
 
-    shuffler, step = np.random.default_rng(seed), 0
+    shuffler = np.random.default_rng(seed)
+    step = 0
     while True:
         order = shuffler.permutation(len(slots))
         for start in range(0, len(order), 8192):
-            batch, step = order[start : start + 8192], step + 1
-            logit, each, total = forward(x := slots[batch])
-            error = (1 / (1 + np.exp(-np.clip(logit, -30, 30))) - label[batch]) / len(batch)
+            batch = order[start : start + 8192]
+            x = slots[batch]
+            logit, each, total = forward(x)
+            probability = 1 / (1 + np.exp(-np.clip(logit, -30, 30)))
+            error = (probability - label[batch]) / len(batch)
+
             gradients = np.zeros_like(vectors), np.zeros_like(weights)
             np.add.at(gradients[0], x, error[:, None, None] * (total[:, None] - each))
             np.add.at(gradients[1], x, error[:, None])
+
+            step += 1
             for table, gradient, (first, second) in zip((vectors, weights), gradients, moments, strict=True):
                 gradient += 1e-6 * table
                 first[:] = 0.9 * first + 0.1 * gradient

@@ -29,25 +29,32 @@ KEPT = ("ledger.jsonl", "transcript.jsonl", "final.json", "report.html", "candid
 def record(name: str) -> None:
     """In a clone of its own, so that no run's look at a test window blocks another's."""
     with tempfile.TemporaryDirectory() as folder:
-        git(home := Path(folder), "clone", "--quiet", CODE, ".")
-        assay = [Path(sys.executable).with_name("assay")]
+        home = Path(folder)
+        git(home, "clone", "--quiet", CODE, ".")
+        assay = Path(sys.executable).with_name("assay")
+
         if name in STUDIES:
-            subprocess.run([*assay, "study", name, *REAL], cwd=home, check=True)
+            subprocess.run([assay, "study", name, *REAL], cwd=home, check=True)
             shutil.copytree(home / "runs/studies", PUBLISHED / "studies", dirs_exist_ok=True)
             return
-        (run := home / "runs" / name).mkdir(parents=True)
-        if (transcript := PUBLISHED / name / "transcript.jsonl").exists():
+
+        run = home / "runs" / name
+        run.mkdir(parents=True)
+        transcript = PUBLISHED / name / "transcript.jsonl"
+        if transcript.exists():
             shutil.copy(transcript, run)
-        subprocess.run([*assay, "run", "--name", name, *RUNS[name]], cwd=home, check=True)
+        subprocess.run([assay, "run", "--name", name, *RUNS[name]], cwd=home, check=True)
         keep(run)
 
 
 def keep(run: Path) -> None:
-    """Everything but the submission and the fitted models, which hold data."""
+    """Publish everything but the submission and the fitted models, which hold data."""
+
+    def left_out(folder: str, names: list[str]) -> set[str]:
+        return set(names) - set(KEPT) if folder == str(run) else set()
+
     shutil.rmtree(PUBLISHED / run.name, ignore_errors=True)
-    shutil.copytree(
-        run, PUBLISHED / run.name, ignore=lambda at, names: set(names) - set(KEPT) if at == str(run) else []
-    )
+    shutil.copytree(run, PUBLISHED / run.name, ignore=left_out)
 
 
 if __name__ == "__main__":

@@ -24,10 +24,12 @@ class Candidate(BaseModel):
     @property
     def essence(self) -> str:
         """Equal for candidates that differ only in comments, docstrings and layout."""
-        return sha256_json([{name: _bare(text) for name, text in self.blocks.items()}, self.params])
+        bare_blocks = {name: _bare(text) for name, text in self.blocks.items()}
+        return sha256_json([bare_blocks, self.params])
 
     @classmethod
     def from_blocks(cls, folder: Path, params: dict[str, JsonValue]) -> Self:
+        """The candidate made of the six blocks in `folder` and these params."""
         try:
             blocks = {name: (folder / f"{name}.py").read_text("utf-8-sig") for name in SIGNATURES}
         except (OSError, UnicodeError) as error:
@@ -44,10 +46,12 @@ class Candidate(BaseModel):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """The saved candidate, provided that it still has the hash that names its folder."""
         try:
             params = json.loads((folder / "params.json").read_bytes())
         except (OSError, ValueError) as error:
             raise AssayError(f"cannot read the stored candidate {folder.name}: {error}") from None
+
         candidate = cls.from_blocks(folder, params)
         if candidate.hash != folder.name:
             raise AssayError(f"{folder} was edited: its blocks and params no longer have that hash")
@@ -55,6 +59,7 @@ class Candidate(BaseModel):
 
 
 def _bare(source: str) -> str:
+    """The source without comments, docstrings or layout. Unchanged if it does not parse."""
     try:
         tree = ast.parse(source)
         for node in ast.walk(tree):

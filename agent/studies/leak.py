@@ -1,10 +1,11 @@
-"""Running per-row history against history frozen at the cut-off."""
+"""Running per-row history against history that stops at the cut-off."""
 
 import numpy as np
 
 from agent.present import markdown
 from agent.present.report import svg
 from agent.studies import ungated
+from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.params import Runner
 from frozen.scoring.measure import standard_error
@@ -12,24 +13,34 @@ from frozen.scoring.metrics import centre
 
 
 def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
-    rows, points = [], []
+    """The study's table in Markdown, and its plot in SVG."""
+    rows = []
+    points = []
     for name, running in (("Frozen at the cut-off", False), ("Running (a leak)", True)):
-        primary, variance = {}, 0.0
+        candidate = ungated.user_history(running=running)
+        primary = {}
+        variance = {}
         for window in ("test", "valid"):
-            prediction, features = ungated.score(ungated.user_history(running=running), window, data, runner)
+            prediction, features = ungated.score(candidate, window, data, runner)
             lists = data.lists(window)
             found = lists.evaluate(prediction.scores)
-            primary[window], margin = found.primary, 1.96 * standard_error(found.sums)
-            points.append(
-                (f"{name}, {window}", found.primary, found.primary - margin, found.primary + margin)
-            )
-            # From each user's first row, so that a constant gives exactly zero.
-            _, first, index = np.unique(lists.user, return_index=True, return_inverse=True)
-            variance = float(np.var(centre(features["record"] - features["record"][first][index], index)))
-        gap = primary["valid"] - primary["test"]
-        rows.append(
-            (name, f"{primary['valid']:.4f}", f"{primary['test']:.4f}", f"{gap:+.4f}", f"{variance:.2g}")
-        )
+            primary[window] = found.primary
+            variance[window] = _variance_within_users(features["record"], lists.user)
+
+            margin = 1.96 * standard_error(found.sums)
+            low, high = found.primary - margin, found.primary + margin
+            points.append((f"{name}, {window}", found.primary, low, high))
+
+        valid, test = primary["valid"], primary["test"]
+        rows.append((name, f"{valid:.4f}", f"{test:.4f}", f"{valid - test:+.4f}", f"{variance['valid']:.2g}"))
+
     header = ("User history", "Validation", "Test", "Gap", "Variance of the user's rate within a user")
     plot = svg.intervals(f"What a running history does\n{label}", "Primary metric", points[::-1])
     return markdown.table(header, rows), plot
+
+
+def _variance_within_users(values: Array, user: Array) -> float:
+    _, first, index = np.unique(user, return_index=True, return_inverse=True)
+    # From each user's first row, so that a constant gives exactly zero.
+    moved = values - values[first][index]
+    return float(np.var(centre(moved, index)))

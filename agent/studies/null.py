@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import JsonValue
@@ -15,6 +16,7 @@ from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.judge.verdict import decide
 from frozen.params import Runner
+from frozen.refusal import Verdict
 from frozen.scoring.bootstrap import Comparison, Measurements, compare
 from frozen.scoring.measure import information, measure
 from frozen.scoring.metrics import Lists
@@ -34,49 +36,84 @@ RULES: dict[str, Callable[[Comparison, Comparison], bool]] = {
     "Any gain on validation": lambda valid, _: valid.gain > 0,
     "The same, and wins most folds": lambda valid, pooled: valid.gain > 0 and _wins_folds(pooled),
     "P(gain) > 0.95 on validation": lambda valid, _: valid.p_gain > 0.95,
-    "Assay: promising or confirmed": lambda _, pooled: decide(pooled) in ("promising", "confirmed"),
-    "Assay: confirmed": lambda _, pooled: decide(pooled) == "confirmed",
+    "Assay: promising or confirmed": lambda _, pooled: (
+        decide(pooled) in (Verdict.PROMISING, Verdict.CONFIRMED)
+    ),
+    "Assay: confirmed": lambda _, pooled: decide(pooled) is Verdict.CONFIRMED,
 }
 
 
+class Rate(NamedTuple):
+    """How often a rule said yes, with a 95% interval."""
+
+    share: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.share:.1%} ({self.low:.1%} to {self.high:.1%})"
+
+
 def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
+    """The study's table and notes in Markdown, and its plot in SVG."""
     lists = {window: data.lists(window) for window in (*data.folds, "valid")}
     models = _train(data, runner, list(lists))
-    plain = [_measure(lists, model) for model in models]
-    null, planted = [], []
-    for at in range(MODELS):
-        # Round a circle, so that each model is as often the control as the candidate and its luck cancels.
-        controls = [plain[(at + step) % MODELS] for step in range(1, MODELS // 2 + 1)]
-        null += (pairs := _compare(plain[at], controls))
-        target = PLANTED_SE * np.mean([pooled.se for _, pooled in pairs])
-        planted += _compare(_plant(lists, models[at], plain[at], float(target)), controls)
+    null, planted = _pairs(lists, models)
 
-    rows, points = [], []
+    rows = []
+    points = []
     for name, rule in RULES.items():
-        false, true = (_rate([rule(*pair) for pair in pairs]) for pairs in (null, planted))
-        expected = f"{RUN_LENGTH * false[0]:.1f} (at most {RUN_LENGTH * false[2]:.1f})"
-        rows.append((name, *("{:.1%} ({:.1%} to {:.1%})".format(*rate) for rate in (false, true)), expected))
-        points += [(f"{name}: noise", *false), (f"{name}: real", *true)]
-    header = ("Accept rule", "Yes to noise", "Yes to a planted gain", f"False yeses in a run of {RUN_LENGTH}")
-    se, spread = np.mean([pooled.se for _, pooled in null]), np.sqrt(np.mean([p.gain**2 for _, p in null]))
+        to_noise = _rate([rule(*pair) for pair in null])
+        to_gain = _rate([rule(*pair) for pair in planted])
+        expected = f"{RUN_LENGTH * to_noise.share:.1f} (at most {RUN_LENGTH * to_noise.high:.1f})"
+        rows.append((name, str(to_noise), str(to_gain), expected))
+        points += [(f"{name}: noise", *to_noise), (f"{name}: real", *to_gain)]
+
+    se = np.mean([pooled.se for _, pooled in null])
+    spread = np.sqrt(np.mean([pooled.gain**2 for _, pooled in null]))
     notes = (
         f"{len(null)} comparisons of each kind, between {MODELS} trained models. The judge's mean standard "
         f"error was {se:.5f}, and the real spread of the null gains {spread:.5f}. The planted gain is "
         f"{PLANTED_SE} standard errors. The 95% intervals treat comparisons as independent; since they "
         "share models, the true intervals are wider."
     )
+
+    header = ("Accept rule", "Yes to noise", "Yes to a planted gain", f"False yeses in a run of {RUN_LENGTH}")
     plot = svg.intervals(f"How often each rule says yes\n{label}", "Share of comparisons", points)
     return f"{markdown.table(header, rows)}\n\n{notes}", plot
 
 
 def _train(data: Dataset, runner: Runner, windows: list[str]) -> list[Seeds]:
+    """For each model, its seeds' scores by window. One job for each window trains them all."""
     source = (Path(__file__).parent / "blocks/subsample.py").read_text("utf-8")
     params: dict[str, JsonValue] = {"loss": "pointwise", "crosses": False, "seeds_each": runner.seeds}
     candidate = edit(adopt("linear"), {"train": source}, params)
     many = runner.model_copy(update={"seeds": MODELS * runner.seeds, "first_seed": 0, "timeout_s": 6 * 3600})
-    fitted = run_all([Order(candidate, window) for window in windows], data, many)
-    seeds = {w: np.split(f.predictions[w].seeds, MODELS) for w, f in zip(windows, fitted, strict=True)}
-    return [{window: seeds[window][at] for window in windows} for at in range(MODELS)]
+    fits = run_all([Order(candidate, window) for window in windows], data, many)
+
+    models: list[Seeds] = [{} for _ in range(MODELS)]
+    for window, fit in zip(windows, fits, strict=True):
+        by_model = np.split(fit.predictions[window].seeds, MODELS)
+        for model, seeds in zip(models, by_model, strict=True):
+            model[window] = seeds
+    return models
+
+
+def _pairs(lists: dict[str, Lists], models: list[Seeds]) -> tuple[list[Pair], list[Pair]]:
+    """Every pair of models compared as they are, and again with a gain planted in the candidate."""
+    plain = [_measure(lists, model) for model in models]
+    null = []
+    planted = []
+    for at in range(MODELS):
+        # Round a circle, so that each model is as often the control as the candidate and its luck cancels.
+        controls = [plain[(at + step) % MODELS] for step in range(1, MODELS // 2 + 1)]
+        pairs = _compare(plain[at], controls)
+        null += pairs
+
+        target = PLANTED_SE * np.mean([pooled.se for _, pooled in pairs])
+        improved = _plant(lists, models[at], plain[at], float(target))
+        planted += _compare(improved, controls)
+    return null, planted
 
 
 def _measure(lists: dict[str, Lists], model: Seeds) -> Measurements:
@@ -85,16 +122,18 @@ def _measure(lists: dict[str, Lists], model: Seeds) -> Measurements:
 
 def _compare(ours: Measurements, others: list[Measurements]) -> list[Pair]:
     rivals = {str(at): rival for at, rival in enumerate(others)}
-    return list(
-        zip(compare({"valid": ours["valid"]}, rivals).values(), compare(ours, rivals).values(), strict=True)
-    )
+    on_valid = compare({"valid": ours["valid"]}, rivals)
+    pooled = compare(ours, rivals)
+    return [(on_valid[name], pooled[name]) for name in rivals]
 
 
 def _plant(lists: dict[str, Lists], model: Seeds, before: Measurements, gain: float) -> Measurements:
     """Nudge the model's scores towards the labels, until it beats its former self by `gain`."""
-    weights, nudge = [information(measured) for measured in before.values()], 0.01
+    weights = [information(measured) for measured in before.values()]
+    nudge = 0.01
     for _ in range(4):
-        after = _measure(lists, {w: seeds + nudge * lists[w].label for w, seeds in model.items()})
+        nudged = {window: seeds + nudge * lists[window].label for window, seeds in model.items()}
+        after = _measure(lists, nudged)
         reached = np.average([after[w].primary - before[w].primary for w in before], weights=weights)
         nudge *= gain / reached if reached > 0 else 4
     return after
@@ -105,6 +144,6 @@ def _wins_folds(pooled: Comparison) -> bool:
     return 2 * sum(gain > 0 for gain in folds) > len(folds)
 
 
-def _rate(answers: list[bool]) -> tuple[float, float, float]:
+def _rate(answers: list[bool]) -> Rate:
     low, high = binomtest(sum(answers), len(answers)).proportion_ci()
-    return sum(answers) / len(answers), low, high
+    return Rate(sum(answers) / len(answers), low, high)

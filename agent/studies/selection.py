@@ -17,7 +17,7 @@ from frozen.data.dataset import Dataset
 from frozen.judge import verdict
 from frozen.params import BASELINE, Runner
 from frozen.refusal import Refused
-from frozen.scoring.bootstrap import Measurements, compare
+from frozen.scoring.bootstrap import Comparison, Measurements, compare
 from frozen.scoring.measure import measure
 from frozen.training import gates
 from frozen.training.executor import Order, run_all
@@ -39,69 +39,89 @@ class Entry:
 
 
 def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
-    windows, pool = (*data.folds, "valid"), _pool()
-    fm = {w: measure(data.lists(w), baselines.official_fm(data, w)[w]) for w in windows}
-    with ThreadPoolExecutor(2) as threads:
-        entries = list(threads.map(lambda name: _enter(name, *pool[name], len(pool), fm, data, runner), pool))
+    """The study's three tables in Markdown, and its plot in SVG."""
+    entries = _enter_all(data, runner)
     honest = [entry for entry in entries if not entry.leaky]
+    leaky = [entry for entry in entries if entry.leaky]
+    admitted = [entry for entry in entries if entry.admitted]
+
     greedy = max(entries, key=lambda e: e.valid)
-    guarded = max((e for e in entries if e.admitted), key=lambda e: e.transfer)
+    guarded = max(admitted, key=lambda e: e.transfer)
     picks = {
         "Greedy on validation": greedy,
         "Greedy on validation, had there been no leaks": max(honest, key=lambda e: e.valid),
         "Assay's gates and rule": guarded,
         "The best in hindsight": max(entries, key=lambda e: e.test),
     }
-    chosen = [(rule, e.name, f"{e.valid:.4f}", f"{e.test:.4f}") for rule, e in picks.items()]
-    ranking = [
-        (
-            name,
-            *(
-                f"{spearmanr([getattr(e, by) for e in some], [e.test for e in some])[0]:+.2f}"
-                for some in (entries, honest)
-            ),
-        )
-        for name, by in (
-            ("Validation", "valid"),
-            ("The folds", "folds"),
-            ("Both, as Assay pools them", "transfer"),
-        )
-    ]
-    everyone = [
-        (
-            e.name,
-            "admitted" if e.admitted else "refused",
-            f"{e.valid:.4f}",
-            f"{e.folds:+.4f}",
-            f"{e.test:.4f}",
-        )
-        for e in entries
-    ]
-    tables = (
-        markdown.table(("Rule", "Its choice", "Validation", "Test"), chosen),
-        markdown.table(("Rank correlation with test", "Whole pool", "Without the leaks"), ranking),
-        markdown.table(("Candidate", "Gates", "Validation", "Gain on the folds", "Test"), everyone),
-    )
-    series = {"Honest": honest, "Planted leak": [e for e in entries if e.leaky]}
+    tables = (_picks_table(picks), _correlations_table(entries, honest), _entries_table(entries))
+
+    series = {
+        "Honest": [(entry.valid, entry.test) for entry in honest],
+        "Planted leak": [(entry.valid, entry.test) for entry in leaky],
+    }
     plot = svg.scatter(
         f"Greedy and guarded selection from a pool with planted leaks\n{label}",
         "Validation primary",
         "Test primary",
-        {name: [(e.valid, e.test) for e in some] for name, some in series.items()},
+        series,
         {"Greedy picks this": (greedy.valid, greedy.test), "Assay picks this": (guarded.valid, guarded.test)},
     )
     return "\n\n".join(tables), plot
 
 
+def _picks_table(picks: dict[str, Entry]) -> str:
+    rows = [(rule, entry.name, f"{entry.valid:.4f}", f"{entry.test:.4f}") for rule, entry in picks.items()]
+    return markdown.table(("Rule", "Its choice", "Validation", "Test"), rows)
+
+
+def _correlations_table(entries: list[Entry], honest: list[Entry]) -> str:
+    fields = {"Validation": "valid", "The folds": "folds", "Both, as Assay pools them": "transfer"}
+    rows = [(name, _correlation(entries, by), _correlation(honest, by)) for name, by in fields.items()]
+    return markdown.table(("Rank correlation with test", "Whole pool", "Without the leaks"), rows)
+
+
+def _correlation(entries: list[Entry], field: str) -> str:
+    in_development = [getattr(entry, field) for entry in entries]
+    on_test = [entry.test for entry in entries]
+    correlation, _ = spearmanr(in_development, on_test)
+    return f"{correlation:+.2f}"
+
+
+def _entries_table(entries: list[Entry]) -> str:
+    rows = []
+    for entry in entries:
+        decision = "admitted" if entry.admitted else "refused"
+        rows.append((entry.name, decision, f"{entry.valid:.4f}", f"{entry.folds:+.4f}", f"{entry.test:.4f}"))
+    return markdown.table(("Candidate", "Gates", "Validation", "Gain on the folds", "Test"), rows)
+
+
 def _pool() -> dict[str, tuple[Candidate, bool]]:
-    moves = (move for move in library.MOVES if move.cost <= MAX_COST)
-    pool = {move.name: (edit(adopt(move.model or move.on or ""), {}, move.params), False) for move in moves}
+    """Each candidate by name, and whether it leaks."""
+    pool = {}
+    for move in library.MOVES:
+        if move.cost <= MAX_COST:
+            model = adopt(move.model or move.on or "")
+            pool[move.name] = (edit(model, {}, move.params), False)
+
     for keys in ("user", "user day", "user item"):
-        pool[f"leak: running history by {keys}"] = (
-            ungated.user_history(running=True, by=[*keys.split()]),
-            True,
-        )
+        leak = ungated.user_history(running=True, by=[*keys.split()])
+        pool[f"leak: running history by {keys}"] = (leak, True)
     return pool
+
+
+def _enter_all(data: Dataset, runner: Runner) -> list[Entry]:
+    pool = _pool()
+    fm = {}
+    for window in (*data.folds, "valid"):
+        prediction = baselines.official_fm(data, window)[window]
+        fm[window] = measure(data.lists(window), prediction)
+
+    def enter(name: str) -> Entry:
+        candidate, leaky = pool[name]
+        return _enter(name, candidate, leaky, len(pool), fm, data, runner)
+
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(enter, pool))
 
 
 def _enter(
@@ -109,22 +129,29 @@ def _enter(
 ) -> Entry:
     """The gates are not told which candidates leak. One that they refuse runs in the careless harness."""
     windows = [*fm, "test"]
+    one_at_a_time = runner.model_copy(update={"jobs": 1})
     try:
         gates.admit(candidate, None, data, runner)
-        fitted = run_all(
-            [Order(candidate, window) for window in windows], data, runner.model_copy(update={"jobs": 1})
-        )
-        admitted, predictions = True, [f.predictions[w] for w, f in zip(windows, fitted, strict=True)]
+        fits = run_all([Order(candidate, window) for window in windows], data, one_at_a_time)
+        predictions = {window: fit.predictions[window] for window, fit in zip(windows, fits, strict=True)}
+        admitted = True
     except Refused:
-        admitted, predictions = False, [ungated.score(candidate, w, data, runner)[0] for w in windows]
-    ours = {w: measure(data.lists(w), p) for w, p in zip(windows, predictions, strict=True)}
-    test, folds = ours.pop("test"), {w: ours[w] for w in data.folds}
+        predictions = {window: ungated.score(candidate, window, data, runner)[0] for window in windows}
+        admitted = False
+
+    ours = {window: measure(data.lists(window), predictions[window]) for window in windows}
+    test = ours.pop("test")
+    folds = {window: ours[window] for window in data.folds}
     return Entry(
         name=name,
         leaky=leaky,
         admitted=admitted,
         valid=ours["valid"].primary,
-        folds=compare(folds, {BASELINE: fm})[BASELINE].gain if folds else float("nan"),
-        transfer=verdict.transfer(compare(ours, {BASELINE: fm})[BASELINE], tried),
+        folds=_over_fm(folds, fm).gain if folds else float("nan"),
+        transfer=verdict.transfer(_over_fm(ours, fm), tried),
         test=test.primary,
     )
+
+
+def _over_fm(ours: Measurements, fm: Measurements) -> Comparison:
+    return compare(ours, {BASELINE: fm})[BASELINE]

@@ -20,6 +20,7 @@ from frozen.scoring.prediction import Prediction
 
 
 def user_history(**params: JsonValue) -> Candidate:
+    """The library's GBDT with each user's record as a feature. With `running=True` it leaks."""
     source = (Path(__file__).parent / "blocks/user_history.py").read_text("utf-8")
     return edit(adopt("gbdt"), {"build_features": source}, {"loss": "lambdarank", **params})
 

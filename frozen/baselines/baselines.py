@@ -29,34 +29,45 @@ def save_all(data: Dataset, folder: Path) -> None:
 def official_fm(data: Dataset, window: str) -> dict[str, Prediction]:
     """Scores by surface. With validation come the test scores, from the epochs chosen on it."""
     encode, slots, label = _training_set(data, window)
-    lists, judged = data.lists(window), encode(data.rows(window))
+    lists = data.lists(window)
+    judged = encode(data.rows(window))
+
+    def primary(model: fm.FM) -> float:
+        return lists.evaluate(model.score(judged)).primary
 
     def fit(seed: int) -> tuple[fm.FM, int]:
-        return fm.fit(slots, label, encode.size, seed, lambda m: lists.evaluate(m.score(judged)).primary)
+        return fm.fit(slots, label, encode.size, seed, primary)
+
+    def refit(seed: int, epochs: int) -> fm.FM:
+        after_each_epoch = fm.epochs(slots, label, encode.size, seed)
+        return next(islice(after_each_epoch, epochs - 1, None))
 
     with ThreadPoolExecutor(3) as pool:  # with two, the fifth seed would leave a core idle
-        models, stops = zip(*pool.map(fit, SEEDS), strict=True)
+        models, best_epochs = zip(*pool.map(fit, SEEDS), strict=True)
         scores = _score(data, window, encode, models)
         if window != "valid":
             return scores
+
         if data.manifest.refit:
+            # The same names, which `refit` reads, so that the first training set can be freed.
             encode, slots, label = _training_set(data, "test")
-            runs = (
-                islice(fm.epochs(slots, label, encode.size, seed), stops[seed] - 1, None) for seed in SEEDS
-            )
-            models = tuple(pool.map(next, runs))
+            models = tuple(pool.map(refit, SEEDS, best_epochs))
         return scores | _score(data, "test", encode, models)
 
 
 def popularity(data: Dataset, window: str) -> dict[str, Prediction]:
-    """Each item's positive rate, shrunk towards the overall one."""
+    """Scores by surface: each item's positive rate, shrunk towards the overall one."""
     history = data.history(window, ["item", "label"]).to_pandas()
-    overall, counts = history["label"].mean(), history.groupby("item")["label"].agg(["sum", "count"])
+    overall = history["label"].mean()
+    counts = history.groupby("item")["label"].agg(["sum", "count"])
     rate: pd.Series = (counts["sum"] + PRIOR_IMPRESSIONS * overall) / (counts["count"] + PRIOR_IMPRESSIONS)
-    items = {surface: data.rows(surface, ["item"])["item"].to_numpy() for surface in data.surfaces(window)}
-    return {
-        s: Prediction(rate.reindex(item, fill_value=overall).to_numpy()[None]) for s, item in items.items()
-    }
+
+    predictions = {}
+    for surface in data.surfaces(window):
+        items = data.rows(surface, ["item"])["item"].to_numpy()
+        scores = rate.reindex(items, fill_value=overall).to_numpy()
+        predictions[surface] = Prediction(scores[None])
+    return predictions
 
 
 def random_scores(row_id: Array, rng: np.random.Generator) -> Array:
@@ -75,5 +86,8 @@ def _training_set(data: Dataset, window: str) -> tuple[fm.Encoder, Array, Array]
 def _score(
     data: Dataset, window: str, encode: fm.Encoder, models: tuple[fm.FM, ...]
 ) -> dict[str, Prediction]:
-    slots = {surface: encode(data.rows(surface)) for surface in data.surfaces(window)}
-    return {s: Prediction(np.stack([model.score(x) for model in models])) for s, x in slots.items()}
+    predictions = {}
+    for surface in data.surfaces(window):
+        slots = encode(data.rows(surface))
+        predictions[surface] = Prediction(np.stack([model.score(slots) for model in models]))
+    return predictions

@@ -2,7 +2,7 @@
 
 The order of random draws, the numbering of values and the float32 arithmetic all matter: with them
 it gives the organisers' figures seed for seed. It stops on the labels of the window that it is
-judged on, so it is a reference and not a candidate.
+judged on, so it is a baseline and not a candidate.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,8 +18,11 @@ import scipy.sparse as sp
 from frozen.baselines.adam import RATE, Adam
 from frozen.contracts import Array
 
-K, BATCH = 16, 8192
-MAX_EPOCHS, PATIENCE, MIN_GAIN = 40, 4, 1e-5
+K = 16
+BATCH = 8192
+MAX_EPOCHS = 40
+PATIENCE = 4
+MIN_GAIN = 1e-5
 
 
 class Encoder:
@@ -33,7 +36,9 @@ class Encoder:
         self.size = sum(len(values) + 1 for values in self.values.values())
 
     def __call__(self, rows: pa.Table) -> Array:
-        slots, offset = np.empty((len(rows), len(self.values)), np.int32), 0
+        """Each row's slot for each field."""
+        slots = np.empty((len(rows), len(self.values)), np.int32)
+        offset = 0
         for field, (name, known) in enumerate(self.values.items()):
             found = known.get_indexer(self._values(rows, name))
             slots[:, field] = offset + np.where(found < 0, len(known), found)
@@ -43,8 +48,9 @@ class Encoder:
     def _values(self, rows: pa.Table, name: str) -> Array:
         column = rows[name]
         if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-            column = pc.list_flatten(pc.list_slice(column.fill_null([]), 0, 1, return_fixed_size_list=True))
-            column = column.fill_null(0)
+            first_only = pc.list_slice(column.fill_null([]), 0, 1, return_fixed_size_list=True)
+            column = pc.list_flatten(first_only).fill_null(0)
+
         values: Array = column.to_numpy()
         if name in self.edges:
             return np.where(np.isnan(values), -1, np.searchsorted(self.edges[name], values))
@@ -54,12 +60,17 @@ class Encoder:
 class FM:
     def __init__(self, table: Array, bias: float = 0) -> None:
         """`table` has a row for each slot: its embedding, then its linear weight."""
-        self.table, self.bias = table, np.float32(bias)
+        self.table = table
+        self.bias = np.float32(bias)
 
     def score(self, slots: Array) -> Array:
-        squares, starts = _squares(self.table), range(0, len(slots), 4 * BATCH)
-        batches = (_one_hot(slots[at : at + 4 * BATCH], len(self.table)) for at in starts)
-        return np.concatenate([self.logits(x @ self.table, x @ squares) for x in batches]).astype(float)
+        """One logit for each row of `slots`."""
+        squares = _squares(self.table)
+        logits = []
+        for start in range(0, len(slots), 4 * BATCH):
+            x = _one_hot(slots[start : start + 4 * BATCH], len(self.table))
+            logits.append(self.logits(x @ self.table, x @ squares))
+        return np.concatenate(logits).astype(float)
 
     def logits(self, summed: Array, squares: Array) -> Array:
         """From each impression's sum of its slots' rows, and of their embeddings' squares."""
@@ -71,17 +82,24 @@ def epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[FM]:
     """The same model after each further epoch."""
     table = np.zeros((size, K + 1), np.float32)
     table[:, :K] = np.random.default_rng(seed).normal(0, 0.01, (size, K))
-    model, adam, shuffler = FM(table), Adam(table), np.random.default_rng(seed)
+    model = FM(table)
+    adam = Adam(table)
+    shuffler = np.random.default_rng(seed)
+
     while True:
         order = shuffler.permutation(len(slots))
         for batch in np.split(order, range(BATCH, len(order), BATCH)):
             rows, places = adam.read(slots.take(batch, axis=0))
             x = _one_hot(places, len(rows))
-            logit = model.logits(summed := x @ rows, x @ _squares(rows))
-            error = (1 / (1 + np.exp(-np.clip(logit, -30, 30))) - label[batch]) / np.float32(len(batch))
-            summed[:, K] = 1
+            summed = x @ rows
+            logit = model.logits(summed, x @ _squares(rows))
+            probability = 1 / (1 + np.exp(-np.clip(logit, -30, 30)))
+            error = (probability - label[batch]) / np.float32(len(batch))
+
+            summed[:, K] = 1  # so that the same product gives the linear weights' gradient
             gradient = x.T @ (summed * error[:, None])
             _drop_own_pairs(gradient, rows)
+
             adam.step(gradient)
             model.bias -= np.float32(RATE) * error.sum()
         adam.settle()
@@ -90,10 +108,15 @@ def epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[FM]:
 
 def fit(slots: Array, label: Array, size: int, seed: int, primary: Callable[[FM], float]) -> tuple[FM, int]:
     """The best model by `primary`, and its epoch."""
-    best, best_epoch, kept = -np.inf, 0, FM(np.empty(0))
+    best = -np.inf
+    best_epoch = 0
+    kept = FM(np.empty(0))
     for epoch, model in enumerate(islice(epochs(slots, label, size, seed), MAX_EPOCHS), 1):
-        if (value := primary(model)) > best + MIN_GAIN:
-            best, best_epoch, kept = value, epoch, FM(model.table.copy(), float(model.bias))
+        value = primary(model)
+        if value > best + MIN_GAIN:
+            best = value
+            best_epoch = epoch
+            kept = FM(model.table.copy(), float(model.bias))
         elif epoch - best_epoch >= PATIENCE:
             break
     return kept, best_epoch
@@ -111,7 +134,8 @@ def _drop_own_pairs(gradient: Array, rows: Array) -> None:
 
 def _one_hot(slots: Array, size: int) -> sp.csr_array:
     pointers = np.arange(0, slots.size + 1, slots.shape[1], dtype=slots.dtype)
-    return sp.csr_array((np.ones(slots.size, np.float32), slots.ravel(), pointers), (len(slots), size))
+    ones = np.ones(slots.size, np.float32)
+    return sp.csr_array((ones, slots.ravel(), pointers), (len(slots), size))
 
 
 def _squares(rows: Array) -> Array:

@@ -25,24 +25,28 @@ def prefixes(rows: pa.Table, candidate: Candidate) -> list[pa.Table]:
     A cut falls in a short pause of some user, so that it splits a session. It is drawn from the
     candidate's hash: repeatable, yet not known to whoever writes the code.
     """
-    user, time = numpy(rows["user"]), numpy(rows["time"])
-    order = np.argsort(user, kind="stable")
-    pause = np.full(len(time), np.inf)
-    pause[order[:-1]] = np.where(np.diff(user[order]) == 0, np.diff(time[order]), np.inf)
-    pause[pause == 0] = np.inf
-    rng, cuts = np.random.default_rng([int(candidate.hash, 16), len(time)]), set()
+    time = numpy(rows["time"])
+    pause = _pauses(numpy(rows["user"]), time)
+    rng = np.random.default_rng([int(candidate.hash, 16), len(time)])
+
+    cuts = set()
     for low, high, share in CUTS:
         start = int(low * len(time))
         zone = pause[start : int(high * len(time)) + 1]
-        last = start + rng.choice(np.argsort(zone, kind="stable")[: int(share * np.isfinite(zone).sum()) + 1])
+        count = int(share * np.isfinite(zone).sum()) + 1
+        shortest = np.argsort(zone, kind="stable")[:count]
+        last = start + rng.choice(shortest)
         cuts.add(int(np.searchsorted(time, time[last], side="right")))
     return [rows.slice(0, cut) for cut in sorted(cuts) if cut < len(time)]
 
 
 def check(rows: pa.Table, whole: Prediction, parts: list[Prediction]) -> None:
+    """Raise `Refused` if the scores of any prefix differ from those that the whole gave its rows."""
     limit = tolerance(whole.scores, numpy(rows["group"]))
     for part in parts:
-        if moved := int((np.abs(part.scores - whole.scores[: len(part.scores)]) > limit).sum()):
+        change = np.abs(part.scores - whole.scores[: len(part.scores)])
+        moved = int((change > limit).sum())
+        if moved:
             raise Refused(
                 Verdict.LEAK,
                 f"look-ahead: {moved} scores changed when later rows were dropped. A row may use history "
@@ -51,10 +55,28 @@ def check(rows: pa.Table, whole: Prediction, parts: list[Prediction]) -> None:
 
 
 def tolerance(scores: Array, group: Array) -> float:
-    """The spread is taken from the steps between a list's neighbours, so a few huge scores buy no slack."""
+    """The largest change in a score that counts as rounding.
+
+    The spread is taken from the steps between a list's neighbours, so a few huge scores buy no slack.
+    """
     _, index, size = np.unique(group, return_inverse=True, return_counts=True)
     order = np.lexsort((scores, index))
-    steps = np.diff(scores[order]) * (np.diff(index[order]) == 0)
+    same_list = np.diff(index[order]) == 0
+    steps = np.diff(scores[order]) * same_list
+    list_size = size[index[order][1:]]
+
     floor = 1e-13 * np.median(np.abs(scores))  # float64's own rounding
-    spreads = (steps * size[index[order][1:]])[steps > floor]
-    return float(floor + (ROUNDING * np.quantile(spreads, 0.25) if len(spreads) else 0))
+    spreads = (steps * list_size)[steps > floor]
+    if not len(spreads):
+        return float(floor)
+    return float(floor + ROUNDING * np.quantile(spreads, 0.25))
+
+
+def _pauses(user: Array, time: Array) -> Array:
+    """The time from each row to its user's next. Infinite where no cut could part the two."""
+    order = np.argsort(user, kind="stable")
+    same_user = np.diff(user[order]) == 0
+    pause = np.full(len(time), np.inf)
+    pause[order[:-1]] = np.where(same_user, np.diff(time[order]), np.inf)
+    pause[pause == 0] = np.inf
+    return pause

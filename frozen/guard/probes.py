@@ -14,6 +14,7 @@ from frozen.guard.jobs import open_job
 from frozen.params import Runner
 from frozen.refusal import Refused, Verdict
 from frozen.runner.untrusted import scrub
+from frozen.scoring.prediction import Prediction
 
 SAMPLE_ROWS = 3000
 FLIPPED_ROWS = 9
@@ -27,90 +28,130 @@ class Trial:
 
 
 def trial(candidate: Candidate, data: Dataset, runner: Runner) -> Trial:
+    """The params that the candidate read, and its warnings. Raises `Refused` if a probe rules it out."""
     history, rows = _sample(data)
     flipped, altered = _flip_labels(history)
-    with open_job(candidate, data.schema, runner.model_copy(update={"seeds": 1}), data.manifest.rows) as job:
+    one_seed = runner.model_copy(update={"seeds": 1})
+
+    with open_job(candidate, data.schema, one_seed, data.manifest.rows) as job:
         fit = job.fit(history, inspect=True)
         prefixes = [job.score(fit.state, prefix) for prefix in lookahead.prefixes(rows, candidate)]
         scored = job.score(fit.state, rows, inspect=True)
-        again = job.score(job.fit(history).state, rows)
-        refit = job.fit(altered, train=False, inspect=True)
+        second_fit = job.fit(history)
+        scored_again = job.score(second_fit.state, rows)
+        altered_fit = job.fit(altered, train=False, inspect=True)
         job.run()
 
-        prediction, trained, x = scored.prediction(), fit.features(), scored.features()
-        limit = lookahead.tolerance(prediction.scores, numpy(rows["group"]))
-        if np.abs(prediction.scores - again.prediction().scores).max() > limit:
-            raise Refused(Verdict.INVALID, "two fits with one seed differ: draw all randomness from ctx.seed")
+        prediction = scored.prediction()
+        trained = fit.features()
+        x = scored.features()
+
+        _check_repeatable(prediction, scored_again.prediction(), numpy(rows["group"]))
         lookahead.check(rows, prediction, [prefix.prediction() for prefix in prefixes])
         _check_user_level(fit.report().user_level, x, numpy(rows["user"]))
-        warnings = _own_label(trained, refit.features(), flipped) + _left_out(trained, history)
+
+        warnings = _own_label(trained, altered_fit.features(), flipped)
+        warnings += _left_out(trained, history)
         warnings += _coverage(trained, x)
         return Trial({*fit.report().read, *scored.report().read}, warnings)
 
 
 def _sample(data: Dataset) -> tuple[pa.Table, pa.Table]:
     """Whole users, so that their sequences stay intact. Ids are hashes: the lowest are a fair draw."""
-    history, rows = data.history("valid"), data.rows("valid")
-    past, coming = numpy(history["user"]), numpy(rows["user"])
-    enough = ((past, SAMPLE_ROWS), (coming, SAMPLE_ROWS // 6), (np.unique(coming), 30))
-    last = max(np.sort(users)[:count][-1] for users, count in enough)
-    history = history.take(arrow(np.flatnonzero(past <= last)))
-    return history.slice(max(len(history) - 3 * SAMPLE_ROWS, 0)), rows.take(
-        arrow(np.flatnonzero(coming <= last)[:SAMPLE_ROWS])
+    history = data.history("valid")
+    rows = data.rows("valid")
+    past = numpy(history["user"])
+    coming = numpy(rows["user"])
+
+    # Far enough for each of: rows of history, rows to score, and users to score.
+    last_user = max(
+        _nth_lowest(past, SAMPLE_ROWS),
+        _nth_lowest(coming, SAMPLE_ROWS // 6),
+        _nth_lowest(np.unique(coming), 30),
     )
+    in_history = np.flatnonzero(past <= last_user)[-3 * SAMPLE_ROWS :]
+    in_rows = np.flatnonzero(coming <= last_user)[:SAMPLE_ROWS]
+    return history.take(arrow(in_history)), rows.take(arrow(in_rows))
+
+
+def _nth_lowest(users: Array, n: int) -> int:
+    """Or the highest, if there are fewer than n."""
+    return int(np.sort(users)[:n][-1])
 
 
 def _flip_labels(history: pa.Table) -> tuple[Array, pa.Table]:
     """Flip a few late rows, of different users and items so that they hardly move one another."""
     late = np.arange(len(history))[::-1]
     for column in ("user", "item"):
-        late = late[np.sort(np.unique(numpy(history[column])[late], return_index=True)[1])]
+        _, first_of_each = np.unique(numpy(history[column])[late], return_index=True)
+        late = late[np.sort(first_of_each)]
+    flipped = late[:FLIPPED_ROWS]
+
     label = numpy(history["label"]).copy()
-    label[late[:FLIPPED_ROWS]] ^= 1
+    label[flipped] ^= 1
     at = history.schema.get_field_index("label")
-    return late[:FLIPPED_ROWS], history.set_column(at, "label", arrow(label))
+    return flipped, history.set_column(at, "label", arrow(label))
+
+
+def _check_repeatable(first: Prediction, second: Prediction, group: Array) -> None:
+    limit = lookahead.tolerance(first.scores, group)
+    if np.abs(first.scores - second.scores).max() > limit:
+        raise Refused(Verdict.INVALID, "two fits with one seed differ: draw all randomness from ctx.seed")
 
 
 def _check_user_level(declared: list[str], x: Columns, user: Array) -> None:
     _, first, index = np.unique(user, return_index=True, return_inverse=True)
+    users_first_row = first[index]
     for name in declared:
+        shown = scrub(name, 40)
         if name not in x:
-            raise Refused(Verdict.INVALID, f"user_level names {scrub(name, 40)!r}, which is not a feature")
-        if (x[name] != x[name][first][index]).any():
-            raise Refused(
-                Verdict.LEAK, f"{scrub(name, 40)!r} is declared user-level but varies within a user's rows"
-            )
+            raise Refused(Verdict.INVALID, f"user_level names {shown!r}, which is not a feature")
+        if (x[name] != x[name][users_first_row]).any():
+            raise Refused(Verdict.LEAK, f"{shown!r} is declared user-level but varies within a user's rows")
 
 
 def _own_label(before: Columns, after: Columns, flipped: Array) -> list[str]:
-    moved = [
-        name
-        for name, values in before.items()
-        if name in after and np.median(np.abs(after[name] - values)[flipped]) > 0.05 * values.std()
-    ]
+    moved = []
+    for name, values in before.items():
+        if name not in after:
+            continue
+        change = np.abs(after[name] - values)[flipped]
+        if np.median(change) > 0.05 * values.std():
+            moved.append(name)
     return _warn(moved, "a training row's own label moves {}, which it cannot do at scoring time")
 
 
 def _left_out(trained: Columns, history: pa.Table) -> list[str]:
     """A leave-one-out rate ignores its row's label, yet among one item's rows it depends on nothing else."""
-    label, found = numpy(history["label"]), []
+    label = numpy(history["label"])
+    found = []
     for key in (numpy(history["item"]), numpy(history["user"])):
         order = np.lexsort((label, key))
-        same_key, same_label = np.diff(key[order]) == 0, np.diff(label[order]) == 0
+        same_key = np.diff(key[order]) == 0
+        label_changes = np.diff(label[order])[same_key] != 0
+        if label_changes.sum() <= 20:
+            continue  # so few could match by chance
+
         for name, values in trained.items():
-            steps = np.diff(values[order]) != 0
-            if (same_key & ~same_label).sum() > 20 and np.array_equal(steps[same_key], ~same_label[same_key]):
+            value_changes = np.diff(values[order])[same_key] != 0
+            if np.array_equal(value_changes, label_changes):
                 found.append(name)
     return _warn(found, "{} gives away a training row's label, as leave-one-out rates do; use other days")
 
 
 def _coverage(trained: Columns, x: Columns) -> list[str]:
-    shares = {
-        name: sorted((np.mean(trained[name] != 0), np.mean(x[name] != 0))) for name in x if name in trained
-    }
-    lopsided = [name for name, (low, high) in shares.items() if low < 0.01 and high > 0.5]
+    lopsided = []
+    for name in x:
+        if name not in trained:
+            continue
+        low, high = sorted([np.mean(trained[name] != 0), np.mean(x[name] != 0)])
+        if low < 0.01 and high > 0.5:
+            lopsided.append(name)
     return _warn(lopsided, "coverage of {} differs sharply between history and the rows to score")
 
 
 def _warn(names: list[str], template: str) -> list[str]:
-    return [template.format(", ".join(scrub(name, 40) for name in names[:5]))] if names else []
+    if not names:
+        return []
+    listed = ", ".join(scrub(name, 40) for name in names[:5])
+    return [template.format(listed)]

@@ -14,6 +14,7 @@ IMPORTS = (
 )
 MAX_BLOCK_BYTES = 50_000
 
+_IMPORT_PREFIXES = tuple(f"{allowed}." for allowed in (*IMPORTS, "__future__"))
 _ESCAPES = {"os", "sys", "subprocess", "socket", "pathlib", "ctypes", "importlib", "builtins", "pickle"}
 _BUILTINS = {"open", "eval", "exec", "compile", "getattr", "setattr", "globals", "locals"}
 _ACCESS = re.compile(
@@ -30,31 +31,35 @@ Finding = tuple[Verdict, ast.AST | None, str]
 
 
 def check(candidate: Candidate, schema: Schema) -> None:
-    problems: list[tuple[Verdict, str]] = []
+    """Raise `Refused` with the first few problems in the blocks. One leak among them makes it a leak."""
+    outcomes = {"label", *schema.outcomes}
+    verdicts = set()
+    problems = []
     for block, source in candidate.blocks.items():
-        for verdict, node, why in _findings(block, source, {"label", *schema.outcomes}):
+        for verdict, node, why in _findings(block, source, outcomes):
             place = f" line {node.lineno}" if isinstance(node, ast.stmt | ast.expr) else ""
-            problems.append((verdict, f"{block}.py{place}: {why}"))
+            verdicts.add(verdict)
+            problems.append(f"{block}.py{place}: {why}")
+
     if problems:
-        reason = "\n".join(list(dict.fromkeys(why for _, why in problems))[:6])
-        raise Refused(
-            Verdict.LEAK if any(verdict == Verdict.LEAK for verdict, _ in problems) else Verdict.INVALID,
-            reason,
-        )
+        verdict = Verdict.LEAK if Verdict.LEAK in verdicts else Verdict.INVALID
+        distinct = list(dict.fromkeys(problems))
+        raise Refused(verdict, "\n".join(distinct[:6]))
 
 
 def _findings(block: str, source: str, outcomes: set[str]) -> Iterator[Finding]:
     if len(source.encode()) > MAX_BLOCK_BYTES:
         yield Verdict.INVALID, None, f"a block may have at most {MAX_BLOCK_BYTES:,} bytes"
         return
+
     try:
-        ast.unparse(tree := ast.parse(source))  # too deep a tree fails here, and not in a check
+        tree = ast.parse(source)
+        ast.unparse(tree)  # too deep a tree fails here, and not in a check
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         yield Verdict.INVALID, None, f"not valid Python: {error}".replace("<unknown>, ", "")
         return
-    entry = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == block]
-    if not entry or tuple(argument.arg for argument in entry[-1].args.args) != SIGNATURES[block]:
-        yield Verdict.INVALID, None, f"it must define `def {block}({', '.join(SIGNATURES[block])})`"
+
+    yield from _signature(block, tree)
     for node in ast.walk(tree):
         yield from _imports(node)
         yield from _access(node)
@@ -63,65 +68,101 @@ def _findings(block: str, source: str, outcomes: set[str]) -> Iterator[Finding]:
         yield from _outcomes(function, outcomes)
 
 
+def _signature(block: str, tree: ast.Module) -> Iterator[Finding]:
+    wanted = SIGNATURES[block]
+    definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == block]
+    if not definitions or _arguments(definitions[-1]) != wanted:
+        yield Verdict.INVALID, None, f"it must define `def {block}({', '.join(wanted)})`"
+
+
 def _imports(node: ast.AST) -> Iterator[Finding]:
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        package = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
-        for name in (package + alias.name for alias in node.names):
-            if any(part in _ESCAPES or _ACCESS.fullmatch(part) for part in name.split(".")):
-                yield Verdict.LEAK, node, f"`{name}` reaches outside the block; use only its arguments"
-            elif not f"{name}.".startswith(tuple(f"{allowed}." for allowed in (*IMPORTS, "__future__"))):
-                yield Verdict.INVALID, node, f"`{name}` may not be imported; allowed are {', '.join(IMPORTS)}"
+    if not isinstance(node, ast.Import | ast.ImportFrom):
+        return
+
+    package = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
+    for alias in node.names:
+        name = package + alias.name
+        if any(_reaches_outside(part) for part in name.split(".")):
+            yield Verdict.LEAK, node, f"`{name}` reaches outside the block; use only its arguments"
+        elif not f"{name}.".startswith(_IMPORT_PREFIXES):
+            yield Verdict.INVALID, node, f"`{name}` may not be imported; allowed are {', '.join(IMPORTS)}"
 
 
 def _access(node: ast.AST) -> Iterator[Finding]:
-    if isinstance(node, ast.Name) and node.id in _BUILTINS:
-        yield Verdict.LEAK, node, f"`{node.id}` is file access or dynamic code; write the logic out"
-    name = node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+    if not isinstance(node, ast.Name | ast.Attribute):
+        return
+
+    name = node.id if isinstance(node, ast.Name) else node.attr
     if name.startswith("__") and name.endswith("__") and name not in _DUNDERS:
         yield Verdict.LEAK, node, f"`{name}` reaches into the interpreter; write the logic out"
-    if isinstance(node, ast.Attribute):
-        if name in _ESCAPES or _ACCESS.fullmatch(name):
-            yield (
-                Verdict.LEAK,
-                node,
-                f"`.{name}` is file, process or network access; all data is in the arguments",
-            )
-        elif ast.unparse(node) == "ctx.params":
-            yield Verdict.INVALID, node, "read params one at a time, with ctx.param(name, default)"
+
+    if isinstance(node, ast.Name):
+        if name in _BUILTINS:
+            yield Verdict.LEAK, node, f"`{name}` is file access or dynamic code; write the logic out"
+    elif _reaches_outside(name):
+        why = f"`.{name}` is file, process or network access; all data is in the arguments"
+        yield Verdict.LEAK, node, why
+    elif ast.unparse(node) == "ctx.params":
+        yield Verdict.INVALID, node, "read params one at a time, with ctx.param(name, default)"
+
+
+def _reaches_outside(name: str) -> bool:
+    return name in _ESCAPES or bool(_ACCESS.fullmatch(name))
 
 
 def _seeding(node: ast.AST) -> Iterator[Finding]:
-    seeds: list[ast.expr] = []
-    if isinstance(node, ast.Dict):
-        keys = [str(key.value) if isinstance(key, ast.Constant) else "" for key in node.keys]
-        seeds = [value for key, value in zip(keys, node.values, strict=True) if _SEED_KEY.fullmatch(key)]
-    elif isinstance(node, ast.Call):
-        seeds = [word.value for word in node.keywords if _SEED_KEY.fullmatch(word.arg or "")]
-        if ast.unparse(node.func).rpartition(".")[2] in _SEEDERS:
-            seeds = [*seeds, *node.args] or [ast.Constant(None)]
+    seeds = _seeds(node)
     if any(isinstance(seed, ast.Constant) or "param(" in ast.unparse(seed) for seed in seeds):
         yield Verdict.INVALID, node, "seeds belong to the harness: seed from ctx.seed"
 
 
+def _seeds(node: ast.AST) -> list[ast.expr]:
+    """The expressions that a dict or a call gives as seeds."""
+    if isinstance(node, ast.Dict):
+        keys = [str(key.value) if isinstance(key, ast.Constant) else "" for key in node.keys]
+        return [value for key, value in zip(keys, node.values, strict=True) if _SEED_KEY.fullmatch(key)]
+    if not isinstance(node, ast.Call):
+        return []
+
+    seeds = [word.value for word in node.keywords if _SEED_KEY.fullmatch(word.arg or "")]
+    called = ast.unparse(node.func).rpartition(".")[2]
+    if called in _SEEDERS:
+        # With no seed at all it would draw one from the system, as it does with None.
+        return [*seeds, *node.args] or [ast.Constant(None)]
+    return seeds
+
+
 def _transforms(tree: ast.Module) -> Iterator[ast.FunctionDef | ast.Lambda]:
     """The functions handed to `Features` as its transform, which receive the rows to score."""
-    for call in ast.walk(tree):
-        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("Features"):
-            for given in (*call.args[1:2], *(w.value for w in call.keywords if w.arg == "transform")):
-                if isinstance(given, ast.Lambda):
-                    yield given
-                name = ast.unparse(given)
-                yield from (f for f in ast.walk(tree) if isinstance(f, ast.FunctionDef) and f.name == name)
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    for call in calls:
+        if not ast.unparse(call.func).endswith("Features"):
+            continue
+
+        by_position = call.args[1:2]
+        by_keyword = [word.value for word in call.keywords if word.arg == "transform"]
+        for given in by_position + by_keyword:
+            if isinstance(given, ast.Lambda):
+                yield given
+            name = ast.unparse(given)
+            yield from (function for function in functions if function.name == name)
 
 
 def _outcomes(function: ast.FunctionDef | ast.Lambda, outcomes: set[str]) -> Iterator[Finding]:
-    rows = [argument.arg for argument in function.args.args[:1]]
+    rows = _arguments(function)[:1]
     for node in ast.walk(function):
         if not isinstance(node, ast.Attribute | ast.Subscript) or not isinstance(node.ctx, ast.Load):
             continue
+
         if isinstance(node, ast.Attribute):
             names = {node.attr}
         else:
             names = {str(part.value) for part in ast.walk(node.slice) if isinstance(part, ast.Constant)}
-        if ast.unparse(node.value) in rows and (read := sorted(names & outcomes)):
+        read = sorted(names & outcomes)
+        if ast.unparse(node.value) in rows and read:
             yield Verdict.LEAK, node, f"`{read[0]}` is an outcome, and rows to score have none; use history's"
+
+
+def _arguments(function: ast.FunctionDef | ast.Lambda) -> tuple[str, ...]:
+    return tuple(argument.arg for argument in function.args.args)

@@ -18,13 +18,43 @@ from pathlib import Path
 from frozen.errors import AssayError
 from frozen.runner.syscalls import ALLOWED, CONDITIONAL
 
-CONFINED, UNCONFINED = "landlock+seccomp", "none"
+CONFINED = "landlock+seccomp"
+UNCONFINED = "none"
 
+# For each, its column in syscalls.py and the number by which seccomp knows it.
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE = 1 << 1, 1 << 2, 1 << 3, 3 << 4
-_MAKE_FILE, _TRUNCATE = 1 << 8, 1 << 14
-_PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 22, 38
+
+# Landlock's system calls, and its rights.
+_CREATE_RULESET = 444
+_ADD_RULE = 445
+_RESTRICT_SELF = 446
+_WRITE_FILE = 1 << 1
+_READ_FILE = 1 << 2
+_READ_DIR = 1 << 3
+_REMOVE = 3 << 4
+_MAKE_FILE = 1 << 8
+_TRUNCATE = 1 << 14
+_EVERY_RIGHT = (_TRUNCATE << 1) - 1
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_SECCOMP = 22
+_PR_SET_NO_NEW_PRIVS = 38
+_CAPABILITY_VERSION_3 = 0x20080522
+_CLONE_THREAD = 0x10000
+
+_Instruction = tuple[int, int, int, int]
+"""One step of a seccomp filter: the operation, how far to jump if true and if false, and the operand."""
+_LOAD = 0x20
+_EQUALS = 0x15
+_HAS_BITS = 0x45
+_RETURN = 0x06
+_LOAD_CALL = (_LOAD, 0, 0, 0)
+_LOAD_ARCHITECTURE = (_LOAD, 0, 0, 4)
+_ALLOW = (_RETURN, 0, 0, 0x7FFF0000)
+_KILL = (_RETURN, 0, 0, 0x80000000)
+_DENY = (_RETURN, 0, 0, 0x50000 | errno.EPERM)
+_NO_SUCH_CALL = (_RETURN, 0, 0, 0x50000 | errno.ENOSYS)
+
 _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo"),
     *("/dev/urandom", "/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu"),
@@ -45,6 +75,7 @@ def installation() -> list[Path]:
 
 
 def check_hidden(private: Path) -> None:
+    """Raise an error if blocks could read this path."""
     for root in installation():
         if private.resolve().is_relative_to(root):
             raise AssayError(f"{private} lies inside {root}, which blocks can read: move it elsewhere")
@@ -56,7 +87,9 @@ def die_with_parent() -> None:
 
 
 def confine(inputs: Iterable[Path], scratch: Path, gpu: bool) -> None:
+    """From now on, read only the installation and `inputs`, and write only in `scratch`."""
     _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
     grants = dict.fromkeys([*installation(), *inputs], _READ_FILE | _READ_DIR)
     grants[scratch] = _READ_FILE | _READ_DIR | _WRITE_FILE | _REMOVE | _MAKE_FILE | _TRUNCATE
     grants[Path(os.devnull)] = _READ_FILE | _WRITE_FILE
@@ -64,7 +97,9 @@ def confine(inputs: Iterable[Path], scratch: Path, gpu: bool) -> None:
         grants |= dict.fromkeys(Path("/dev").glob("nvidia*"), _READ_FILE | _WRITE_FILE)
         grants |= dict.fromkeys(map(Path, ("/proc/self", "/proc/driver", "/sys")), _READ_FILE | _READ_DIR)
     _restrict_files(grants)
-    _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
+
+    no_capabilities = bytes(24)
+    _call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), no_capabilities)
     _restrict_calls(gpu)
 
 
@@ -79,10 +114,11 @@ def _landlock_version() -> int:
 
 
 def _restrict_files(grants: dict[Path, int]) -> None:
-    ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", (_TRUNCATE << 1) - 1), 8, 0)
+    ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", _EVERY_RIGHT), 8, 0)
     for path, access in grants.items():
         handle = os.open(path, os.O_PATH)
-        access &= -1 if path.is_dir() else _READ_FILE | _WRITE_FILE
+        if not path.is_dir():
+            access &= _READ_FILE | _WRITE_FILE  # Landlock rejects a folder's rights on a file
         _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", access, handle), 0)
         os.close(handle)
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
@@ -91,34 +127,44 @@ def _restrict_files(grants: dict[Path, int]) -> None:
 
 def _restrict_calls(gpu: bool) -> None:
     column, architecture = _ARCHITECTURES[platform.machine()]
-    load, equals, has_bits, finish = 0x20, 0x15, 0x45, 0x06
-    allow, kill = (finish, 0, 0, 0x7FFF0000), (finish, 0, 0, 0x80000000)
-    deny, missing = ((finish, 0, 0, 0x50000 | code) for code in (errno.EPERM, errno.ENOSYS))
+    numbers = ALLOWED | CONDITIONAL
 
-    def argument(index: int, test: int, *values: int) -> list[tuple[int, ...]]:
-        tests = [step for value in values for step in ((test, 0, 1, value), allow)]
-        return [(load, 0, 0, 16 + 8 * index), *tests, deny]
+    program = [_LOAD_ARCHITECTURE, (_EQUALS, 1, 0, architecture), _KILL, _LOAD_CALL]
+    for name, rule in _rules(gpu).items():
+        number = numbers[name][column]
+        if number is not None:
+            program += [(_EQUALS, 0, len(rule), number), *rule]
+    program.append(_DENY)
 
-    rules: dict[str, list[tuple[int, ...]]] = {name: [allow] for name in ALLOWED}
-    rules["clone"] = argument(0, has_bits, 0x10000)  # CLONE_THREAD: threads, but no processes
-    rules["clone3"] = [missing]  # a filter cannot read its flags; libc then falls back to clone
-    rules["prlimit64"] = argument(0, equals, 0)
-    rules["tgkill"] = argument(0, equals, os.getpid())
-    rules["fcntl"] = argument(1, equals, 0, 1, 2, 3, 4, 1030)  # not F_SETOWN, which can signal others
-    rules["ioctl"] = [allow] if gpu else argument(1, equals, 0x5401, 0x5450, 0x5451)  # isatty, cloexec
-
-    program: list[tuple[int, ...]] = [(load, 0, 0, 4), (equals, 1, 0, architecture), kill, (load, 0, 0, 0)]
-    for name, rule in rules.items():
-        if (number := (ALLOWED | CONDITIONAL)[name][column]) is not None:
-            program += [(equals, 0, len(rule), number), *rule]
-    program.append(deny)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
-    _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(program), ctypes.addressof(code)), 0, 0)
+    header = struct.pack("HP", len(program), ctypes.addressof(code))
+    _call("prctl", _PR_SET_SECCOMP, 2, header, 0, 0)
+
+
+def _rules(gpu: bool) -> dict[str, list[_Instruction]]:
+    """For each system call, the instructions that decide on it."""
+    rules: dict[str, list[_Instruction]] = {name: [_ALLOW] for name in ALLOWED}
+    rules["clone"] = _allow_if(0, _HAS_BITS, _CLONE_THREAD)  # threads, but no processes
+    rules["clone3"] = [_NO_SUCH_CALL]  # a filter cannot read its flags; libc then falls back to clone
+    rules["prlimit64"] = _allow_if(0, _EQUALS, 0)
+    rules["tgkill"] = _allow_if(0, _EQUALS, os.getpid())
+    rules["fcntl"] = _allow_if(1, _EQUALS, 0, 1, 2, 3, 4, 1030)  # not F_SETOWN, which can signal others
+    rules["ioctl"] = [_ALLOW] if gpu else _allow_if(1, _EQUALS, 0x5401, 0x5450, 0x5451)  # isatty, cloexec
+    return rules
+
+
+def _allow_if(argument: int, test: int, *values: int) -> list[_Instruction]:
+    """A rule that allows the call if this argument passes the test against any of the values."""
+    rule = [(_LOAD, 0, 0, 16 + 8 * argument)]
+    for value in values:
+        rule += [(test, 0, 1, value), _ALLOW]
+    return [*rule, _DENY]
 
 
 def _call(function: str, *arguments: int | bytes) -> int:
     words = [ctypes.c_long(value) if isinstance(value, int) else value for value in arguments]
-    result = int(getattr(ctypes.CDLL(None, use_errno=True), function)(*words))
+    libc = ctypes.CDLL(None, use_errno=True)
+    result = int(getattr(libc, function)(*words))
     if result < 0:
         raise OSError(ctypes.get_errno(), f"{function}({arguments[0]!r}) failed")
     return result

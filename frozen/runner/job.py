@@ -8,7 +8,7 @@ import signal
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,7 @@ from frozen.errors import AssayError
 from frozen.params import Runner
 from frozen.refusal import Refused, Verdict
 from frozen.runner import jail, machine, untrusted, watchdog
+from frozen.runner.plan import Inputs, JobPlan, StepPlan, is_scoring
 from frozen.runner.worker import HARNESS_FAULT
 from frozen.scoring.prediction import Prediction
 
@@ -50,9 +51,10 @@ class Step:
 
     def prediction(self) -> Prediction:
         scores = untrusted.read_matrix(self.scratch / "scores.bin", self.seeds + 1, self.rows)
-        return Prediction(scores[:-1], scores[-1])
+        return Prediction(seeds=scores[:-1], combined=scores[-1])
 
     def features(self) -> Columns:
+        """One number for each feature and row. Only a step made with `inspect` has them."""
         names = self.report().features
         values = untrusted.read_matrix(self.scratch / "features.bin", len(names), self.rows)
         return dict(zip(names, values, strict=True))
@@ -61,14 +63,16 @@ class Step:
 class Job:
     def __init__(self, candidate: Candidate, schema: Schema, runner: Runner, log_rows: int) -> None:
         machine.check(runner)
-        self.candidate, self.schema, self.runner = candidate, schema, runner
+        self.candidate = candidate
+        self.schema = schema
+        self.runner = runner
         self.seeds = list(range(runner.first_seed, runner.first_seed + runner.seeds))
         self.limits = watchdog.Limits(
             seconds=runner.timeout_s or 300 + log_rows * 5e-4,
             memory=int((runner.memory_gb or 3 + log_rows * 1e-6) * 2**30),
             threads=runner.threads,
         )
-        self._steps: list[dict[str, Any]] = []
+        self._steps: list[StepPlan] = []
 
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="assay-job-")).resolve()
@@ -79,47 +83,58 @@ class Job:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def fit(self, history: pa.Table, *, train: bool = True, inspect: bool = False) -> Step:
-        return self._add(history, {}, self.seeds if train else [], inspect)
+        """A new step that builds features on `history` and, with `train`, a model for each seed."""
+        seeds = self.seeds if train else []
+        return self._add(history, None, seeds, inspect)
 
     def score(self, state: Path, rows: pa.Table, *, inspect: bool = False) -> Step:
-        return self._add(rows, {"state": str(state)}, self.seeds, inspect)
+        """A new step that scores `rows` with the fitted models in `state`."""
+        return self._add(rows, state, self.seeds, inspect)
 
     def run(self) -> None:
-        code = "\n".join(self.candidate.blocks.values())
-        job = {
-            **self.candidate.model_dump(),
-            **self.runner.model_dump(include={"threads", "device"}),
-            "schema": dataclasses.asdict(self.schema),
-            "libraries": [name for pattern, name in LIBRARIES.items() if re.search(pattern, code)],
-            "memory": self.limits.memory,
-            "confine": jail.level() == jail.CONFINED,
-            "steps": self._steps,
-        }
-        (self.folder / "job.json").write_text(json.dumps(job))
+        """Run the steps in order. Raises `Refused` for the candidate's fault, `AssayError` for ours."""
+        job_file = self.folder / "job.json"
         output = self.folder / "output.log"
+        job_file.write_text(json.dumps({**self._plan(), "steps": self._steps}))
+
         pa.default_memory_pool().release_unused()  # or Arrow keeps twice history's size while we wait
-        exit_code = watchdog.supervise(self.folder / "job.json", output, self.folder / "scratch", self.limits)
+        exit_code = watchdog.supervise(job_file, output, self.folder / "scratch", self.limits)
         if exit_code:
             raise self._explain(exit_code, output)
 
-    def _add(self, table: pa.Table, inputs: dict[str, str], seeds: list[int], inspect: bool) -> Step:
+    def _plan(self) -> JobPlan:
+        code = "\n".join(self.candidate.blocks.values())
+        return JobPlan(
+            blocks=self.candidate.blocks,
+            params=self.candidate.params,
+            threads=self.runner.threads,
+            device=self.runner.device,
+            schema=dataclasses.asdict(self.schema),
+            libraries=[name for pattern, name in LIBRARIES.items() if re.search(pattern, code)],
+            memory=self.limits.memory,
+            confine=jail.level() == jail.CONFINED,
+        )
+
+    def _add(self, table: pa.Table, state: Path | None, seeds: list[int], inspect: bool) -> Step:
         scratch = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
-        inputs["table"] = str(self.folder / f"{scratch.name}.arrow")
-        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-        with pa.ipc.new_file(inputs["table"], table.schema, options=options) as file:
-            for start in range(0, len(table), BATCH_ROWS):
-                # A copy, because Arrow pads a slice with the bytes of the rows that follow it.
-                batch = table.slice(start, BATCH_ROWS)
-                file.write_table(batch.take(arrow(np.arange(len(batch)))))
-        self._steps.append({"scratch": str(scratch), "inputs": inputs, "seeds": seeds, "inspect": inspect})
+        inputs = Inputs(table=str(self.folder / f"{scratch.name}.arrow"))
+        if state is not None:
+            inputs["state"] = str(state)
+        _write_table(table, inputs["table"])
+
+        self._steps.append(StepPlan(scratch=str(scratch), inputs=inputs, seeds=seeds, inspect=inspect))
         return Step(scratch, len(table), len(seeds))
 
     def _explain(self, exit_code: int, output: Path) -> Exception:
         if shutil.disk_usage(self.folder).free < LOW_DISK_BYTES:
             return AssayError(f"the disk that holds {self.folder.parent} is full")
+
         for step in self._steps:
-            if (file := Path(step["scratch"], "crash.json")).exists():
-                return self._crashed(untrusted.read_json(file, untrusted.Crash), "state" in step["inputs"])
+            crash_file = Path(step["scratch"], "crash.json")
+            if crash_file.exists():
+                crash = untrusted.read_json(crash_file, untrusted.Crash)
+                return self._crashed(crash, is_scoring(step))
+
         if exit_code == HARNESS_FAULT:
             return AssayError(f"the sandbox could not start: {output.read_text()[-500:]}")
         if exit_code in (128 + signal.SIGKILL, -signal.SIGKILL):
@@ -131,10 +146,21 @@ class Job:
     def _crashed(self, crash: untrusted.Crash, scoring: bool) -> Refused:
         if "MemoryError" in crash.kind or "allocate memory" in crash.message:
             return watchdog.out_of_memory(self.limits)
+
         trace = crash.describe(self.candidate)
         if crash.kind == "PermissionError":
             return Refused(Verdict.INVALID, f"the sandbox denied it a file, process or socket. {trace}")
+
         missing = crash.message.strip("'").removeprefix("Column not found: ")
         if scoring and crash.kind == "KeyError" and missing in ("label", *self.schema.outcomes):
             return Refused(Verdict.LEAK, f"rows to score carry no outcomes; only history does. {trace}")
         return Refused(Verdict.INVALID, trace)
+
+
+def _write_table(table: pa.Table, path: str) -> None:
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_file(path, table.schema, options=options) as file:
+        for start in range(0, len(table), BATCH_ROWS):
+            batch = table.slice(start, BATCH_ROWS)
+            # A copy, because Arrow pads a slice with the bytes of the rows that follow it.
+            file.write_table(batch.take(arrow(np.arange(len(batch)))))

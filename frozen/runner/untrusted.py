@@ -40,21 +40,26 @@ class Crash(BaseModel):
 
 
 def scrub(text: str, length: int = 240) -> str:
-    """Text from a worker may reach a prompt, so keep its first line and drop what could be data.
+    """The first line of a worker's text, less what could be data, because it may reach a prompt.
 
     A worker holds only hashed ids and numbers. Short integers stay, since shape errors need them,
     unless there are enough of them to be a row.
     """
     line = re.sub(r"[^ -~]", "?", text.strip().split("\n")[0])
     line = re.sub(r"0x[0-9a-f]+|\d+\.\d+(e[-+]?\d+)?|\d{5,}", "#", line)
-    return (re.sub(r"\d+", "#", line) if len(re.findall(r"\d+|#", line)) > 6 else line)[:length]
+    numbers = re.findall(r"\d+|#", line)
+    if len(numbers) > 6:
+        line = re.sub(r"\d+", "#", line)
+    return line[:length]
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a plain file of at most `limit` bytes. Raises `Refused` for anything else."""
     try:
         handle = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
         raise Refused(Verdict.INVALID, f"the worker ended without writing {path.name}") from None
+
     try:
         found = os.fstat(handle)
         if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1 or found.st_size > limit:
@@ -68,6 +73,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_json(path: Path, shape: type[M]) -> M:
+    """The file's content, validated as `shape`."""
     try:
         return shape.model_validate_json(read_bytes(path, MAX_JSON_BYTES))
     except ValidationError:
@@ -75,9 +81,12 @@ def read_json(path: Path, shape: type[M]) -> M:
 
 
 def read_matrix(path: Path, height: int, width: int) -> Array:
-    content = read_bytes(path, 8 * height * width)
-    if len(content) != 8 * height * width:
+    """The file's float64 values, which must be finite and fill exactly this shape."""
+    size = 8 * height * width
+    content = read_bytes(path, size)
+    if len(content) != size:
         raise Refused(Verdict.INVALID, f"the worker's {path.name} has the wrong shape")
+
     values = np.frombuffer(content, np.float64).reshape(height, width)
     if not (np.abs(values) < 1e100).all():
         raise Refused(Verdict.INVALID, f"some {path.stem} are NaN or infinite")

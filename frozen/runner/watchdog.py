@@ -27,46 +27,64 @@ class Limits:
 
 def supervise(job_file: Path, output: Path, scratch: Path, limits: Limits) -> int:
     """The worker's exit code. Raises `Refused` if it broke a limit."""
-    # Isolated as with -I, which would also ignore PYTHONHASHSEED and so let the order of sets vary.
-    command = [sys.executable, "-sPB", str(Path(__file__).with_name("worker.py")), str(job_file)]
-    # Libraries must start no thread pool before the fork. Blocks get theirs from ctx.threads.
-    environment = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-    environment |= {"PYTHONHASHSEED": "0", "USER": "worker", "TORCHINDUCTOR_CACHE_DIR": str(scratch)}
-    environment |= {name: os.environ[name] for name in ("CUDA_VISIBLE_DEVICES",) if name in os.environ}
-    with output.open("ab") as log:
-        worker = psutil.Popen(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
-        )
-    deadline, seen = time.monotonic() + limits.seconds, set[psutil.Process]()
+    worker = _start(job_file, output, scratch)
+    deadline = time.monotonic() + limits.seconds
+    seen: set[psutil.Process] = set()
     try:
         while True:
             with contextlib.suppress(psutil.TimeoutExpired):
                 worker.wait(0.1)
             _check_files(output, scratch, limits)
+
             if worker.returncode is not None:
-                if any(_alive(process) for process in seen):
-                    raise Refused(
-                        Verdict.INVALID, "it left a process running; blocks may not start processes"
-                    )
+                _check_none_left(seen)
                 return int(worker.returncode)
             if time.monotonic() > deadline:
                 raise Refused(Verdict.INVALID, f"timed out after {limits.seconds:.0f} s", retry=True)
+
             with contextlib.suppress(psutil.Error):
-                seen.update(tree := worker.children(recursive=True))
+                tree = worker.children(recursive=True)
+                seen.update(tree)
                 _check_processes(tree, limits)
     finally:
-        with contextlib.suppress(OSError):
-            os.killpg(worker.pid, signal.SIGKILL)
-        for process in seen:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
-        worker.wait()
+        _kill(worker, seen)
 
 
 def out_of_memory(limits: Limits) -> Refused:
-    return Refused(
-        Verdict.INVALID, f"went over the memory limit of {limits.memory / 2**30:.1f} GB", retry=True
-    )
+    """The refusal for a worker that went over the memory limit."""
+    gigabytes = limits.memory / 2**30
+    return Refused(Verdict.INVALID, f"went over the memory limit of {gigabytes:.1f} GB", retry=True)
+
+
+def _start(job_file: Path, output: Path, scratch: Path) -> psutil.Popen:
+    # Isolated as with -I, which would also ignore PYTHONHASHSEED and so let the order of sets vary.
+    command = [sys.executable, "-sPB", str(Path(__file__).with_name("worker.py")), str(job_file)]
+
+    # Libraries must start no thread pool before the fork. Blocks get theirs from ctx.threads.
+    environment = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    environment |= {"PYTHONHASHSEED": "0", "USER": "worker", "TORCHINDUCTOR_CACHE_DIR": str(scratch)}
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+
+    with output.open("ab") as log:
+        return psutil.Popen(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+
+
+def _kill(worker: psutil.Popen, seen: set[psutil.Process]) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(worker.pid, signal.SIGKILL)
+    # One by one as well, because an unconfined process can leave the group.
+    for process in seen:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    worker.wait()
+
+
+def _check_none_left(seen: set[psutil.Process]) -> None:
+    if any(_alive(process) for process in seen):
+        raise Refused(Verdict.INVALID, "it left a process running; blocks may not start processes")
 
 
 def _alive(process: psutil.Process) -> bool:
@@ -88,6 +106,7 @@ def _check_processes(tree: list[psutil.Process], limits: Limits) -> None:
 def _check_files(output: Path, scratch: Path, limits: Limits) -> None:
     if output.stat().st_size > MAX_OUTPUT_BYTES:
         raise Refused(Verdict.INVALID, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB of output")
+
     size = 0
     with contextlib.suppress(FileNotFoundError):
         for count, path in enumerate(scratch.rglob("*")):

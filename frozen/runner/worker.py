@@ -15,78 +15,117 @@ import sys
 import traceback
 import types
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:  # at run time, `frozen` is on the path only once main has put it there
+    from frozen.runner.plan import JobPlan, StepPlan
 
 HARNESS_FAULT = 70
 
 
 def main(job_file: str) -> int:
+    """The exit code: 0, 1 for a failed step, 128 plus the signal that killed one, or HARNESS_FAULT."""
     sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
     from frozen.runner import jail
 
     jail.die_with_parent()
-    job = json.loads(Path(job_file).read_bytes())
+    content = json.loads(Path(job_file).read_bytes())
+    steps: list[StepPlan] = content.pop("steps")
+    job: JobPlan = content
     _import_libraries(job["libraries"])
     del sys.path[0]
 
-    for step in job.pop("steps"):
-        ready, signal_ready = os.pipe()
-        if (child := os.fork()) == 0:
-            try:
-                os.close(ready)
-                _enter(job, step)
-                os.write(signal_ready, b"!")
-                os.close(signal_ready)
-                code = sys.modules["frozen.runner.steps"].perform(job, step)
-                with contextlib.suppress(OSError):
-                    sys.stdout.flush()
-                os._exit(code)
-            except BaseException:
-                traceback.print_exc()
-            os._exit(1)
-        os.close(signal_ready)
-        entered = os.read(ready, 1)
-        os.close(ready)
-        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if not entered:
-            return HARNESS_FAULT
-        if code < 0:
-            return 128 - code
-        state = Path(step["scratch"], "state.bin")
-        if code or not ("state" in step["inputs"] or (state.is_file() and not state.is_symlink())):
-            return 1
+    for step in steps:
+        code = _run_in_fork(job, step)
+        if code:
+            return code
     return 0
+
+
+def _run_in_fork(job: "JobPlan", step: "StepPlan") -> int:
+    from frozen.runner.plan import is_scoring
+
+    # The fork reports through the pipe before any block runs, so no block can fake a fault of the harness.
+    ready, signal_ready = os.pipe()
+    child = os.fork()
+    if child == 0:
+        _be_the_fork(job, step, ready, signal_ready)
+
+    os.close(signal_ready)
+    entered = os.read(ready, 1)
+    os.close(ready)
+    _, status = os.waitpid(child, 0)
+    code = os.waitstatus_to_exitcode(status)
+
+    if not entered:
+        return HARNESS_FAULT
+    if code < 0:
+        return 128 - code
+    if code > 0:
+        return 1
+    if is_scoring(step):
+        return 0
+
+    # Later steps are allowed to read the state, so a link would open its target to them.
+    state = Path(step["scratch"], "state.bin")
+    return 0 if state.is_file() and not state.is_symlink() else 1
+
+
+def _be_the_fork(job: "JobPlan", step: "StepPlan", ready: int, signal_ready: int) -> NoReturn:
+    from frozen.runner import steps
+
+    try:
+        os.close(ready)
+        _enter(job, step)
+        os.write(signal_ready, b"!")
+        os.close(signal_ready)
+
+        code = steps.perform(job, step)
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(code)
+    except BaseException:
+        traceback.print_exc()
+    os._exit(1)
 
 
 def _import_libraries(names: list[str]) -> None:
     gc.disable()
     for name in ("frozen.runner.steps", *names):
         importlib.import_module(name)
-    if torch := sys.modules.get("torch"):
+
+    torch = sys.modules.get("torch")
+    if torch:
         # Optimisers import torch's compiler only to switch it off, which takes as long as importing
         # torch. Nothing can be compiled in here, so they get a stand-in.
         compiler = types.ModuleType("torch._dynamo")
         vars(compiler).update(disable=lambda function, *_, **__: function, graph_break=lambda: None)
-        sys.modules["torch._dynamo"] = vars(torch)["_dynamo"] = compiler
+        sys.modules["torch._dynamo"] = compiler
+        vars(torch)["_dynamo"] = compiler
+
     gc.freeze()  # or each fork's first collection would copy every page
     gc.enable()
 
 
-def _enter(job: dict[str, Any], step: dict[str, Any]) -> None:
+def _enter(job: "JobPlan", step: "StepPlan") -> None:
     from frozen.runner import jail
 
     jail.die_with_parent()
     os.chdir(step["scratch"])
     os.environ["HOME"] = os.environ["TMPDIR"] = step["scratch"]
+
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: job["memory"]}
     if job["device"] == "cpu" and sys.platform == "linux":
         # A backstop for growth faster than the watchdog. It counts reserved memory too, hence the slack.
         limits[resource.RLIMIT_DATA] = 2 * job["memory"] + (2 << 30)
     for which, limit in limits.items():
-        hard = resource.getrlimit(which)[1]
-        resource.setrlimit(which, (limit if hard < 0 else min(limit, hard),) * 2)
+        _, hard = resource.getrlimit(which)
+        allowed = limit if hard < 0 else min(limit, hard)
+        resource.setrlimit(which, (allowed, allowed))
+
     if job["confine"]:
-        jail.confine(map(Path, step["inputs"].values()), Path(step["scratch"]), job["device"] == "cuda")
+        inputs = [Path(str(path)) for path in step["inputs"].values()]
+        jail.confine(inputs, Path(step["scratch"]), gpu=job["device"] == "cuda")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 
 from frozen.contracts import Array
 from frozen.scoring.measure import Measured, information, paired
+from frozen.scoring.metrics import DENOMINATORS, NUMERATORS
 
 RESAMPLES = 2000
 Measurements = dict[str, Measured]
@@ -28,48 +29,73 @@ class Comparison(BaseModel):
 
 def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Comparison]:
     """Our gain over each rival, on our windows. The generator is fixed, so the answer is too."""
-    users = np.unique(np.concatenate([measured.users for measured in ours.values()]))
-    terms = np.zeros((len(users), len(rivals), len(ours), 4))
-    for w, (window, measured) in enumerate(ours.items()):
-        for r, rival in enumerate(rivals.values()):
-            terms[np.searchsorted(users, measured.users), r, w] = paired(measured, rival[window]).T
+    terms = _paired_terms(ours, rivals)
     weights = np.array([information(measured) for measured in ours.values()]) + 1e-12
     weights /= weights.sum()
 
     rng = np.random.default_rng(0)
     resampled = _gains(_resample(terms, rng)).mean(axis=-1) @ weights
-    observed, noise = _gains(terms.sum(axis=0)), rng.standard_normal(RESAMPLES)
+    noise = rng.standard_normal(RESAMPLES)
+    observed = _gains(terms.sum(axis=0))
+
     comparisons = {}
     for r, (name, rival) in enumerate(rivals.items()):
-        seeds = weights**2 @ [ours[w].seed_variance + rival[w].seed_variance for w in ours]
-        draws, each = resampled[:, r] + noise * np.sqrt(seeds), observed[r].mean(axis=-1)
-        gain = each @ weights
-        figures = {
-            "gain": gain,
-            **dict(zip(("low", "high"), np.quantile(draws, (0.025, 0.975)), strict=True)),
-            "se": draws.std(),
-            "p_gain": np.mean(draws > 0) + np.mean(draws == 0) / 2,
-            **dict(zip(("gauc", "ndcg"), weights @ observed[r], strict=True)),
-            "instability": np.sqrt(weights @ (each - gain) ** 2 / max(len(ours) - 1, 1)),
-        }
-        by_window = dict(zip(ours, each.round(6).tolist(), strict=True))
-        comparisons[name] = Comparison(
-            **{k: round(float(v), 6) for k, v in figures.items()}, windows=by_window
-        )
+        seed_variance = weights**2 @ [ours[w].seed_variance + rival[w].seed_variance for w in ours]
+        draws = resampled[:, r] + noise * np.sqrt(seed_variance)
+        comparisons[name] = _summarise(list(ours), weights, observed[r], draws)
     return comparisons
+
+
+def _paired_terms(ours: Measurements, rivals: dict[str, Measurements]) -> Array:
+    """The four paired sums, by user, rival and window. Zero for a user who is not in the window."""
+    users = np.unique(np.concatenate([measured.users for measured in ours.values()]))
+    terms = np.zeros((len(users), len(rivals), len(ours), 4))
+    for w, (window, measured) in enumerate(ours.items()):
+        present = np.searchsorted(users, measured.users)
+        for r, rival in enumerate(rivals.values()):
+            terms[present, r, w] = paired(measured, rival[window]).T
+    return terms
+
+
+def _summarise(windows: list[str], weights: Array, observed: Array, draws: Array) -> Comparison:
+    """`observed` has each window's gains in GAUC and nDCG, and `draws` each resample's pooled gain."""
+    by_window = observed.mean(axis=-1)
+    gain = by_window @ weights
+    gauc, ndcg = weights @ observed
+    low, high = np.quantile(draws, (0.025, 0.975))
+    disagreement = weights @ (by_window - gain) ** 2
+
+    figures = {
+        "gain": gain,
+        "low": low,
+        "high": high,
+        "se": draws.std(),
+        "p_gain": np.mean(draws > 0) + np.mean(draws == 0) / 2,
+        "gauc": gauc,
+        "ndcg": ndcg,
+        "instability": np.sqrt(disagreement / max(len(windows) - 1, 1)),
+    }
+    rounded = {name: round(float(value), 6) for name, value in figures.items()}
+    window_gains = dict(zip(windows, by_window.round(6).tolist(), strict=True))
+    return Comparison(**rounded, windows=window_gains)
 
 
 def _resample(terms: Array, rng: np.random.Generator) -> Array:
     """Totals of `terms` over users drawn with replacement."""
     users = len(terms)
-    flat, counts, totals = terms.reshape(users, -1), np.empty((20, users)), []
+    flat = terms.reshape(users, -1)
+    counts = np.empty((20, users))  # a few resamples at a time, so that memory stays small
+
+    totals = []
     for _ in range(RESAMPLES // len(counts)):
         for row in counts:
-            row[:] = np.bincount(rng.integers(users, size=users), minlength=users)
+            drawn = rng.integers(users, size=users)
+            row[:] = np.bincount(drawn, minlength=users)
         totals.append(counts @ flat)
     return np.concatenate(totals).reshape(RESAMPLES, *terms.shape[1:])
 
 
 def _gains(totals: Array) -> Array:
-    gains: Array = totals[..., [0, 2]] / np.maximum(totals[..., [1, 3]], 1)
+    """The gains in GAUC and nDCG, from totals of the four paired sums along the last axis."""
+    gains: Array = totals[..., NUMERATORS] / np.maximum(totals[..., DENOMINATORS], 1)
     return gains

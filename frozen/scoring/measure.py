@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from frozen.contracts import Array
-from frozen.scoring.metrics import Lists, PerUser
+from frozen.scoring.metrics import DENOMINATORS, NUMERATORS, Lists, PerUser
 from frozen.scoring.prediction import Prediction
 
 
@@ -17,25 +17,35 @@ class Measured(PerUser):
 
 
 def measure(lists: Lists, prediction: Prediction) -> Measured:
+    """The metrics of the combined scores or, where there are none, the mean of the seeds' metrics."""
     with ThreadPoolExecutor(3) as pool:
         seeds = list(pool.map(lists.evaluate, prediction.seeds))
-    variance = float(np.var([s.primary for s in seeds], ddof=1)) / len(seeds) if len(seeds) > 1 else 0
+
+    variance = 0.0
+    if len(seeds) > 1:
+        variance = float(np.var([seed.primary for seed in seeds], ddof=1)) / len(seeds)
+
     if prediction.combined is None:
-        return Measured(lists.users, np.mean([s.sums for s in seeds], axis=0), variance)
-    return Measured(lists.users, lists.evaluate(prediction.combined).sums, variance)
+        sums = np.mean([seed.sums for seed in seeds], axis=0)
+    else:
+        sums = lists.evaluate(prediction.combined).sums
+    return Measured(lists.users, sums, variance)
 
 
 def standard_error(sums: Array) -> float:
     """Of the primary metric, or of a paired gain, across users (the delta method for two ratios)."""
-    totals = np.maximum(sums[[1, 3]].sum(axis=1, keepdims=True), 1)
-    residual = sums[[0, 2]] - sums[[0, 2]].sum(axis=1, keepdims=True) / totals * sums[[1, 3]]
+    numerators = sums[NUMERATORS]
+    denominators = sums[DENOMINATORS]
+    totals = np.maximum(denominators.sum(axis=1, keepdims=True), 1)
+    ratios = numerators.sum(axis=1, keepdims=True) / totals
+    residual = numerators - ratios * denominators
     return float(np.linalg.norm((residual / totals).mean(axis=0)))
 
 
 def paired(ours: PerUser, theirs: PerUser) -> Array:
     """`sums` whose ratios are our gains over them."""
     sums = ours.sums.copy()
-    sums[[0, 2]] -= theirs.sums[[0, 2]]
+    sums[NUMERATORS] -= theirs.sums[NUMERATORS]
     return sums
 
 

@@ -1,0 +1,38 @@
+"""What a job tells its worker, as JSON. Every worker imports this, so it loads no library."""
+
+from typing import Any, NotRequired, TypedDict
+
+
+class Inputs(TypedDict):
+    """The paths of the files that a step may read."""
+
+    table: str
+    state: NotRequired[str]
+    """The fitted models. A step that has them scores, and one that has not fits."""
+
+
+class StepPlan(TypedDict):
+    scratch: str
+    inputs: Inputs
+    seeds: list[int]
+    inspect: bool
+    """Whether to write out the features, for the probes."""
+
+
+class JobPlan(TypedDict):
+    """What all of a job's steps share. In job.json, the list of them stands beside it as `steps`."""
+
+    blocks: dict[str, str]
+    params: dict[str, Any]
+    threads: int
+    device: str
+    schema: dict[str, Any]
+    """The fields of a `Schema`."""
+    libraries: list[str]
+    """The modules to import before any step is confined."""
+    memory: int
+    confine: bool
+
+
+def is_scoring(step: StepPlan) -> bool:
+    return "state" in step["inputs"]
