@@ -39,6 +39,12 @@ def test_only_library_blocks_count_as_shipped():
     assert not pins.is_shipped(candidate())
 
 
+def test_one_edited_block_makes_a_library_model_new_code():
+    edited = adopt("linear").model_copy(deep=True)
+    edited.blocks["infer"] += "# edited\n"
+    assert not pins.is_shipped(edited)
+
+
 def test_a_test_window_is_scored_once(tmp_path):
     def look(rows, submission, further_look=False, beside=()):
         found = looks.register(tmp_path, rows, submission, further_look, beside)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from frozen.judge import verdict
+from frozen.refusal import Verdict
 from frozen.scoring.bootstrap import compare
 from frozen.scoring.measure import measure, paired, standard_error
 from frozen.scoring.metrics import Lists
@@ -45,6 +46,12 @@ def test_the_interval_has_the_width_of_real_sampling_noise():
     assert standard_error(paired(a, b)) == pytest.approx(spread, rel=0.2)
 
 
+def test_the_interval_is_a_95_percent_one():
+    model = window(0)
+    found = gain_of({"valid": model(1)}, {"valid": model(1)})
+    assert found.high - found.low == pytest.approx(2 * 1.96 * found.se, rel=0.05)
+
+
 def test_the_same_users_in_two_windows_are_not_twice_the_evidence():
     model = window(0)
     a, b = model(1), model(1)
@@ -65,6 +72,32 @@ def test_seed_noise_widens_the_interval():
     steady = type(noisy)(noisy.users, noisy.sums)
     wide, narrow = (gain_of({"valid": side}, {"valid": other}).se for side in (noisy, steady))
     assert wide**2 - narrow**2 == pytest.approx(noisy.seed_variance, rel=0.35)
+
+
+def test_the_controls_seed_noise_counts_as_much_as_ours():
+    model = window(0)
+    noisy, steady = {"valid": model(1, 6)}, {"valid": model(1)}
+    assert gain_of(steady, noisy).se == pytest.approx(gain_of(noisy, steady).se, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("p_gain", "expected"),
+    [
+        (0.99, Verdict.CONFIRMED),
+        (0.9895, Verdict.PROMISING),
+        (0.80, Verdict.PROMISING),
+        (0.7995, Verdict.INCONCLUSIVE),
+        (0.0505, Verdict.INCONCLUSIVE),
+        (0.05, Verdict.WORSE),
+    ],
+)
+def test_each_verdict_starts_at_its_documented_probability(p_gain, expected):
+    assert verdict.decide(comparison(0.004).model_copy(update={"p_gain": p_gain})) is expected
+
+
+def test_half_of_the_windows_are_not_most_of_them():
+    split = comparison(0.004).model_copy(update={"windows": {"fold1": -1e-4, "valid": 0.01}})
+    assert verdict.decide(split) is Verdict.PROMISING
 
 
 def test_a_sure_gain_that_most_windows_lack_is_not_confirmed():
@@ -100,3 +133,18 @@ def test_a_loser_that_beats_the_baseline_keeps_its_backtests():
     best, middle, worst = model(0), model(1.5), model(6)
     assert verdict.clearly_worse(worst, best, middle)
     assert not verdict.clearly_worse(middle, best, worst)
+
+
+def test_a_loss_within_the_noise_keeps_its_backtests():
+    model = window(0)
+    behind, ahead = sorted([model(1), model(1)], key=lambda measured: measured.primary)
+    assert behind.primary < ahead.primary
+    assert not verdict.clearly_worse(behind, ahead, ahead)
+
+
+@pytest.mark.parametrize(("users", "quarantined"), [(20, False), (600, True)])
+def test_a_large_jump_is_quarantined_only_beyond_the_noise(users, quarantined):
+    model = window(0, users)
+    ours, best_known = model(0), model(6)
+    assert ours.primary - best_known.primary > 0.25 * (1 - best_known.primary)
+    assert bool(verdict.implausible(ours, best_known, oracle=1, share=0.25)) is quarantined

@@ -41,6 +41,12 @@ def test_cross_validation_removes_the_optimism_of_blending_noise():
     assert np.mean(optimism) > 0.012 > 0.006 > abs(np.mean(left))
 
 
+def test_of_eight_useful_models_six_are_kept():
+    lists, major, _, rng = world()
+    views = {f"view{i}": major + 2 * rng.normal(size=len(major)) for i in range(8)}
+    assert len(choose(lists, **views).members) == 6
+
+
 def test_one_candidate_is_its_own_portfolio():
     lists, major, *_ = world(50)
     found = choose(lists, only=major)

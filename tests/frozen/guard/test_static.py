@@ -1,0 +1,17 @@
+import pytest
+
+from frozen.contracts import Schema
+from frozen.guard import static
+from frozen.refusal import Refused, Verdict
+from tests.candidates import candidate
+
+
+def test_a_leak_beside_a_lesser_fault_is_a_leak_and_both_are_named():
+    both = candidate(fit="np.random.default_rng(1234)", score='rows["label"]')
+    with pytest.raises(Refused) as refused:
+        static.check(both, Schema(columns=(), outcomes={}))
+
+    refusal = refused.value.refusal
+    assert refusal.verdict is Verdict.LEAK
+    assert "seeds belong to the harness" in refusal.reason
+    assert "`label` is an outcome" in refusal.reason
