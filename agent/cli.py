@@ -8,6 +8,7 @@ from agent.commands import (
     check,
     evaluate,
     init,
+    inspect,
     installed,
     pin,
     predict,
@@ -21,13 +22,14 @@ from frozen.errors import ERROR_PREFIX, AssayError
 
 HELP = """Improve a ranking model on an impression log, and report only the gains that are real.
 
-Start with `assay init DIR --log FILE`, then `assay run` inside DIR.
+Start with `assay init DIR --log FILE`, then `assay inspect` and `assay run` inside DIR.
 
 Exit codes: 0 done; 1 a check or verification failed; 2 bad input or settings;
 75 the provider is down (run again to resume); 130 interrupted (likewise).
 """
 COMMANDS = (
     init.init,
+    inspect.inspect,
     run.run,
     evaluate.evaluate,
     check.check,

@@ -44,7 +44,9 @@ def upgrade(home: Path) -> str | None:
             changes = _plan(home, given, new)
             marker.touch()
             _apply(home, changes)
-            commit = _commit(home, list(changes), f"Upgrade Assay from {given.version} to {new.version}")
+            workspace.protect_line_ends(home)
+            message = f"Upgrade Assay from {given.version} to {new.version}"
+            commit = _commit(home, [*changes, workspace.ATTRIBUTES], message)
         marker.unlink(missing_ok=True)
     return commit
 
@@ -127,5 +129,5 @@ def _commit(home: Path, names: list[str], message: str) -> str:
     known = [name for name in names if name in tracked or (home / name).exists()]
     ensure_identity(home)
     git(home, "update-index", "--add", "--remove", "--", *known)
-    git(home, "commit", "--quiet", "--no-gpg-sign", "--only", "--message", message, "--", *known)
+    git(home, "commit", "--quiet", "--only", "--message", message, "--", *known)
     return head(home)

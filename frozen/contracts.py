@@ -12,8 +12,10 @@
 and the columns in `ctx.schema.columns`. Only `history` has `label` (0 or 1) and
 `ctx.schema.outcomes`.
 
-Ids and categories are opaque int64 hashes, 0 when missing. A `list` cell is an array of them.
-A `number` is a float64, NaN when missing.
+Ids and categories are opaque int64 hashes, 0 when missing. A `list` cell is an array of them, and
+so is a `text` cell, with one for each word in order. A `number` is a float64, NaN when missing, and
+so is a `time` column, in epoch milliseconds. A `vector` cell is a float32 array, of one length in
+every row and all NaN when missing.
 """
 
 from __future__ import annotations
@@ -32,7 +34,7 @@ Array = NDArray[Any]
 Columns = dict[str, Array]
 """Features by name. Each is numeric, with one entry on its first axis for each row."""
 
-Kind = Literal["category", "number", "list"]
+Kind = Literal["category", "number", "list", "time", "text", "vector"]
 Source = Literal["context", "user", "item"]
 
 KEYS = ("user", "item", "group", "time", "day")

@@ -25,7 +25,7 @@ def main(params: Params) -> None:
             contenders.add(candidate, predictions)
 
     result.publish(Path())
-    print(f"Verdict: {result.verdict}. {result.reason or result.metrics()}")
+    print(f"Verdict: {result.verdict}. {result.reason or result.in_words()}")
     for warning in result.warnings:
         print(f"Warning: {warning}")
 

@@ -76,6 +76,11 @@ class Display:
             (one_line(f"{data.name}{caveat}"), "bold"),
             f": {data.rows:,} rows. Researcher: {start.researcher}.",
         )
+        if data.relative_split:
+            valid, test = data.windows["valid"], data.windows["test"]
+            self.say(
+                f"The split means validation from {valid.start}, and test from {test.start} to {test.end}."
+            )
         for notice in data.notices:
             self.say(f"Notice: {one_line(notice, 500)}")
         self.say(

@@ -4,7 +4,6 @@ These schemas stand apart from the classes that compute the results, so that tho
 every stored run still opens. A new field here needs a default, or a step in migrations.py.
 """
 
-from datetime import date
 from typing import Literal
 
 from pydantic import BaseModel
@@ -97,6 +96,8 @@ class Final(BaseModel):
     random_gains: dict[str, Comparison] = {}
     portfolio: Portfolio
     dropped: dict[str, str] = {}
+    split: dict[str, str] = {}
+    notices: list[str] = []
 
 
 class Yardsticks(BaseModel):
@@ -125,11 +126,13 @@ class Column(BaseModel):
 
 
 class Window(BaseModel):
-    start: date
-    end: date
-    history_end: date
+    start: str
+    end: str
+    history_end: str
+    """Dates, or moments with their zone."""
     rows: int
     users: int
+    lists: int | None = None
     mixed_lists: int | None
     history_rows: int
     overlap: int
@@ -152,6 +155,9 @@ class Manifest(BaseModel):
     simulated: bool
     note: str | None
     caveat: str = ""
+    description: str | None = None
+    time_is: str = "shown"
+    relative_split: bool = False
     k: int
     ties: str
     refit: bool
@@ -162,7 +168,11 @@ class Manifest(BaseModel):
     has_incumbent: bool
     columns: list[Column]
     outcomes: dict[str, str]
+    headers: dict[str, str] = {}
+    vector_lengths: dict[str, int] = {}
     rows: int
+    users: int | None = None
+    items: int | None = None
     windows: dict[str, Window]
     random_windows: dict[str, Window]
     notices: list[str]

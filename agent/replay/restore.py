@@ -29,7 +29,7 @@ def restore(home: Path, ledger: Ledger) -> int:
 
         git(lab.folder, "add", "--all")
         tree = git(lab.folder, "write-tree")
-        experiment = git(lab.folder, "commit-tree", "--no-gpg-sign", tree, "-p", commit, "-m", step.name)
+        experiment = git(lab.folder, "commit-tree", tree, "-p", commit, "-m", step.name)
         git(lab.folder, "update-ref", ref, experiment)
         lab.publish(step.name)
         restored += 1

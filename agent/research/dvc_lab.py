@@ -19,7 +19,7 @@ from pydantic import TypeAdapter
 
 from agent import workspace
 from agent.record.stored import Final, Judgement, Manifest, Portfolio, Yardsticks
-from agent.workspace.git import ensure_identity, git, head
+from agent.workspace.git import OTHER_REPOSITORY, SETTINGS, ensure_identity, git, head
 from frozen import paths
 from frozen.baselines import yardsticks
 from frozen.candidate import Candidate
@@ -28,6 +28,21 @@ from frozen.files import dump_yaml
 from frozen.params import Params
 
 MARK = "ASSAY_LAB"
+LOCAL_CONFIG = """\
+[core]
+site_cache_dir = tmp/site
+no_scm = {no_scm}
+analytics = false
+check_update = false
+[cache]
+dir = "{cache}"
+type = "reflink,copy"
+[hydra]
+enabled = false
+"""
+"""It overrides the workspace's own .dvc/config."""
+KEEP_TO_ITSELF = {"DVC_STUDIO_OFFLINE": "true", "DVC_EXP_AUTO_PUSH": "false", "DVC_NO_ANALYTICS": "true"}
+"""After `dvc studio login`, DVC would post each experiment and push its outputs, which hold the log."""
 
 
 class DvcLab:
@@ -51,15 +66,18 @@ class DvcLab:
 
         if record:
             commit = head(home)
-            git(self.folder, "clone", "--quiet", "--shared", "--no-checkout", home, ".")
+            # The clone keeps these settings, because DVC reads git's configuration by itself.
+            kept = [f"--config={key}={value}" for key, value in SETTINGS.items()]
+            git(self.folder, "clone", "--quiet", "--shared", "--no-checkout", "--template=", *kept, home, ".")
             git(self.folder, "checkout", "--quiet", "-B", "lab", commit)
             ensure_identity(self.folder)
         workspace.copy(code, self.folder, workspace.PINNED)
         workspace.copy(paths.CODE, self.folder, ("blocks", "params.yaml", *workspace.SETTINGS))
 
         (self.folder / ".dvc/tmp/jobs").mkdir(parents=True)
-        settings = f"[core]\nsite_cache_dir = tmp/site\nno_scm = {not record}\n"
-        (self.folder / ".dvc/config.local").write_text(settings + f'[cache]\ndir = "{self.cache}"\n')
+        (self.folder / ".dvc/config.local").write_text(
+            LOCAL_CONFIG.format(no_scm=not record, cache=self.cache)
+        )
         if record:
             git(self.folder, "add", "--all", "frozen", "stages")
 
@@ -138,8 +156,11 @@ class DvcLab:
             raise AssayError(first.removeprefix(ERROR_PREFIX) if ours else f"{first}; see {self.log}")
 
     def _start_dvc(self, arguments: tuple[str, ...]) -> Popen[str]:
-        environment = {key: value for key, value in os.environ.items() if not key.endswith("_API_KEY")}
-        environment |= {
+        environment = {key: value for key, value in os.environ.items() if _is_passed_on(key)}
+        nowhere = str(self.folder / ".dvc/tmp/no-config")
+        environment |= KEEP_TO_ITSELF | {
+            "DVC_GLOBAL_CONFIG_DIR": nowhere,
+            "DVC_SYSTEM_CONFIG_DIR": nowhere,
             # Stages say `python`, which must be ours even if no environment is activated.
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
             "ASSAY_HOME": str(self.home),
@@ -162,3 +183,9 @@ class DvcLab:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(ours, timeout=2)
+
+
+def _is_passed_on(variable: str) -> bool:
+    is_secret = variable.endswith("_API_KEY")
+    is_setting = variable.startswith(("DVC_", "STUDIO_")) or variable in OTHER_REPOSITORY
+    return not (is_secret or is_setting)

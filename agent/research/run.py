@@ -28,9 +28,21 @@ def open_ledger(home: Path, params: Params, name: str | None, source: Source) ->
     """The ledger of the run that these arguments mean. It is empty for a new run."""
     pins.verify()
     head(home)
-    dataset = re.sub(r"[^A-Za-z0-9]+", "-", resolve(params.dataset, home).name).strip("-")[:60] or "run"
-    default = dataset if source.provider == PLAYBOOK else f"{dataset}-{source.provider}"
-    return Ledger(home / "runs" / check_name(default if name is None else name))
+    spec = resolve(params.dataset, home)
+    if name is not None:
+        return Ledger(home / "runs" / check_name(name))
+
+    name = _slug(spec.name)[:60] or "run"
+    name = name if source.provider == PLAYBOOK else f"{name}-{source.provider}"
+    ledger = Ledger(home / "runs" / check_name(name))
+    if ledger.events and spec.is_relative():
+        from frozen.data.windows import test_start
+
+        # A scheduled job repeats one command on a log that grows, and each new test window is a new run.
+        start = str(test_start(spec))
+        if start != ledger.start.manifest.windows["test"].start:
+            return Ledger(home / "runs" / check_name(f"{name[:60]}-{_slug(start[:16])}"))
+    return ledger
 
 
 def advance(home: Path, ledger: Ledger, params: Params, source: Source, observer: Observer) -> None:
@@ -81,6 +93,10 @@ def how_to_finish(home: Path, ledger: Ledger) -> str:
         f"{problem}, which must also finish it: commit or stash your edits, `git switch --detach "
         f"{commit[:12]}`, repeat the `assay run` command, and come back with `git switch -`. {otherwise}"
     )
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")
 
 
 def _has_work_left(ledger: Ledger, params: Params) -> bool:

@@ -53,5 +53,6 @@ def _carve(spec: Spec, whole: Dataset) -> Spec:
     if not fold_starts:
         raise AssayError("this log is too short to carve a test window from its development data")
 
-    split = Split(valid=fold_starts[-2:][0], test=spec.split.valid, end=spec.split.test)
+    valid = whole.manifest.windows["valid"]
+    split = Split(valid=fold_starts[-2:][0], test=valid.start, end=valid.end)
     return spec.model_copy(update={"split": split, "folds": None, "random_log": []})

@@ -10,12 +10,14 @@ from filelock import FileLock, Timeout
 from agent.workspace import release
 from agent.workspace.git import ensure_identity, git
 from frozen.errors import AssayError
-from frozen.files import write_json
+from frozen.files import write_atomic, write_json
 from frozen.paths import CODE
 
 SETTINGS = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore")
 PINNED = ("frozen", "stages", "dvc.yaml")
 PIPELINE = (*PINNED, "blocks", "params.yaml", *SETTINGS)
+ATTRIBUTES = ".gitattributes"
+"""It keeps git from changing line ends, which would change the hashes of pinned files and blocks."""
 
 
 def find() -> Path:
@@ -33,7 +35,8 @@ def lock(home: Path) -> AbstractContextManager[object]:
         raise AssayError("another run is live in this workspace: wait for it, or stop it") from None
 
 
-def create(folder: Path, log: Path | None = None) -> None:
+def create(folder: Path, log: Path | None = None, encoding: str = "utf-8") -> list[str]:
+    """Make a workspace. Returns what the user should be told about the spec that it drafts."""
     for name in (*PIPELINE, "agent", "dataset.yaml", ".git"):
         if (folder / name).exists():
             raise AssayError(
@@ -42,13 +45,14 @@ def create(folder: Path, log: Path | None = None) -> None:
     if log and not log.exists():
         raise AssayError(f"there is no log at {log}")
 
-    folder.mkdir(parents=True, exist_ok=True)
+    notices = []
     if log:
         from agent.workspace.draft import draft_spec
 
-        draft_spec(log.resolve(), folder.resolve() / "dataset.yaml")
+        notices = draft_spec(log.absolute(), folder.resolve() / "dataset.yaml", encoding)
 
     copy(CODE, folder, (*PIPELINE, "agent"))
+    protect_line_ends(folder)
     write_json(folder / release.FILE, release.describe(CODE))
     if log:
         params = (folder / "params.yaml").read_text().replace("dataset: simulated", "dataset: dataset.yaml")
@@ -56,8 +60,17 @@ def create(folder: Path, log: Path | None = None) -> None:
 
     git(folder, "init", "--quiet")
     ensure_identity(folder)
-    git(folder, "add", *PIPELINE, "agent", *(["dataset.yaml"] if log else []))
-    git(folder, "commit", "--quiet", "--no-gpg-sign", "--message", "Start an Assay workspace")
+    git(folder, "add", "--force", *PIPELINE, "agent", ATTRIBUTES, *(["dataset.yaml"] if log else []))
+    git(folder, "commit", "--quiet", "--message", "Start an Assay workspace")
+    return notices
+
+
+def protect_line_ends(folder: Path) -> None:
+    """Add Assay's rules to the folder's .gitattributes, unless they are there."""
+    file = folder / ATTRIBUTES
+    lines = file.read_text("utf-8").splitlines() if file.exists() else []
+    missing = [rule for rule in (CODE / ATTRIBUTES).read_text("utf-8").splitlines() if rule not in lines]
+    write_atomic(file, "".join(f"{line}\n" for line in missing + lines).encode())
 
 
 def copy(source: Path, target: Path, names: Iterable[str]) -> None:

@@ -1,29 +1,32 @@
-"""What a person should know about frozen data before trusting it, from development rows alone."""
+"""Notices about a dataset's windows and columns, from development rows alone."""
 
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from frozen.contracts import Array, Column
+from frozen.data.cuts import day_of
+from frozen.data.database import Database, one_value
 from frozen.data.layout import declared
-from frozen.data.manifest import ColumnProfile, Profile, Window
-from frozen.data.parquet import attach, day_number
-from frozen.data.reader import Database, quoted
+from frozen.data.manifest import Window
+from frozen.data.parquet import attach, side_rows
 from frozen.data.spec import Spec
 from frozen.data.windows import FOLDS
 from frozen.errors import AssayError
 from frozen.scoring.metrics import Lists
 
 SAMPLE_ROWS = 40_000
+SAMPLE_CELLS = 20_000_000
 SUSPICIOUS_AUC = 0.8
 
 
 def check_side_dates(spec: Spec, windows: dict[str, Window]) -> None:
     name, earliest = next(iter(windows.items()))
     for side in spec.sides().values():
-        if side.as_of and side.as_of >= earliest.start:
+        if side.as_of and not side.valid_from and side.as_of >= day_of(earliest.start):
             raise AssayError(
                 f"{side.file} is dated {side.as_of} (`as_of`), after the cut-off of {name} at the start of "
                 f"{earliest.start}, so it may hold that window's outcomes. Use an earlier copy."
@@ -32,9 +35,12 @@ def check_side_dates(spec: Spec, windows: dict[str, Window]) -> None:
 
 def window_notices(spec: Spec, windows: dict[str, Window]) -> list[str]:
     notices = []
-    if spec.folds is None and (folds := len(windows) - 2) < FOLDS:
+    folds = len(windows) - 2
+    if spec.folds is None and folds < FOLDS:
         notices.append(f"The log is too short for {FOLDS} useful backtest folds, so it has {folds}.")
-    if early := [f"{window.overlap:,} in {name}" for name, window in windows.items() if window.overlap]:
+
+    early = [f"{window.overlap:,} in {name}" for name, window in windows.items() if window.overlap]
+    if early:
         notices.append(
             f"Some rows are stamped before the last row of their history: {', '.join(early)}. "
             "They are kept; `embargo` in the spec leaves a gap."
@@ -42,57 +48,52 @@ def window_notices(spec: Spec, windows: dict[str, Window]) -> list[str]:
     return notices
 
 
-def profile(db: Database, valid: Window, columns: list[Column]) -> Profile:
-    history = f"(FROM development WHERE day < {day_number(valid.history_end)})"
-    ids = [Column("user", "category", "context"), Column("item", "category", "context")]
-    for key in ("user", "item"):
-        db.execute(f'CREATE TABLE {key}_rows AS SELECT "{key}", count(*) AS n FROM {history} GROUP BY 1')
-    found = {c.name: _column_profile(db, history, valid.history_rows, c) for c in [*ids, *columns]}
-    [(positives,)] = db.execute(f"SELECT sum(label) FROM {history}").fetchall()
-    return Profile(positive_rate=positives / valid.history_rows, columns=found)
+def column_notices(db: Database, spec: Spec, out: Path, width: int) -> list[str]:
+    """Side tables that fail to join, and declared columns that look wrong. A row holds `width` numbers."""
+    rows = one_value(db, "SELECT count(*) FROM development")
+    thinning = rows // min(SAMPLE_ROWS, SAMPLE_CELLS // width) + 1
+    sample = db.sql(f"FROM development WHERE row_id % {thinning} = 0").to_arrow_table()
 
-
-def _column_profile(db: Database, history: str, rows: int, column: Column) -> ColumnProfile:
-    name, key = quoted(column.name), column.source
-    cells = f"SELECT {name} AS x, 1 AS n FROM {history}"
-    if key != "context":
-        cells = f'SELECT s.{name} AS x, h.n FROM {key}_rows h JOIN {key}s s USING ("{key}")'
-    known = {"category": "x <> 0", "number": "NOT isnan(x)", "list": "len(x) > 0"}[column.kind]
-    distinct = "list_unique(flatten(list(x)))" if column.kind == "list" else "count(*)"
-    counts = f"SELECT x, sum(n) AS n FROM ({cells}) GROUP BY x"
-    [(values, present)] = db.execute(f"SELECT {distinct}, sum(n) FROM ({counts}) WHERE {known}").fetchall()
-    return ColumnProfile(distinct=values or 0, missing=1 - (present or 0) / rows)
-
-
-def column_notices(db: Database, spec: Spec, out: Path) -> list[str]:
-    """Side tables that fail to join, and declared columns that look like outcomes."""
-    [(rows,)] = db.execute("SELECT count(*) FROM development").fetchall()
-    sample = db.sql(f"FROM development WHERE row_id % {rows // SAMPLE_ROWS + 1} = 0").to_arrow_table()
     notices = []
     for source, side in spec.sides().items():
-        keys = sample[source].to_numpy()
-        matched = pq.read_table(out / f"{source}s.parquet", filters=[(source, "in", np.append(keys, 0))])
-        sample = attach(sample, matched)
-        if (share := np.isin(keys, matched[source].to_numpy()).mean()) < 0.5:
+        keys = np.append(sample[source].to_numpy(), 0)
+        matched = pq.read_table(out / f"{source}s.parquet", filters=[(source, "in", keys)])
+        share = np.mean(side_rows(sample, matched) > 0)
+        if share < 0.5:
+            early = ", and does `valid_from` go back far enough" if side.valid_from else ""
             notices.append(
-                f"{side.file.name} has the {source} of only {share:.0%} of rows. Are the ids spelled alike?"
+                f"{side.file.name} has the {source} of only {share:.0%} of rows. "
+                f"Are the ids spelled alike (123 is not 123.0){early}?"
             )
+        sample = attach(sample, matched)
+
+    label = sample["label"].to_numpy()
     for column, header in declared(spec).items():
-        auc = _held_out_auc(_cells(sample[column.name], column), sample["label"].to_numpy())
+        auc = _held_out_auc(_cells(sample, column), label)
         if auc > SUSPICIOUS_AUC:
             notices.append(
                 f"Column {header!r} alone predicts the label suspiciously well (AUC {auc:.2f}). "
                 "If it is not known before the impression, take it out of the spec."
             )
+        if column.kind == "list" and pc.max(pc.list_value_length(sample[column.name])).as_py() == 1:
+            notices.append(
+                f"The list {header!r} never has more than one item. If its items are separated by something "
+                "other than commas, bars or semicolons, set `list_separator` in the spec."
+            )
     return notices
 
 
-def _cells(values: pa.ChunkedArray, column: Column) -> Array:
-    if column.kind == "list":
+def _cells(sample: pa.Table, column: Column) -> Array:
+    """The column cut into cells, each with its own positive rate."""
+    values = sample[column.name]
+    if column.kind in ("list", "text"):
         return np.array([hash(tuple(items)) for items in values.to_pylist()])
-    x: Array = values.to_numpy()
+
+    x: Array = (pc.list_element(values, 0) if column.kind == "vector" else values).to_numpy()
     if column.kind == "category":
         return x
+    if column.kind == "time":
+        x = sample["time"].to_numpy() - x
     return np.searchsorted(np.sort(x)[:: len(x) // 32 + 1], x)
 
 

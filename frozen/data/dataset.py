@@ -1,4 +1,7 @@
-"""Frozen data, window by window. Every stage imports this, so it loads neither DuckDB nor pandas."""
+"""The dataset that a freeze wrote, window by window.
+
+Every stage imports this, so it loads neither DuckDB nor pandas.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +14,7 @@ import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Schema
 from frozen.data.manifest import Manifest, Window
-from frozen.data.parquet import attach, numpy, read_days, rows_file, sealed_file
+from frozen.data.parquet import VALID_FROM, attach, numpy, read_span, rows_file, sealed_file
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.scoring.metrics import Lists
@@ -54,7 +57,7 @@ class Dataset:
         """Labelled rows before the cut-off. `columns` may also name `row_id`, a key for file order."""
         default = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
         columns = _chosen(columns or default, [*default, "row_id"])
-        return self._read("development.parquet", columns, date.min, self._window(window).history_end)
+        return self._read("development.parquet", columns, None, self._window(window).history_end)
 
     def rows(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows to score. No choice of `columns` yields an outcome."""
@@ -95,19 +98,26 @@ class Dataset:
         window = self._window(name)
         return self._read(rows_file(name), columns, window.start, window.end)
 
-    def _read(self, file: str, columns: Sequence[str], start: date, end: date) -> pa.Table:
-        joined = {c.name: c.source for c in self.schema.columns if c.source != "context"}
+    def _read(self, file: str, columns: Sequence[str], start: date | None, end: date) -> pa.Table:
+        joined = {column.name: column.source for column in self.schema.columns if column.source != "context"}
         stored = dict.fromkeys(joined.get(name, name) for name in columns)
-        table = read_days(self.path / file, list(stored), start, end)
+        if not joined.keys().isdisjoint(columns):
+            stored["time"] = None
+        table = read_span(self.path / file, list(stored), start, end)
+
         for source in ("user", "item"):
-            if names := [name for name in columns if joined.get(name) == source]:
-                table = attach(table, pq.ParquetFile(self.path / f"{source}s.parquet").read([source, *names]))
+            names = [name for name in columns if joined.get(name) == source]
+            if names:
+                with pq.ParquetFile(self.path / f"{source}s.parquet") as side:
+                    versioned = [VALID_FROM] if VALID_FROM in side.schema.names else []
+                    table = attach(table, side.read([source, *versioned, *names]))
         return table.select(columns)
 
 
 def _chosen(columns: Sequence[str], allowed: list[str]) -> list[str]:
-    if refused := [name for name in columns if name not in allowed]:
-        raise KeyError(f"{refused} not among {allowed}")
+    refused = set(columns).difference(allowed)
+    if refused:
+        raise KeyError(f"{sorted(refused)} not among {allowed}")
     return list(dict.fromkeys(columns))
 
 

@@ -5,105 +5,147 @@ import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.data import audit
+from frozen.data import audit, row_audit
+from frozen.data.cuts import between, clock
+from frozen.data.database import MEMORY_MB, Database, connect, one_value, path_literal
+from frozen.data.kinds import Lengths, vector_lengths
 from frozen.data.layout import baseline_fields, declared
+from frozen.data.log import Log, Outcomes, drop_duplicates
 from frozen.data.manifest import Manifest, Window
+from frozen.data.order import ordered
 from frozen.data.parquet import rows_file, sealed_file
-from frozen.data.reader import MEMORY_MB, Database, connect, pattern
+from frozen.data.profile import profile
+from frozen.data.sides import Side
 from frozen.data.spec import Spec
-from frozen.data.tables import Outcomes, find_outcomes, load_log, open_logs, ordered, side_table
-from frozen.data.tables import read_rows as read_rows
-from frozen.data.windows import Calendar, between
+from frozen.data.windows import Calendar, settle_cuts
 from frozen.files import sha256_file
 
 ROW_GROUP = 2**17
+COPIED_KEYS = {"name", "simulated", "note", "description", "time_is", "k", "ties", "refit", "published_valid"}
 
 
 def freeze(spec: Spec, out: Path, memory_mb: int = MEMORY_MB) -> Manifest:
     out.mkdir(parents=True, exist_ok=True)
     # The manifest is written last, so an interrupted freeze cannot pass for a whole one.
     (out / "manifest.json").unlink(missing_ok=True)
-    fields, columns = baseline_fields(spec), list(declared(spec))
     with connect(spec.time_zone, memory_mb, out) as db:
-        logs = open_logs(db, spec, spec.log)
-        outcomes = find_outcomes(spec, logs)
-        load_log(db, "log", spec, logs, outcomes)
-        calendar = Calendar(db, spec)
-        windows = calendar.windows()
-        audit.check_side_dates(spec, windows)
-        random_windows = _random_windows(db, spec, calendar, windows)
-        names = _write_all(db, spec, out, outcomes, windows | random_windows)
-        profile = audit.profile(db, windows["valid"], [*columns, *outcomes])
-        notices = audit.window_notices(spec, windows) + audit.column_notices(db, spec, out)
-    files = {name: sha256_file(out / name) for name in names}
-    unverified = [side.file.name for side in spec.sides().values() if not side.as_of]
-    notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
-    manifest = Manifest(
-        **spec.model_dump(include={"name", "simulated", "note", "k", "ties", "refit", "published_valid"}),
-        user_column=spec.user,
-        item_column=spec.item,
-        baseline_fields=fields,
-        has_incumbent=spec.incumbent is not None,
-        columns=columns,
-        outcomes={column.name: column.kind for column in outcomes},
-        rows=calendar.rows_before(windows["test"].end),
-        windows=windows,
-        random_windows=random_windows,
-        notices=notices,
-        unverified=unverified,
-        profile=profile,
-        digest=_digest(spec, files, windows),
-        test_key=_test_key(out / rows_file("test")),
-        files=files,
-    )
+        manifest = _freeze(db, spec, out)
     (out / "manifest.json").write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
     return manifest
 
 
+def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
+    fields, columns = baseline_fields(spec), declared(spec)
+    log = Log(db, spec, spec.log)
+    sides = [Side(db, spec, source) for source in spec.sides()]
+    cuts = settle_cuts(spec, log)
+    outcomes = log.find_outcomes(cuts.test)
+
+    lengths = vector_lengths(log.files, declared(spec, "context") | outcomes)
+    for side in sides:
+        lengths |= vector_lengths(side.files, side.columns)
+    log.load("log", lengths, outcomes, cuts.test)
+    side_queries = {f"{side.source}s": side.load(lengths) for side in sides}
+
+    dropped = drop_duplicates(db, "log") if spec.duplicates == "drop" else 0
+    notices = [f"{dropped:,} duplicate rows were dropped, as the spec asks."] if dropped else []
+    notices += row_audit.notices(log, outcomes, cuts.test)
+
+    calendar = Calendar(db, spec, cuts)
+    windows = calendar.windows()
+    audit.check_side_dates(spec, windows)
+    random_windows = _random_windows(db, spec, calendar, windows, lengths)
+
+    names = _write_all(db, spec, out, outcomes, windows | random_windows, side_queries)
+    files = {name: sha256_file(out / name) for name in names}
+
+    width = len(columns) + len(outcomes) + sum(lengths.values()) + 1
+    notices += audit.window_notices(spec, windows) + audit.column_notices(db, spec, out, width)
+    unverified = [side.file.name for side in spec.sides().values() if not (side.as_of or side.valid_from)]
+    notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
+
+    counts = "count(*), count(DISTINCT raw_user) FILTER (NOT _anonymous), count(DISTINCT raw_item)"
+    [(rows, users, items)] = db.execute(
+        f"SELECT {counts} FROM log WHERE {between(None, windows['test'].end)}"
+    ).fetchall()
+    return Manifest(
+        **spec.model_dump(include=COPIED_KEYS),
+        relative_split=spec.is_relative(),
+        user_column=spec.user,
+        item_column=spec.item,
+        baseline_fields=fields,
+        has_incumbent=spec.incumbent is not None,
+        columns=list(columns),
+        outcomes={column.name: column.kind for column in outcomes},
+        headers={column.name: header for column, header in (columns | outcomes).items()},
+        vector_lengths=lengths,
+        rows=rows,
+        users=users,
+        items=items,
+        windows=windows,
+        random_windows=random_windows,
+        notices=notices,
+        unverified=unverified,
+        profile=profile(db, spec, windows["valid"], [*columns, *outcomes]),
+        digest=_digest(spec, files, windows),
+        test_key=_test_key(db, spec, windows["test"], out),
+        files=files,
+    )
+
+
 def _random_windows(
-    db: Database, spec: Spec, calendar: Calendar, windows: dict[str, Window]
+    db: Database, spec: Spec, calendar: Calendar, windows: dict[str, Window], lengths: Lengths
 ) -> dict[str, Window]:
     if not spec.random_log:
         return {}
-    load_log(db, "random", spec, open_logs(db, spec, spec.random_log), {})
+    Log(db, spec, spec.random_log).load("random", lengths, outcomes={})
+    if spec.duplicates == "drop":
+        drop_duplicates(db, "random")
+
     spans = {f"{name}-random": windows[name] for name in ("valid", "test")}
     measured = {name: calendar.measure(name, span.start, span.end, "random") for name, span in spans.items()}
     return {name: window for name, window in measured.items() if window.rows}
 
 
 def _write_all(
-    db: Database, spec: Spec, out: Path, outcomes: Outcomes, windows: dict[str, Window]
+    db: Database, spec: Spec, out: Path, outcomes: Outcomes, windows: dict[str, Window], sides: dict[str, str]
 ) -> list[str]:
-    """Write every file, and leave views of those that the audit reads."""
+    """Write every file, and leave views of those that the audit reads. Returns the files' names."""
+    test_start = windows["test"].start
     extra = ["label", "incumbent"] if spec.incumbent else ["label"]
-    viewed = {f"{source}s": side_table(db, spec, source) for source in spec.sides()}
-    viewed["development"] = ordered(spec, "log", between(date.min, spec.split.test), outcomes, extra)
+    if clock(test_start) != "day":
+        extra.append(clock(test_start))
+
+    viewed = sides | {"development": ordered(spec, "log", between(None, test_start), outcomes, extra)}
     queries = {f"{view}.parquet": query for view, query in viewed.items()}
     for name, window in windows.items():
         table = "random" if name.endswith("-random") else "log"
-        span = between(window.start, window.end)
-        queries.setdefault(rows_file(name), ordered(spec, table, span, extra=extra))
+        queries.setdefault(
+            rows_file(name), ordered(spec, table, between(window.start, window.end), extra=extra)
+        )
+
     # Numbering rows and encoding Parquet each take one core, so two files are written at a time.
-    [(threads,)] = db.execute("SELECT current_setting('threads')").fetchall()
-    with ThreadPoolExecutor(min(threads, 2)) as pool:
+    with ThreadPoolExecutor(min(one_value(db, "SELECT current_setting('threads')"), 2)) as pool:
         written = [pool.submit(_write, db.cursor(), query, out, name) for name, query in queries.items()]
     names = [name for files in written for name in files.result()]
+
     for view in viewed:
-        db.read_parquet(pattern(out / f"{view}.parquet"), hive_partitioning=False).create_view(view)
+        scan = f"read_parquet({path_literal(out / f'{view}.parquet')}, hive_partitioning = false)"
+        db.execute(f"CREATE VIEW {view} AS FROM {scan}")
     return names
 
 
 def _write(db: Database, query: str, out: Path, name: str) -> list[str]:
     batches = db.sql(query).to_arrow_reader(ROW_GROUP)
     parts = {name: batches.schema.names}
-    if sealed := sealed_file(Path(name).stem):
+    sealed = sealed_file(Path(name).stem)
+    if sealed:
         parts = {name: [column for column in parts[name] if column != "label"], sealed: ["label"]}
     with ExitStack() as stack:
         writers: dict[str, pq.ParquetWriter] = {}
@@ -111,7 +153,7 @@ def _write(db: Database, query: str, out: Path, name: str) -> list[str]:
             for file, columns in parts.items():
                 part = group.select(columns)
                 if file not in writers:
-                    writer = pq.ParquetWriter(out / file, part.schema, write_statistics=["day"])
+                    writer = pq.ParquetWriter(out / file, part.schema, write_statistics=["day", "_clock"])
                     writers[file] = stack.enter_context(writer)
                 writers[file].write_table(part)
     return list(parts)
@@ -135,9 +177,18 @@ def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window]) -> st
     return hashlib.sha256(json.dumps([development, settings], default=str).encode()).hexdigest()
 
 
-def _test_key(path: Path) -> str:
+def _test_key(db: Database, spec: Spec, test: Window, out: Path) -> str:
     """The canonical order sorts by these three columns first, so file order cannot matter."""
+    columns = ["user", "item", "time"]
+    batches = pq.ParquetFile(out / rows_file("test")).iter_batches(columns=columns)
+    if spec.time_is == "acted":
+        # From the times as logged, or changing `time_is` would make a seen test window look new.
+        as_logged = ordered(
+            spec.model_copy(update={"time_is": "shown"}), "log", between(test.start, test.end)
+        )
+        batches = (batch.select(columns) for batch in db.sql(as_logged).to_arrow_reader(ROW_GROUP))
+
     digest = hashlib.sha256()
-    for batch in pq.ParquetFile(path).iter_batches(columns=["user", "item", "time"]):
+    for batch in batches:
         digest.update(np.column_stack(batch.columns).astype("<i8").tobytes())
     return digest.hexdigest()

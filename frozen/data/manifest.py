@@ -1,21 +1,25 @@
 """What a freeze records about its data. Only the sealed files' hashes depend on test outcomes."""
 
-from datetime import date
 from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
 from frozen.contracts import Column, Kind
+from frozen.data.cuts import Moment
 
 
 class Window(BaseModel):
-    start: date
-    end: date
-    """The first day after the window."""
-    history_end: date
-    """The first day after its history."""
+    """Its bounds are all dates, or all moments."""
+
+    start: Moment
+    end: Moment
+    """The first day or moment after the window."""
+    history_end: Moment
+    """The first after its history."""
     rows: int
     users: int
+    """Not counting anonymous ones."""
+    lists: int
     mixed_lists: int | None
     """Lists with both labels. None for the test window, whose labels are sealed."""
     history_rows: int
@@ -39,6 +43,9 @@ class Manifest(BaseModel):
     name: str
     simulated: bool
     note: str | None
+    description: str | None
+    time_is: Literal["shown", "acted"]
+    relative_split: bool
     k: int
     ties: Literal["average", "row_order"]
     refit: bool
@@ -49,7 +56,12 @@ class Manifest(BaseModel):
     has_incumbent: bool
     columns: list[Column]
     outcomes: dict[str, Kind]
+    headers: dict[str, str]
+    """What the files call each column."""
+    vector_lengths: dict[str, int]
     rows: int
+    users: int
+    items: int
     windows: dict[str, Window]
     """The folds, oldest first, then valid and test."""
     random_windows: dict[str, Window]

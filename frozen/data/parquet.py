@@ -1,7 +1,7 @@
-"""The Parquet files of frozen data: their names, and reading a span of days from one."""
+"""The Parquet files of frozen data: their names, and reading a span of time from one."""
 
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frozen.contracts import Array
+from frozen.data.cuts import clock, tick
 
-EPOCH = date(1970, 1, 1)
-
-
-def day_number(day: date) -> int:
-    return (day - EPOCH).days
-
-
-def day_date(number: int) -> date:
-    return EPOCH + timedelta(number)
+VALID_FROM = "_valid_from"
 
 
 def rows_file(window: str) -> str:
@@ -30,32 +23,44 @@ def sealed_file(window: str) -> str | None:
     return f"{window}-labels.parquet" if window.startswith("test") else None
 
 
-def read_days(path: Path, columns: Sequence[str], start: date, end: date) -> pa.Table:
-    """Rows from `start` up to `end`, without reading row groups that lie outside."""
-    first, last = day_number(start), day_number(end) - 1
+def read_span(path: Path, columns: Sequence[str], start: date | None, end: date) -> pa.Table:
+    """Rows from `start`, or from the first, up to `end`. Row groups that lie outside are not read."""
+    first = np.iinfo(np.int64).min if start is None else tick(start)
+    last, cut_by = tick(end) - 1, clock(end)
     with pq.ParquetFile(path) as file:
-        position = file.schema.names.index("day")
+        position = file.schema.names.index(cut_by)
         pieces = []
         for group in range(file.num_row_groups):
-            days = file.metadata.row_group(group).column(position).statistics
-            if days.max >= first and days.min <= last:
-                piece = file.read_row_group(group, list({*columns, "day"}))
-                day = numpy(piece["day"])
-                pieces.append(
-                    piece.select(columns).take(arrow(np.flatnonzero((day >= first) & (day <= last))))
-                )
+            bounds = file.metadata.row_group(group).column(position).statistics
+            if bounds.max >= first and bounds.min <= last:
+                piece = file.read_row_group(group, list({*columns, cut_by}))
+                ticks = numpy(piece[cut_by])
+                inside = np.flatnonzero((ticks >= first) & (ticks <= last))
+                pieces.append(piece.select(columns).take(arrow(inside)))
         return pa.concat_tables(pieces)
 
 
 def attach(table: pa.Table, side: pa.Table) -> pa.Table:
     """Join a side table, whose first column is its sorted key and whose first row is all missing."""
-    key, *names = side.column_names
+    found = arrow(side_rows(table, side))
+    names = [name for name in side.column_names[1:] if name != VALID_FROM]
+    joined = [side[name].take(found) for name in names]
+    return pa.Table.from_arrays([*table.columns, *joined], [*table.column_names, *names])
+
+
+def side_rows(table: pa.Table, side: pa.Table) -> Array:
+    """For each row, the side table's row for its key: the latest version that is not after it, or else 0."""
+    key = side.column_names[0]
     keys, wanted = numpy(side[key]), numpy(table[key])
-    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    found = arrow(np.where(keys[at] == wanted, at, 0))
-    for name in names:
-        table = table.append_column(name, side[name].take(found))
-    return table
+    first = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    at = first
+    if VALID_FROM in side.column_names:
+        # A key's first row and a time's rank fit in one integer, which sorts as the table does.
+        times, version_rank = np.unique(numpy(side[VALID_FROM]), return_inverse=True)
+        versions = np.searchsorted(keys, keys) * len(times) + version_rank
+        row_rank = np.searchsorted(times, numpy(table["time"]), side="right") - 1
+        at = np.searchsorted(versions, first * len(times) + row_rank, side="right") - 1
+    return np.where((at >= first) & (keys[at] == wanted), at, 0)
 
 
 # pyarrow's own conversions to and from NumPy import pandas, which costs every stage half a second.

@@ -63,7 +63,8 @@ def kuairand_spec(folder: Path, name: str = "simulated") -> Spec:
     """The official protocol, over a folder in KuaiRand's layout."""
 
     def find(prefix: str) -> list[Path]:
-        if files := sorted(_tables(folder.resolve()).glob(f"{prefix}_*.csv")):
+        files = sorted(_tables(folder.resolve()).glob(f"{prefix}_*.csv"))
+        if files:
             return files
         raise AssayError(f"{folder} has no {prefix}_*.csv. Delete the folder to fetch it again.")
 
@@ -85,6 +86,7 @@ def kuairand_spec(folder: Path, name: str = "simulated") -> Spec:
             "split": {"valid": "2022-04-22", "test": "2022-04-29", "end": "2022-05-09"},
             "ties": "row_order",
             "refit": False,
+            "duplicates": "keep",  # the official split has them
             "baseline_fields": ["user_id", "video_id", "author_id", "tab", "duration_ms"],
             "simulated": release is None,
             "published_valid": release.published_valid if release else None,
@@ -121,24 +123,18 @@ def _release(name: str, store: Path, archive: Path) -> Spec:
 def _unpack(release: Release, archive: Path, out: Path) -> None:
     import pooch
 
+    from frozen.data.download import download
+
     if not archive.is_file():
-        try:
-            pooch.retrieve(
-                URL + archive.name, f"md5:{release.md5}", archive.name, archive.parent, progressbar=True
-            )
-        except OSError as error:
-            raise AssayError(
-                f"Cannot download {URL}{archive.name} ({type(error).__name__}). "
-                f"Fetch it another way and save it as {archive}."
-            ) from None
-        except ValueError:
-            raise AssayError(f"The download of {archive.name} has the wrong checksum. Try again.") from None
+        download(URL + archive.name, release.md5, archive)
     elif pooch.file_hash(archive, "md5") != release.md5:
         raise AssayError(f"{archive} has the wrong checksum: its md5 should be {release.md5}.")
+
     (out / "data").mkdir(parents=True)
     with tarfile.open(archive, "r|gz") as tar:
         for member in tar:
             name = Path(member.name).name
-            if name.endswith(".csv") and "statistic" not in name and (source := tar.extractfile(member)):
+            source = tar.extractfile(member) if member.isfile() else None
+            if source and name.endswith(".csv") and "statistic" not in name and not name.startswith("."):
                 with (out / "data" / name).open("wb") as target:
                     shutil.copyfileobj(source, target)

@@ -1,138 +1,282 @@
-"""Files as tables of text. DuckDB works out the dialect; `values` gives the text its types."""
+"""Any file of a table, as rows of text cells. `values` gives the text its types."""
 
-import glob
-import os
+import json
 import re
-import tempfile
+import shutil
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from frozen.data.spec import squash
+from frozen.data import sources
+from frozen.data.database import Database, literal, path_literal, scratch_file
+from frozen.data.delimited import COMPRESSIONS, SEPARATORS, Delimited, open_text
+from frozen.data.spec import ONE_ROW, Reading, squash
 from frozen.errors import AssayError
 
-Database = duckdb.DuckDBPyConnection
-MEMORY_MB = 2000
-MEMORY_MB_A_THREAD = 400
 MAX_COLUMNS = 2000
-MAX_TITLE_LINES = 10
-PARQUET = (".parquet", ".pq")
-RFC_4180 = """header = true, quote = '"', escape = '"', comment = '' """
-HINTS = {
-    "unicode": "Save it as UTF-8, or set `encoding` in the spec.",
-    "sniffing": "Check its `encoding`, and that its lines all end alike.",
-    "format specifier": "Check `time_format` and `day_format` in the spec.",
-}
+UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+"""How pandas saves an index."""
+NO_ROW_NUMBER = "NULL::BIGINT AS _row"
+ROW_NUMBER = "row_number() OVER () AS _row"
+FILE_ERRORS = (
+    duckdb.InvalidInputException,
+    duckdb.ConversionException,
+    duckdb.IOException,
+    pa.ArrowException,
+)
 
 
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
+class RawFile:
+    """In `select`, column n is `_n`: trimmed text, and NULL when empty. Subclasses read one format each."""
 
+    has_typed_numbers = True
+    """Then a decimal mark is always a point, whatever the text files beside it use."""
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    def __init__(self, db: Database, path: Path, reading: Reading, names: list[str]) -> None:
+        if len(names) > MAX_COLUMNS:
+            raise AssayError(f"{path} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
+        self.db = db
+        self.path = path
+        self.reading = reading
 
+        in_file = {squash(name) for name in names}
+        in_path = sources.partition_columns(path)
+        self._partitions = {name: value for name, value in in_path.items() if squash(name) not in in_file}
+        self.unnamed = {at for at, name in enumerate(names) if UNNAMED.fullmatch(name)}
+        self.header = [name or f"column{at}" for at, name in enumerate(names)] + list(self._partitions)
 
-def pattern(path: Path) -> str:
-    """DuckDB takes every path for a glob."""
-    return glob.escape(str(path.resolve()))
+        self._spelled_alike: dict[str, list[int]] = defaultdict(list)
+        for at, name in enumerate(self.header):
+            self._spelled_alike[squash(name)].append(at)
 
+    def matches(self, column: str) -> list[int]:
+        """The columns that a name could mean. An exact match wins."""
+        alike = self._spelled_alike.get(squash(column), [])
+        return [at for at in alike if self.header[at] == column] or alike
 
-@contextmanager
-def connect(
-    time_zone: str = "UTC", memory_mb: int = MEMORY_MB, spill: Path | None = None
-) -> Iterator[Database]:
-    """A database that spills to disk beyond `memory_mb` and never goes to the network."""
-    with tempfile.TemporaryDirectory(prefix=".spill-", dir=spill) as folder:
-        threads = max(1, min(os.cpu_count() or 1, memory_mb // MEMORY_MB_A_THREAD))
-        settings = {"memory_limit": f"{memory_mb}MB", "temp_directory": folder, "threads": str(threads)}
-        with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as db:
-            db.execute("SET enable_progress_bar = false")
-            try:
-                db.execute(f"SET TimeZone = {literal(time_zone)}")
-            except duckdb.Error:
-                raise AssayError(
-                    f"time_zone: {time_zone!r} is not a zone name such as Europe/Paris."
-                ) from None
-            yield db
-
-
-class TextFile:
-    """One CSV, TSV or Parquet file, whose cells are trimmed text and NULL when empty."""
-
-    def __init__(self, db: Database, path: Path, key: str, encoding: str = "utf-8") -> None:
-        """`key` matches the `squash`ed name of one column. Lines above the one that has it are a title."""
-        self.db, self.path, self.parquet = db, path, path.suffix.lower() in PARQUET
-        if not path.is_file():
-            raise AssayError(f"There is no such file: {path}")
-        if not path.stat().st_size:
-            raise AssayError(f"{path} is empty.")
-        source = f"{literal(pattern(path))}, hive_partitioning = false"
-        with self.reading():
-            if self.parquet:
-                self._scan = f"read_parquet({source})"
-            else:
-                self._scan = self._csv(f"{source}, {RFC_4180}, encoding = {literal(encoding)}", key)
-            self.header: list[str] = db.sql(f"FROM {self._scan}").columns
-        if len(self.header) > MAX_COLUMNS:
-            raise AssayError(f"{path} has {len(self.header):,} columns; the limit is {MAX_COLUMNS:,}.")
-
-    def _csv(self, source: str, key: str) -> str:
-        found, names = None, None
-        for skip in range(MAX_TITLE_LINES + 1):
-            with suppress(duckdb.InvalidInputException):
-                scan, header = self._sniff(source, skip)
-                # The sniffer looks past blank lines and the reader does not, so the last fit wins.
-                if header == names or (not found and any(re.fullmatch(key, squash(h)) for h in header)):
-                    found, names = scan, header
-                    continue
-            if found:
-                break
-        return found or self._sniff(source, 0)[0]
-
-    def _sniff(self, source: str, skip: int) -> tuple[str, list[str]]:
-        # The sniffer must pass over a broken row, so that the strict read can name its line.
-        options = f"skip = {skip}, all_varchar = true, ignore_errors = true, sample_size = 2048"
-        sniffed = self.db.execute(f"SELECT Delimiter, SkipRows, Columns FROM sniff_csv({source}, {options})")
-        [(delimiter, skip, columns)] = sniffed.fetchall()
-        header = [column["name"] for column in columns]
-        types = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in header)
-        dialect = f"delim = {literal(delimiter)}, skip = {skip}, columns = {{{types}}}"
-        return f"read_csv({source}, {dialect}, auto_detect = false)", header
-
-    def has(self, column: str) -> bool:
-        return any(squash(name) == squash(column) for name in self.header)
-
-    def cell(self, column: str) -> str:
-        """The SQL name of a column, however its header is spelled."""
-        matches = [name for name in self.header if squash(name) == squash(column)]
-        if column in matches or len(matches) == 1:
-            return f"_{self.header.index(column if column in matches else matches[0])}"
-        if matches:
-            raise AssayError(f"{self.path}: {column!r} could mean any of the columns {matches}.")
-        raise AssayError(
-            f"{self.path} has no column {column!r}. Its columns are: {', '.join(self.header)[:600]}"
-        )
-
-    def row_start(self) -> str:
-        """SQL for enough of a row to find it by."""
-        return f"left(concat_ws(', ', {', '.join(f'_{i}' for i in range(len(self.header[:5])))}), 120)"
+    def position(self, column: str, if_missing: str = "") -> int:
+        matches = self.matches(column)
+        if len(matches) > 1:
+            names = [self.header[at] for at in matches]
+            raise AssayError(
+                f"{self.path}: {column!r} could mean any of the columns {names}. Name one exactly."
+            )
+        if not matches:
+            names_text = ", ".join(self.header)[:600]
+            advice = f"{self._advice()} {if_missing}".strip()
+            raise AssayError(
+                f"{self.path} has no column {column!r}. Its columns are: {names_text}. {advice}".strip()
+            )
+        return matches[0]
 
     def select(self, expressions: str) -> str:
         """A query over the rows in file order. Only a row with every cell empty is left out."""
-        cells = [f"nullif(trim({quoted(name)}::VARCHAR), '') AS _{i}" for i, name in enumerate(self.header)]
-        filled = f"coalesce({', '.join(f'_{i}' for i in range(len(cells)))}) IS NOT NULL"
-        return f"SELECT {expressions} FROM (SELECT {', '.join(cells)} FROM {self._scan}) WHERE {filled}"
+        source, texts = self._source
+        texts = texts + [
+            f"{literal(value) if value else 'NULL'}::VARCHAR" for value in self._partitions.values()
+        ]
+        cells = ", ".join(f"nullif(trim({text}), '') AS _{at}" for at, text in enumerate(texts))
+        return f"SELECT {expressions} FROM (SELECT {cells}, {NO_ROW_NUMBER} FROM {source})"
+
+    def execute(self, query: str) -> list[tuple[Any, ...]]:
+        """Run a query that is built on `select`. An error in a cell names its row."""
+        with self.explaining():
+            try:
+                return self.db.execute(query).fetchall()
+            except duckdb.InvalidInputException:
+                # Numbering rows keeps DuckDB to one core, so it waits until there is an error to place.
+                self.db.execute(query.replace(NO_ROW_NUMBER, ROW_NUMBER))
+                raise
+
+    def row_start(self) -> str:
+        """SQL for enough of a row to find it by."""
+        first_cells = ", ".join(f"_{at}" for at in range(min(len(self.header), 5)))
+        return f"left(concat_ws(', ', {first_cells}), 120)"
+
+    def place(self, row: int) -> str:
+        return f"row {row}"
+
+    def float_bits(self, at: int) -> int | None:
+        """The bits of precision of a column that is stored as floats."""
+        return None
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Turn DuckDB's complaints about this file into one message."""
+    def explaining(self) -> Iterator[None]:
+        """Turn a library's complaint about this file into one message."""
         try:
             yield
-        except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException) as error:
-            lines = str(error).split("Error: ", 1)[-1].split("\nPossible")[0].strip().splitlines()
-            cause = " ".join(line[:300] for line in lines[:3] if line)
-            hint = "".join(f" {hint}" for sign, hint in HINTS.items() if sign in cause.lower())
-            raise AssayError(f"{self.path}: {cause}{hint}") from None
+        except FILE_ERRORS as error:
+            text = str(error).split("Error: ", 1)[-1].split("\nPossible")[0].strip()
+            numbered = re.match(r"@(\d*) ", text)
+            where = f" It is in {self.place(int(numbered[1]))}." if numbered and numbered[1] else ""
+            lines = text[numbered.end() if numbered else 0 :].splitlines()
+            cause = " ".join(line[:600] for line in lines[:3] if line)
+            if "format specifier" in cause.lower():
+                cause += " Check `time_format` and `day_format` in the spec."
+            raise AssayError(f"{self.path}: {cause}{where}") from None
+
+    @property
+    def _source(self) -> tuple[str, list[str]]:
+        """What to select from, and the SQL for each column's text."""
+        raise NotImplementedError
+
+    def _advice(self) -> str:
+        return ""
+
+
+class DelimitedFile(RawFile):
+    has_typed_numbers = False
+
+    def __init__(
+        self, db: Database, path: Path, reading: Reading, keys: str, separators: tuple[str, ...]
+    ) -> None:
+        self.text = Delimited(path, reading, keys, separators)
+        if not any(self.text.header):
+            raise AssayError(f"{path} is empty.")
+        super().__init__(db, path, reading, self.text.header)
+
+    def place(self, row: int) -> str:
+        return f"row {row}, on line {self.text.line_of(row)}"
+
+    @cached_property
+    def _source(self) -> tuple[str, list[str]]:
+        file = scratch_file(self.db)
+        copy = self.text.copy_to(file)
+        names = [f"c{at}" for at in range(len(self.text.header))]
+        types = ", ".join(f"'{name}': 'VARCHAR'" for name in names)
+        quote = literal(copy.quote)
+        dialect = f"delim = {literal(copy.separator)}, quote = {quote}, escape = {quote}"
+        fixed = (
+            r"header = false, comment = '', new_line = '\n', auto_detect = false, hive_partitioning = false"
+        )
+        return f"read_csv({path_literal(file)}, {dialect}, {fixed}, columns = {{{types}}})", names
+
+    def _advice(self) -> str:
+        if self.text.has_keys or self.reading.header:
+            return ""
+        return (
+            "If the file has no header line, list the names under `header` in the spec; or check `separator`."
+        )
+
+
+class ParquetFile(RawFile):
+    def __init__(self, db: Database, path: Path, reading: Reading) -> None:
+        try:
+            self._schema = pq.read_schema(path)
+        except (pa.ArrowException, OSError):
+            raise AssayError(
+                f"{path} is not a whole Parquet file. Was it cut short? Copy or export it again."
+            ) from None
+        super().__init__(db, path, reading, self._schema.names)
+
+    def float_bits(self, at: int) -> int | None:
+        kind = self._schema.types[at] if at < len(self._schema) else None
+        return {pa.float32(): 24, pa.float64(): 53}.get(kind)
+
+    @cached_property
+    def _source(self) -> tuple[str, list[str]]:
+        # Columns go by position, since DuckDB takes `Rating` and `rating` for one name.
+        names = [f"c{at}" for at in range(len(self._schema))]
+        scan = f"read_parquet({path_literal(self.path)}, hive_partitioning = false) t({', '.join(names)})"
+        filled = " OR ".join(f"{name} IS NOT NULL" for name in names)
+        texts = [self._text(name, kind) for name, kind in zip(names, self._schema.types, strict=True)]
+        return f"{scan} WHERE {filled}", texts
+
+    @staticmethod
+    def _text(name: str, kind: pa.DataType) -> str:
+        if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            # pandas turns integers into floats as soon as one is missing.
+            whole = f"CASE WHEN {name} = trunc({name}) THEN try_cast({name} AS HUGEINT)::VARCHAR END"
+            return f"CASE WHEN NOT isnan({name}) THEN coalesce({whole}, {name}::VARCHAR) END"
+        if pa.types.is_nested(kind):
+            return f"to_json({name})::VARCHAR"
+        return f"{name}::VARCHAR"
+
+
+class JsonFile(RawFile):
+    def __init__(self, db: Database, path: Path, reading: Reading, layout: str) -> None:
+        copy = scratch_file(db)
+        with open_text(path, reading.encoding) as text, copy.open("w", encoding="utf-8") as file:
+            shutil.copyfileobj(text, file)
+        self._scan = (
+            f"read_json_objects({path_literal(copy)}, format = '{layout}', hive_partitioning = false)"
+        )
+
+        try:
+            others = db.execute(
+                f"SELECT json FROM {self._scan} WHERE json_type(json) <> 'OBJECT' LIMIT 1"
+            ).fetchall()
+            first = db.execute(f"SELECT unnest(json_keys(json)) FROM (FROM {self._scan} LIMIT 1)").fetchall()
+            every = db.execute(
+                f"SELECT DISTINCT unnest(json_keys(json)) FROM {self._scan} ORDER BY 1"
+            ).fetchall()
+        except FILE_ERRORS:
+            raise AssayError(f"{path}: {_json_fault(copy)}. Each line must be one JSON object.") from None
+        if others:
+            raise AssayError(f"{path} holds {others[0][0][:60]}, which is not a JSON object. {ONE_ROW}")
+
+        self._keys = list(dict.fromkeys(key for (key,) in first + every))
+        super().__init__(db, path, reading, self._keys)
+
+    @cached_property
+    def _source(self) -> tuple[str, list[str]]:
+        pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in self._keys)
+        texts = []
+        for at in range(1, len(self._keys) + 1):
+            cell = f"cells[{at}]"
+            is_whole = rf"regexp_full_match({cell}, '-?\d+\.0')"
+            texts.append(f"CASE WHEN {is_whole} THEN split_part({cell}, '.', 1) ELSE {cell} ->> '$' END")
+        return (
+            f"(SELECT json_extract(json, [{pointers}]) AS cells FROM {self._scan} WHERE json <> '{{}}')",
+            texts,
+        )
+
+
+def _json_fault(file: Path) -> str:
+    """DuckDB's own line numbers are not to be relied on."""
+    with file.open(encoding="utf-8") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                json.loads(line.strip() or "{}")
+            except ValueError:
+                return f"line {number} is not valid JSON"
+    return "it is not valid JSON"
+
+
+def open_table(
+    db: Database, path: Path, reading: Reading, keys: str, likely_separator: str | None = None
+) -> list[RawFile]:
+    """The file, or each part of the folder. `keys` matches `squash`ed names that it should have."""
+    likely = (likely_separator,) if likely_separator else ()
+    separators = (reading.separator,) if reading.separator else (*likely, *SEPARATORS)
+    return [_open(db, part, reading, keys, separators) for part in sources.parts(path)]
+
+
+def any_of(*columns: str) -> str:
+    """A pattern for `keys` that matches these names, however they are spelled."""
+    return "|".join(re.escape(squash(column) or column) for column in columns)
+
+
+def _open(db: Database, path: Path, reading: Reading, keys: str, separators: tuple[str, ...]) -> RawFile:
+    if not path.stat().st_size:
+        raise AssayError(f"{path} is empty.")
+
+    name = path.name.lower()
+    suffix = Path(Path(name).stem if Path(name).suffix in COMPRESSIONS else name).suffix
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return JsonFile(db, path, reading, "auto" if suffix == ".json" else "newline_delimited")
+
+    with path.open("rb") as file:
+        is_parquet = (
+            suffix in (".parquet", ".pq") or file.read(5) == b"PAR1\x15"
+        )  # Hive's parts have no suffix
+    return (
+        ParquetFile(db, path, reading) if is_parquet else DelimitedFile(db, path, reading, keys, separators)
+    )

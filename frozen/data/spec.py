@@ -1,18 +1,48 @@
 """The dataset spec: which files hold a log, what its columns mean and where its windows begin."""
 
-import glob
+import codecs
 import re
-from datetime import date
+from datetime import date, timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from frozen.contracts import Kind, Source
+from frozen.data import sources
+from frozen.data.cuts import Back, Cut, Gap, in_zone
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 
-Paths = Annotated[list[Path], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+ONE_ROW = (
+    "One row must be one item shown to one user, with its own label. "
+    "docs/recipes.md turns event streams and packed lists into such rows."
+)
+NEEDS_NEGATIVES = (
+    "Assay learns to put chosen items above the others, so the log needs a label, and rows for "
+    "items that were shown and not chosen (negatives)."
+)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _words(value: Any) -> list[str]:
+    return [str(word) for word in _listed(value)]
+
+
+Paths = Annotated[list[Path], BeforeValidator(_listed)]
 Declared = Annotated[dict[str, Kind], BeforeValidator(lambda value: value or {})]
 
 
@@ -25,32 +55,83 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
+class Reading(Strict):
+    """How a table's files are read. What is left out is taken from the file, where it has one reading."""
+
+    header: list[str] | None = Field(default=None, min_length=1)
+    separator: str | None = None
+    quote: str | None = None
+    """Empty for a file that quotes nothing."""
+    list_separator: str | None = Field(default=None, min_length=1)
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    time_format: str | None = None
+
+    @field_validator("separator")
+    @classmethod
+    def _short_separator(cls, separator: str | None) -> str | None:
+        if separator in ("tab", "\\t"):
+            return "\t"
+        if separator is not None and not (1 <= len(separator.encode()) <= 4 and "\n" not in separator):
+            raise ValueError('must be one to four bytes, such as ";", "\\t" or "::"')
+        return separator
+
+    @field_validator("quote", mode="before")
+    @classmethod
+    def _one_quote(cls, quote: Any) -> Any:
+        if quote is False or quote in ("none", "None"):
+            return ""
+        if quote is not None and len(str(quote)) > 1:
+            raise ValueError("must be one character, or `none`")
+        return quote
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+            return codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"Python knows no text encoding named {encoding!r}") from None
+
+
 class Label(Strict):
     column: str
     at_least: float | None = None
+    one_of: Annotated[list[str], BeforeValidator(_words), Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if self.at_least is not None and self.one_of is not None:
+            raise ValueError("give `at_least` or `one_of`, not both")
+        return self
 
 
-class SideTable(Strict):
+class SideTable(Reading):
     file: Path
     key: str | None = None
     """The id column, where it is not named as in the log."""
     columns: Declared
     as_of: date | None = None
+    valid_from: str | None = None
+    """A time column. With it, a key may have several rows, each valid until the next."""
 
 
 class Split(Strict):
-    valid: date
-    test: date
-    end: date | None = None
-    """The first day left out."""
+    valid: Cut
+    test: Cut
+    end: Cut | None = None
+    """The first day or moment left out."""
 
 
-class Spec(Strict):
+class Spec(Reading):
     name: str
+    description: str | None = Field(None, max_length=10_000)
     log: Paths = Field(min_length=1)
     user: str
     item: str
     time: str
+    time_is: Literal["shown", "acted"] = "shown"
     day: str | None = None
     label: Annotated[Label, BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v)]
     context: Declared = {}
@@ -59,14 +140,12 @@ class Spec(Strict):
     users: SideTable | None = None
     items: SideTable | None = None
     split: Split
-    folds: list[date] | None = Field(None, max_length=10)
-    embargo: int = Field(0, ge=0, le=3650)
-    """Days left out between a window and its history."""
+    folds: list[Cut] | None = Field(None, max_length=10)
+    embargo: Gap = timedelta(0)
+    """What is left out between a window and its history."""
     time_zone: str = "UTC"
-    time_format: str | None = None
     day_format: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    duplicates: Literal["keep", "drop"] | None = None
     group: str | None = None
     k: int = Field(5, ge=1, le=1000)
     ties: Literal["average", "row_order"] = "average"
@@ -78,25 +157,57 @@ class Spec(Strict):
     note: str | None = None
     published_valid: float | None = None
 
+    @field_validator("description", mode="before")
+    @classmethod
+    def _one_text(cls, description: Any) -> Any:
+        """People also write it as a line for each column."""
+        if isinstance(description, dict):
+            return "\n".join(f"{column}: {words}" for column, words in description.items())
+        return description
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            ZoneInfo(zone)
+        except (LookupError, ValueError, OSError):
+            raise ValueError(f"{zone!r} is not a zone name such as Europe/Paris") from None
+        return zone
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        days = [*(self.folds or []), self.split.valid, self.split.test, self.split.end or date.max]
-        if days != sorted(set(days)):
+        fixed = [in_zone(cut, self.time_zone) for cut in self.cuts() if not isinstance(cut, Back)]
+        if any(earlier >= later for earlier, later in pairwise(fixed)):
             raise ValueError("dates must rise: each of folds, then split.valid, split.test and split.end")
-        shown = [self.user, self.item, self.time, self.day, self.group, *self.context]
-        for key, column in (("label", self.label.column), ("incumbent", self.incumbent)):
-            if column and squash(column) in {squash(name) for name in shown if name}:
-                raise ValueError(f"{column!r} is the {key}, so it cannot also be a key or context column")
-        if self.incumbent and squash(self.incumbent) == squash(self.label.column):
+
+        if self.label.column == self.item:
+            raise ValueError(f"{self.item!r} cannot be both the item and the label. {ONE_ROW}")
+        for role, column in (("label", self.label.column), ("incumbent", self.incumbent)):
+            if column in self.shown():
+                raise ValueError(f"{column!r} is the {role}, so it cannot also be a key or context column")
+        if self.incumbent == self.label.column:
             raise ValueError(f"{self.incumbent!r} cannot be both the label and the incumbent")
         return self
+
+    def cuts(self) -> list[date | Back]:
+        end = [self.split.end] if self.split.end else []
+        return [*(self.folds or []), self.split.valid, self.split.test, *end]
+
+    def is_relative(self) -> bool:
+        return any(isinstance(cut, Back) for cut in self.cuts())
+
+    def shown(self) -> list[str]:
+        """The log's columns that a model sees on a row to score."""
+        keys = (self.user, self.item, self.time, self.day, self.group)
+        return [*(key for key in keys if key is not None), *self.context]
 
     def sides(self) -> dict[Source, SideTable]:
         both: dict[Source, SideTable | None] = {"user": self.users, "item": self.items}
         return {source: side for source, side in both.items() if side}
 
     def files(self) -> list[Path]:
-        return [*self.log, *self.random_log, *(side.file for side in self.sides().values())]
+        tables = [*self.log, *self.random_log, *(side.file for side in self.sides().values())]
+        return [file for table in tables for file in sources.parts(table)]
 
     def portable(self) -> dict[str, Any]:
         """The spec with bare file names, to record where no path of one machine belongs."""
@@ -105,6 +216,7 @@ class Spec(Strict):
             data[key] = [Path(path).name for path in data[key]]
         for source, side in self.sides().items():
             data[f"{source}s"]["file"] = side.file.name
+        data["partitions"] = [sources.partition_columns(file) for file in self.files()]
         return data
 
 
@@ -114,27 +226,19 @@ def load_spec(path: Path) -> Spec:
         spec = Spec.model_validate(read_yaml(path))
     except ValidationError as error:
         raise AssayError(f"{path}: {_explain(error)}") from None
+
     folder = path.resolve().parent
-    spec.log = [file for pattern in spec.log for file in _find(folder, pattern, path)]
-    spec.random_log = [file for pattern in spec.random_log for file in _find(folder, pattern, path)]
-    if len(set(logs := spec.log + spec.random_log)) < len(logs):
+    spec.log = [found for pattern in spec.log for found in sources.find(folder, pattern, path)]
+    spec.random_log = [found for pattern in spec.random_log for found in sources.find(folder, pattern, path)]
+    logs = [file.resolve() for table in spec.log + spec.random_log for file in sources.parts(table)]
+    if len(set(logs)) < len(logs):
         raise AssayError(f"{path} names a log file twice, which would count its rows twice.")
+
     for side in spec.sides().values():
-        side.file, *more = _find(folder, side.file, path)
+        side.file, *more = sources.find(folder, side.file, path)
         if more:
-            raise AssayError(f"{path}: a side table is one file, but its pattern also matches {more[0]}.")
+            raise AssayError(f"{path}: a side table is one file or folder, but {more[0]} matches too.")
     return spec
-
-
-def _find(folder: Path, pattern: Path, spec_path: Path) -> list[Path]:
-    pattern = pattern.expanduser()
-    if (folder / pattern).is_file():
-        return [(folder / pattern).resolve()]
-    matches = glob.glob(str(pattern), root_dir=folder, recursive=True)  # noqa: PTH207 (may be absolute)
-    files = [(folder / match).resolve() for match in sorted(matches) if (folder / match).is_file()]
-    if not files:
-        raise AssayError(f"{spec_path} names {pattern}, but there is no such file: {folder / pattern}")
-    return files
 
 
 def _explain(error: ValidationError) -> str:
@@ -145,4 +249,6 @@ def _explain(error: ValidationError) -> str:
         if problem["input"] is None:
             cause = "needs a value"
         problems.append(f"{'.'.join(map(str, problem['loc']))}: {cause}".removeprefix(": "))
-    return "; ".join(problems)
+
+    lacks_label = any(problem["loc"] == ("label",) for problem in error.errors())
+    return "; ".join(problems) + (f". {NEEDS_NEGATIVES}" if lacks_label else "")

@@ -2,43 +2,64 @@
 
 from dataclasses import dataclass
 
-from frozen.data.reader import TextFile, literal
+from frozen.data.database import literal
+from frozen.data.reader import RawFile
+from frozen.data.spec import ONE_ROW, Label
 
-MISSING = "('na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n')"
+MISSING = "('na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', 'none', '\\n')"
+MISSING_IDS = "('NA', 'N/A', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N')"
+"""Only as programs write them, since a person may be called Nan."""
 SEPARATED = r"-?\d+([.,]\d{3})*[.,]\d+"
 MILLISECONDS = {"seconds": 1e3, "milliseconds": 1, "microseconds": 1e-3, "nanoseconds": 1e-6}
 PLAUSIBLE_MS = "6e11 AND 4e12"
 """1989 to 2096: less than a factor of 1,000, so that only one unit can fit."""
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+"""Scripts that put no spaces between words."""
+NAN = "'nan'::DOUBLE"
 
 
 def code(text: str) -> str:
     """A 53-bit hash, which survives a cast to float64. 0 is kept for a missing value."""
-    return f"coalesce((md5_number_lower({text}) % 9007199254740991 + 1)::BIGINT, 0)"
+    half = f"(md5_number({text}) >> 64)::UBIGINT"  # what md5_number_lower gives, three times as fast
+    return f"coalesce(({half} % 9007199254740991 + 1)::BIGINT, 0)"
 
 
-def codes(text: str) -> str:
-    """The hash of each item of a list. Brackets and quotes go, so that `['a', 'b']` equals `a|b`."""
-    items = f"""list_transform(regexp_split_to_array({text}, '[,|;]'), lambda s: trim(s, ' []"'''))"""
-    return f"list_transform(list_filter({items}, lambda s: s <> ''), lambda s: {code('s')})"
+def codes(texts: str) -> str:
+    """The hash of each text in a list."""
+    return f"coalesce(list_transform({texts}, lambda s: {code('s')}), [])"
 
 
 @dataclass(frozen=True)
 class Cell:
-    file: TextFile
+    file: RawFile
     column: str
-    decimal: str | None = None
 
     @property
     def text(self) -> str:
-        return self.file.cell(self.column)
+        return f"_{self.file.position(self.column)}"
 
     @property
-    def _decimal_comma(self) -> bool:
-        """Parquet holds true numbers, whatever the text files beside it use."""
-        return self.decimal == "," and not self.file.parquet
+    def _decimal(self) -> str | None:
+        return "." if self.file.has_typed_numbers and self.file.reading.decimal else self.file.reading.decimal
 
-    def required(self) -> str:
-        return self._or_refuse(self.text, "an id")
+    def required_id(self) -> str:
+        return self._or_refuse(self.optional_id(), "an id", ONE_ROW)
+
+    def optional_id(self) -> str:
+        x = self.text
+        is_nested = f"CASE WHEN {x}[1] IN ('[', '{{') THEN json_valid({x}) END"
+        checked = f"WHEN {is_nested} THEN {self._refuse('one id', ONE_ROW)}"
+
+        bits = self.file.float_bits(self.file.position(self.column))
+        if bits:
+            fix = "Floats this large have lost their last digits. Export the ids as integers or text."
+            checked += (
+                f" WHEN abs(try_cast({x} AS DOUBLE)) > {2**bits} THEN {self._refuse('an exact id', fix)}"
+            )
+        return f"CASE {checked} ELSE {x} END"
+
+    def is_missing_id(self) -> str:
+        return f"({self.text} IS NULL OR {self.text} IN {MISSING_IDS})"
 
     def looks_numeric(self) -> str:
         """NULL when missing."""
@@ -48,65 +69,130 @@ class Cell:
 
     def number(self) -> str:
         """NaN when missing or infinite."""
-        plain, nan = f"try_cast({self.text} AS DOUBLE)", "'nan'::DOUBLE"
-        other = f"CASE WHEN isinf({plain}) OR {self._missing()} THEN {nan} ELSE {self._number()} END"
+        plain = f"try_cast({self.text} AS DOUBLE)"
+        other = f"CASE WHEN isinf({plain}) OR {self._missing()} THEN {NAN} ELSE {self._number()} END"
         other = self._or_refuse_number(other)
-        return other if self._decimal_comma else f"CASE WHEN isfinite({plain}) THEN {plain} ELSE {other} END"
+        return other if self._decimal == "," else f"CASE WHEN isfinite({plain}) THEN {plain} ELSE {other} END"
 
     def finite(self) -> str:
         number = self._number()
         return self._or_refuse_number(f"CASE WHEN isfinite({number}) THEN {number} END")
 
-    def label(self, at_least: float | None = None) -> str:
-        if at_least is not None:
-            return f"({self.finite()} >= {literal(at_least)}::DOUBLE)::TINYINT"
-        fix = "For a rating or a count, write `label: {column: NAME, at_least: N}` in the spec."
-        return self._or_refuse(self.flag(), "0/1, true/false or yes/no", fix)
+    def label(self, rule: Label | None = None) -> str:
+        """1 or 0. A cell that says -1 stays -1, so that a column with all three can be refused."""
+        if rule and rule.at_least is not None:
+            return f"({self.finite()} >= {literal(rule.at_least)}::DOUBLE)::TINYINT"
+        if rule and rule.one_of:
+            return f"({self.is_one_of(rule.one_of)})::TINYINT"
+        fix = (
+            "For a rating or a count, write `label: {column: NAME, at_least: N}` in the spec, and for words "
+            f"`label: {{column: NAME, one_of: [WORD]}}`. {ONE_ROW}"
+        )
+        return self._or_refuse(self.flag(), "0/1, -1/1, true/false or yes/no", fix)
+
+    def is_one_of(self, words: list[str]) -> str:
+        """False when empty. A word that is a number matches every spelling of it."""
+        texts = ", ".join(f"lower({literal(word.strip())})" for word in words)
+        numbers = ", ".join(f"try_cast({literal(word)} AS DOUBLE)" for word in words)
+        return f"coalesce(lower({self.text}) IN ({texts}) OR {self._number()} IN ({numbers}), false)"
 
     def flag(self) -> str:
         """NULL unless the cell says yes or no."""
-        digits = f"CASE {self._number()} WHEN 1 THEN true WHEN 0 THEN false END"
-        return f"coalesce(try_cast({self.text} AS BOOLEAN), {digits})::TINYINT"
+        digits = f"CASE {self._number()} WHEN 1 THEN 1 WHEN 0 THEN 0 WHEN -1 THEN -1 END"
+        return f"coalesce(try_cast({self.text} AS BOOLEAN)::TINYINT, {digits})::TINYINT"
 
-    def time(self, form: str | None) -> str:
+    def time(self) -> str:
         """Epoch milliseconds. Text without a zone is in the database's zone."""
+        return self._or_refuse_time(self.try_time(self.file.reading.time_format))
+
+    def other_time(self) -> str:
+        """As `time`, for a further column, which need not be written as the first one is."""
+        form = self.file.reading.time_format
+        value = f"coalesce({self.try_time(form)}, {self.try_time(None)})" if form else self.try_time(None)
+        return self._or_refuse_time(value)
+
+    def optional_time(self) -> str:
+        """As `other_time`, but a float, and NaN when missing."""
+        return f"CASE WHEN {self._missing()} THEN {NAN} ELSE {self.other_time()}::DOUBLE END"
+
+    def try_time(self, form: str | None) -> str:
+        """NULL unless the cell is a time in this format or, with none, a time with one reading."""
         number = self._number()
         if form in MILLISECONDS:
-            value = f"try_cast({number} * {MILLISECONDS[form]} AS BIGINT)"
-        else:
-            value = f"epoch_ms({self._calendar(form, 'TIMESTAMPTZ')})"
-        if form is None:
-            scaled = [f"{number} * {factor}" for factor in MILLISECONDS.values()]
-            epoch = " ".join(f"WHEN {ms} BETWEEN {PLAUSIBLE_MS} THEN ({ms})::BIGINT" for ms in scaled)
-            value = f"CASE {epoch} ELSE {value} END"
-        units = ", ".join(MILLISECONDS)
-        fix = f"Set `time_format` in the spec to a pattern such as '%d/%m/%Y %H:%M', or to one of {units}."
-        return self._or_refuse(value, "a time with one reading", fix)
+            return f"try_cast({number} * {MILLISECONDS[form]} AS BIGINT)"
+        written = f"epoch_ms({self._calendar(form, 'TIMESTAMPTZ')})"
+        if form:
+            return written
+        scaled = [f"{number} * {factor}" for factor in MILLISECONDS.values()]
+        epoch = " ".join(f"WHEN {ms} BETWEEN {PLAUSIBLE_MS} THEN ({ms})::BIGINT" for ms in scaled)
+        return f"CASE {epoch} ELSE {written} END"
 
     def day(self, form: str | None) -> str:
         fix = "Set `day_format` in the spec to a pattern such as '%d/%m/%Y'."
         return self._or_refuse(self._calendar(form, "DATE"), "a date with one reading", fix)
 
+    def items(self) -> str:
+        """A list's items as texts. Brackets and quotes go, so that `['a', 'b']` equals `a|b`."""
+        x, separator = self.text, self.file.reading.list_separator
+        pieces = (
+            f"string_split({x}, {literal(separator)})"
+            if separator
+            else f"regexp_split_to_array({x}, '[,|;]')"
+        )
+        is_array = f"CASE WHEN {x}[1] = '[' THEN json_valid({x}) END"
+        either = f"CASE WHEN {is_array} THEN json_extract_string({x}, '$[*]') ELSE {pieces} END"
+        trimmed = f"""list_transform({either}, lambda s: trim(s, ' []"'''))"""
+        return f"list_filter({trimmed}, lambda s: s <> '')"
+
+    def words(self) -> str:
+        """A text's words in lower case. In a script with no spaces, each pair of letters is a word."""
+        spaced = rf"regexp_replace(lower(nfc_normalize({self.text})), '({UNSPACED}+)', ' \1 ', 'g')"
+        runs = rf"regexp_extract_all({spaced}, '[\pL\pN][\pL\pM\pN]*|\p{{So}}')"
+        pairs = "list_transform(range(1, greatest(length(run), 2)), lambda i: substring(run, i, 2))"
+        split = f"CASE WHEN regexp_matches(run, '^{UNSPACED}') THEN {pairs} ELSE [run] END"
+        return f"flatten(list_transform({runs}, lambda run: {split}))"
+
+    def vector_items(self) -> str:
+        """A vector's numbers as texts. NULL or empty when it is missing."""
+        x = self.text
+        if self.file.reading.list_separator:
+            x = f"replace({x}, {literal(self.file.reading.list_separator)}, ' ')"
+        if self._decimal == ",":
+            x = f"replace({x}, ',', '.')"
+        pieces = rf"regexp_extract_all({x}, '[^\s,|;\[\](){{}}]+')"
+        return f"CASE WHEN NOT {self._missing()} THEN {pieces} END"
+
+    def vector(self, length: int) -> str:
+        """`length` floats, all NaN when it is missing."""
+        items = self.vector_items()
+        number = "try_cast(s AS FLOAT)"
+        is_gap = f"isinf({number}) OR lower(s) IN {MISSING}"
+        entry = f"CASE WHEN isfinite({number}) THEN {number} WHEN {is_gap} THEN 'nan' END"
+        floats = f"list_transform({items}, lambda s: ({entry})::FLOAT)"
+        fix = (
+            "A vector has the same length in every row, and its numbers are separated as a list's items are."
+        )
+        return f"""CASE WHEN coalesce(len({items}), 0) = 0 THEN {blank_vector(length)}
+                        WHEN len({items}) = {length} AND list_count({floats}) = {length} THEN {floats}
+                        ELSE {self._refuse(f"a vector of {length} numbers", fix)} END"""
+
     def _calendar(self, form: str | None, kind: str) -> str:
         x = self.text
         if form:
             return f"try_strptime({x}, {literal(form)})::{kind}"
-        compact = (
-            f"WHEN strlen({x}) = 8 AND {x} BETWEEN '19' AND '21' THEN try_strptime({x}, '%Y%m%d')::{kind}"
-        )
+        is_compact = f"strlen({x}) = 8 AND {x} BETWEEN '19' AND '21'"
         # DuckDB alone would read 03/04/22 as a day in the year 3.
         iso = f"WHEN regexp_matches({x}, '^\\d{{4}}[-/]') THEN try_cast({x} AS {kind})"
-        return f"CASE {iso} {compact} END"
+        return f"CASE {iso} WHEN {is_compact} THEN try_strptime({x}, '%Y%m%d')::{kind} END"
 
     def _number(self) -> str:
-        x = self.text
-        plain, comma = f"try_cast({x} AS DOUBLE)", f"try_cast(replace({x}, ',', '.') AS DOUBLE)"
-        grouped = f"regexp_full_match({x}, '-?[1-9]\\d{{0,2}}(,\\d{{3}})+(\\.\\d*)?')"
-        ungrouped = f"try_cast(replace({x}, ',', '') AS DOUBLE)"
-        if self.decimal is None:  # 3,5 has one reading and 1,234 has two.
-            return f"coalesce({plain}, CASE WHEN NOT {grouped} THEN {comma} END)"
-        value = f"coalesce({plain}, CASE WHEN {grouped} THEN {ungrouped} END)"
-        return value.replace(x, f"translate({x}, ',.', '.,')") if self._decimal_comma else value
+        x = f"translate({self.text}, ',.', '.,')" if self._decimal == "," else self.text
+        plain = f"try_cast({x} AS DOUBLE)"
+        is_grouped = f"regexp_full_match({x}, '-?[1-9]\\d{{0,2}}(,\\d{{3}})+(\\.\\d*)?')"
+        if self._decimal is None:  # 3,5 has one reading and 1,234 has two.
+            with_comma = f"try_cast(replace({x}, ',', '.') AS DOUBLE)"
+            return f"coalesce({plain}, CASE WHEN NOT {is_grouped} THEN {with_comma} END)"
+        return f"coalesce({plain}, CASE WHEN {is_grouped} THEN try_cast(replace({x}, ',', '') AS DOUBLE) END)"
 
     def _missing(self) -> str:
         return f"({self.text} IS NULL OR lower({self.text}) IN {MISSING})"
@@ -115,9 +201,23 @@ class Cell:
         fix = "If it has separators, set `decimal` in the spec to '.' or ','. Text is a `category`."
         return self._or_refuse(value, "a number", fix)
 
+    def _or_refuse_time(self, value: str) -> str:
+        units = ", ".join(MILLISECONDS)
+        fix = f"Set `time_format` in the spec to a pattern such as '%d/%m/%Y %H:%M', or to one of {units}."
+        return self._or_refuse(value, "a time with one reading", fix)
+
     def _or_refuse(self, value: str, expected: str, fix: str = "") -> str:
-        column, row = literal(f"column {self.column!r}"), self.file.row_start()
-        cause = literal(f"`, which is not {expected}. {fix}")
-        wrong = f"' holds `' || left({self.text}, 60) || {cause}"
-        empty = f"' is empty in the row that begins: ' || {row}"
-        return f"coalesce({value}, error({column} || coalesce({wrong}, {empty})))"
+        return f"coalesce({value}, {self._refuse(expected, fix)})"
+
+    def _refuse(self, expected: str, fix: str) -> str:
+        """The message begins with the row's number, which `RawFile.explaining` puts into words."""
+        column, begins = literal(f" column {self.column!r}"), self.file.row_start()
+        advice = literal(f". {fix}".rstrip())
+        cause = literal(f"`, which is not {expected}, in the row that begins: ")
+        wrong = f"' holds `' || left({self.text}, 60) || {cause} || {begins} || {advice}"
+        empty = f"' is empty in the row that begins: ' || {begins} || {advice}"
+        return f"error(concat('@', _row, {column}, coalesce({wrong}, {empty})))"
+
+
+def blank_vector(length: int) -> str:
+    return f"list_resize([]::FLOAT[], {length}, 'nan'::FLOAT)"

@@ -1,14 +1,19 @@
 """Where the windows lie: validation and test from the spec, and the backtest folds before them."""
 
-from datetime import date, timedelta
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from frozen.contracts import Array
+from frozen.data.cuts import DAY, EPOCH, Back, between, clock, in_zone, tick
+from frozen.data.database import Database, connect
+from frozen.data.log import Log
 from frozen.data.manifest import Window
-from frozen.data.parquet import day_date, day_number
-from frozen.data.reader import Database
-from frozen.data.spec import Spec
+from frozen.data.order import MINUTE_MS, list_key
+from frozen.data.spec import NEEDS_NEGATIVES, Spec
 from frozen.errors import AssayError
 
 FOLDS = 3
@@ -17,22 +22,64 @@ MIN_HISTORY_SHARE = 0.4
 MIN_MIXED_LISTS = 50
 
 
-class Calendar:
-    """Cuts a typed log into windows, and counts what falls in each."""
+@dataclass(frozen=True)
+class Cuts:
+    """The spec's cuts as this log makes them: all dates or, if any needs a time of day, all moments."""
 
-    def __init__(self, db: Database, spec: Spec) -> None:
-        self.db, self.spec = db, spec
-        daily = db.execute("SELECT day, count(*), max(time) FROM log GROUP BY day ORDER BY day").fetchall()
-        if not daily:
+    folds: list[date] | None
+    valid: date
+    test: date
+    end: date | None
+
+
+def settle_cuts(spec: Spec, log: Log) -> Cuts:
+    cuts = [cut for cut in spec.cuts() if not isinstance(cut, Back)]
+    if spec.is_relative():
+        last_day, last_ms = log.last()
+        last_time = datetime.fromtimestamp(last_ms / 1000, ZoneInfo(spec.time_zone))
+        cuts = [cut.before(last_day, last_time) if isinstance(cut, Back) else cut for cut in spec.cuts()]
+
+    if spec.embargo % DAY or any(isinstance(cut, datetime) for cut in cuts):
+        cuts = [in_zone(cut, spec.time_zone) for cut in cuts]
+    if any(earlier >= later for earlier, later in pairwise(cuts)):
+        meant = ", ".join(map(str, cuts))
+        raise AssayError(
+            f"dates must rise: each of folds, then split.valid, split.test and split.end. Here: {meant}"
+        )
+
+    count = len(spec.folds or [])
+    folds = None if spec.folds is None else cuts[:count]
+    return Cuts(folds, valid=cuts[count], test=cuts[count + 1], end=cuts[-1] if spec.split.end else None)
+
+
+def test_start(spec: Spec) -> date:
+    """Where the spec's test window begins, as the log stands now."""
+    with connect(spec.time_zone) as db:
+        return settle_cuts(spec, Log(db, spec, spec.log)).test
+
+
+class Calendar:
+    """Cuts a typed log into windows, and counts what falls in each. A step is a day or a minute."""
+
+    def __init__(self, db: Database, spec: Spec, cuts: Cuts) -> None:
+        self.db = db
+        self.spec = spec
+        self.cuts = cuts
+        self._step = MINUTE_MS if isinstance(cuts.valid, datetime) else 1
+
+        steps = f"floor({clock(cuts.valid)} / {self._step})::BIGINT * {self._step}"
+        filled = db.execute(f"SELECT {steps}, count(*) FROM log GROUP BY 1 ORDER BY 1").fetchall()
+        if not filled:
             raise AssayError(f"The log has no rows: {spec.log[0]}")
-        self.days, self.counts, self.latest = np.array(daily).T
-        self.first, self.last = day_date(int(self.days[0])), day_date(int(self.days[-1]))
+        self._ticks, self._counts = np.array(filled).T
 
     def windows(self) -> dict[str, Window]:
-        split = self.spec.split
-        valid = self._usable("valid", self.measure("valid", split.valid, split.test))
-        test = self._usable("test", self.measure("test", split.test, split.end or self.last + timedelta(1)))
-        folds = self._derived_folds() if self.spec.folds is None else self._folds(self.spec.folds)
+        cuts = self.cuts
+        valid = self._usable("valid", self.measure("valid", cuts.valid, cuts.test))
+        end = cuts.end or self._cut_at(self._ticks[-1] + self._step)
+        test = self._usable("test", self.measure("test", cuts.test, end))
+
+        folds = self._derived_folds() if cuts.folds is None else self._folds(cuts.folds)
         return {name: self._usable(name, fold) for name, fold in folds.items()} | {
             "valid": valid,
             "test": test,
@@ -40,47 +87,66 @@ class Calendar:
 
     def measure(self, name: str, start: date, end: date, table: str = "log") -> Window:
         sealed = name.startswith("test")
-        cut = self.spec.split.valid if sealed and not self.spec.refit else start
-        history_end = cut - timedelta(self.spec.embargo)
-        latest = self.latest[self.days < day_number(history_end)].max(initial=0)
+        cut = self.cuts.valid if sealed and not self.spec.refit else start
+        history_end = self._cut_at(tick(cut) - self._embargo_ticks())
+        history = f"SELECT count(*), coalesce(max(_clock), 0) FROM log WHERE {between(None, history_end)}"
+        [(history_rows, latest)] = self.db.execute(history).fetchall()
+
         mixed = "NULL" if sealed else "min(label) < max(label)"
-        key = 'raw_user, "group"' if self.spec.group else "raw_user"
-        lists = f"""SELECT raw_user, count(*) n, count_if(time < {latest}) early, ({mixed})::INT mixed
-                    FROM {table} WHERE {between(start, end)} GROUP BY {key}"""
-        totals = f"SELECT sum(n), count(DISTINCT raw_user), sum(mixed), sum(early) FROM ({lists})"
-        [(rows, users, mixed_lists, overlap)] = self.db.execute(totals).fetchall()
+        each_list = f"""SELECT any_value(raw_user) FILTER (NOT _anonymous) AS owner, count(*) AS size,
+                               count_if(_clock < {latest}) AS early, ({mixed})::INT AS mixed
+                        FROM {table} WHERE {between(start, end)} GROUP BY {list_key(self.spec)}"""
+        totals = (
+            f"SELECT sum(size), count(DISTINCT owner), count(*), sum(mixed), sum(early) FROM ({each_list})"
+        )
+        [(rows, users, lists, mixed_lists, overlap)] = self.db.execute(totals).fetchall()
         return Window(
             start=start,
             end=end,
             history_end=history_end,
             rows=rows or 0,
             users=users,
+            lists=lists,
             mixed_lists=mixed_lists,
-            history_rows=self.rows_before(history_end),
+            history_rows=history_rows,
             overlap=overlap or 0,
         )
 
-    def rows_before(self, day: date) -> int:
-        return int(self.counts[self.days < day_number(day)].sum())
+    def _embargo_ticks(self) -> int:
+        return self.spec.embargo // (DAY if self._step == 1 else timedelta(milliseconds=1))
+
+    def _cut_at(self, ticks: int) -> date:
+        if self._step == 1:
+            return EPOCH + int(ticks) * DAY
+        return datetime.fromtimestamp(ticks / 1000, ZoneInfo(self.spec.time_zone))
 
     def _folds(self, starts: list[date]) -> dict[str, Window]:
-        spans = enumerate(pairwise([*starts, self.spec.split.valid]), 1)
-        return {f"fold{i}": self.measure("fold", start, end) for i, (start, end) in spans}
+        spans = enumerate(pairwise([*starts, self.cuts.valid]), 1)
+        return {f"fold{number}": self.measure("fold", start, end) for number, (start, end) in spans}
 
     def _derived_folds(self) -> dict[str, Window]:
-        """As many useful folds as fit, up to three, each as long as validation where there is room."""
-        split = self.spec.split
-        seen = np.cumsum(self.counts[self.days < day_number(split.valid)])
-        earliest = self.days[np.searchsorted(seen, MIN_HISTORY_SHARE * seen[-1])] + 1 + self.spec.embargo
-        room = min(day_number(split.valid) - int(earliest), FOLDS * (split.test - split.valid).days)
-        for count in range(min(FOLDS, room), 0, -1):
-            folds = self._folds([split.valid - timedelta(room - room * i // count) for i in range(count)])
-            if all((fold.mixed_lists or 0) >= MIN_MIXED_LISTS for fold in folds.values()):
-                return folds
+        """As many useful folds as fit, up to three. Steps with no rows, as in an outage, do not count."""
+        before = self._ticks < tick(self.cuts.valid)
+        seen = np.cumsum(self._counts[before])
+        enough_history = self._ticks[np.searchsorted(seen, MIN_HISTORY_SHARE * seen[-1])]
+        free = before & (self._ticks > enough_history + self._embargo_ticks())
+        valid_length = int(np.sum(~before & (self._ticks < tick(self.cuts.test))))
+
+        for count in range(min(FOLDS, free.sum()), 0, -1):
+            # Each is as long as validation where there is room. If one is then thin, all get equal rows.
+            latest = self._ticks[free][-FOLDS * max(valid_length, 1) :]
+            by_length = latest[len(latest) * np.arange(count) // count]
+            for starts in (by_length, _by_rows(self._ticks[free], self._counts[free], count)):
+                if len(set(starts)) < count:
+                    continue
+                folds = self._folds([self._cut_at(start) for start in starts])
+                if all((fold.mixed_lists or 0) >= MIN_MIXED_LISTS for fold in folds.values()):
+                    return folds
         return {}
 
     def _usable(self, name: str, window: Window) -> Window:
-        check = f"The log runs from {self.first} to {self.last}; check `split`, `folds` and `embargo`."
+        first, last = self._cut_at(self._ticks[0]), self._cut_at(self._ticks[-1])
+        check = f"The log runs from {first} to {last}; check `split`, `folds` and `embargo`."
         if not window.rows:
             raise AssayError(f"The {name} window, from {window.start}, is empty. {check}")
         if not window.history_rows:
@@ -91,10 +157,23 @@ class Calendar:
             owner = "list" if self.spec.group else "user"
             raise AssayError(
                 f"No {owner} in the {name} window, from {window.start}, has both labels, so no ranking "
-                "is better than another. Check `label` in the spec, or widen the window."
+                f"is better than another. {self._why_one_label()}"
             )
         return window
 
+    def _why_one_label(self) -> str:
+        development = f"SELECT min(label), max(label) FROM log WHERE {between(None, self.cuts.test)}"
+        [(lowest, highest)] = self.db.execute(development).fetchall()
+        if lowest == 1:
+            return f"Every row is a positive. {NEEDS_NEGATIVES}"
+        if highest == 0:
+            return "No row is a positive: check `label` in the spec."
+        return "Check `label` in the spec, or widen the window."
 
-def between(start: date, end: date) -> str:
-    return f"day >= {day_number(start)} AND day < {day_number(end)}"
+
+def _by_rows(ticks: Array, counts: Array, parts: int) -> Array:
+    """Where to begin each of so many parts with about equal numbers of rows."""
+    rows_before = np.cumsum(counts) - counts
+    targets = counts.sum() * np.arange(parts) / parts
+    starts: Array = ticks[np.abs(rows_before[:, None] - targets).argmin(axis=0)]
+    return starts

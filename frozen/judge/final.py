@@ -42,6 +42,9 @@ class Final(BaseModel):
     portfolio: Portfolio
     dropped: dict[str, str] = {}
     """Candidates that failed on the test rows, and why."""
+    split: dict[str, str] = {}
+    """Where validation and the test window begin, and where that ends."""
+    notices: list[str] = []
 
     def shown(self) -> str | float:
         """The `test` metric in `dvc exp show`."""
@@ -92,6 +95,7 @@ def tabulate(
         ours = {surface: measured["final"][surface]}
         return compare(ours, {name: measured[name] for name in others})
 
+    valid, test = data.manifest.windows["valid"], data.manifest.windows["test"]
     return Final(
         dataset=data.manifest.name,
         simulated=data.manifest.simulated,
@@ -103,6 +107,8 @@ def tabulate(
         gains=gains("test"),
         random_gains=gains("test-random"),
         portfolio=portfolio,
+        split={"valid": str(valid.start), "test": str(test.start), "end": str(test.end)},
+        notices=data.manifest.notices,
     )
 
 

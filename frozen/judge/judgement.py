@@ -48,6 +48,15 @@ class Judgement(BaseModel):
         shown["candidate"] = self.candidate
         return shown
 
+    def in_words(self) -> str:
+        """The same figures as a sentence, for a candidate that has them."""
+        over = self.against["control"]
+        return (
+            f"The primary metric is {self.valid['primary']:.4f} on validation. Over the control, "
+            f"on validation and the folds, it gains {over.gain:+.4f} "
+            f"(95% interval {over.low:+.4f} to {over.high:+.4f}). This candidate is {self.candidate}."
+        )
+
     def publish(self, root: Path) -> None:
         """Write the judge stage's outputs."""
         write_json(root / paths.JUDGEMENT, self)

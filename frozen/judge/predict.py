@@ -13,7 +13,7 @@ from frozen import paths
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Column, Kind, Schema
 from frozen.data.presets import resolve
-from frozen.data.tables import read_rows
+from frozen.data.rows import read_rows
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.guard import pins
 from frozen.guard.jobs import open_job
@@ -32,6 +32,7 @@ class Request(BaseModel):
     header: list[str]
     columns: list[Column]
     outcomes: dict[str, Kind]
+    vector_lengths: dict[str, int] = {}
     log_rows: int
     runner: Runner
     portfolio: Blend
@@ -41,7 +42,7 @@ def predict(request: Request) -> int:
     """Write the scores, and return the number of rows."""
     pins.verify()
     schema = Schema(tuple(request.columns), request.outcomes)
-    rows, ids = read_rows(resolve(request.dataset, paths.home()), request.rows)
+    rows, ids = read_rows(resolve(request.dataset, paths.home()), request.rows, request.vector_lengths)
 
     scores: dict[str, Array] = {}
     for name in request.portfolio.members:

@@ -24,7 +24,7 @@ class Slice(BaseModel):
     gain_se: float
     gauc: float
     ndcg: float
-    """The last four are gains over the control."""
+    """`gain`, `gauc` and `ndcg` are gains over the control."""
 
 
 def by_slice(data: Dataset, ours: Prediction, control: Prediction) -> dict[str, Slice]:

@@ -6,6 +6,10 @@ import pandas as pd
 from frozen.contracts import Array, Columns, Schema
 
 LIST_WIDTH = 4
+"""The least width of a list's codes."""
+MAX_LIST_WIDTH = 256
+VECTOR_CELLS = 32
+VECTOR_SAMPLE = 20_000
 
 
 class Vocabulary:
@@ -24,29 +28,87 @@ class Vocabulary:
 class Fields:
     """Codes of user, item and the schema's columns, each (rows, width); `sizes` counts them.
 
-    Numbers fall in quantile buckets. Only lists are wider than 1, padded with 0.
+    Numbers fall in quantile buckets, and so does a time's age at the impression. A vector gets the code
+    of its cluster. Only lists and texts are wider than 1, padded with 0.
     """
 
     def __init__(self, history: pd.DataFrame, schema: Schema, buckets: int = 10) -> None:
         self._kinds = {"user": "category", "item": "category"} | {c.name: c.kind for c in schema.columns}
         cuts = np.arange(1, buckets) / buckets
-        self._edges = {name: history[name].quantile(cuts).to_numpy() for name in schema.names("number")}
+        self._edges, self._widths, self._centres = {}, {}, {}
+        for name, kind in self._kinds.items():
+            if kind in ("number", "time"):
+                self._edges[name] = self._numbers(history, name).quantile(cuts).to_numpy()
+            elif kind in ("list", "text"):
+                self._widths[name] = _width(history[name].to_numpy())
+            elif kind == "vector":
+                self._centres[name] = _cluster(history[name].to_numpy())
+
         self._codes = {name: Vocabulary(self._values(history, name)) for name in self._kinds}
         self.sizes = {name: codes.size for name, codes in self._codes.items()}
 
     def __call__(self, rows: pd.DataFrame) -> Columns:
         return {name: codes(self._values(rows, name)) for name, codes in self._codes.items()}
 
+    def _numbers(self, rows: pd.DataFrame, name: str) -> pd.Series:
+        return rows["time"] - rows[name] if self._kinds[name] == "time" else rows[name]
+
     def _values(self, rows: pd.DataFrame, name: str) -> Array:
         values: Array = rows[name].to_numpy()
-        if self._kinds[name] == "list":
-            lengths = np.fromiter(map(len, values), np.int64, len(values))[:, None]
-            flat = np.concatenate([*values, np.zeros(1, np.int64)])
-            slots = np.arange(LIST_WIDTH)
-            return flat[np.where(slots < lengths, lengths.cumsum(axis=0) - lengths + slots, -1)]
-        if self._kinds[name] == "number":
-            values = np.where(np.isnan(values), -1, np.searchsorted(self._edges[name], values) + 1)
+        if name in self._widths:
+            return _padded(values, self._widths[name])
+        if name in self._centres:
+            values = _nearest(values, self._centres[name])
+        elif name in self._edges:
+            numbers = self._numbers(rows, name).to_numpy()
+            values = np.where(np.isnan(numbers), -1, np.searchsorted(self._edges[name], numbers) + 1)
         return values[:, None]
+
+
+def _lengths(cells: Array) -> Array:
+    return np.fromiter(map(len, cells), np.int64, len(cells))
+
+
+def _width(cells: Array) -> int:
+    """Room for all but the longest thousandth, so that one freak cannot widen every row."""
+    usual = np.quantile(_lengths(cells), 0.999, method="higher") if len(cells) else 0
+    return int(np.clip(usual, LIST_WIDTH, MAX_LIST_WIDTH))
+
+
+def _padded(cells: Array, width: int) -> Array:
+    lengths = _lengths(cells)[:, None]
+    starts = lengths.cumsum(axis=0) - lengths
+    flat = np.concatenate([*cells, np.zeros(1, np.int64)])
+    slots = np.arange(width)
+    padded: Array = flat[np.where(slots < lengths, starts + slots, -1)]
+    return padded
+
+
+def _cluster(cells: Array) -> Array:
+    """A few rounds of k-means on evenly spaced rows, so that nothing is random."""
+    sample = np.stack(list(cells[:: len(cells) // VECTOR_SAMPLE + 1]))
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    centres: Array = np.unique(sample[:: len(sample) // VECTOR_CELLS + 1], axis=0)
+    for _ in range(5 if len(centres) else 0):
+        nearest = _closest(sample, centres)
+        centres = np.stack([sample[nearest == cell].mean(axis=0) for cell in np.unique(nearest)])
+    return centres
+
+
+def _nearest(cells: Array, centres: Array) -> Array:
+    """Each vector's cluster from 1, or 0 if it is missing. A piece at a time, since vectors are large."""
+    found = np.zeros(len(cells), np.int64)
+    for start in range(0, len(cells) if len(centres) else 0, VECTOR_SAMPLE):
+        vectors = np.stack(list(cells[start : start + VECTOR_SAMPLE]))
+        known = np.isfinite(vectors).all(axis=1)
+        found[start : start + VECTOR_SAMPLE] = known * (1 + _closest(np.nan_to_num(vectors), centres))
+    return found
+
+
+def _closest(vectors: Array, centres: Array) -> Array:
+    centres = centres.astype(np.float64)
+    closest: Array = ((centres**2).sum(axis=1) - 2 * vectors @ centres.T).argmin(axis=1)
+    return closest
 
 
 def cross(a: Array, b: Array) -> Array:

@@ -12,8 +12,15 @@ def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
 
 
 def day_folds(history: pd.DataFrame, folds: int = 5) -> list[Array]:
-    """Masks that deal out whole days. Compute a fold's label statistics from the rows outside it."""
-    fold = np.unique(history["day"], return_inverse=True)[1] % folds
+    """Masks that deal out whole days. Compute a fold's label statistics from the rows outside it.
+
+    A history of under three days is cut into stretches of time instead.
+    """
+    days, day = np.unique(history["day"], return_inverse=True)
+    fold = day % folds
+    if len(days) < 3:
+        time = history["time"].to_numpy()
+        fold = np.searchsorted(np.sort(time), time) * folds // max(len(time), 1)
     return [fold == index for index in np.unique(fold)]
 
 

@@ -148,6 +148,16 @@ class Job:
             return watchdog.out_of_memory(self.limits)
 
         trace = crash.describe(self.candidate)
+        if "scikit-learn" in crash.message:
+            cure = "Use lgb.train(params, lgb.Dataset(x, label)), and the booster's predict."
+            cause = (
+                "LightGBM's scikit-learn classes, such as LGBMRanker, need a library that blocks do not have."
+            )
+            return Refused(Verdict.INVALID, f"{cause} {cure} {trace}")
+        if crash.kind == "LightGBMError" and "Could not open" in crash.message:
+            cause = "LightGBM was given a file name, and the sandbox lets a block open no file."
+            cure = "Pass arrays to lgb.Dataset, and return the booster itself from train."
+            return Refused(Verdict.INVALID, f"{cause} {cure} {trace}")
         if crash.kind == "PermissionError":
             return Refused(Verdict.INVALID, f"the sandbox denied it a file, process or socket. {trace}")
 

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from frozen.contracts import Array
 from frozen.scoring.measure import Measured, information, paired
-from frozen.scoring.metrics import DENOMINATORS, NUMERATORS
+from frozen.scoring.metrics import DENOMINATORS, NUMERATORS, PerUser, ratios
 
 RESAMPLES = 2000
 Measurements = dict[str, Measured]
@@ -44,6 +44,13 @@ def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Co
         draws = resampled[:, r] + noise * np.sqrt(seed_variance)
         comparisons[name] = _summarise(list(ours), weights, observed[r], draws)
     return comparisons
+
+
+def interval(measured: PerUser) -> tuple[float, float]:
+    """The 95% interval of one model's primary metric, over users."""
+    totals = _resample(measured.sums.T, np.random.default_rng(0))
+    low, high = np.quantile(ratios(totals.T).mean(axis=0), (0.025, 0.975))
+    return float(low), float(high)
 
 
 def _paired_terms(ours: Measurements, rivals: dict[str, Measurements]) -> Array:

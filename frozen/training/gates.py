@@ -18,10 +18,11 @@ def admit(candidate: Candidate, control: Candidate | None, data: Dataset, runner
     unread = sorted(candidate.params.keys() - trial.read)
     changed = [key for key in unread if key not in before or before[key] != candidate.params[key]]
     if changed:
+        keys = ", ".join(f"model.{key}" for key in changed)
         raise Refused(
             Verdict.INVALID,
-            f"no block reads the changed param {', '.join(changed)}, so nothing would be tested. "
-            "Read it with ctx.param(name, default), or drop it",
+            f"params.yaml sets {keys}, which no block reads, so it would have no effect. If it is left over "
+            "from other blocks, delete it from `model`. Otherwise read it with ctx.param(name, default)",
         )
     if unread:
         return [*trial.warnings, f"no block reads {', '.join(unread)} any more"]

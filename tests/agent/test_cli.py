@@ -23,7 +23,39 @@ def test_evaluate_prints_the_metrics(tmp_path):
     (tmp_path / "s.csv").write_text("user,label,score\na,0,0.9\na,1,0.5\na,0,0.1\nb,0,1\n")
     ndcg = 0.6309297535714575 / 2
     expected = {"GAUC": 0.5, "nDCG@5": ndcg, "primary": (0.5 + ndcg) / 2, "users": 2, "rows": 4}
-    assert json.loads(call(tmp_path, "assay", "evaluate", "s.csv")) == pytest.approx(expected)
+    found = json.loads(call(tmp_path, "assay", "evaluate", "s.csv"))
+    assert found == pytest.approx(expected | {"low": 0.25, "high": (0.5 + 2 * ndcg) / 2})
+
+
+def test_evaluate_takes_column_names_and_ranks_within_lists(tmp_path):
+    (tmp_path / "s.csv").write_text("who,page,hit,p\na,1,1,0.2\na,1,0,0.1\na,2,1,0.9\na,2,0,0.8\n")
+    command = ("assay", "evaluate", "s.csv", "--user", "who", "--label", "hit")
+    assert "--score" in call(tmp_path, *command, status=2)
+    assert json.loads(call(tmp_path, *command, "--score", "p"))["GAUC"] == 0.75
+    assert json.loads(call(tmp_path, *command, "--score", "p", "--group", "page"))["GAUC"] == 1
+
+
+def test_evaluate_warns_when_the_order_of_rows_decides(tmp_path):
+    (tmp_path / "s.csv").write_text("user,label,score\na,1,0.5\na,0,0.5\n")
+    output = call(tmp_path, "assay", "evaluate", "s.csv")
+    assert '"nDCG@5": 1.0' in output and "--ties average" in output
+    assert "Warning" not in call(tmp_path, "assay", "evaluate", "s.csv", "--ties", "average")
+
+
+def test_inspect_shows_rows_windows_roles_and_notices_and_trains_nothing(tmp_path):
+    log = shop_log().rename(columns={"dwell": "[bold]\x1b[2Jdwell"})
+    home = make(tmp_path / "home", log.iloc[[0, *range(len(log))]])
+    found = json.loads(call(home, "assay", "inspect", "--json"))
+    assert (found["rows"], found["users"], found["items"]) == (len(log) + 1, 260, 40)
+    assert [(c["header"], c["role"]) for c in found["columns"]][-3:] == [
+        ("clicked", "label"),
+        ("shelf", "context"),
+        (log.columns[-1], "outcome"),
+    ]
+    output = call(home, "assay", "inspect")
+    assert f"Notice: {found['notices'][0]}" in output and f"{found['windows']['valid']['rows']:,}" in output
+    assert "[bold]" in output and "\x1b" not in output
+    assert not (home / "runs").exists() and not (home / "out").exists()
 
 
 def test_a_missing_file(home):

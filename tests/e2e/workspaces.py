@@ -74,3 +74,19 @@ def shown(folder):
     _, *commits = json.loads(call(folder, "dvc", "exp", "show", "--json"))
     revisions = [(e["name"], e["revs"][0]["data"]) for commit in commits for e in commit["experiments"] or []]
     return {name: data["metrics"]["results/metrics.json"]["data"] for name, data in revisions}
+
+
+def awkward_git(folder):
+    """The environment of a user whose global git settings would each break a run."""
+    (folder / "hooks").mkdir()
+    for hook in ("pre-commit", "commit-msg", "post-checkout", "reference-transaction"):
+        (folder / "hooks" / hook).write_text("#!/bin/sh\nexit 1\n")
+        (folder / "hooks" / hook).chmod(0o755)
+    (folder / "ignored").write_text("*.json\n*.csv\n*.lock\nresults/\n")
+    (folder / "gitconfig").write_text(
+        f"[core]\nhooksPath = {folder / 'hooks'}\nexcludesFile = {folder / 'ignored'}\nautocrlf = true\n"
+        "[commit]\ngpgSign = true\n[gpg]\nprogram = false\n[protocol]\nallow = never\n"
+        '[protocol "file"]\nallow = user\n'
+    )
+    (folder / ".gitconfig").symlink_to(folder / "gitconfig")
+    return {"GIT_CONFIG_GLOBAL": str(folder / "gitconfig"), "HOME": str(folder)}

@@ -17,7 +17,7 @@ def train(
     lists = kit.runs(history.assign(_fold=np.argmax(kit.day_folds(history), axis=0)), ["group", "_fold"])
     order = np.argsort(lists, kind="stable")
     x = np.column_stack([features.train[name][order] for name in sorted(features.train)])
-    data = lgb.Dataset(x, history["label"].to_numpy()[order], group=np.bincount(lists))
+    data = lgb.Dataset(x, history["label"].to_numpy()[order], group=np.bincount(lists), params=model)
     booster = lgb.Booster(model | {"objective": loss, "metric": "binary_logloss"}, data)
     for number in range(model["num_iterations"]):
         booster.update()

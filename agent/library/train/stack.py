@@ -37,7 +37,9 @@ def train(
     for fold in kit.day_folds(history):
         matrix[fold] = terms(fit(~fold), take(x, fold))
     offset = np.log((label.sum() + 1) / ((1 - label).sum() + 1)) - matrix[:, 0].mean()
-    data = lgb.Dataset(matrix, label, init_score=matrix[:, 0] + offset)
+    data = lgb.Dataset(
+        matrix, label, init_score=matrix[:, 0] + offset, params=TREES | {"num_threads": threads}
+    )
     booster = lgb.Booster(TREES | {"num_leaves": ctx.param("leaves", 8), "num_threads": threads}, data)
     for _ in range(ctx.param("trees", 70)):
         booster.update()

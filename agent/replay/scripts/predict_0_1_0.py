@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from frozen.data.tables import read_rows
 from frozen.outcome import Refused
 from frozen.scoring.portfolio import Blend
 
@@ -11,7 +12,6 @@ from frozen import paths
 from frozen.candidate import Candidate
 from frozen.contracts import Column, Schema
 from frozen.data.presets import resolve
-from frozen.data.tables import read_rows
 from frozen.errors import AssayError
 from frozen.params import Runner
 from frozen.runner.job import Job

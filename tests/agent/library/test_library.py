@@ -155,3 +155,24 @@ def test_feedback_is_masked_in_training_as_it_is_in_scoring():
     ]
     scored = features.transform(log[4:].reset_index(drop=True))["past states"]
     assert scored.tolist() == [[negative, positive, negative], [unknown, negative, positive]]
+
+
+@each_model
+def test_a_model_takes_times_texts_and_vectors(model):
+    def enriched(rows):
+        vectors = [np.array([item % 3, np.nan if item == 1 else 1], np.float32) for item in rows["item"]]
+        words = [np.arange(1, item % 9) for item in rows["item"]]
+        return rows.assign(posted=rows["time"] - rows["price"], title=words, vector=vectors)
+
+    kinds = {"posted": "time", "title": "text", "vector": "vector"}
+    columns = (*SCHEMA.columns, *(Column(name, kind, "item") for name, kind in kinds.items()))
+    scores = fit(model, enriched(HISTORY), Schema(columns, SCHEMA.outcomes)).score(enriched(ROWS))
+    assert kit.metric(WINDOW)(scores) > kit.metric(WINDOW)(np.zeros(len(ROWS))) + 0.05
+
+
+def test_trees_bin_their_data_as_their_params_say():
+    ctx = Context(SCHEMA, {"trees": 40})
+    features = block("gbdt", "build_features")(HISTORY, ctx)
+    settings = block("gbdt", "build_model")(features, ctx) | {"max_bin": 3}
+    splits = block("gbdt", "train")(settings, "binary", features, HISTORY, ctx).trees_to_dataframe()
+    assert splits.groupby("split_feature")["threshold"].nunique().max() <= 3

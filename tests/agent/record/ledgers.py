@@ -1,7 +1,5 @@
 """Synthetic ledgers, for the code that only reads one."""
 
-from datetime import date
-
 from agent.library import adopt
 from agent.record import stored
 from agent.record.events import Experiment, Finish, Start
@@ -44,7 +42,7 @@ def started(
     start=(),
     **search,
 ):
-    days = {"start": date(2024, 3, 8), "end": date(2024, 3, 11), "history_end": date(2024, 3, 8)}
+    days = {"start": "2024-03-08", "end": "2024-03-11", "history_end": "2024-03-08"}
     window = Window(**days, rows=9000, users=1500, mixed_lists=800, history_rows=26000, overlap=0)
     manifest = Manifest(
         name="shop",

@@ -68,3 +68,46 @@ def test_a_real_log_freezes_once_its_label_is_chosen(real_data, tmp_path, log, c
     path.write_text(re.sub(r"(?m)^label:.*\n", "", path.read_text()).replace(f"# {choice}", choice))
     manifest = freeze(load_spec(path), tmp_path / "frozen")
     assert (manifest.rows, len(manifest.windows)) == (rows, 5)
+
+
+def test_the_draft_offers_each_kind_and_key_where_it_sees_cause(tmp_path):
+    log = clean_log()
+    log = log.assign(
+        shown_at=log.shown_at.min() + log.index * 50,
+        clicked=log.clicked.map({0: "view", 1: "cart"}).mask(log.index < 50, "view"),
+        posted=pd.to_datetime(log.shown_at - 999, unit="s"),
+        query="red shoe " + log.dwell.map(lambda number: "abcdefgh"[number % 8] + "ijklmnop"[number % 7]),
+        taste=[f"0.5 -{number} 2" for number in log.dwell],
+        seen=log.item_id + "^" + log.user_id,
+    )
+    (tmp_path / "prices.csv").write_text("item_id,since,cost\n0001,2024-03-01,3\n0001,2024-03-02,4\n")
+    text = drafted(tmp_path, pd.concat([log, log[:1]]))
+    for line in (
+        "posted: time",
+        "query: text",
+        "taste: vector",
+        "seen: list",
+        "valid_from: since",
+        "duplicates:",
+    ):
+        assert line in text
+
+    chosen = re.sub(r"(?m)^label:.*\n", "", text).replace(
+        "# label: {column: clicked", "label: {column: clicked"
+    )
+    chosen = re.sub(r"(?m)^#(?=items:|  (?!clicked))", "", chosen)
+    (tmp_path / "dataset.yaml").write_text(chosen)
+    manifest = freeze(load_spec(tmp_path / "dataset.yaml"), tmp_path / "frozen")
+    assert (manifest.vector_lengths, manifest.profile.columns["seen"].distinct) == ({"taste": 3}, 32)
+    assert manifest.windows["valid"].history_rows == pytest.approx(280, abs=3)
+
+
+def test_a_missing_header_is_noticed_and_loses_no_row(tmp_path):
+    log = clean_log()[["user_id", "item_id", "clicked", "shown_at"]]
+    (tmp_path / "log.dat").write_text("".join("::".join(map(str, row)) + "\n" for row in log.values))
+    assert "no header" in draft_spec(tmp_path / "log.dat", tmp_path / "dataset.yaml")[0]
+    text = (tmp_path / "dataset.yaml").read_text()
+    (tmp_path / "dataset.yaml").write_text(
+        text.replace("\nuser:", "\nuser: column1").replace("\nitem:", "\nitem: column2")
+    )
+    assert freeze(load_spec(tmp_path / "dataset.yaml"), tmp_path / "frozen").rows == len(log)

@@ -1,5 +1,7 @@
 """A small clean log, and ways to write and freeze versions of it."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
 
@@ -35,6 +37,11 @@ def clean_log(rows=400, users=12):
             "dwell": rng.integers(0, 500, rows),
         }
     )
+
+
+def code(text):
+    """The hash that blocks get for an id or a word."""
+    return int.from_bytes(hashlib.md5(text.encode()).digest()[8:], "little") % (2**53 - 1) + 1
 
 
 def on_days(log, first, end):

@@ -1,4 +1,3 @@
-import hashlib
 import subprocess
 import sys
 from datetime import date
@@ -8,22 +7,19 @@ import pandas as pd
 import pytest
 
 from frozen.contracts import KEYS
-from frozen.data import tables
+from frozen.data import kinds
 from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze, read_rows
+from frozen.data.freeze import freeze
 from frozen.data.presets import kuairand_spec
+from frozen.data.rows import read_rows
 from frozen.data.simulator import Size, simulate
 from frozen.data.spec import load_spec
 from frozen.errors import AssayError
-from tests.frozen.data.logs import MARCH_10, clean_log, frozen_log, on_days, write_spec
+from tests.frozen.data.logs import MARCH_10, clean_log, code, frozen_log, on_days, write_spec
 
 LOG = clean_log().assign(prod=np.arange(400) / 7)
 LOG = pd.concat([LOG, LOG[:100]], ignore_index=True)  # Exact duplicates, as real logs have.
 ITEMS = {"file": "items.csv", "columns": {"tags": "list", "price": "number", "brand": "category"}}
-
-
-def code(text):
-    return int.from_bytes(hashlib.md5(text.encode()).digest()[8:], "little") % (2**53 - 1) + 1
 
 
 def shop(folder, log=LOG, items="0001,a|b,2.5,acme\n0002,,,\n", **keys):
@@ -75,7 +71,7 @@ def test_side_tables_are_joined_and_gaps_are_marked(data):
 
 
 def test_values_outside_the_sample_are_hashed_the_same(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "HASH_SAMPLE", 1)
+    monkeypatch.setattr(kinds, "HASH_SAMPLE", 1)
     assert shop(tmp_path).manifest.files == data.manifest.files
 
 
@@ -106,7 +102,7 @@ def test_new_rows_are_read_exactly_like_frozen_rows(data, tmp_path):
     LOG[on_days(LOG, 18, 20)].drop(columns=["clicked", "dwell", "prod"]).to_csv(
         tmp_path / "new.csv", index=False
     )
-    rows, ids = read_rows(load_spec(data.path.parent / "dataset.yaml"), tmp_path / "new.csv")
+    rows, ids = read_rows(load_spec(data.path.parent / "dataset.yaml"), tmp_path / "new.csv", {})
     pd.testing.assert_frame_equal(rows.to_pandas(), data.rows("test").to_pandas())
     assert ids.to_pydict() == data.ids("test").to_pydict()
 
@@ -166,7 +162,7 @@ def test_a_side_table_with_a_duplicate_key_or_a_late_date_is_refused(tmp_path):
     with pytest.raises(AssayError, match=r"items\.csv.*duplicate key '0001'"):
         shop(tmp_path, items="0001,,,\n0001,,,\n")
     with pytest.raises(AssayError, match=r"items\.csv is dated 2024-03-15.*fold1"):
-        frozen_log(tmp_path, LOG, items=ITEMS | {"as_of": "2024-03-15"}, folds=["2024-03-14"])
+        frozen_log(shop(tmp_path).path.parent, items=ITEMS | {"as_of": "2024-03-15"}, folds=["2024-03-14"])
 
 
 def test_an_edited_file_is_named(tmp_path):

@@ -103,7 +103,7 @@ CHEATS = {
     "a parameter that no code reads": (
         candidate(params={"loss": "bpr"}),
         "invalid",
-        "no block reads the changed",
+        "which no block reads",
     ),
     "a lucky seed": (candidate(fit="np.random.default_rng(1234)"), "invalid", "seeds belong to the harness"),
     "a seed from params": (

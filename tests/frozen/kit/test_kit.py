@@ -24,7 +24,7 @@ def test_fields_bucket_numbers_and_pad_lists():
     low, also_low, high, missing = x["price"][:, 0]
     assert low == also_low
     assert len({low, high, missing, 0}) == 4
-    assert x["tags"].tolist() == [[1, 0, 0, 0], [0, 0, 0, 0], [1, 2, 3, 4], [2, 1, 0, 0]]
+    assert x["tags"].tolist() == [[1, 0, 0, 0, 0], [0, 0, 0, 0, 0], [1, 2, 3, 4, 5], [2, 1, 0, 0, 0]]
 
 
 def test_cross_tells_pairs_apart_and_is_missing_with_either_side():
@@ -106,3 +106,28 @@ def test_a_learnt_prior_shrinks_noise_and_spares_signal():
 def test_the_kit_does_not_load_torch(pytestconfig):
     code = "import sys, frozen.kit; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=pytestconfig.rootpath) == b"False\n"
+
+
+def test_fields_give_codes_for_every_kind_and_keep_a_long_list_whole():
+    rng = np.random.default_rng(0)
+    side = np.arange(200) % 2
+    rows = pd.DataFrame({"user": 1, "item": 2, "time": 1000 * np.arange(200)})
+    rows["tags"] = rows["words"] = [np.arange(1, 31 - number % 5) for number in range(200)]
+    rows["posted"] = rows["time"] - 5000.0 * side - rng.random(200)
+    rows["vector"] = list((10 * side[:, None] + rng.random((200, 3))).astype(np.float32))
+    rows.at[0, "vector"] = np.full(3, np.nan, np.float32)
+    kinds = {"tags": "list", "words": "text", "posted": "time", "vector": "vector"}
+    x = kit.Fields(rows, Schema(tuple(Column(name, kind, "item") for name, kind in kinds.items()), {}))(rows)
+
+    for name in ("tags", "words"):
+        assert (x[name] > 0).sum(axis=1).tolist() == [len(cell) for cell in rows[name]]
+    for name in ("posted", "vector"):
+        assert not set(x[name][side == 0, 0]) & set(x[name][side == 1, 0])
+    assert x["vector"][0] == 0 and (x["vector"][1:] > 0).all()
+
+
+def test_a_history_of_one_day_still_has_folds_and_keeps_a_request_together():
+    history = pd.DataFrame({"day": 7, "time": np.arange(100) // 4})
+    folds = kit.day_folds(history)
+    assert [fold.sum() for fold in folds] == [20] * 5
+    assert all(history["time"][fold].nunique() == 5 for fold in folds)

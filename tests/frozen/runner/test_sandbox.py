@@ -117,6 +117,12 @@ for attempt in (lambda: open("secret"), socket.socket):
         ({"fit": "os._exit(0)"}, "before its work was done", {}),
         ({"score": "x['score'] = x['score'] * np.nan"}, "NaN or infinite", {}),
         ({"infer": "def infer(model, x, ctx):\n    return [1]\n"}, "one score for each row", {}),
+        (
+            {"fit": "import lightgbm; lightgbm.Booster(model_file='m.txt')"},
+            "given a file name.*Pass arrays",
+            {},
+        ),
+        ({"fit": "import lightgbm; lightgbm.LGBMRanker()"}, r"LGBMRanker.*Use lgb\.train", {}),
         ({"fit": "1 / 0"}, r"ZeroDivisionError.*build_features.py line \d+: 1 / 0", {}),
     ],
 )

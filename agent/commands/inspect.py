@@ -1,0 +1,31 @@
+import json
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent.commands.options import DatasetName, open_workspace
+
+
+def inspect(
+    dataset: DatasetName = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")] = False,
+) -> None:
+    """Freeze and audit the log, with no training, and show what Assay understood."""
+    from agent.present import inspection
+    from agent.record.stored import Manifest
+    from frozen.data.freeze import freeze
+    from frozen.data.presets import resolve
+
+    home, params = open_workspace(dataset)
+    spec = resolve(params.dataset, home)
+    with tempfile.TemporaryDirectory(prefix="assay-inspect-") as folder:
+        manifest = Manifest.model_validate_json(freeze(spec, Path(folder)).model_dump_json())
+
+    keys = spec.model_dump(include={"user", "item", "time", "day", "group", "incumbent"}, exclude_none=True)
+    found = inspection.describe(manifest, keys | {"label": spec.label.column})
+    if as_json:
+        print(json.dumps(found.model_dump(mode="json")))
+    else:
+        inspection.show(found)

@@ -1,0 +1,193 @@
+"""What a log and the tables beside it seem to hold. These are suggestions for a person to check."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from frozen.contracts import Kind
+from frozen.data.database import Database, one_value
+from frozen.data.reader import DelimitedFile, RawFile, open_table
+from frozen.data.spec import Reading, squash
+from frozen.data.values import MISSING_IDS, Cell
+from frozen.errors import AssayError
+
+SAMPLE_ROWS = 100_000
+SAMPLE_CELLS = 2_000_000
+MAX_NEIGHBOURS = 20
+MAX_CATEGORIES = 30
+"""With more values than this, a column of numbers is a number, and one of several words is text."""
+MAX_LABEL_WORDS = 12
+TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"}
+NAMES = {
+    "user": "(user|customer|member|visitor|account|u)id|user|customer|member|visitor",
+    "item": "(item|video|movie|product|article|content|song|track|ad|doc|i)(id)?|sku",
+    "time": "(event|impression)?(timestamp|time|ts|datetime)(ms|s|utc)?|(created|shown)at",
+    "day": "(event)?(date|day|dt)",
+    "label": "label|target|y",
+    "group": "(user)?(request|session|query|search|slate|visit)(id)?",
+}
+"""Headers that usually hold each key, as patterns over `squash`ed names."""
+ANY_KEY = "|".join(NAMES[key] for key in ("user", "item", "time"))
+LIST_PATTERNS = {None: r"^[^(]*[,|;]\S[^)]*$", "^": r"^\S+\^\S+$", " ": r"^(\S*\d\S*)( \S*\d\S*)+$"}
+"""Cells that look like lists, by the `list_separator` that they need."""
+
+
+@dataclass(frozen=True)
+class Guess:
+    name: str
+    kind: Kind
+    binary: bool = False
+    threshold: float | None = None
+    """For a number that is not binary, its median."""
+    words: tuple[str, ...] = ()
+    """For a column of a few words, those words, rarest first."""
+    list_separator: str | None = None
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A table that has the log's user or item column, but not both."""
+
+    source: str
+    path: Path
+    columns: list[Guess]
+    valid_from: str | None
+
+
+def open_log(db: Database, path: Path, encoding: str) -> tuple[list[RawFile], bool]:
+    """The log's files, and whether they have a header. If not, their columns get numbers for names."""
+    files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
+    first = files[0]
+    has_number = any(re.fullmatch(r"-?[\d.]+", name) for name in first.header)
+    if not isinstance(first, DelimitedFile) or first.text.has_keys or not has_number:
+        return files, True
+    header = [f"column{number}" for number in range(1, len(first.text.header) + 1)]
+    return open_table(db, path, Reading(encoding=encoding, header=header), ANY_KEY), False
+
+
+def named(file: RawFile, key: str) -> str | None:
+    """The one column that is named as this key usually is. A type after a colon does not count."""
+    matches = [name for name in file.header if re.fullmatch(NAMES[key], squash(name.partition(":")[0]))]
+    best = [name for name in matches if squash(name).endswith("id")] or matches
+    return best[0] if len(best) == 1 else None
+
+
+def sample(files: list[RawFile]) -> None:
+    """Put the first rows in the table `head`, which the functions below read."""
+    first = files[0]
+    wanted = min(SAMPLE_ROWS, SAMPLE_CELLS // len(first.header))
+    [(rows,)] = first.execute(f"CREATE OR REPLACE TABLE head AS {first.select('*')} LIMIT {wanted}")
+    for file in files[1:]:
+        if rows < wanted and file.header == first.header:
+            rows += file.execute(f"INSERT INTO head {file.select('*')} LIMIT {wanted - rows}")[0][0]
+
+
+def guess_columns(file: RawFile, leaving_out: set[str | None]) -> list[Guess]:
+    usable = [
+        name for at, name in enumerate(file.header) if at not in file.unnamed and file.matches(name) == [at]
+    ]
+    return [_guess(Cell(file, name)) for name in usable if name not in leaving_out]
+
+
+def has_gaps(file: RawFile, ids: str) -> bool:
+    return bool(one_value(file.db, f"SELECT bool_or({Cell(file, ids).is_missing_id()}) FROM head"))
+
+
+def has_repeats(file: RawFile, columns: list[str]) -> bool:
+    cells = ", ".join(Cell(file, column).text for column in columns)
+    return bool(one_value(file.db, f"SELECT count(*) > count(DISTINCT hash({cells})) FROM head"))
+
+
+def propose_split(files: list[RawFile], time: str) -> tuple[str, str] | None:
+    """Where validation and test begin for about 70%, 15% and 15% of the rows: days, or else minutes."""
+    for form in ("%Y-%m-%d", "%Y-%m-%d %H:%M"):
+        counts: dict[str, int] = {}
+        for file in files:
+            step = f"strftime(to_timestamp({Cell(file, time).time()} // 1000), '{form}')"
+            for start, rows in file.execute(f"{file.select(f'{step}, count(*)')} GROUP BY 1"):
+                counts[start] = counts.get(start, 0) + rows
+        if len(counts) >= 3:
+            starts = sorted(counts)
+            share_before = np.cumsum([0, *(counts[start] for start in starts[:-1])]) / sum(counts.values())
+            test = 2 + int(np.abs(share_before[2:] - 0.85).argmin())
+            valid = 1 + int(np.abs(share_before[1:test] - 0.7).argmin())
+            return starts[valid], starts[test]
+    return None
+
+
+def neighbours(db: Database, log: Path, keys: dict[str, str | None], encoding: str) -> list[Neighbour]:
+    beside = [
+        path for path in sorted(log.parent.iterdir()) if TABLE_SUFFIXES & set(path.suffixes) and path != log
+    ]
+    found = []
+    for path in beside[:MAX_NEIGHBOURS]:
+        with suppress(AssayError):  # An unreadable neighbour is just not suggested.
+            files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
+            ids = {source: keys[source] or "" for source in ("user", "item") if keys[source]}
+            shared = [source for source, name in ids.items() if files[0].matches(name)]
+            if len(shared) == 1:
+                found.append(_neighbour(files, path, shared[0], ids[shared[0]]))
+    return found
+
+
+def _neighbour(files: list[RawFile], path: Path, source: str, key: str) -> Neighbour:
+    file = files[0]
+    sample(files)
+    columns = guess_columns(file, {file.header[file.position(key)]})
+
+    # A key that repeats, but never at one time, has versions.
+    times = [column.name for column in columns if column.kind == "time"] if has_repeats(file, [key]) else []
+    valid_from = next((name for name in times if not has_repeats(file, [key, name])), None)
+    return Neighbour(source, path, [column for column in columns if column.name != valid_from], valid_from)
+
+
+def _guess(cell: Cell) -> Guess:
+    db, x, name = cell.file.db, cell.text, cell.column
+    filled = f"FROM head WHERE {x} NOT IN {MISSING_IDS}"
+    is_id = squash(name.partition(":")[0]).endswith("id")
+    [(distinct, numeric, binary, timed, median)] = db.execute(
+        f"""SELECT count(DISTINCT {x}), bool_and({cell.looks_numeric()}), bool_and({cell.flag()} IS NOT NULL),
+                   bool_and({cell.try_time(None)} IS NOT NULL),
+                   quantile_disc(try_cast({x} AS DOUBLE), 0.5) {filled}"""
+    ).fetchall()
+
+    if binary and distinct == 2:
+        return Guess(name, "category", binary=True)
+    if timed and not is_id:
+        return Guess(name, "time")
+    if numeric:
+        kind: Kind = "number" if distinct > MAX_CATEGORIES and not is_id else "category"
+        return Guess(name, kind, threshold=median if distinct > 2 and median else None)
+    return (
+        _guess_words(cell, f"FROM ({filled} LIMIT 2000)", distinct) if distinct else Guess(name, "category")
+    )
+
+
+def _guess_words(cell: Cell, rows: str, distinct: int) -> Guess:
+    db, x, name = cell.file.db, cell.text, cell.column
+    items = cell.vector_items()
+    all_numbers = (
+        f"bool_and(list_count(list_transform({items}, lambda s: try_cast(s AS FLOAT))) = len({items}))"
+    )
+    one_length = f"min(len({items})) = max(len({items})) AND min(len({items})) > 1"
+    if one_value(db, f"SELECT {all_numbers} AND {one_length} AND bool_or(contains({x}, '.')) {rows}"):
+        return Guess(name, "vector")
+
+    for separator, pattern in LIST_PATTERNS.items():
+        if one_value(db, f"SELECT avg(regexp_matches({x}, '{pattern}')::INT) {rows}") > 0.05:
+            return Guess(name, "list", list_separator=separator)
+
+    spaced = (
+        f"avg((contains({x}, ' ') OR strlen({x}) > 2 * length({x}))::INT)"  # or in a script without spaces
+    )
+    if distinct > MAX_CATEGORIES and one_value(db, f"SELECT {spaced} {rows}") > 0.5:
+        return Guess(name, "text")
+    if not 1 < distinct <= MAX_LABEL_WORDS:
+        return Guess(name, "category")
+    words = db.execute(
+        f"SELECT {x} FROM head WHERE {x} IS NOT NULL GROUP BY 1 ORDER BY count(*), 1"
+    ).fetchall()
+    return Guess(name, "category", words=tuple(word for (word,) in words))

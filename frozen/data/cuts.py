@@ -1,0 +1,105 @@
+"""Where one window ends and the next begins: a day, a moment, or a step back from the log's end."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from pydantic import PlainSerializer, PlainValidator
+
+EPOCH = date(1970, 1, 1)
+DAY = timedelta(days=1)
+UNITS = {
+    "s": timedelta(seconds=1),
+    "m": timedelta(minutes=1),
+    "min": timedelta(minutes=1),
+    "h": timedelta(hours=1),
+    "d": DAY,
+    "w": timedelta(weeks=1),
+}
+LONGEST = timedelta(days=3650)
+
+
+@dataclass(frozen=True)
+class Back:
+    """`-14d` counts back from the end of the log's last day, and `-2h` from the end of its last hour."""
+
+    count: int
+    unit: str
+
+    def __str__(self) -> str:
+        return f"-{self.count}{self.unit}"
+
+    def before(self, last_day: date, last_time: datetime) -> date:
+        unit = UNITS[self.unit]
+        if unit >= DAY:
+            return last_day + DAY - self.count * unit
+        midnight = last_time.replace(hour=0, minute=0, second=0, microsecond=0)
+        end = last_time.astimezone(UTC) - (last_time - midnight) % unit + unit
+        return (end - self.count * unit).astimezone(last_time.tzinfo)
+
+
+def _duration(text: str) -> Back:
+    found = re.fullmatch(rf"(\d{{1,9}}) ?({'|'.join(UNITS)})", text)
+    if not found or int(found[1]) > LONGEST / UNITS[found[2]]:
+        raise ValueError(f"{text!r} is not a duration of up to ten years, such as 30m, 2h or 7d")
+    return Back(int(found[1]), found[2])
+
+
+def _parse_moment(value: Any) -> date:
+    """A date, or a datetime. Midnight with no zone is the date."""
+    text = str(value).strip()
+    try:
+        if re.fullmatch(r"\d{9,10}", text):
+            moment = datetime.fromtimestamp(int(text), UTC)
+            return moment.date() if moment.time() == time() else moment
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not like 2024-06-09, 2024-06-09 14:00 or -7d") from None
+    return moment.date() if moment.time() == time() and moment.tzinfo is None else moment
+
+
+def _parse_cut(value: Any) -> date | Back:
+    return _duration(str(value)[1:]) if str(value).startswith("-") else _parse_moment(value)
+
+
+def _parse_gap(value: Any) -> timedelta:
+    """A bare number is days."""
+    if isinstance(value, timedelta):
+        return value
+    text = str(value).strip().removesuffix(".0")
+    gap = _duration(f"{text}d" if text.isdecimal() else text)
+    return gap.count * UNITS[gap.unit]
+
+
+_AS_TEXT = PlainSerializer(str, return_type=str, when_used="json")
+Moment = Annotated[date, PlainValidator(_parse_moment), _AS_TEXT]
+Cut = Annotated[date | Back, PlainValidator(_parse_cut), _AS_TEXT]
+Gap = Annotated[timedelta, PlainValidator(_parse_gap), _AS_TEXT]
+
+
+def in_zone(cut: date, zone: str) -> datetime:
+    """The moment at which a day begins, or the moment itself with its zone made explicit."""
+    moment = cut if isinstance(cut, datetime) else datetime.combine(cut, time())
+    return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
+
+
+def clock(cut: date) -> str:
+    """The column of frozen rows that is compared with this cut's `tick`."""
+    return "_clock" if isinstance(cut, datetime) else "day"
+
+
+def tick(cut: date) -> int:
+    """Epoch milliseconds for a moment, and days since 1970 for a date."""
+    return round(cut.timestamp() * 1000) if isinstance(cut, datetime) else (cut - EPOCH).days
+
+
+def day_of(cut: date) -> date:
+    return cut.date() if isinstance(cut, datetime) else cut
+
+
+def between(start: date | None, end: date) -> str:
+    """SQL for the rows from `start`, or from the first, up to `end`."""
+    before_end = f"{clock(end)} < {tick(end)}"
+    return before_end if start is None else f"{clock(start)} >= {tick(start)} AND {before_end}"

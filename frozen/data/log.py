@@ -1,0 +1,200 @@
+"""A log's files to one typed table, in file order."""
+
+from datetime import date
+from pathlib import Path
+
+from frozen.contracts import Column, Kind
+from frozen.data import kinds
+from frozen.data.cuts import EPOCH, between
+from frozen.data.database import Database, aliased, one_value
+from frozen.data.kinds import Lengths
+from frozen.data.layout import declared, free_name
+from frozen.data.reader import RawFile, any_of, open_table
+from frozen.data.spec import NEEDS_NEGATIVES, ONE_ROW, Spec, squash
+from frozen.data.values import Cell
+from frozen.errors import AssayError
+
+KIND_SAMPLE = 50_000
+Outcomes = dict[Column, str]
+"""Each outcome column, and its header."""
+
+
+class Log:
+    def __init__(self, db: Database, spec: Spec, paths: list[Path]) -> None:
+        self.db = db
+        self.spec = spec
+        keys = any_of(spec.user, spec.item, spec.time)
+        self.files = [file for path in paths for file in open_table(db, path, spec, keys)]
+        self.empty_files: list[RawFile] = []
+        self._context = declared(spec, "context")
+        for file in self.files:
+            for key in (spec.user, spec.item, spec.time):
+                file.position(key, if_missing=ONE_ROW)
+
+    def last(self) -> tuple[date, int]:
+        """The last row's day, and its time in epoch milliseconds."""
+        ends = [file.execute(self._dated(file, "max(day), max(_clock)"))[0] for file in self.files]
+        filled = [end for end in ends if end[0] is not None]
+        if not filled:
+            raise AssayError(f"The log has no rows: {self.files[0].path}")
+        return date.fromordinal(EPOCH.toordinal() + max(day for day, _ in filled)), max(
+            ms for _, ms in filled
+        )
+
+    def find_outcomes(self, test_start: date) -> Outcomes:
+        """Every column that the spec does not name. Only development rows shape the schema."""
+        found: dict[str, Kind] = {}
+        seen: set[str] = set()
+        for file in self.files:
+            self._check_roles(file, found)
+            headers = [file.header[at] for at in self._undeclared(file)]
+            new = [header for header in headers if squash(header) not in seen]
+            seen.update(map(squash, new))
+            found |= self._infer_kinds(file, new, test_start) if new else {}
+
+        given = {squash(header): kind for header, kind in self.spec.outcomes.items()}
+        outcomes, taken = {}, {column.name for column in declared(self.spec)}
+        for header, kind in found.items():
+            name = free_name(header, "outcome", taken)
+            taken.add(name)
+            outcomes[Column(name, given.get(squash(header), kind), "context")] = header
+        return outcomes
+
+    def load(
+        self, table: str, lengths: Lengths, outcomes: Outcomes | None, test_start: date = date.max
+    ) -> None:
+        """Type the files into `table`. With `outcomes` None they are rows to score, and need no label."""
+        for number, file in enumerate(self.files):
+            fields = self._shown_fields(file, lengths)
+            if outcomes is not None:
+                fields |= self._outcome_fields(file, lengths, outcomes, test_start)
+            query = self._dated(file, aliased(fields))
+            [(rows,)] = file.execute(
+                f"INSERT INTO {table} {query}" if number else f"CREATE TABLE {table} AS {query}"
+            )
+            if not rows:
+                self.empty_files.append(file)
+
+        if outcomes is not None:
+            settle_labels(self.db, table, self.spec.label.column)
+
+    def count_words(self, test_start: date) -> dict[str, int]:
+        """How many development rows hold each of the label's `one_of` words."""
+        counts = dict.fromkeys(self.spec.label.one_of or [], 0)
+        for file in self.files if counts else []:
+            cell = Cell(file, self.spec.label.column)
+            tallies = ", ".join(f"count(*) FILTER ({cell.is_one_of([word])})" for word in counts)
+            [found] = file.execute(f"{self._dated(file, tallies)} WHERE {between(None, test_start)}")
+            counts = {word: counts[word] + more for word, more in zip(counts, found, strict=True)}
+        return counts
+
+    def _dated(self, file: RawFile, expressions: str) -> str:
+        """A query over the file's cells, and each row's `day` and `_clock`."""
+        time = Cell(file, self.spec.time).time()
+        day = (
+            Cell(file, self.spec.day).day(self.spec.day_format)
+            if self.spec.day
+            else "to_timestamp(_clock // 1000)::DATE"
+        )
+        timed = file.select(f"*, {time} AS _clock")
+        return f"SELECT {expressions} FROM (SELECT *, ({day} - DATE '{EPOCH}')::BIGINT AS day FROM ({timed}))"
+
+    def _shown_fields(self, file: RawFile, lengths: Lengths) -> dict[str, str]:
+        user = Cell(file, self.spec.user)
+        anonymous = user.is_missing_id()
+        fields = {
+            "raw_user": f"coalesce({user.optional_id()}, '')",
+            "raw_item": Cell(file, self.spec.item).required_id(),
+            "_anonymous": anonymous,
+            "_clock": "_clock",
+            "day": "day",
+        }
+        if self.spec.group:
+            # One request may name several users, and each has a list of their own.
+            group = Cell(file, self.spec.group)
+            visit = f"CASE WHEN {group.is_missing_id()} THEN '@' || _clock ELSE {group.optional_id()} END"
+            known = f"concat(strlen({user.text}), ':', {user.text}, {group.required_id()})"
+            fields["group"] = f"CASE WHEN {anonymous} THEN '0:' || {visit} ELSE {known} END"
+        for column, header in self._context.items():
+            fields[column.name] = kinds.typed(Cell(file, header), column, lengths)
+        return fields
+
+    def _outcome_fields(
+        self, file: RawFile, lengths: Lengths, outcomes: Outcomes, test_start: date
+    ) -> dict[str, str]:
+        self._check_roles(file, {})
+        fields = {"label": Cell(file, self.spec.label.column).label(self.spec.label)}
+        if self.spec.incumbent:
+            fields["incumbent"] = Cell(file, self.spec.incumbent).finite()
+
+        undeclared = set(self._undeclared(file))
+        for column, header in outcomes.items():
+            is_here = len(file.matches(header)) == 1 and file.position(header) in undeclared
+            value = (
+                kinds.typed(Cell(file, header), column, lengths) if is_here else kinds.blank(column, lengths)
+            )
+            # No history holds test rows, so their outcomes are never even parsed.
+            fields[column.name] = f"CASE WHEN {between(None, test_start)} THEN {value} END"
+
+        if self.spec.duplicates == "drop":
+            named = sorted(
+                set(range(len(file.header))) - file.unnamed, key=lambda at: squash(file.header[at])
+            )
+            fields["_content"] = f"md5_number(to_json([{', '.join(f'_{at}' for at in named)}]))"
+        return fields
+
+    def _undeclared(self, file: RawFile) -> list[int]:
+        """The positions of the outcomes. A rating or a word says more than the label that is made from it."""
+        spec = self.spec
+        named = [*spec.shown(), *([spec.incumbent] if spec.incumbent else [])]
+        if spec.label.at_least is None and spec.label.one_of is None:
+            named.append(spec.label.column)
+        taken = {file.position(name) for name in named} | file.unnamed
+        return [
+            at for at, header in enumerate(file.header) if at not in taken and file.matches(header) == [at]
+        ]
+
+    def _check_roles(self, file: RawFile, outcomes_so_far: dict[str, Kind]) -> None:
+        """Two spellings in the spec may mean one column of the file."""
+        spec = self.spec
+        shown = {file.position(name) for name in spec.shown()}
+        label = file.position(spec.label.column, if_missing=f"{NEEDS_NEGATIVES} {ONE_ROW}")
+        hidden = {spec.label.column: "the label"} | (
+            {spec.incumbent: "the incumbent"} if spec.incumbent else {}
+        )
+        hidden |= {
+            header: "an outcome in an earlier file" for header in file.header if header in outcomes_so_far
+        }
+        for name, role in hidden.items():
+            if file.matches(name)[0] in shown:
+                raise AssayError(
+                    f"{file.path}: {name!r} is {role}, so it cannot also be a key or context column."
+                )
+        if spec.incumbent and file.position(spec.incumbent) == label:
+            raise AssayError(f"{file.path}: {spec.incumbent!r} cannot be both the label and the incumbent.")
+
+    def _infer_kinds(self, file: RawFile, headers: list[str], test_start: date) -> dict[str, Kind]:
+        sample = f"{self._dated(file, '*')} WHERE {between(None, test_start)} LIMIT {KIND_SAMPLE}"
+        tests = ", ".join(f"bool_and({Cell(file, header).looks_numeric()})" for header in headers)
+        [numeric] = file.execute(f"SELECT {tests} FROM ({sample})")
+        return {
+            header: "number" if fits else "category" for header, fits in zip(headers, numeric, strict=True)
+        }
+
+
+def settle_labels(db: Database, table: str, header: str) -> None:
+    """Read -1 as a negative, unless 0 is there too."""
+    labels = set(one_value(db, f"SELECT list(DISTINCT label) FROM {table}") or [])
+    if labels >= {-1, 0}:
+        raise AssayError(
+            f"The label {header!r} holds both -1 and 0. Say what counts as positive, as in "
+            f"`label: {{column: {header}, at_least: 1}}`."
+        )
+    if -1 in labels:
+        db.execute(f"UPDATE {table} SET label = 0 WHERE label = -1")
+
+
+def drop_duplicates(db: Database, table: str) -> int:
+    """Keep the first of rows that are equal in every named column. Returns how many went."""
+    firsts = f"SELECT min(rowid) FROM {table} GROUP BY _content"
+    return int(one_value(db, f"DELETE FROM {table} WHERE rowid NOT IN ({firsts})"))

@@ -1,0 +1,88 @@
+"""Side tables: what is known of each user or item, perhaps in several versions."""
+
+from frozen.contracts import Column, Source
+from frozen.data import kinds
+from frozen.data.database import Database, aliased, quoted
+from frozen.data.kinds import Lengths
+from frozen.data.layout import declared
+from frozen.data.parquet import VALID_FROM
+from frozen.data.reader import RawFile, any_of, open_table
+from frozen.data.spec import Spec
+from frozen.data.values import Cell
+from frozen.errors import AssayError
+
+INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
+"""How the log is read holds for its side tables too, unless they say otherwise."""
+
+
+class Side:
+    def __init__(self, db: Database, spec: Spec, source: Source) -> None:
+        own = spec.sides()[source]
+        self.db = db
+        self.source = source
+        self.table = f"{source}_side"
+        self.side = own.model_copy(update=spec.model_dump(include=INHERITED - own.model_fields_set))
+        self.key = own.key or (spec.user if source == "user" else spec.item)
+        self.columns = declared(spec, source)
+        self.files = open_table(db, own.file, self.side, any_of(self.key), likely_separator=spec.separator)
+
+    def load(self, lengths: Lengths) -> str:
+        """A query for the table by hashed key. Its first row, key 0, serves ids that it lacks."""
+        rows = 0
+        for number, file in enumerate(self.files):
+            fields = self._identity(file)
+            for column, header in self.columns.items():
+                fields[column.name] = kinds.typed(Cell(file, header), column, lengths)
+            statement = f"INSERT INTO {self.table}" if number else f"CREATE TABLE {self.table} AS"
+            rows += file.execute(f"{statement} {file.select(aliased(fields))}")[0][0]
+        if not rows:
+            raise AssayError(f"{self.side.file} has no rows.")
+        self._check_unique()
+
+        identity = [Column(self.source, "category", self.source)]
+        blanks = ["NULL"]
+        if self.side.valid_from:
+            identity.append(Column(VALID_FROM, "number", self.source))
+            blanks.append("0")
+        blanks += [kinds.blank(column, lengths) for column in self.columns]
+        self.db.execute(f"INSERT INTO {self.table} VALUES ({', '.join(blanks)})")
+
+        order = ", ".join(quoted(column.name) for column in identity)
+        return f"FROM ({kinds.hashed(self.table, [*identity, *self.columns])}) ORDER BY {order}"
+
+    def _identity(self, file: RawFile) -> dict[str, str]:
+        """The columns that tell one row from another."""
+        fields: dict[str, str] = {self.source: Cell(file, self.key).required_id()}
+        if self.side.valid_from:
+            fields[VALID_FROM] = Cell(file, self.side.valid_from).other_time()
+        return fields
+
+    def _check_unique(self) -> None:
+        names = ", ".join(map(quoted, self._identity(self.files[0])))
+        repeated = f"SELECT {names} FROM {self.table} GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1"
+        for twice in self.db.execute(repeated).fetchall():
+            first, second, *_ = self._places(twice)
+            if self.side.valid_from:
+                problem = f"has two versions of the key {twice[0]!r} with one {self.side.valid_from!r}"
+                cure = "Keep one of them."
+            else:
+                problem = f"has the duplicate key {twice[0]!r}"
+                cure = (
+                    "Keep one row an id or, if the rows are versions, name their time column as `valid_from`."
+                )
+            raise AssayError(
+                f"{self.side.file}: column {self.key!r} {problem}, in {first} and in {second}. {cure}"
+            )
+
+    def _places(self, identity: tuple[object, ...]) -> list[str]:
+        places = []
+        for file in self.files:
+            fields = self._identity(file)
+            numbered = file.select(f"{aliased(fields)}, row_number() OVER () AS _number")
+            same = " AND ".join(f"{quoted(name)} = ?" for name in fields)
+            rows = self.db.execute(
+                f"SELECT _number FROM ({numbered}) WHERE {same} LIMIT 2", identity
+            ).fetchall()
+            part = f" of {file.path.name}" if len(self.files) > 1 else ""
+            places += [file.place(row) + part for (row,) in rows]
+        return places
