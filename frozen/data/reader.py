@@ -201,13 +201,11 @@ class ParquetFile(RawFile):
 
 
 class JsonFile(RawFile):
-    def __init__(self, db: Database, path: Path, reading: Reading, layout: str) -> None:
+    def __init__(self, db: Database, path: Path, reading: Reading) -> None:
         copy = scratch_file(db)
         with open_text(path, reading.encoding) as text, copy.open("w", encoding="utf-8") as file:
             shutil.copyfileobj(text, file)
-        self._scan = (
-            f"read_json_objects({path_literal(copy)}, format = '{layout}', hive_partitioning = false)"
-        )
+        self._scan = f"read_json_objects({path_literal(copy)}, format = 'auto', hive_partitioning = false)"
 
         try:
             others = db.execute(
@@ -271,7 +269,7 @@ def _open(db: Database, path: Path, reading: Reading, keys: str, separators: tup
     name = path.name.lower()
     suffix = Path(Path(name).stem if Path(name).suffix in COMPRESSIONS else name).suffix
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return JsonFile(db, path, reading, "auto" if suffix == ".json" else "newline_delimited")
+        return JsonFile(db, path, reading)
 
     with path.open("rb") as file:
         is_parquet = (

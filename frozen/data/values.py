@@ -15,6 +15,8 @@ PLAUSIBLE_MS = "6e11 AND 4e12"
 """1989 to 2096: less than a factor of 1,000, so that only one unit can fit."""
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 """Scripts that put no spaces between words."""
+PLAIN_DAYS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+PLAIN_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")
 NAN = "'nan'::DOUBLE"
 
 
@@ -141,7 +143,7 @@ class Cell:
         )
         is_array = f"CASE WHEN {x}[1] = '[' THEN json_valid({x}) END"
         either = f"CASE WHEN {is_array} THEN json_extract_string({x}, '$[*]') ELSE {pieces} END"
-        trimmed = f"""list_transform({either}, lambda s: trim(s, ' []"'''))"""
+        trimmed = f"""list_transform({either}, lambda s: trim(nfc_normalize(s), ' []"'''))"""
         return f"list_filter({trimmed}, lambda s: s <> '')"
 
     def words(self) -> str:
@@ -183,16 +185,20 @@ class Cell:
         is_compact = f"strlen({x}) = 8 AND {x} BETWEEN '19' AND '21'"
         # DuckDB alone would read 03/04/22 as a day in the year 3.
         iso = f"WHEN regexp_matches({x}, '^\\d{{4}}[-/]') THEN try_cast({x} AS {kind})"
-        return f"CASE {iso} WHEN {is_compact} THEN try_strptime({x}, '%Y%m%d')::{kind} END"
+        forms = ", ".join(f"'{day}{time}'" for day in PLAIN_DAYS for time in PLAIN_TIMES)
+        spelled = f"WHEN regexp_matches({x}, '^[A-Za-z]|^\\d+[ -][A-Za-z]') THEN try_strptime({x}, [{forms}])::{kind}"
+        return f"CASE {iso} WHEN {is_compact} THEN try_strptime({x}, '%Y%m%d')::{kind} {spelled} END"
 
     def _number(self) -> str:
         x = f"translate({self.text}, ',.', '.,')" if self._decimal == "," else self.text
         plain = f"try_cast({x} AS DOUBLE)"
         is_grouped = f"regexp_full_match({x}, '-?[1-9]\\d{{0,2}}(,\\d{{3}})+(\\.\\d*)?')"
-        if self._decimal is None:  # 3,5 has one reading and 1,234 has two.
+        ungrouped = f"try_cast(replace({x}, ',', '') AS DOUBLE)"
+        if self._decimal is None:  # 3,5 and 1,234.5 have one reading, and 1,234 has two.
+            has_point = f"WHEN contains({x}, '.') THEN {ungrouped}"
             with_comma = f"try_cast(replace({x}, ',', '.') AS DOUBLE)"
-            return f"coalesce({plain}, CASE WHEN NOT {is_grouped} THEN {with_comma} END)"
-        return f"coalesce({plain}, CASE WHEN {is_grouped} THEN try_cast(replace({x}, ',', '') AS DOUBLE) END)"
+            return f"coalesce({plain}, CASE WHEN NOT {is_grouped} THEN {with_comma} {has_point} END)"
+        return f"coalesce({plain}, CASE WHEN {is_grouped} THEN {ungrouped} END)"
 
     def _missing(self) -> str:
         return f"({self.text} IS NULL OR lower({self.text}) IN {MISSING})"

@@ -61,6 +61,7 @@ FORMS = {
             " ",
         ]
     ),
+    "accents as separate marks": TEXT.replace("ü", "u\u0308"),
     "every cell quoted": saved(LOG, quoting=1),
     "other headers": "".join(["User ID, itemId,Shown At,CLICKED,Price,City,Dwell\n", *LINES]),
     "ISO times and yes/no": saved(LOG.assign(shown_at=TIMES, clicked=np.where(LOG.clicked, "Yes", "no"))),
@@ -90,6 +91,7 @@ def test_several_compressed_and_parquet_files_equal_one(clean, tmp_path):
 def test_every_spelling_of_a_time_agrees(read):
     cells = ["1710028800", "1710028800.0", "1710028800000", "1710028800000000", "20240310", "2024-03-10"]
     cells += ["2024-03-10T00:00:00Z", "2024-03-10 08:00:00+08:00", "2024/03/10 00:00"]
+    cells += ["10 Mar 2024 00:00:00", "March 10, 2024"]
     assert read(cells, Cell.time) == [1_710_028_800_000] * len(cells)
     assert read(["10/03/2024"], Cell.time, time_format="%d/%m/%Y") == [1_710_028_800_000]
     assert read(["7"], Cell.time, time_format="seconds") == [7000]
@@ -102,7 +104,7 @@ def test_an_ambiguous_time_names_the_file_the_column_and_the_key(read, text):
 
 
 def test_a_number_with_two_readings_needs_the_decimal_key(read):
-    assert read(["3,5", "0,125", "2.5", "1e3"], Cell.number) == [3.5, 0.125, 2.5, 1000]
+    assert read(["3,5", "0,125", "1,002.5", "1e3"], Cell.number) == [3.5, 0.125, 1002.5, 1000]
     assert read(["1,234", "1,234.5"], Cell.number, ".") == [1234, 1234.5]
     assert read(["1,234", "1.234,5", "1.234"], Cell.number, ",") == [1.234, 1234.5, 1234]
     assert np.isnan(read(["", "NA", "null", "inf"], Cell.number)).all()
