@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Schema
 from frozen.data.manifest import Manifest, Window
-from frozen.data.parquet import VALID_FROM, attach, numpy, read_span, rows_file, sealed_file
+from frozen.data.parquet import KNOWN_AT, VALID_FROM, attach, numpy, read_span, rows_file, sealed_file
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.scoring.metrics import Lists
@@ -102,7 +102,7 @@ class Dataset:
         joined = {column.name: column.source for column in self.schema.columns if column.source != "context"}
         stored = dict.fromkeys(joined.get(name, name) for name in columns)
         if not joined.keys().isdisjoint(columns):
-            stored["time"] = None
+            stored[KNOWN_AT if self.manifest.time_is == "acted" else "time"] = None
         table = read_span(self.path / file, list(stored), start, end)
 
         for source in ("user", "item"):

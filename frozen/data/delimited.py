@@ -22,7 +22,7 @@ from frozen.errors import AssayError
 if TYPE_CHECKING:
     from _csv import Reader
 
-SEPARATORS = (",", "\t", ";", "|", "::")
+SEPARATORS = (",", "\t", ";", "|", "::", "\x01")
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 MAX_TITLE_LINES = 10
 MAX_LINE_CHARACTERS = 2_000_000
@@ -67,6 +67,7 @@ class Delimited:
         """`keys` matches the `squash`ed names of columns that the header should have."""
         self.path = path
         self.reading = reading
+        self._escape: str | None = None
         self.quote = '"' if reading.quote is None else reading.quote
         with open_text(path, reading.encoding) as text:
             top = [text.readline(MAX_LINE_CHARACTERS) for _ in range(MAX_TITLE_LINES + 1)]
@@ -134,10 +135,11 @@ class Delimited:
         return quoted
 
     def _may_be_quoted(self) -> bool:
-        if not self.quote or len(self.separator) > 1:
-            return False
+        return bool(self.quote) and len(self.separator) == 1 and self._contains(self.quote)
+
+    def _contains(self, marks: str) -> bool:
         with open_text(self.path, self.reading.encoding) as text:
-            return any(self.quote in chunk for chunk in iter(lambda: text.read(1 << 20), ""))
+            return any(marks in chunk for chunk in iter(lambda: text.read(1 << 20), ""))
 
     def _copy_plain(self, copy: Path) -> Copy:
         self._is_quoted, rows = False, 0
@@ -148,6 +150,16 @@ class Delimited:
         return Copy(rows, self.separator, "")
 
     def _copy_quoted(self, copy: Path) -> Copy:
+        """A quote mark inside a quoted cell is doubled or else, as Spark writes it, follows a backslash."""
+        try:
+            return self._copy_cells(copy)
+        except Malformed:
+            if not self._contains(f"\\{self.quote}"):
+                raise
+            self._escape = "\\"
+            return self._copy_cells(copy)
+
+    def _copy_cells(self, copy: Path) -> Copy:
         self._is_quoted, rows = True, 0
         with copy.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
@@ -223,5 +235,10 @@ class Delimited:
     def _reader(self, lines: Iterator[str] | list[str], separator: str) -> "Reader":
         padded = separator != " "  # people type a space after a comma
         return csv.reader(
-            lines, delimiter=separator, quotechar=self.quote, skipinitialspace=padded, strict=True
+            lines,
+            delimiter=separator,
+            quotechar=self.quote,
+            skipinitialspace=padded,
+            escapechar=self._escape,
+            strict=True,
         )

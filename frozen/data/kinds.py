@@ -23,7 +23,7 @@ def typed(cell: Cell, column: Column, lengths: Lengths) -> str:
     """Categories, items and words stay text here, to be hashed later."""
     match column.kind:
         case "category":
-            return f"nfc_normalize({cell.text})"
+            return f"nfc_normalize({cell.value})"
         case "number":
             return cell.number()
         case "time":

@@ -9,7 +9,7 @@ from frozen.data.cuts import EPOCH, between
 from frozen.data.database import Database, aliased, one_value
 from frozen.data.kinds import Lengths
 from frozen.data.layout import declared, free_name
-from frozen.data.reader import RawFile, any_of, open_table
+from frozen.data.reader import EmptyFile, JsonFile, RawFile, any_of, open_table
 from frozen.data.spec import NEEDS_NEGATIVES, ONE_ROW, Spec, squash
 from frozen.data.values import Cell
 from frozen.errors import AssayError
@@ -24,8 +24,17 @@ class Log:
         self.db = db
         self.spec = spec
         keys = any_of(spec.user, spec.item, spec.time)
-        self.files = [file for path in paths for file in open_table(db, path, spec, keys)]
-        self.empty_files: list[RawFile] = []
+        self.files: list[RawFile] = []
+        self.empty_files: list[Path] = []
+        for path in paths:
+            try:
+                self.files += open_table(db, path, spec, keys)
+            except EmptyFile:
+                self.empty_files.append(path)
+        if not self.files:
+            raise EmptyFile(paths[0])
+        JsonFile.share_keys(self.files)
+
         self._context = declared(spec, "context")
         for file in self.files:
             for key in (spec.user, spec.item, spec.time):
@@ -73,7 +82,7 @@ class Log:
                 f"INSERT INTO {table} {query}" if number else f"CREATE TABLE {table} AS {query}"
             )
             if not rows:
-                self.empty_files.append(file)
+                self.empty_files.append(file.path)
 
         if outcomes is not None:
             settle_labels(self.db, table, self.spec.label.column)
@@ -90,13 +99,13 @@ class Log:
 
     def _dated(self, file: RawFile, expressions: str) -> str:
         """A query over the file's cells, and each row's `day` and `_clock`."""
-        time = Cell(file, self.spec.time).time()
+        time = Cell(file, self.spec.time)
         day = (
             Cell(file, self.spec.day).day(self.spec.day_format)
             if self.spec.day
             else "to_timestamp(_clock // 1000)::DATE"
         )
-        timed = file.select(f"*, {time} AS _clock")
+        timed = f"SELECT *, {time.real_time('_stamp')} AS _clock FROM ({file.select(f'*, {time.time()} AS _stamp')})"
         return f"SELECT {expressions} FROM (SELECT *, ({day} - DATE '{EPOCH}')::BIGINT AS day FROM ({timed}))"
 
     def _shown_fields(self, file: RawFile, lengths: Lengths) -> dict[str, str]:

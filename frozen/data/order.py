@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from frozen.contracts import Column
 from frozen.data.kinds import hashed
 from frozen.data.layout import declared
+from frozen.data.parquet import KNOWN_AT
 from frozen.data.spec import Spec
 
 # Ties in time are broken by fixed hashes, so an export that lists positives first gives nothing away.
@@ -68,7 +69,15 @@ def _without_pauses(rows: str, has_lists: bool) -> str:
     steps_before = f"dense_rank() OVER ({same_session} ORDER BY {in_order}) - 1"
     blurred = f"_session // {MINUTE_MS} * {MINUTE_MS} + {steps_before}"
 
+    # A side table is joined as it stood at the user's last action, which is before this row was shown.
+    last_step = (
+        f"max(_step) OVER ({same_session} ORDER BY _step RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+    )
+    known_at = f"coalesce({last_step}, _session // {MINUTE_MS} * {MINUTE_MS}) AS {KNOWN_AT}"
+
     rows = f"SELECT *, {step_began} AS _step FROM ({rows})"
     rows = f"SELECT *, {begins} AS _begins FROM ({rows})"
     rows = f"SELECT *, max(_begins) OVER ({same_day} ORDER BY _step) AS _session FROM ({rows})"
-    return f"SELECT * EXCLUDE (_step, _begins, _session) REPLACE ({blurred} AS time) FROM ({rows})"
+    return (
+        f"SELECT * EXCLUDE (_step, _begins, _session) REPLACE ({blurred} AS time), {known_at} FROM ({rows})"
+    )

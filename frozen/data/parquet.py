@@ -12,6 +12,8 @@ from frozen.contracts import Array
 from frozen.data.cuts import clock, tick
 
 VALID_FROM = "_valid_from"
+KNOWN_AT = "_known_at"
+"""With `time_is: acted`, the moment as of which a row is joined. Blocks never get it."""
 
 
 def rows_file(window: str) -> str:
@@ -58,7 +60,8 @@ def side_rows(table: pa.Table, side: pa.Table) -> Array:
         # A key's first row and a time's rank fit in one integer, which sorts as the table does.
         times, version_rank = np.unique(numpy(side[VALID_FROM]), return_inverse=True)
         versions = np.searchsorted(keys, keys) * len(times) + version_rank
-        row_rank = np.searchsorted(times, numpy(table["time"]), side="right") - 1
+        moment = table[KNOWN_AT if KNOWN_AT in table.column_names else "time"]
+        row_rank = np.searchsorted(times, numpy(moment), side="right") - 1
         at = np.searchsorted(versions, first * len(times) + row_rank, side="right") - 1
     return np.where((at >= first) & (keys[at] == wanted), at, 0)
 

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,11 @@ FILE_ERRORS = (
     duckdb.IOException,
     pa.ArrowException,
 )
+
+
+class EmptyFile(AssayError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is empty.")
 
 
 class RawFile:
@@ -139,7 +144,7 @@ class DelimitedFile(RawFile):
     ) -> None:
         self.text = Delimited(path, reading, keys, separators)
         if not any(self.text.header):
-            raise AssayError(f"{path} is empty.")
+            raise EmptyFile(path)
         super().__init__(db, path, reading, self.text.header)
 
     def place(self, row: int) -> str:
@@ -170,6 +175,10 @@ class ParquetFile(RawFile):
     def __init__(self, db: Database, path: Path, reading: Reading) -> None:
         try:
             self._schema = pq.read_schema(path)
+            # Spark's times are in UTC, and do not say so.
+            self._in_utc = {
+                leaf.path for leaf in pq.read_metadata(path).schema if leaf.physical_type == "INT96"
+            }
         except (pa.ArrowException, OSError):
             raise AssayError(
                 f"{path} is not a whole Parquet file. Was it cut short? Copy or export it again."
@@ -186,11 +195,13 @@ class ParquetFile(RawFile):
         names = [f"c{at}" for at in range(len(self._schema))]
         scan = f"read_parquet({path_literal(self.path)}, hive_partitioning = false) t({', '.join(names)})"
         filled = " OR ".join(f"{name} IS NOT NULL" for name in names)
-        texts = [self._text(name, kind) for name, kind in zip(names, self._schema.types, strict=True)]
+        texts = [self._text(name, field) for name, field in zip(names, self._schema, strict=True)]
         return f"{scan} WHERE {filled}", texts
 
-    @staticmethod
-    def _text(name: str, kind: pa.DataType) -> str:
+    def _text(self, name: str, field: pa.Field) -> str:
+        kind = field.type
+        if field.name in self._in_utc:
+            return f"{name}::VARCHAR || 'Z'"
         if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             # pandas turns integers into floats as soon as one is missing.
             whole = f"CASE WHEN {name} = trunc({name}) THEN try_cast({name} AS HUGEINT)::VARCHAR END"
@@ -221,7 +232,19 @@ class JsonFile(RawFile):
             raise AssayError(f"{path} holds {others[0][0][:60]}, which is not a JSON object. {ONE_ROW}")
 
         self._keys = list(dict.fromkeys(key for (key,) in first + every))
+        if not self._keys:
+            raise EmptyFile(path)
         super().__init__(db, path, reading, self._keys)
+
+    @staticmethod
+    def share_keys(files: list[RawFile]) -> None:
+        """Writers leave out a key whose value is null, so one part may lack a key that others have."""
+        parts = [file for file in files if isinstance(file, JsonFile)]
+        keys = list(dict.fromkeys(key for part in parts for key in part._keys))
+        for part in parts:
+            own = set(map(squash, part._keys))
+            part._keys += [key for key in keys if squash(key) not in own]
+            RawFile.__init__(part, part.db, part.path, part.reading, part._keys)
 
     @cached_property
     def _source(self) -> tuple[str, list[str]]:
@@ -254,7 +277,15 @@ def open_table(
     """The file, or each part of the folder. `keys` matches `squash`ed names that it should have."""
     likely = (likely_separator,) if likely_separator else ()
     separators = (reading.separator,) if reading.separator else (*likely, *SEPARATORS)
-    return [_open(db, part, reading, keys, separators) for part in sources.parts(path)]
+
+    files = []
+    for part in sources.parts(path):
+        with suppress(EmptyFile):
+            files.append(_open(db, part, reading, keys, separators))
+    if not files:
+        raise EmptyFile(path)
+    JsonFile.share_keys(files)
+    return files
 
 
 def any_of(*columns: str) -> str:
@@ -264,17 +295,14 @@ def any_of(*columns: str) -> str:
 
 def _open(db: Database, path: Path, reading: Reading, keys: str, separators: tuple[str, ...]) -> RawFile:
     if not path.stat().st_size:
-        raise AssayError(f"{path} is empty.")
+        raise EmptyFile(path)
 
     name = path.name.lower()
     suffix = Path(Path(name).stem if Path(name).suffix in COMPRESSIONS else name).suffix
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return JsonFile(db, path, reading)
-
     with path.open("rb") as file:
-        is_parquet = (
-            suffix in (".parquet", ".pq") or file.read(5) == b"PAR1\x15"
-        )  # Hive's parts have no suffix
-    return (
-        ParquetFile(db, path, reading) if is_parquet else DelimitedFile(db, path, reading, keys, separators)
-    )
+        begins = file.read(5)  # Hive's and BigQuery's parts have no suffix
+    if suffix in (".jsonl", ".ndjson", ".json") or (not suffix and begins.startswith(b'{"')):
+        return JsonFile(db, path, reading)
+    if suffix in (".parquet", ".pq") or begins == b"PAR1\x15":
+        return ParquetFile(db, path, reading)
+    return DelimitedFile(db, path, reading, keys, separators)

@@ -32,9 +32,7 @@ def notices(log: Log, outcomes: Outcomes, test_start: date) -> list[str]:
 def _empty_files(log: Log) -> str | None:
     if not log.empty_files:
         return None
-    return (
-        f"{len(log.empty_files):,} of the log's files have no rows, such as {log.empty_files[0].path.name}."
-    )
+    return f"{len(log.empty_files):,} of the log's files have no rows, such as {log.empty_files[0].name}."
 
 
 def _unseen_words(log: Log, test_start: date) -> str | None:

@@ -75,7 +75,7 @@ def _score_fields(file: RawFile, columns: ScoreColumns) -> str:
         file.position(getattr(columns, flag), if_missing=f"Name the column with --{flag}.")
 
     cell = Cell(file, columns.user)
-    user = group = cell.required_id()
+    user = group = cell.required_id("For anonymous rows, name their request or session with --group.")
     if columns.group:
         group = f"to_json([{cell.optional_id()}, {Cell(file, columns.group).required_id()}])::VARCHAR"
         user = f"CASE WHEN {cell.is_missing_id()} THEN {group} ELSE {cell.text} END"

@@ -2,12 +2,15 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 from urllib.parse import unquote
 
 from frozen.errors import AssayError
 
 MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+BOOKKEEPING = re.compile(r"_SUCCESS|_temporary|_(spark_|common_)?metadata|_(started|committed)_\d+")
+TRANSACTION_LOGS = {"_delta_log", ".hoodie"}
 
 
 def find(folder: Path, pattern: Path, spec_path: Path) -> list[Path]:
@@ -17,12 +20,18 @@ def find(folder: Path, pattern: Path, spec_path: Path) -> list[Path]:
         return [_absolute(folder / pattern)]
 
     matches = glob.glob(str(pattern), root_dir=folder, recursive=True)  # noqa: PTH207 (may be absolute)
-    paths = [_absolute(folder / match) for match in sorted(matches)]
+    paths = [
+        _absolute(folder / match) for match in sorted(matches) if not _is_bookkeeping(Path(match), pattern)
+    ]
     if not paths:
         raise AssayError(f"{spec_path} names {pattern}, but there is no such file: {folder / pattern}")
     # `**` matches a folder as well as all that is in it.
-    files = [path for path in paths if path.is_file() and path.name != "_SUCCESS"]
-    return files if files and "**" in str(pattern) else [path for path in paths if path.name != "_SUCCESS"]
+    return [path for path in paths if path.is_file() or "**" not in str(pattern)]
+
+
+def _is_bookkeeping(match: Path, pattern: Path) -> bool:
+    """Whether a wildcard, and not the user, has named one of Spark's own files or folders."""
+    return any(BOOKKEEPING.fullmatch(part) for part in match.parts if part not in pattern.parts)
 
 
 def parts(path: Path) -> list[Path]:
@@ -37,6 +46,11 @@ def parts(path: Path) -> list[Path]:
 
     found = []
     for folder, inner, names in os.walk(path, followlinks=True):
+        if TRANSACTION_LOGS.intersection(inner):
+            raise AssayError(
+                f"{folder} is a Delta or Hudi table, whose folder also holds rows that were deleted. "
+                "Export its present rows as plain Parquet."
+            )
         inner[:] = [name for name in inner if "=" in name or name[0] not in "._"]
         found += [Path(folder, name) for name in names if name[0] not in "._"]
     filled = sorted(file for file in found if file.stat().st_size)

@@ -16,7 +16,10 @@ PLAUSIBLE_MS = "6e11 AND 4e12"
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 """Scripts that put no spaces between words."""
 PLAIN_DAYS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
-PLAIN_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")
+PLAIN_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+AMBIGUOUS_ZONES = "('AST', 'BST', 'CST', 'IST')"
+CALENDAR_MS = "-3e13 AND 2e14"
+"""About the years 1000 to 8000. A time outside them is a placeholder."""
 NAN = "'nan'::DOUBLE"
 
 
@@ -41,23 +44,28 @@ class Cell:
         return f"_{self.file.position(self.column)}"
 
     @property
+    def value(self) -> str:
+        """The text, unless it is how Hive and Postgres write a missing value."""
+        return rf"nullif({self.text}, '\N')"
+
+    @property
     def _decimal(self) -> str | None:
         return "." if self.file.has_typed_numbers and self.file.reading.decimal else self.file.reading.decimal
 
-    def required_id(self) -> str:
-        return self._or_refuse(self.optional_id(), "an id", ONE_ROW)
+    def required_id(self, fix: str = ONE_ROW) -> str:
+        return self._or_refuse(self.optional_id(), "an id", fix)
 
     def optional_id(self) -> str:
         x = self.text
         is_nested = f"CASE WHEN {x}[1] IN ('[', '{{') THEN json_valid({x}) END"
         checked = f"WHEN {is_nested} THEN {self._refuse('one id', ONE_ROW)}"
 
+        is_rounded = rf"CASE WHEN {x}[2] = '.' THEN regexp_full_match({x}, '\d\.\d+[eE]\+?\d\d') END"
         bits = self.file.float_bits(self.file.position(self.column))
         if bits:
-            fix = "Floats this large have lost their last digits. Export the ids as integers or text."
-            checked += (
-                f" WHEN abs(try_cast({x} AS DOUBLE)) > {2**bits} THEN {self._refuse('an exact id', fix)}"
-            )
+            is_rounded = f"abs(try_cast({x} AS DOUBLE)) > {2**bits}"
+        fix = "Floats this large have lost their last digits. Export the ids as integers or text."
+        checked += f" WHEN {is_rounded} THEN {self._refuse('an exact id', fix)}"
         return f"CASE {checked} ELSE {x} END"
 
     def is_missing_id(self) -> str:
@@ -107,6 +115,12 @@ class Cell:
         """Epoch milliseconds. Text without a zone is in the database's zone."""
         return self._or_refuse_time(self.try_time(self.file.reading.time_format))
 
+    def real_time(self, time: str) -> str:
+        """The SQL for this cell's `time`, checked not to be a placeholder such as 9999-12-31."""
+        return (
+            f"CASE WHEN {time} BETWEEN {CALENDAR_MS} THEN {time} ELSE {self._refuse('a real time', '')} END"
+        )
+
     def other_time(self) -> str:
         """As `time`, for a further column, which need not be written as the first one is."""
         form = self.file.reading.time_format
@@ -127,7 +141,10 @@ class Cell:
             return written
         scaled = [f"{number} * {factor}" for factor in MILLISECONDS.values()]
         epoch = " ".join(f"WHEN {ms} BETWEEN {PLAUSIBLE_MS} THEN ({ms})::BIGINT" for ms in scaled)
-        return f"CASE {epoch} ELSE {written} END"
+        could_be_hour = (
+            f"{number} BETWEEN 2e9 AND 2.1e9 AND try_strptime({self.text}, '%Y%m%d%H') IS NOT NULL"
+        )
+        return f"CASE WHEN {could_be_hour} THEN NULL {epoch} ELSE {written} END"
 
     def day(self, form: str | None) -> str:
         fix = "Set `day_format` in the spec to a pattern such as '%d/%m/%Y'."
@@ -135,7 +152,7 @@ class Cell:
 
     def items(self) -> str:
         """A list's items as texts. Brackets and quotes go, so that `['a', 'b']` equals `a|b`."""
-        x, separator = self.text, self.file.reading.list_separator
+        x, separator = self.value, self.file.reading.list_separator
         pieces = (
             f"string_split({x}, {literal(separator)})"
             if separator
@@ -143,12 +160,12 @@ class Cell:
         )
         is_array = f"CASE WHEN {x}[1] = '[' THEN json_valid({x}) END"
         either = f"CASE WHEN {is_array} THEN json_extract_string({x}, '$[*]') ELSE {pieces} END"
-        trimmed = f"""list_transform({either}, lambda s: trim(nfc_normalize(s), ' []"'''))"""
+        trimmed = f"""list_transform({either}, lambda s: trim(nfc_normalize(s), ' []{{}}"'''))"""
         return f"list_filter({trimmed}, lambda s: s <> '')"
 
     def words(self) -> str:
         """A text's words in lower case. In a script with no spaces, each pair of letters is a word."""
-        spaced = rf"regexp_replace(lower(nfc_normalize({self.text})), '({UNSPACED}+)', ' \1 ', 'g')"
+        spaced = rf"regexp_replace(lower(nfc_normalize({self.value})), '({UNSPACED}+)', ' \1 ', 'g')"
         runs = rf"regexp_extract_all({spaced}, '[\pL\pN][\pL\pM\pN]*|\p{{So}}')"
         pairs = "list_transform(range(1, greatest(length(run), 2)), lambda i: substring(run, i, 2))"
         split = f"CASE WHEN regexp_matches(run, '^{UNSPACED}') THEN {pairs} ELSE [run] END"
@@ -181,13 +198,20 @@ class Cell:
     def _calendar(self, form: str | None, kind: str) -> str:
         x = self.text
         if form:
-            return f"try_strptime({x}, {literal(form)})::{kind}"
+            return _with_century(f"try_strptime({x}, {literal(form)})::{kind}")
+
+        # DuckDB alone would read 03/04/22 as a day in the year 3, and BST as the time in Bangladesh.
+        is_iso = rf"regexp_matches({x}, '^\d{{4}}[-/]') AND right({x}, 3) NOT IN {AMBIGUOUS_ZONES}"
+        tight_offset = rf"regexp_replace({x}, ' ([-+]\d\d:?\d\d)$', '\1')"
+        iso = f"coalesce(try_cast({x} AS {kind}), try_cast({tight_offset} AS {kind}))"
+
         is_compact = f"strlen({x}) = 8 AND {x} BETWEEN '19' AND '21'"
-        # DuckDB alone would read 03/04/22 as a day in the year 3.
-        iso = f"WHEN regexp_matches({x}, '^\\d{{4}}[-/]') THEN try_cast({x} AS {kind})"
+        names_month = rf"regexp_matches({x}, '^[A-Za-z]|^\d+[ -][A-Za-z]')"
         forms = ", ".join(f"'{day}{time}'" for day in PLAIN_DAYS for time in PLAIN_TIMES)
-        spelled = f"WHEN regexp_matches({x}, '^[A-Za-z]|^\\d+[ -][A-Za-z]') THEN try_strptime({x}, [{forms}])::{kind}"
-        return f"CASE {iso} WHEN {is_compact} THEN try_strptime({x}, '%Y%m%d')::{kind} {spelled} END"
+        spelled = _with_century(f"try_strptime({x}, [{forms}])::{kind}")
+        return f"""CASE WHEN {is_iso} THEN {iso}
+                        WHEN {is_compact} THEN try_strptime({x}, '%Y%m%d')::{kind}
+                        WHEN {names_month} THEN {spelled} END"""
 
     def _number(self) -> str:
         x = f"translate({self.text}, ',.', '.,')" if self._decimal == "," else self.text
@@ -209,7 +233,10 @@ class Cell:
 
     def _or_refuse_time(self, value: str) -> str:
         units = ", ".join(MILLISECONDS)
-        fix = f"Set `time_format` in the spec to a pattern such as '%d/%m/%Y %H:%M', or to one of {units}."
+        fix = (
+            "If it is a time, set `time_format` in the spec to a pattern such as '%d/%m/%Y %H:%M' (%y is a "
+            f"year of two digits, and %z an offset), or to one of {units}."
+        )
         return self._or_refuse(value, "a time with one reading", fix)
 
     def _or_refuse(self, value: str, expected: str, fix: str = "") -> str:
@@ -223,6 +250,11 @@ class Cell:
         wrong = f"' holds `' || left({self.text}, 60) || {cause} || {begins} || {advice}"
         empty = f"' is empty in the row that begins: ' || {begins} || {advice}"
         return f"error(concat('@', _row, {column}, coalesce({wrong}, {empty})))"
+
+
+def _with_century(moment: str) -> str:
+    """%Y takes 24 for the year 24."""
+    return f"CASE WHEN year({moment}) >= 100 THEN {moment} END"
 
 
 def blank_vector(length: int) -> str:

@@ -41,7 +41,7 @@ def settle_cuts(spec: Spec, log: Log) -> Cuts:
 
     if spec.embargo % DAY or any(isinstance(cut, datetime) for cut in cuts):
         cuts = [in_zone(cut, spec.time_zone) for cut in cuts]
-    if any(earlier >= later for earlier, later in pairwise(cuts)):
+    if any(tick(earlier) >= tick(later) for earlier, later in pairwise(cuts)):
         meant = ", ".join(map(str, cuts))
         raise AssayError(
             f"dates must rise: each of folds, then split.valid, split.test and split.end. Here: {meant}"

@@ -157,3 +157,17 @@ def test_a_wide_log_has_every_column_hashed_alike(tmp_path):
     history = data.history("valid")
     assert all(history[f"c{n}"].equals(history["item"]) for n in range(60))
     assert {data.manifest.profile.columns[f"c{n}"].distinct for n in range(60)} == {20}
+
+
+def test_with_acted_a_row_gets_the_version_of_the_users_previous_action(tmp_path):
+    log = answered(np.full(len(LOG), 600)).assign(item_id="a")
+    pd.DataFrame({"item_id": "a", "since": log.shown_at - 5, "cost": log.index}).to_csv(
+        tmp_path / "prices.csv"
+    )
+    cost = frozen_log(tmp_path, log, items=VERSIONED, time_is="acted").history("valid")["cost"].to_pylist()
+    assert cost[1:5] == [0, 1, 2, 3]
+
+
+def test_postgres_arrays_and_nulls(tmp_path):
+    assert cells(tmp_path, ["{a,b}", "{}", "\\N"], "list") == [[code("a"), code("b")], [], []]
+    assert cells(tmp_path, ["\\N"], "category") == [0]

@@ -62,6 +62,7 @@ FORMS = {
         ]
     ),
     "accents as separate marks": TEXT.replace("ü", "u\u0308"),
+    "quote marks behind backslashes": TEXT.replace('""', '\\"'),
     "every cell quoted": saved(LOG, quoting=1),
     "other headers": "".join(["User ID, itemId,Shown At,CLICKED,Price,City,Dwell\n", *LINES]),
     "ISO times and yes/no": saved(LOG.assign(shown_at=TIMES, clicked=np.where(LOG.clicked, "Yes", "no"))),
@@ -91,13 +92,25 @@ def test_several_compressed_and_parquet_files_equal_one(clean, tmp_path):
 def test_every_spelling_of_a_time_agrees(read):
     cells = ["1710028800", "1710028800.0", "1710028800000", "1710028800000000", "20240310", "2024-03-10"]
     cells += ["2024-03-10T00:00:00Z", "2024-03-10 08:00:00+08:00", "2024/03/10 00:00"]
-    cells += ["10 Mar 2024 00:00:00", "March 10, 2024"]
+    cells += ["10 Mar 2024 00:00:00", "March 10, 2024 12:00 AM", "2024-03-09 16:00:00.000 -0800"]
     assert read(cells, Cell.time) == [1_710_028_800_000] * len(cells)
     assert read(["10/03/2024"], Cell.time, time_format="%d/%m/%Y") == [1_710_028_800_000]
     assert read(["7"], Cell.time, time_format="seconds") == [7000]
 
 
-@pytest.mark.parametrize("text", ["03/04/2022", "03/04/22", "45361", "20220403101500", "infinity"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "03/04/2022",
+        "03/04/22",
+        "45361",
+        "20220403101500",
+        "infinity",
+        "01-Mar-24",
+        "2024030100",
+        "2024-03-01 00:00:00 BST",
+    ],
+)
 def test_an_ambiguous_time_names_the_file_the_column_and_the_key(read, text):
     with pytest.raises(AssayError, match=rf"cells\.csv: column 'x' holds `{text}`.*`time_format`"):
         read([text], Cell.time)
@@ -186,3 +199,13 @@ def test_rows_above_the_header_do_not_pass_for_a_title(tmp_path):
     (tmp_path / "log.csv").write_text("".join([*LINES[:2], HEADER, *LINES[2:]]))
     with pytest.raises(AssayError, match="line 1 looks like a row"):
         frozen_log(tmp_path)
+
+
+def test_a_short_year_a_placeholder_time_and_a_rounded_id_are_refused(read):
+    with pytest.raises(AssayError, match="%y"):
+        read(["01/03/24"], Cell.time, time_format="%d/%m/%Y")
+    with pytest.raises(AssayError, match=r"not a real time.*row 2"):
+        read(["2024-03-01", "9999-12-31 23:59:59"], lambda cell: cell.real_time(cell.time()))
+    for rounded in ("1.2345678901234568e+18", "1.23456E+17"):
+        with pytest.raises(AssayError, match="lost their last digits"):
+            read([rounded], Cell.required_id)

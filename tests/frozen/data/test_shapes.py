@@ -1,5 +1,6 @@
 """Logs in the shapes that people have: each gives the clean log, a notice, or a message with the cure."""
 
+import gzip
 import json
 import re
 
@@ -233,3 +234,24 @@ def test_packed_lists_are_told_what_a_row_is_and_the_recipe_mends_them(clean, tm
         with pytest.raises(AssayError, match="One row must be one item"):
             frozen_log(tmp_path, item=item, label=label, **keys)
     assert labelled(converted(tmp_path, 2, monkeypatch)) == labelled(clean)
+
+
+def test_what_spark_leaves_in_a_folder_adds_no_row(clean, tmp_path):
+    (tmp_path / "events/_temporary").mkdir(parents=True)
+    for name in ("part-0.parquet", "_temporary/part-0.parquet"):
+        LOG.assign(shown_at=TIMES).to_parquet(tmp_path / "events" / name, flavor="spark")
+    (tmp_path / "events/part-1.csv.gz").write_bytes(gzip.compress(b""))
+    for log in ("events", "events/*", "events/**/*.parquet"):
+        data = frozen_log(tmp_path, log=log, time_zone="Europe/Lisbon" if "*" in log else "Africa/Lagos")
+        assert data.manifest.rows == len(LOG)
+        assert data.history("valid")["time"][0] == clean.history("valid")["time"][0]
+
+    (tmp_path / "events/_delta_log").mkdir()
+    with pytest.raises(AssayError, match="Delta"):
+        frozen_log(tmp_path, log="events")
+
+
+def test_a_json_part_may_have_no_suffix_and_lack_a_key(tmp_path):
+    LOG[:5].drop(columns="price").to_json(tmp_path / "part-0", orient="records", lines=True)
+    LOG[5:].to_json(tmp_path / "part-1", orient="records", lines=True)
+    assert frozen_log(tmp_path, log="part-*").history("valid").to_pandas().price.isna().sum() == 5

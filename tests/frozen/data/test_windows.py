@@ -73,3 +73,10 @@ def test_a_gap_before_validation_still_gives_folds(tmp_path, trickle):
     data = frozen_log(tmp_path, log, split={"valid": valid, "test": valid + timedelta(1)})
     assert data.folds == ["fold1", "fold2", "fold3"]
     assert all(data.manifest.windows[fold].rows > 500 for fold in data.folds)
+
+
+def test_a_relative_split_counts_real_hours_when_the_clocks_go_back(tmp_path):
+    shift = int(datetime(2024, 10, 27, 3, tzinfo=UTC).timestamp() - at(14).timestamp())
+    log = SIX_HOURS.assign(shown_at=SIX_HOURS.shown_at + shift)
+    data = frozen_log(tmp_path, log, split={"valid": "-3h", "test": "-2h"}, time_zone="Europe/Berlin")
+    assert seconds(data.rows("valid")) == [time + shift for time in stamped(at(11), at(12))]
