@@ -4,13 +4,15 @@ import sys
 from collections.abc import Callable, Iterator
 
 from agent.present import markdown
-from benchmarks import kernels, pipeline
+from benchmarks import discovery, kernels, pipeline, worlds
 from benchmarks.meter import Row
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "metrics": kernels.metrics,
     "bootstrap": kernels.bootstrap,
     "fm": kernels.official_fm,
+    "discovery": lambda: discovery.on_worlds([*worlds.OPEN]),
+    "sealed-worlds": lambda: discovery.on_worlds([*worlds.SEALED]),
     "overhead": pipeline.overhead,
     "scaling": pipeline.scaling,
     "pure-freeze": lambda: pipeline.freeze("simulated-pure", "10 s"),

@@ -66,6 +66,17 @@ class Schema:
         return [c.name for c in self.columns if kind in (None, c.kind) and source in (None, c.source)]
 
 
+@dataclass(frozen=True)
+class Finding:
+    """A feature that a scan found, to be told to the user."""
+
+    text: str
+    columns: list[str]
+    gain: float
+    """In the primary metric, on rows that did not select it."""
+    expression: list[Any]
+
+
 @dataclass
 class Features:
     """Features fitted on history, and the way to compute them for any other rows."""
@@ -78,6 +89,7 @@ class Features:
     """For each feature that holds category codes, how many codes there are."""
     user_level: tuple[str, ...] = ()
     """Features that depend on the user alone. The guard checks it."""
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass

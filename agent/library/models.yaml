@@ -21,10 +21,26 @@ models:
   ease:
     about: A linear model plus EASE, item-to-item collaborative filtering among the popular items.
     blocks: {build_features: crosses, build_model: priors, build_loss: slopes, train: ease, infer: call, combine: mean}
+  additive:
+    about: Smooth curves for the expressions that a scan of history finds, plus a weight for each code.
+    blocks: {build_features: finds, build_model: corrections, build_loss: binary, train: additive, infer: call, combine: mean}
 
 reference: [fm, linear, gbdt]
 
 moves:
+  - name: scan
+    model: additive
+    hypothesis: A scan finds what the columns only imply
+    mechanism: Ratios, matches, ages and counts of earlier rows say what no single column does.
+    gain: 0.02
+    cost: 10
+  - name: scan-trees
+    on: additive
+    params: {trees: 60}
+    hypothesis: Trees can correct a sum of curves
+    mechanism: The finds and the background's parts may interact, and trees find where they do.
+    gain: 0.0015
+    cost: 12
   - name: linear
     model: linear
     hypothesis: Shrunk linear terms beat embeddings on sparse ids

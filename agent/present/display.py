@@ -64,6 +64,12 @@ class Display:
         for label, row in summary.table(ledger):
             test = f"{row.test['primary']:.4f}" if row.test else "sealed"
             self.say(f"{label:<36}{row.valid['primary']:>11.4f}{test:>9}")
+        findings = summary.findings(ledger)
+        if findings:
+            self.say(("\nWhat the scan found, with each one's gain on rows that did not select it", "dim"))
+            self.say("\n".join(findings))
+        for notice in summary.late_notices(ledger):
+            self.say(f"\nNotice: {one_line(notice, 500)}")
         self.say("", *(f"\n{line}" for line in summary.footnotes(ledger)))
         files = "report.html, submission.csv, final.json, ledger.jsonl"
         self.say(f"\nFiles are in runs/{ledger.start.name}: {files}")

@@ -2,6 +2,7 @@
 
 from agent.record.ledger import Ledger
 from agent.record.stored import Comparison, Row
+from agent.record.text import one_line
 
 NARROW_VIEW = (
     "dvc exp show --drop '.*' --keep 'Experiment|verdict|primary|(p_)?gain|experiment.(hypothesis|parent)'"
@@ -10,6 +11,7 @@ LABELS = {
     "popularity": "Popularity",
     "fm_mean": "Baseline FM, mean of five seeds",
     "fm_averaged": "Baseline FM, scores averaged",
+    "trees": "Plain LightGBM",
     "incumbent": "Your incumbent model",
     "reference": "Library ensemble, no search",
 }
@@ -43,6 +45,20 @@ def table(ledger: Ledger) -> list[tuple[str, Row]]:
     final = ledger.finish.final
     rows = [(label, final.others[key]) for key, label in LABELS.items() if key in final.others]
     return [*rows, ("Final portfolio", final.final)]
+
+
+def findings(ledger: Ledger, limit: int = 5) -> list[str]:
+    """The finds that helped most, in words."""
+    found = ledger.finish.final.findings if ledger.finish else []
+    return [
+        f"{finding.gain:+.4f}  {one_line(finding.text, 300)}" for finding in found[:limit] if finding.gain > 0
+    ]
+
+
+def late_notices(ledger: Ledger) -> list[str]:
+    """The notices that came with the result, and not with the data."""
+    notices = ledger.finish.final.notices if ledger.finish else []
+    return [notice for notice in notices if notice not in ledger.start.manifest.notices]
 
 
 def footnotes(ledger: Ledger) -> list[str]:

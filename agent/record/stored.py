@@ -4,9 +4,10 @@ These schemas stand apart from the classes that compute the results, so that tho
 every stored run still opens. A new field here needs a default, or a step in migrations.py.
 """
 
+from datetime import datetime, timedelta
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from frozen.refusal import Verdict
 
@@ -81,6 +82,13 @@ class Row(BaseModel):
     test_random: Metrics | None = None
 
 
+class Finding(BaseModel):
+    text: str
+    columns: list[str]
+    gain: float
+    expression: list[JsonValue]
+
+
 class Final(BaseModel):
     """final.json. Programs read it, so it only ever gains keys, and its own format stays 1."""
 
@@ -98,6 +106,7 @@ class Final(BaseModel):
     dropped: dict[str, str] = {}
     split: dict[str, str] = {}
     notices: list[str] = []
+    findings: list[Finding] = []
 
 
 class Yardsticks(BaseModel):
@@ -136,6 +145,10 @@ class Window(BaseModel):
     mixed_lists: int | None
     history_rows: int
     overlap: int
+
+    @property
+    def days(self) -> float:
+        return (datetime.fromisoformat(self.end) - datetime.fromisoformat(self.start)) / timedelta(days=1)
 
 
 class ColumnProfile(BaseModel):

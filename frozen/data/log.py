@@ -105,7 +105,8 @@ class Log:
             if self.spec.day
             else "to_timestamp(_clock // 1000)::DATE"
         )
-        timed = f"SELECT *, {time.real_time('_stamp')} AS _clock FROM ({file.select(f'*, {time.time()} AS _stamp')})"
+        stamped = file.select(f"*, {time.time()} AS _stamp")
+        timed = f"SELECT *, {time.real_time('_stamp')} AS _clock FROM ({stamped})"
         return f"SELECT {expressions} FROM (SELECT *, ({day} - DATE '{EPOCH}')::BIGINT AS day FROM ({timed}))"
 
     def _shown_fields(self, file: RawFile, lengths: Lengths) -> dict[str, str]:

@@ -7,6 +7,7 @@ from frozen.judge.contenders import Contenders
 from frozen.judge.portfolio import Portfolio
 from frozen.params import BASELINE, INCUMBENT, POPULARITY
 from frozen.paths import SEALED
+from frozen.runner.untrusted import Finding
 from frozen.scoring.bootstrap import Comparison, Measurements, compare
 from frozen.scoring.measure import measure
 from frozen.scoring.prediction import Prediction, Predictions
@@ -45,6 +46,8 @@ class Final(BaseModel):
     split: dict[str, str] = {}
     """Where validation and the test window begin, and where that ends."""
     notices: list[str] = []
+    findings: list[Finding] = []
+    """What the portfolio's members found in the history that they were fitted on."""
 
     def shown(self) -> str | float:
         """The `test` metric in `dvc exp show`."""

@@ -2,9 +2,13 @@
 
 from frozen.kit.activity import LONGEST_GAP_S, SESSION_BREAK_S, sessions
 from frozen.kit.codes import LIST_WIDTH, Fields, Vocabulary, cross, octaves
+from frozen.kit.discovery.additive import Curves
+from frozen.kit.discovery.background import Background, Tastes
+from frozen.kit.discovery.scan import scan
+from frozen.kit.grammar import Expression, compute
 from frozen.kit.linear import SWEEPS, Slopes, fit_terms, logistic, term
 from frozen.kit.ranking import metric, pairs, ranks
-from frozen.kit.splits import day_folds, holdout, runs
+from frozen.kit.splits import day_folds, holdout, runs, stretches
 
 __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "Vocabulary",
@@ -21,6 +25,13 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "logistic",
     "fit_terms",
     "term",
+    "stretches",
+    "Expression",
+    "compute",
+    "Tastes",
+    "Background",
+    "scan",
+    "Curves",
     "Slopes",
     "SWEEPS",
     "LIST_WIDTH",

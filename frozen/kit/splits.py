@@ -24,6 +24,15 @@ def day_folds(history: pd.DataFrame, folds: int = 5) -> list[Array]:
     return [fold == index for index in np.unique(fold)]
 
 
+def stretches(history: pd.DataFrame, count: int = 6) -> Array:
+    """Each row's number among consecutive stretches of about equal size: whole days, if there are enough."""
+    clock = history["day" if history["day"].nunique() >= count else "time"].to_numpy()
+    in_order = np.sort(clock)
+    middle = np.searchsorted(in_order, clock) + np.searchsorted(in_order, clock, side="right")
+    numbers: Array = middle * count // (2 * len(clock))
+    return numbers
+
+
 def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:
     """Each row's run number, from 0. A run is at most `longest` consecutive rows with equal `keys`."""
     piece = rows.groupby(keys).cumcount() // longest

@@ -1,5 +1,6 @@
 """What happens inside the sandbox. This is the only module that loads a block or a fitted state."""
 
+import dataclasses
 import json
 import sys
 import traceback
@@ -24,6 +25,7 @@ class _Report(TypedDict, total=False):
     features: list[str]
     user_level: list[str]
     curve: list[float]
+    findings: list[dict[str, Any]]
 
 
 def perform(job: JobPlan, step: StepPlan) -> int:
@@ -54,6 +56,7 @@ def _fit(blocks: types.SimpleNamespace, history: pd.DataFrame, ctx: Context, ste
     _check(features.train, len(history), "Features.train")
 
     report = _Report(user_level=list(features.user_level))
+    report["findings"] = [dataclasses.asdict(finding) for finding in features.findings]
     if step["inspect"]:
         report["features"] = _write_features(features.train)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, JsonValue, ValidationError
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array
@@ -17,11 +17,21 @@ M = TypeVar("M", bound=BaseModel)
 MAX_JSON_BYTES = 1 << 20
 
 
+class Finding(BaseModel):
+    """It is for people, and never enters a prompt."""
+
+    text: str = Field(max_length=2000)
+    columns: list[str]
+    gain: FiniteFloat
+    expression: list[JsonValue]
+
+
 class Report(BaseModel):
     read: list[str]
     features: list[str] = []
     user_level: list[str] = []
     curve: list[FiniteFloat] = Field([], max_length=500)
+    findings: list[Finding] = Field([], max_length=100)
 
 
 class Crash(BaseModel):

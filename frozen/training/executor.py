@@ -32,6 +32,7 @@ class Order:
 class Fitted:
     predictions: Predictions
     curve: list[float]
+    findings: list[untrusted.Finding]
 
 
 def run_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted]:
@@ -77,7 +78,8 @@ def _run(order: Order, folder: Path, runner: Runner, pinned: str) -> Fitted:
         lookahead.check(rows[window], predictions[window], [step.prediction() for step in scored_prefixes])
         if order.keep_state:
             write_atomic(order.keep_state, untrusted.read_bytes(fit.state, job.limits.memory))
-        return Fitted(predictions, fit.report().curve)
+        report = fit.report()
+        return Fitted(predictions, report.curve, report.findings)
 
 
 @contextmanager

@@ -158,3 +158,13 @@ def test_a_spent_budget_still_ends_in_a_submission(calm, tmp_path):
     replay = ["--provider", "replay", "--transcript", calm / "runs/shop/transcript.jsonl"]
     assert "the budget of 500 tokens is spent" in call(home, "assay", "run", "--name", "shop", *replay)
     assert submission(home).count(b"\n") == submission(calm).count(b"\n")
+
+
+def test_scrambled_test_outcomes_change_nothing_that_a_scan_finds_or_submits(tmp_path):
+    homes = [make(tmp_path / "calm"), make(tmp_path / "scrambled", scrambled(TEST_START, 2**40))]
+    for home in homes:
+        call(home, "assay", "run", "--max-experiments", "2")
+    ours, theirs = (Ledger(home / "runs/shop") for home in homes)
+    assert ours.champion.move == "scan" and ours.finish.final.findings == theirs.finish.final.findings
+    assert decisions(homes[0]) == decisions(homes[1])
+    assert submission(homes[0]) == submission(homes[1])

@@ -111,3 +111,15 @@ def test_a_member_that_fails_on_the_test_rows_is_dropped_and_a_replay_scores_no_
     )
     assert (again.look, again.final) == (1, final.final)
     assert "reference" not in again.others
+
+
+def test_a_portfolios_findings_reach_the_result_and_a_rows_own_pause_gets_a_notice(contenders, tmp_path):
+    finding = "Finding('the pause', ['user', 'time'], 0.01, ['since_last', ['column', 'user']])"
+    source = candidate(top="from frozen.contracts import Finding").blocks["build_features"]
+    finder = candidate(build_features=source.replace("user_level=()", f"findings=({finding},)"))
+    contenders.add(finder, {})
+    final = submit(
+        contenders, assemble(contenders, [finder.hash], parse_params({})), parse_params({}), tmp_path
+    )
+    assert [(finding.text, finding.gain) for finding in final.findings] == [("the pause", 0.01)]
+    assert "time_is: acted" in final.notices[-1]

@@ -89,7 +89,7 @@ def curve(points: list[float]) -> str:
 def kit() -> str:
     """The kit's public functions and classes, without their bodies."""
     definitions = {}
-    for file in (CODE / "frozen/kit").glob("*.py"):
+    for file in (CODE / "frozen/kit").rglob("*.py"):
         for node in ast.parse(file.read_text("utf-8")).body:
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 definitions[node.name] = node

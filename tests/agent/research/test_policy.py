@@ -73,7 +73,7 @@ def test_the_playbook_builds_on_what_worked_and_skips_what_the_data_lacks(tmp_pa
             add(ledger, gain, candidate=proposal.candidate, move=proposal.move)
     lacking = {move.name for move in library.MOVES if {"context", "user_columns"} & set(move.needs)}
     assert lacking and not lacking & played.keys()
-    assert next(iter(played)) == "linear"
+    assert next(iter(played)) == "scan"
     latest = [p for p in played.values() if p.candidate.blocks == adopt("linear").blocks][-1]
     assert latest.candidate.params["sessions"] is True
     assert latest.candidate.params["loss"] == "pointwise"

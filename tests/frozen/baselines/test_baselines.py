@@ -6,6 +6,11 @@ import pytest
 
 from benchmarks.plain import fm_epochs
 from frozen.baselines import adam, baselines, fm
+from frozen.baselines.trees import plain_trees
+from frozen.data.dataset import Dataset
+from frozen.data.freeze import freeze
+from frozen.data.spec import load_spec
+from tests.rich_log import write_rich_log
 
 NAMES = ("GAUC", "nDCG@5", "primary")
 
@@ -58,3 +63,12 @@ def test_steps_that_wait_give_the_bits_of_dense_adam(monkeypatch):
         return [model.table.tobytes() for model in islice(fm.epochs(slots, label, 7000, 1), 3)]
 
     assert trained(small_table=1000) == trained(small_table=7000)
+
+
+def test_plain_trees_learn_the_declared_columns_of_every_kind(tmp_path):
+    write_rich_log(tmp_path, requests=600)
+    freeze(load_spec(tmp_path / "dataset.yaml"), tmp_path / "frozen")
+    data = Dataset(tmp_path / "frozen")
+    scores, lists = plain_trees(data, "valid")["valid"].scores, data.lists("valid")
+    assert lists.evaluate(scores).summary()["GAUC"] > 0.62
+    assert np.array_equal(plain_trees(data, "valid")["valid"].scores, scores)

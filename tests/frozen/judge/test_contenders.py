@@ -107,7 +107,9 @@ def submitted(shop, contenders, tmp_path, monkeypatch):
         contenders.add(known, made_up[known.hash])
 
     def try_all(orders, data, runner):
-        return [Fitted({"test": made_up[order.candidate.hash]["test"]}, curve=[]) for order in orders]
+        return [
+            Fitted({"test": made_up[order.candidate.hash]["test"]}, curve=[], findings=[]) for order in orders
+        ]
 
     def submit_blend(*members, **settings):
         params = parse_params({"finalize": settings})

@@ -1,0 +1,73 @@
+"""Plain boosted trees on the declared columns: what a team would try first, and so the search's rival."""
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+
+from frozen.contracts import Array, Schema
+from frozen.data.dataset import Dataset
+from frozen.kit import Vocabulary, holdout
+from frozen.scoring.prediction import Prediction, Predictions
+
+SETTINGS = {
+    "objective": "binary",
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+"""LightGBM's defaults, made repeatable."""
+MAX_ROUNDS, PATIENCE = 500, 20
+MAX_ROWS = 1_000_000
+MAX_CATEGORIES = 10_000
+MAX_COMPONENTS = 64
+
+
+def plain_trees(data: Dataset, window: str) -> Predictions:
+    """Scores by surface. The end of history chooses the number of rounds, and then joins the rest."""
+    table = data.history(window, ["user", "item", "time", *data.schema.names(), "label"])
+    history = table.slice(max(len(table) - MAX_ROWS, 0)).to_pandas()
+    encode = _Encoder(history, data.schema)
+    x, label, late = encode(history), history["label"].to_numpy(), holdout(history)
+
+    def rows(chosen: Array | slice) -> lgb.Dataset:
+        return lgb.Dataset(x[chosen], label[chosen], categorical_feature=encode.categories, params=SETTINGS)
+
+    rounds = 1
+    if late.any() and not late.all():
+        stopping = lgb.early_stopping(PATIENCE, verbose=False)
+        rounds = lgb.train(
+            SETTINGS, rows(~late), MAX_ROUNDS, [rows(late)], callbacks=[stopping]
+        ).best_iteration
+    booster = lgb.train(SETTINGS, rows(slice(None)), max(rounds, 1))
+
+    predictions = {}
+    for surface in data.surfaces(window):
+        scores = booster.predict(encode(data.rows(surface).to_pandas()), raw_score=True, num_threads=1)
+        predictions[surface] = Prediction(np.asarray(scores)[None])
+    return predictions
+
+
+class _Encoder:
+    """Ids, categories and the first entry of each list or text come first, as codes. The rest are numbers."""
+
+    def __init__(self, history: pd.DataFrame, schema: Schema) -> None:
+        self._schema = schema
+        keys = self._keys(history)
+        self._vocabularies = [Vocabulary(values, MAX_CATEGORIES) for values in keys]
+        self.categories = list(range(len(keys)))
+
+    def __call__(self, rows: pd.DataFrame) -> Array:
+        columns = [codes(values) for codes, values in zip(self._vocabularies, self._keys(rows), strict=True)]
+        columns += [rows[name].to_numpy() for name in self._schema.names("number")]
+        columns += [(rows["time"] - rows[name]).to_numpy() for name in self._schema.names("time")]
+        columns += [
+            np.stack([cell[:MAX_COMPONENTS] for cell in rows[name]]) for name in self._schema.names("vector")
+        ]
+        return np.column_stack([column.astype(np.float32) for column in columns])
+
+    def _keys(self, rows: pd.DataFrame) -> list[Array]:
+        keys = [rows[name].to_numpy() for name in ("user", "item", *self._schema.names("category"))]
+        for name in self._schema.names("list") + self._schema.names("text"):
+            keys.append(np.array([cell[0] if len(cell) else 0 for cell in rows[name]], np.int64))
+        return keys

@@ -1,0 +1,1 @@
+"""Finding the expressions that explain what a base model cannot."""

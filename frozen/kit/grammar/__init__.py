@@ -1,0 +1,7 @@
+"""Features as small expressions, which print as sentences and are stored as JSON."""
+
+from frozen.kit.grammar import earlier, labels, rowwise  # noqa: F401 (each registers its operators)
+from frozen.kit.grammar.expression import OPERATORS, Expression
+from frozen.kit.grammar.timeline import Timeline, compute
+
+__all__ = ["OPERATORS", "Expression", "Timeline", "compute"]

@@ -1,0 +1,79 @@
+"""An expression is an operator with arguments: other expressions, a column's name, or a constant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeVar
+
+from frozen.contracts import Array
+
+Gives = Literal["number", "key", "column"]
+"""A number is NaN when missing. A key is an int64 that stands for a category, and 0 when missing."""
+F = TypeVar("F", bound=Callable[..., Array])
+
+
+@dataclass(frozen=True)
+class Operator:
+    function: Callable[..., Array]
+    template: str
+    gives: Gives
+    uses: tuple[str, ...]
+    """The columns that it reads without being given them."""
+
+
+OPERATORS: dict[str, Operator] = {}
+
+
+def operator(template: str, gives: Gives = "number", uses: tuple[str, ...] = ()) -> Callable[[F], F]:
+    """Register a function of a `Timeline` and the expression's arguments, under the function's name."""
+
+    def register(function: F) -> F:
+        OPERATORS[function.__name__] = Operator(function, template, gives, uses)
+        return function
+
+    return register
+
+
+@dataclass(frozen=True, init=False)
+class Expression:
+    """A feature, such as Expression.from_json(["ratio", ["column", "price"], ["column", "cost"]])."""
+
+    operator: str
+    arguments: tuple[Any, ...]
+
+    def __init__(self, operator: str, *arguments: Any) -> None:
+        if operator not in OPERATORS:
+            raise ValueError(f"there is no operator {operator!r}; there are {', '.join(OPERATORS)}")
+        object.__setattr__(self, "operator", operator)
+        object.__setattr__(self, "arguments", arguments)
+
+    def __str__(self) -> str:
+        return OPERATORS[self.operator].template.format(*map(self._phrase, self.arguments))
+
+    @property
+    def parts(self) -> list["Expression"]:
+        return [argument for argument in self.arguments if isinstance(argument, Expression)]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that it reads."""
+        own = self.arguments if self.operator == "column" else OPERATORS[self.operator].uses
+        return list(dict.fromkeys([*(name for part in self.parts for name in part.columns), *own]))
+
+    @property
+    def size(self) -> int:
+        """How many operators it takes. A bare column takes none."""
+        return (self.operator != "column") + sum(part.size for part in self.parts)
+
+    def to_json(self) -> list[Any]:
+        return [self.operator, *(a.to_json() if isinstance(a, Expression) else a for a in self.arguments)]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> Self:
+        return cls(stored[0], *(cls.from_json(a) if isinstance(a, list) else a for a in stored[1:]))
+
+    @staticmethod
+    def _phrase(argument: Any) -> str:
+        if not isinstance(argument, Expression):
+            return f"{argument:g}" if isinstance(argument, float) else str(argument)
+        needs_brackets = argument.parts and argument.operator not in ("both", "band")
+        return f"({argument})" if needs_brackets else str(argument)

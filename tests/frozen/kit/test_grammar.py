@@ -1,0 +1,155 @@
+"""Every operator's value, and the properties that keep it from leaking."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from frozen import kit
+from frozen.kit.grammar import OPERATORS
+
+HOUR, DAY = 3_600_000, 86_400_000
+
+
+def parse(operator, *arguments):
+    """A bare word is a column."""
+    parsed = (
+        parse(*a) if isinstance(a, tuple) else parse("column", a) if isinstance(a, str) else a
+        for a in arguments
+    )
+    return kit.Expression(operator, *(arguments if operator == "column" else parsed))
+
+
+EXAMPLES = [
+    ("column", "price"),
+    *((name, "price", "size") for name in ("minus", "ratio", "product", "gap")),
+    ("distance", "price", "size", "size", "posted"),
+    ("age", "posted"),
+    ("time_of_day", 6),
+    ("weekday",),
+    ("weekend",),
+    ("both", "user", "shelf"),
+    ("band", "price"),
+    ("same", "shelf", "item"),
+    ("shared", "tags", "shelf"),
+    ("cosine", "sound", "taste"),
+    *((name, "price") for name in ("against_request", "rank_in_request", "liked")),
+    *((name, ("both", "user", "shelf")) for name in ("count", "since_last", "since_first", "rate")),
+    ("recent_count", "user", 24),
+    ("usual", "price", "item"),
+    *((name, "item", 2.0) for name in ("recent_rate", "trend")),
+    ("outcome_level", "item", "dwell"),
+    ("affinity", "sound", "user"),
+    ("direction", "sound"),
+    ("low_rank", 2),
+]
+each_operator = pytest.mark.parametrize(
+    "expression", [parse(*example) for example in EXAMPLES], ids=lambda e: e.operator
+)
+
+
+def simulate(tick=1):
+    """Requests of three rows over ten days, on a clock that moves by `tick`."""
+    rng = np.random.default_rng(0)
+    request = np.repeat(np.arange(300), 3)
+    log = pd.DataFrame({"user": rng.integers(1, 15, 300)[request], "item": rng.integers(1, 20, 900)})
+    log["time"] = np.sort(rng.integers(10 * DAY, size=300))[request] // tick * tick
+    log = log.assign(
+        group=log.user, day=log.time // DAY, shelf=rng.integers(4, size=900), label=rng.integers(2, size=900)
+    )
+    log = log.assign(price=rng.lognormal(size=900), size=rng.normal(size=900), dwell=rng.random(900))
+    log = log.assign(
+        posted=log.time - rng.random(900) * DAY, tags=[rng.integers(1, 6, n % 3) for n in range(900)]
+    )
+    log = log.assign(sound=list(rng.normal(size=(900, 3))), taste=list(rng.normal(size=(900, 3))))
+    log.loc[::17, "price"] = np.nan
+    return log
+
+
+LOG = simulate()
+HISTORY, ROWS = LOG[LOG.day < 8], LOG[LOG.day >= 8].drop(columns=["label", "dwell"])
+
+
+def value(expression, history, rows=None):
+    return kit.compute([expression], history, rows)[0]
+
+
+def test_every_operator_has_an_example():
+    assert {example[0] for example in EXAMPLES} == set(OPERATORS)
+
+
+@each_operator
+def test_it_survives_json_and_reads_only_the_columns_that_it_names(expression):
+    assert kit.Expression.from_json(json.loads(json.dumps(expression.to_json()))) == expression
+    needed = sorted({"user", "item", "group", "time", "day", *expression.columns})
+    found = value(expression, HISTORY[needed], ROWS)
+    np.testing.assert_array_equal(found, value(expression, HISTORY, ROWS))
+    assert len(np.unique(found[found == found])) > (expression.operator != "weekend")
+
+
+@each_operator
+def test_no_later_row_moves_it(expression):
+    whole = value(expression, HISTORY, ROWS)
+    for cut in (3, 30, 90):
+        np.testing.assert_array_equal(value(expression, HISTORY, ROWS[:cut]), whole[:cut])
+
+
+@each_operator
+@pytest.mark.parametrize("day", [0, 3, 7])
+def test_no_outcome_of_its_own_day_or_a_later_one_moves_it(expression, day):
+    late = HISTORY.day >= day
+    altered = HISTORY.assign(label=HISTORY.label ^ late, dwell=HISTORY.dwell.mask(late, 9))
+    so_far = HISTORY.day <= day
+    np.testing.assert_array_equal(value(expression, altered)[so_far], value(expression, HISTORY)[so_far])
+
+
+@each_operator
+@pytest.mark.parametrize("tick", [HOUR, DAY])
+def test_on_a_coarse_clock_rows_with_one_timestamp_do_not_see_each_other(expression, tick):
+    log = simulate(tick)
+    history, rows = log[log.day < 8], log[log.time == log.time[log.day >= 8].min()]
+    alone = [value(expression, history, rows[at : at + 1])[0] for at in range(3)]
+    np.testing.assert_array_equal(value(expression, history, rows)[:3], alone)
+
+
+@each_operator
+def test_a_stretch_of_history_gets_what_it_would_as_a_window(expression):
+    last = kit.stretches(LOG) == 5
+    as_window = value(expression, LOG[~last], LOG[last].drop(columns=["label", "dwell"]))
+    # The edges of a band come from all of history, so a few rows near one may cross it.
+    same = np.isclose(value(expression, LOG)[last], as_window, equal_nan=True)
+    assert same.mean() > 0.9 if expression.operator == "band" else same.all()
+
+
+def test_values_on_a_log_that_can_be_checked_by_eye():
+    hours = np.array([0, 1, 1, 30, 50]) * HOUR + 7
+    log = pd.DataFrame({"user": 1, "group": 1, "item": [5, 5, 6, 5, 6], "time": hours, "day": hours // DAY})
+    log = log.assign(
+        label=[1, 0, 0, 1, 0],
+        price=[2.0, 4, 9, 6, 1],
+        tags=[np.array(t) for t in ([5, 5], [1], [6], [7], [6])],
+    )
+    nan = np.nan
+    expected = {
+        ("count", "user"): [0, 1, 1, 3, 4],
+        ("recent_count", "user", 24): [0, 1, 1, 0, 1],
+        ("since_last", "item"): [nan, 1, nan, 29, 49],
+        ("since_first", "item"): [nan, 1, nan, 30, 49],
+        ("usual", "price", "item"): [nan, 2, nan, 3, 9],
+        ("liked", "price"): [nan, 2, 2, 2, 4],
+        ("rank_in_request", "price"): [nan, 0, 1, nan, nan],
+        ("shared", "tags", "item"): [1, 0, 1, 0, 1],
+        ("rate", "item"): [nan, 0, 0, (1 - 2 / 3) / 7, -0.5 / 6],
+        ("weekday",): [4, 4, 4, 5, 6],
+    }
+    for example, values in expected.items():
+        np.testing.assert_allclose(value(parse(*example), log), values, err_msg=str(example))
+
+
+def test_an_expression_prints_as_a_sentence():
+    assert str(parse("minus", ("product", "rate", "nights"), "budget")) == "(rate times nights) minus budget"
+    assert (
+        str(parse("count", ("both", "user", "item")))
+        == "the number of earlier impressions with the same user and item"
+    )

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from frozen import kit
+from frozen.contracts import Column, Schema
+
+SCHEMA = Schema(
+    (
+        *(Column(name, "number", "context") for name in "abcd"),
+        *(Column(name, "category", "context") for name in "ef"),
+    ),
+    {},
+)
+
+
+def simulate(planted, seed=0, requests=2500):
+    rng = np.random.default_rng(seed)
+    request = np.repeat(np.arange(requests), 6)
+    log = pd.DataFrame({"user": 1 + request % 400, "group": 1 + request, "time": request * 600_007})
+    log = log.assign(item=rng.integers(1, 300, len(log)), day=log.time // 86_400_000)
+    log = log.assign(**{name: rng.lognormal(0, 0.6, len(log)) for name in "abcd"})
+    log = log.assign(**{name: rng.integers(1, 6, len(log)) for name in "ef"})
+    return log.assign(label=(rng.logistic(size=len(log)) < planted(log) - 0.5).astype(int))
+
+
+def found(log):
+    return kit.scan(log, SCHEMA, np.zeros(len(log)))
+
+
+def test_it_names_what_was_planted_and_measures_its_gain():
+    findings = found(
+        simulate(lambda log: 1.0 * (log.e == log.f) - 1.5 * np.tanh(abs(log.a - log.b)))
+    ).values()
+    assert {finding.text for finding in findings} == {"whether e is the same as f", "how far a is from b"}
+    assert all(finding.gain > 0.01 for finding in findings)
+    assert sorted(name for finding in findings for name in finding.columns) == [*"abef"]
+
+
+def test_it_builds_on_a_find():
+    [best, *_] = found(simulate(lambda log: np.tanh(3 * (log.a * log.b - log.c))))
+    assert (sorted(best.columns), best.size) == ([*"abc"], 2)
+
+
+def test_it_prefers_a_column_to_a_formula_that_holds_it():
+    assert [str(expression) for expression in found(simulate(lambda log: np.log(log.a)))] == ["a"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_finds_nothing_on_shuffled_labels(seed):
+    log = simulate(lambda log: np.log(log.a / log.b), seed, requests=1200)
+    assert found(log.assign(label=np.random.default_rng(seed).permutation(log.label))) == {}
+
+
+def test_what_is_the_same_all_along_a_list_is_no_find():
+    log = simulate(lambda log: 0 * log.a, requests=1200)
+    log["a"] = log.groupby("group").a.transform("first")
+    log["label"] = (np.random.default_rng(1).logistic(size=len(log)) < 2 * np.log(log.a)).astype(int)
+    assert found(log) == {}
+
+
+def test_curves_recover_a_bend_and_serve_missing_values():
+    log = simulate(lambda log: np.minimum(log.a, 1) * 2)
+    curves = kit.Curves({"a": log.a.to_numpy()}, log, np.zeros(len(log)))
+    low, one, high, missing = curves({"a": np.array([0.5, 1, 2.5, np.nan])})
+    assert (one - low, high - one) == pytest.approx((1, 0), abs=0.25)
+    assert np.isfinite(missing)
