@@ -16,6 +16,7 @@ def main(params: Params) -> None:
             [fitted] = run_all([order], Dataset(paths.DATASET), params.runner)
             save_predictions(paths.VALIDATE, fitted.predictions)
             status.curve = fitted.curve
+            status.findings = len(fitted.findings)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ from frozen.files import read_yaml
 
 FOLDER = Path(__file__).parent
 
-Need = Literal["context", "item_columns", "user_columns", "outcomes", "sessions", "warm_items", "warm_users"]
+Need = Literal[
+    "context", "item_columns", "user_columns", "outcomes", "sessions", "warm_items", "warm_users", "findings"
+]
 
 
 class Model(BaseModel, extra="forbid", frozen=True):

@@ -41,6 +41,7 @@ moves:
     mechanism: The finds and the background's parts may interact, and trees find where they do.
     gain: 0.0015
     cost: 12
+    needs: [findings]
   - name: linear
     model: linear
     hypothesis: Shrunk linear terms beat embeddings on sparse ids

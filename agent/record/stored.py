@@ -46,6 +46,7 @@ class Judgement(BaseModel):
     quarantined: bool = False
     warnings: list[str] = []
     curve: list[float] = []
+    findings: int = 0
     valid: Metrics = {}
     against: dict[str, Comparison] = {}
     random_exposure: Comparison | None = None

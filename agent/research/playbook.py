@@ -88,6 +88,7 @@ def _diagnose(ledger: Ledger) -> set[str]:
         "context": "context" in sources,
         "item_columns": "item" in sources,
         "user_columns": "user" in sources,
+        "findings": any(experiment.result.findings for experiment in ledger.experiments),
         "outcomes": bool(data.outcomes),
         "sessions": valid.rows >= 2 * valid.users,
         "warm_users": cold["users"] < 0.6,

@@ -24,6 +24,7 @@ class Judgement(BaseModel):
     quarantined: bool = False
     warnings: list[str] = []
     curve: list[float] = []
+    findings: int = 0
     valid: dict[str, float] = {}
     against: dict[str, Comparison] = {}
     """The gain over `control`, `baseline` and, where the spec names one, `incumbent`."""

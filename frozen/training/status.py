@@ -16,6 +16,8 @@ class Status(BaseModel):
     refusal: Refusal | None = None
     warnings: list[str] = []
     curve: list[float] = []
+    findings: int = 0
+    """How many features it reported from validation's history."""
 
     @classmethod
     def load(cls, path: Path) -> Self:

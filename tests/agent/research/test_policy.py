@@ -71,12 +71,23 @@ def test_the_playbook_builds_on_what_worked_and_skips_what_the_data_lacks(tmp_pa
             played[proposal.move] = proposal
             gain = 0.002 * len(played) if proposal.move != "linear-pairwise" else -0.01
             add(ledger, gain, candidate=proposal.candidate, move=proposal.move)
-    lacking = {move.name for move in library.MOVES if {"context", "user_columns"} & set(move.needs)}
+    lacking = {
+        move.name for move in library.MOVES if {"context", "user_columns", "findings"} & set(move.needs)
+    }
     assert lacking and not lacking & played.keys()
     assert next(iter(played)) == "scan"
     latest = [p for p in played.values() if p.candidate.blocks == adopt("linear").blocks][-1]
     assert latest.candidate.params["sessions"] is True
     assert latest.candidate.params["loss"] == "pointwise"
+
+
+def test_the_playbook_refines_a_scan_once_it_has_found_something(tmp_path):
+    ledger = started(tmp_path / "r")
+    add(ledger, 0.05, candidate=adopt("additive"), move="scan", findings=3)
+    for move in library.MOVES:
+        if move.name != "scan-trees":
+            add(ledger, None, move=move.name)
+    assert Playbook().propose(ledger, Lead(ledger.champion, exploring=False)).move == "scan-trees"
 
 
 @pytest.mark.parametrize(
