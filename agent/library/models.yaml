@@ -27,6 +27,7 @@ models:
 
 reference: [fm, linear, gbdt]
 
+# "on" is quoted because an upgrade from 0.1.0 reads this file as YAML 1.1, where the bare word is true.
 moves:
   - name: scan
     model: additive
@@ -35,7 +36,7 @@ moves:
     gain: 0.02
     cost: 10
   - name: scan-trees
-    on: additive
+    "on": additive
     params: {trees: 60}
     hypothesis: Trees can correct a sum of curves
     mechanism: The finds and the background's parts may interact, and trees find where they do.
@@ -49,7 +50,7 @@ moves:
     gain: 0.008
     cost: 3
   - name: linear-sessions
-    on: linear
+    "on": linear
     params: {sessions: true}
     hypothesis: Where a row falls in its session predicts its label
     mechanism: Attention fades along a session, and a quick return or a repeat is rarely a positive.
@@ -57,7 +58,7 @@ moves:
     cost: 3
     needs: [sessions]
   - name: linear-pairwise
-    on: linear
+    "on": linear
     params: {loss: pairwise}
     hypothesis: A pairwise loss fits the linear model to the metric
     mechanism: Only differences within a list are scored, so only they should move the weights.
@@ -70,7 +71,7 @@ moves:
     gain: 0.002
     cost: 8
   - name: stack-outcomes
-    on: stack
+    "on": stack
     params: {outcomes: 1}
     hypothesis: A second outcome sharpens the view of each taste
     mechanism: A graded outcome says more for each row than the label, and trees learn how far to trust it.
@@ -104,7 +105,7 @@ moves:
     gain: 0.002
     cost: 18
   - name: linear-wide-crosses
-    on: linear
+    "on": linear
     params: {cross_sd: 0.45}
     hypothesis: Users differ in taste more than the prior allows
     mechanism: A wider prior lets a few rows move the weight of a user on a kind of item or context.
@@ -120,7 +121,7 @@ moves:
     cost: 6
     needs: [warm_items, warm_users]
   - name: linear-recency
-    on: linear
+    "on": linear
     params: {recency: 1.0}
     hypothesis: Recent rows describe the next window better
     mechanism: Appeal drifts, so old rows should count for less than new ones.
@@ -134,7 +135,7 @@ moves:
     gain: 0.0005
     cost: 9
   - name: deepfm-auxiliary
-    on: deepfm
+    "on": deepfm
     params: {auxiliary: 0.3}
     hypothesis: Predicting other outcomes regularises the network
     mechanism: Every outcome trains the same vectors, so rare ids get more signal for each row.
@@ -142,7 +143,7 @@ moves:
     cost: 20
     needs: [outcomes]
   - name: fm-user-columns
-    on: fm
+    "on": fm
     params: {sources: [context, item, user]}
     hypothesis: A user's own columns help where their history is thin
     mechanism: Their vectors meet those of the item and context, so similar users share a taste.
@@ -150,7 +151,7 @@ moves:
     cost: 11
     needs: [user_columns]
   - name: stack-deeper
-    on: stack
+    "on": stack
     params: {leaves: 24}
     hypothesis: Larger trees find interactions that small ones miss
     mechanism: With enough rows, three or four terms together say more than any two.
