@@ -42,6 +42,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
+	$(INSTALL) --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
 
 publish: $(READY)

@@ -2,17 +2,21 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from agent.present import markdown
-from benchmarks import discovery, kernels, pipeline, worlds
+from benchmarks import discovery, kernels, pipeline, scanning, worlds
 from benchmarks.meter import Row
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "metrics": kernels.metrics,
     "bootstrap": kernels.bootstrap,
     "fm": kernels.official_fm,
-    "discovery": lambda: discovery.on_worlds([*worlds.OPEN]),
-    "sealed-worlds": lambda: discovery.on_worlds([*worlds.SEALED]),
+    "discovery": lambda: chain(
+        discovery.on_worlds([*worlds.OPEN, *worlds.SEALED]),
+        discovery.on_real_logs([*discovery.REAL_LOGS]),
+        scanning.scans(),
+    ),
     "overhead": pipeline.overhead,
     "scaling": pipeline.scaling,
     "pure-freeze": lambda: pipeline.freeze("simulated-pure", "10 s"),
@@ -22,12 +26,20 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "1k-run": pipeline.large_run,
 }
 
+PARTS: dict[str, Callable[[], Iterator[Row]]] = {
+    "open-worlds": lambda: discovery.on_worlds([*worlds.OPEN]),
+    "real-logs": lambda: discovery.on_real_logs([*discovery.REAL_LOGS]),
+    "scan": scanning.scans,
+}
+"""Of `discovery`, for use while the scan is being changed."""
+
+choices = BENCHMARKS | PARTS
 wanted = sys.argv[1:] or list(BENCHMARKS)
-unknown = set(wanted) - BENCHMARKS.keys()
+unknown = set(wanted) - choices.keys()
 if unknown:
-    sys.exit(f"No benchmark is named {min(unknown)}. Choose from: {' '.join(BENCHMARKS)}")
+    sys.exit(f"No benchmark is named {min(unknown)}. Choose from: {' '.join(choices)}")
 
 print(markdown.table(("Work", "Measured", "Target"), []))
 for name in wanted:
-    for row in BENCHMARKS[name]():
+    for row in choices[name]():
         print(f"| {' | '.join(row)} |", flush=True)

@@ -1,24 +1,31 @@
-"""How far the scanning model gets from the FM to a model that knows what was planted, on validation."""
+"""Default runs on simulated worlds and real logs, beside their rivals. Every figure is validation's."""
 
+import os
+import subprocess
+import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from agent.library import adopt
-from benchmarks import worlds
+from agent import workspace
+from agent.record.ledger import Ledger
+from benchmarks import rivals, worlds
 from benchmarks.meter import Row
-from frozen import kit
-from frozen.baselines.baselines import official_fm
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
-from frozen.params import Runner
-from frozen.scoring.measure import measure
-from frozen.training.executor import Order, run_all
+from frozen.data.spec import Spec, load_spec
+from frozen.files import dump_yaml
+
+REAL_LOGS = {
+    "kuairand-pure-14d": 0.5572,
+    "movietweetings": 0.7147,
+    "grocery-reorder": 0.5471,
+    "polis-climate": 0.8126,
+}
+"""The best of a prototype of the scan and of Assay 0.1.0."""
+STAMPED_AT_THE_ACTION = {"polis-climate"}
 
 
 def on_worlds(names: list[str]) -> Iterator[Row]:
@@ -26,53 +33,67 @@ def on_worlds(names: list[str]) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
             spec = load_spec(worlds.write(name, Path(folder)))
             freeze(spec, Path(folder, "whole"))
-            informed = _informed(Dataset(Path(folder, "whole")))
+            informed = rivals.informed(Dataset(Path(folder, "whole")))
 
             # Models may learn from any outcome in history, so theirs is a log without the answer.
             pd.read_parquet(spec.log[0]).drop(columns="planted").to_parquet(spec.log[0])
-            freeze(spec, Path(folder, "blind"))
-            yield _row(name, Dataset(Path(folder, "blind")), informed)
+            scores, cost = _run(spec, Path(folder))
+
+        figures = f"{_listed(scores | {'informed': informed})}; {cost}"
+        share = (scores["default run"] - scores["FM"]) / (informed - scores["FM"])
+        if name == "nothing":
+            yield f"`{name}` (simulated)", figures, "no finding, and no loss"
+        else:
+            yield f"`{name}` (simulated)", f"{share:.0%} of the way: {figures}", "90%"
 
 
-def _row(name: str, data: Dataset, informed: float) -> Row:
-    lists = data.lists("valid")
-    fm = measure(lists, official_fm(data, "valid")["valid"]).primary
-    began = time.perf_counter()
-    [fitted] = run_all([Order(adopt("additive"), "valid")], data, Runner())
-    seconds = time.perf_counter() - began
+def on_real_logs(names: list[str]) -> Iterator[Row]:
+    """Those of them that are in the folder named by ASSAY_DATA."""
+    for name in names:
+        file = Path(os.environ.get("ASSAY_DATA", "data"), name, "dataset.yaml")
+        if not file.exists():
+            yield f"`{name}`", f"not run: there is no {file}", ""
+            continue
 
-    ours = measure(lists, fitted.predictions["valid"]).primary
-    figures = f"FM {fm:.4f}, `additive` {ours:.4f}, informed {informed:.4f}"
-    cost = f"{len(fitted.findings)} findings, {seconds:.0f} s"
-    if name == "nothing":
-        return f"`{name}` (simulated)", f"{figures}; {cost}", "no finding"
+        spec = load_spec(file.resolve())
+        if name in STAMPED_AT_THE_ACTION:
+            spec = spec.model_copy(update={"time_is": "acted"})
+        with tempfile.TemporaryDirectory() as folder:
+            scores, cost = _run(spec, Path(folder))
+        yield f"`{name}`", f"{_listed(scores)}; {cost}", f"{max(REAL_LOGS[name], scores['CatBoost']):.4f}"
+
+
+def _run(spec: Spec, folder: Path) -> tuple[dict[str, float], str]:
+    """Each model's primary, and what the run found and took."""
+    home = folder / "workspace"
+    workspace.create(home)
+    (home / "dataset.yaml").write_text(dump_yaml(spec.model_dump(mode="json", exclude_unset=True)))
+    command = [
+        str(Path(sys.executable).with_name("assay")),
+        "run",
+        "--dataset",
+        "dataset.yaml",
+        "--name",
+        "run",
+    ]
+    subprocess.run(command, cwd=home, check=True, stdout=sys.stderr)
+
+    ledger = Ledger(home / "runs/run")
+    assert ledger.finish
+    final = ledger.finish.final
+    freeze(spec, folder / "frozen")
+    scores = {
+        "FM": final.others["fm_mean"].valid["primary"],
+        "trees": final.others["trees"].valid["primary"],
+        "CatBoost": rivals.catboost(Dataset(folder / "frozen")),
+        "no search": final.others["reference"].valid["primary"],
+        "default run": final.final.valid["primary"],
+    }
     return (
-        f"`{name}` (simulated)",
-        f"{(ours - fm) / (informed - fm):.0%} of the way: {figures}; {cost}",
-        "90%",
+        scores,
+        f"{len(final.findings)} findings, {len(ledger.experiments)} experiments, {ledger.seconds:.0f} s",
     )
 
 
-def _informed(data: Dataset) -> float:
-    """It is given the planted logit, and learns the items' effects and the users' tastes from history."""
-    history = data.history("valid").to_pandas()
-    rows = data.history("test").to_pandas()[len(history) :]
-
-    def codes(table: pd.DataFrame) -> dict[str, np.ndarray]:
-        return {
-            "item": table["item"].to_numpy(),
-            "taste": table["user"].to_numpy() + table["kind"].to_numpy(),
-        }
-
-    known = {name: kit.Vocabulary(values) for name, values in codes(history).items()}
-    x, new = (
-        {name: known[name](values[:, None]) for name, values in codes(t).items()} for t in (history, rows)
-    )
-    loss, offset = (
-        kit.logistic(history["label"].to_numpy()),
-        (history["planted"] - history["planted"].mean()).to_numpy(),
-    )
-    sizes = {name: vocabulary.size for name, vocabulary in known.items()}
-    weights = kit.fit_terms(x, {"item": 0.35, "taste": 0.4}, sizes, lambda scores: loss(scores + offset))
-    scores = rows["planted"].to_numpy() + sum(kit.term(weights[name], new[name]) for name in weights)
-    return data.lists("valid").evaluate(scores).primary
+def _listed(scores: dict[str, float]) -> str:
+    return ", ".join(f"{name} {primary:.4f}" for name, primary in scores.items())

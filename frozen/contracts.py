@@ -20,6 +20,7 @@ every row and all NaN when missing.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -61,6 +62,8 @@ class Column:
 class Schema:
     columns: tuple[Column, ...]
     outcomes: dict[str, Kind]
+    time_zone: str = "UTC"
+    """Whose clock the users live by, as a name such as Europe/Paris."""
 
     def names(self, kind: Kind | None = None, source: Source | None = None) -> list[str]:
         return [c.name for c in self.columns if kind in (None, c.kind) and source in (None, c.source)]
@@ -104,11 +107,19 @@ class Context:
     read: set[str] = field(default_factory=set)
     curve: list[float] = field(default_factory=list)
     drew: bool = False
+    shared: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def param(self, name: str, default: T) -> T:
         """A value from the `model` section of params.yaml. Only keys read this way count as read."""
         self.read.add(name)
         value: T = self.params.get(name, default)
+        return value
+
+    def share(self, name: str, make: Callable[[], T]) -> T:
+        """What `make` gives, as JSON. Fits with the same history and build_features may reuse it by name."""
+        if name not in self.shared:
+            self.shared[name] = json.loads(json.dumps(make()))
+        value: T = self.shared[name]
         return value
 
     @property

@@ -59,3 +59,7 @@ def sources(name: str) -> dict[str, str]:
 def adopt(name: str) -> Candidate:
     """A model as a candidate, with its default params."""
     return Candidate(blocks=sources(name), params=MODELS[name].params)
+
+
+SCANNING = sources("blend")["build_features"]
+"""The block that scans history for features."""

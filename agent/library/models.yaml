@@ -23,25 +23,39 @@ models:
     blocks: {build_features: crosses, build_model: priors, build_loss: slopes, train: ease, infer: call, combine: mean}
   additive:
     about: Smooth curves for the expressions that a scan of history finds, plus a weight for each code.
-    blocks: {build_features: finds, build_model: corrections, build_loss: binary, train: additive, infer: call, combine: mean}
+    blocks: &finds {build_features: finds, build_model: blend, build_loss: within, train: blend, infer: call, combine: mean}
+    params: {share: 0.0, corrections: 0}
+  forest:
+    about: Boosted trees on the raw columns, the calendar, the scan's finds and the codes' weights.
+    blocks: *finds
+    params: {share: 1.0}
+  blend:
+    about: The additive model, corrected by small trees and blended with the forest.
+    blocks: *finds
 
 reference: [fm, linear, gbdt]
 
 # "on" is quoted because an upgrade from 0.1.0 reads this file as YAML 1.1, where the bare word is true.
 moves:
   - name: scan
-    model: additive
+    model: blend
     hypothesis: A scan finds what the columns only imply
     mechanism: Ratios, matches, ages and counts of earlier rows say what no single column does.
     gain: 0.02
     cost: 10
-  - name: scan-trees
-    "on": additive
-    params: {trees: 60}
-    hypothesis: Trees can correct a sum of curves
-    mechanism: The finds and the background's parts may interact, and trees find where they do.
-    gain: 0.0015
-    cost: 12
+  - name: additive
+    model: additive
+    hypothesis: The finds need no trees on top
+    mechanism: Where a few smooth terms explain the label, trees only add noise.
+    gain: 0.003
+    cost: 5
+    needs: [findings]
+  - name: forest
+    model: forest
+    hypothesis: Trees find how the finds and the columns interact
+    mechanism: On their own they are free of the sum, and the portfolio can weigh them against it.
+    gain: 0.002
+    cost: 10
     needs: [findings]
   - name: linear
     model: linear

@@ -171,6 +171,7 @@ class Manifest(BaseModel):
     caveat: str = ""
     description: str | None = None
     time_is: str = "shown"
+    time_zone: str = "UTC"
     relative_split: bool = False
     k: int
     ties: str

@@ -59,6 +59,7 @@ def _request(ledger: Ledger, finish: Finish, own: Runner) -> dict[str, object]:
         "header": ["row_id", manifest.user_column, manifest.item_column, "score"],
         "columns": [column.model_dump(exclude_unset=True) for column in manifest.columns],
         "outcomes": manifest.outcomes,
+        "time_zone": manifest.time_zone,
         "vector_lengths": manifest.vector_lengths,
         "log_rows": manifest.rows,
         "runner": runner.written(),

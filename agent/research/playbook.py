@@ -12,6 +12,8 @@ from agent.research.researcher import Exhausted, Lead, Proposal, edit
 
 OVERHEAD = 15
 """What any experiment costs, in the units of a move's cost."""
+FAR_BEHIND = 2
+LITTLE_WEIGHT = 0.15
 
 
 class Option(NamedTuple):
@@ -39,10 +41,13 @@ class Playbook:
 def _options(ledger: Ledger, lead: Lead) -> Iterator[Option]:
     played = {experiment.move for experiment in ledger.experiments}
     needs_met = _diagnose(ledger)
+    blind_cannot_catch_up = _blind_cannot_catch_up(ledger)
     for move in library.MOVES:
         blocks = library.sources(move.model or move.on or "")
         family = [each for each in ledger.ranked if ledger.candidate(each.candidate).blocks == blocks]
         if move.name in played or not needs_met.issuperset(move.needs) or (move.on and not family):
+            continue
+        if blind_cannot_catch_up and blocks["build_features"] != library.SCANNING:
             continue
         novelty = 1.5 if lead.exploring and not family else 1
         worth = move.gain * _promise(ledger, family) * novelty / (move.cost + OVERHEAD)
@@ -78,6 +83,28 @@ def _promise(ledger: Ledger, family: list[Experiment]) -> float:
     return max(math.exp(-behind / max(2 * ledger.start.yardsticks.detectable_gain, 1e-6)), 0.25)
 
 
+def _blind(ledger: Ledger) -> list[Experiment]:
+    """The experiments that use no finds, best first."""
+    return [experiment for experiment in ledger.ranked if not experiment.result.findings]
+
+
+def _lead_of_finds(ledger: Ledger) -> float:
+    """How far the champion leads the best model that uses no finds, in gains that the judge can detect."""
+    champion, blind = ledger.champion, _blind(ledger)
+    if not (champion and champion.result.findings):
+        return 0
+    lead = (champion.result.transfer or 0) - ((blind[0].result.transfer or 0) if blind else 0)
+    return lead / max(ledger.start.yardsticks.detectable_gain, 1e-6)
+
+
+def _blind_cannot_catch_up(ledger: Ledger) -> bool:
+    """Whether two models without finds have come far behind, and the portfolio has little use for them."""
+    blind = _blind(ledger)
+    members = ledger.portfolio.members if ledger.portfolio else {}
+    weight = sum(members[each.candidate].weight for each in blind if each.candidate in members)
+    return len(blind) >= 2 and _lead_of_finds(ledger) > FAR_BEHIND and weight < LITTLE_WEIGHT
+
+
 def _diagnose(ledger: Ledger) -> set[str]:
     """Which of the moves' needs this data meets."""
     data = ledger.start.manifest
@@ -88,7 +115,7 @@ def _diagnose(ledger: Ledger) -> set[str]:
         "context": "context" in sources,
         "item_columns": "item" in sources,
         "user_columns": "user" in sources,
-        "findings": any(experiment.result.findings for experiment in ledger.experiments),
+        "findings": _lead_of_finds(ledger) > 1,
         "outcomes": bool(data.outcomes),
         "sessions": valid.rows >= 2 * valid.users,
         "warm_users": cold["users"] < 0.6,

@@ -41,7 +41,7 @@ class Dataset:
             raise AssayError(
                 f"{path / 'manifest.json'} is missing or damaged. Freeze the log again."
             ) from None
-        self.schema = Schema(tuple(self.manifest.columns), self.manifest.outcomes)
+        self.schema = Schema(tuple(self.manifest.columns), self.manifest.outcomes, self.manifest.time_zone)
         self.folds = [name for name in self.manifest.windows if name.startswith("fold")]
 
     def verify(self) -> None:

@@ -27,7 +27,10 @@ from frozen.data.windows import Calendar, settle_cuts
 from frozen.files import sha256_file
 
 ROW_GROUP = 2**17
-COPIED_KEYS = {"name", "simulated", "note", "description", "time_is", "k", "ties", "refit", "published_valid"}
+COPIED_KEYS = {
+    *("name", "simulated", "note", "description"),
+    *("time_is", "time_zone", "k", "ties", "refit", "published_valid"),
+}
 
 
 def freeze(spec: Spec, out: Path, memory_mb: int = MEMORY_MB) -> Manifest:
@@ -173,7 +176,7 @@ def _row_groups(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
 def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window]) -> str:
     development = {name: sha for name, sha in files.items() if not name.startswith("test")}
     cuts = [(window.start, window.history_end) for window in windows.values()]
-    settings = [spec.k, spec.ties, spec.refit, baseline_fields(spec), cuts]
+    settings = [spec.k, spec.ties, spec.refit, spec.time_zone, baseline_fields(spec), cuts]
     return hashlib.sha256(json.dumps([development, settings], default=str).encode()).hexdigest()
 
 

@@ -45,6 +45,7 @@ class Manifest(BaseModel):
     note: str | None
     description: str | None
     time_is: Literal["shown", "acted"]
+    time_zone: str
     relative_split: bool
     k: int
     ties: Literal["average", "row_order"]

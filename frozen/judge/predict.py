@@ -32,6 +32,7 @@ class Request(BaseModel):
     header: list[str]
     columns: list[Column]
     outcomes: dict[str, Kind]
+    time_zone: str = "UTC"
     vector_lengths: dict[str, int] = {}
     log_rows: int
     runner: Runner
@@ -41,7 +42,7 @@ class Request(BaseModel):
 def predict(request: Request) -> int:
     """Write the scores, and return the number of rows."""
     pins.verify()
-    schema = Schema(tuple(request.columns), request.outcomes)
+    schema = Schema(tuple(request.columns), request.outcomes, request.time_zone)
     rows, ids = read_rows(resolve(request.dataset, paths.home()), request.rows, request.vector_lengths)
 
     scores: dict[str, Array] = {}

@@ -2,12 +2,13 @@
 
 from frozen.kit.activity import LONGEST_GAP_S, SESSION_BREAK_S, sessions
 from frozen.kit.codes import LIST_WIDTH, Fields, Vocabulary, cross, octaves
-from frozen.kit.discovery.additive import Curves
-from frozen.kit.discovery.background import Background, Tastes
+from frozen.kit.discovery.additive import Additive
+from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.discovery.scan import scan
+from frozen.kit.discovery.tastes import Tastes
 from frozen.kit.grammar import Expression, compute
 from frozen.kit.linear import SWEEPS, Slopes, fit_terms, logistic, term
-from frozen.kit.ranking import metric, pairs, ranks
+from frozen.kit.ranking import metric, pair_loss, pairs, ranks
 from frozen.kit.splits import day_folds, holdout, runs, stretches
 
 __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
@@ -21,6 +22,7 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "runs",
     "metric",
     "pairs",
+    "pair_loss",
     "ranks",
     "logistic",
     "fit_terms",
@@ -29,9 +31,9 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "Expression",
     "compute",
     "Tastes",
-    "Background",
     "scan",
-    "Curves",
+    "Additive",
+    "Residuals",
     "Slopes",
     "SWEEPS",
     "LIST_WIDTH",

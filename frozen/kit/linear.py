@@ -25,7 +25,7 @@ def logistic(label: Array) -> Slopes:
 
 def fit_terms(x: Columns, priors: dict[str, float | None], sizes: dict[str, int], loss: Slopes) -> Columns:
     """A linear model: weights by code for each field in `priors`, a Gaussian sd or None to learn it."""
-    design = {name: _design(x[name], sizes[name]) for name in priors}
+    matrices = {name: design(x[name], sizes[name]) for name in priors}
     weights = {name: np.zeros(sizes[name]) for name in priors}
     precision = {name: (sd or 0.5) ** -2 for name, sd in priors.items()}
     scores = np.zeros(len(next(iter(x.values()))))
@@ -34,7 +34,7 @@ def fit_terms(x: Columns, priors: dict[str, float | None], sizes: dict[str, int]
         slope, curve = loss(scores)
         # The intercept ranks nothing, so it lives in the scores alone.
         move = np.full(len(scores), -slope.sum() / (curve.sum() + 1))
-        for name, matrix in design.items():
+        for name, matrix in matrices.items():
             evidence = curve @ matrix
             pull = (slope + curve * move) @ matrix + precision[name] * weights[name]
             step = np.clip(-pull / (evidence + precision[name]), -1, 1)
@@ -54,7 +54,7 @@ def term(weights: Array, codes: Array) -> Array:
     return total
 
 
-def _design(codes: Array, size: int) -> sparse.csr_array:
+def design(codes: Array, size: int) -> sparse.csr_array:
     """Rows sum to at most 1, so that a Newton step on the diagonal cannot overshoot within a field."""
     count = (codes > 0).sum(axis=1)
     starts = np.append(0, count.cumsum()).astype(np.int32)

@@ -29,6 +29,16 @@ def pairs(group: Array, label: Array, rng: np.random.Generator, draws: int = 1) 
     return positive[drawn_for], negative[rng.integers(first[drawn_for], last[drawn_for])]
 
 
+def pair_loss(labelled: pd.DataFrame) -> Callable[[Array], float]:
+    """The log loss of fixed pairs in these history rows' lists: smoother than the metric, for stopping."""
+    positive, negative = pairs(
+        labelled["group"].to_numpy(), labelled["label"].to_numpy(), np.random.default_rng(0), 3
+    )
+    return lambda scores: float(
+        np.logaddexp(0, scores[negative] - scores[positive]).sum() / max(len(positive), 1)
+    )
+
+
 def ranks(group: Array, scores: Array) -> Array:
     """Each row's position in its list, 0 for the highest score."""
     position: Array = pd.Series(scores).groupby(group).rank(method="first", ascending=False).to_numpy()

@@ -38,3 +38,13 @@ def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:
     piece = rows.groupby(keys).cumcount() // longest
     numbers: Array = rows.groupby([*keys, piece]).ngroup().to_numpy()
     return numbers
+
+
+def whole_users(history: pd.DataFrame, rows: int) -> Array:
+    """A mask of about so many rows. Ids are hashes, so the lowest are a fair draw.
+
+    Of users with very many rows, the latest are taken.
+    """
+    user = history["user"].to_numpy()
+    drawn = user <= np.sort(user)[:rows][-1]
+    return np.asarray(drawn & (np.cumsum(drawn[::-1])[::-1] <= 2 * rows))

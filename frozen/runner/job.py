@@ -8,7 +8,7 @@ import signal
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -82,14 +82,21 @@ class Job:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def fit(self, history: pa.Table, *, train: bool = True, inspect: bool = False) -> Step:
+    def fit(
+        self,
+        history: pa.Table,
+        *,
+        train: bool = True,
+        inspect: bool = False,
+        shared: dict[str, Any] | None = None,
+    ) -> Step:
         """A new step that builds features on `history` and, with `train`, a model for each seed."""
         seeds = self.seeds if train else []
-        return self._add(history, None, seeds, inspect)
+        return self._add(history, None, seeds, inspect, shared or {})
 
     def score(self, state: Path, rows: pa.Table, *, inspect: bool = False) -> Step:
         """A new step that scores `rows` with the fitted models in `state`."""
-        return self._add(rows, state, self.seeds, inspect)
+        return self._add(rows, state, self.seeds, inspect, {})
 
     def run(self) -> None:
         """Run the steps in order. Raises `Refused` for the candidate's fault, `AssayError` for ours."""
@@ -115,14 +122,18 @@ class Job:
             confine=jail.level() == jail.CONFINED,
         )
 
-    def _add(self, table: pa.Table, state: Path | None, seeds: list[int], inspect: bool) -> Step:
+    def _add(
+        self, table: pa.Table, state: Path | None, seeds: list[int], inspect: bool, shared: dict[str, Any]
+    ) -> Step:
         scratch = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
         inputs = Inputs(table=str(self.folder / f"{scratch.name}.arrow"))
         if state is not None:
             inputs["state"] = str(state)
         _write_table(table, inputs["table"])
 
-        self._steps.append(StepPlan(scratch=str(scratch), inputs=inputs, seeds=seeds, inspect=inspect))
+        self._steps.append(
+            StepPlan(scratch=str(scratch), inputs=inputs, seeds=seeds, inspect=inspect, shared=shared)
+        )
         return Step(scratch, len(table), len(seeds))
 
     def _explain(self, exit_code: int, output: Path) -> Exception:

@@ -17,6 +17,8 @@ class StepPlan(TypedDict):
     seeds: list[int]
     inspect: bool
     """Whether to write out the features, for the probes."""
+    shared: dict[str, Any]
+    """What earlier fits on the same history left for `ctx.share`."""
 
 
 class JobPlan(TypedDict):

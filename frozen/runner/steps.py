@@ -1,5 +1,6 @@
 """What happens inside the sandbox. This is the only module that loads a block or a fitted state."""
 
+import copy
 import dataclasses
 import json
 import sys
@@ -26,13 +27,14 @@ class _Report(TypedDict, total=False):
     user_level: list[str]
     curve: list[float]
     findings: list[dict[str, Any]]
+    shared: dict[str, Any]
 
 
 def perform(job: JobPlan, step: StepPlan) -> int:
     """The exit code of one step. Its results, or its error, go to the scratch folder."""
     columns = tuple(Column(**column) for column in job["schema"]["columns"])
-    schema = Schema(columns, job["schema"]["outcomes"])
-    ctx = Context(schema, job["params"], job["threads"], job["device"])
+    schema = Schema(columns, job["schema"]["outcomes"], job["schema"]["time_zone"])
+    ctx = Context(schema, job["params"], job["threads"], job["device"], shared=step["shared"])
 
     try:
         blocks = _load(job["blocks"])
@@ -55,7 +57,7 @@ def _fit(blocks: types.SimpleNamespace, history: pd.DataFrame, ctx: Context, ste
         raise TypeError(f"build_features returned {type(features).__name__}, not Features")
     _check(features.train, len(history), "Features.train")
 
-    report = _Report(user_level=list(features.user_level))
+    report = _Report(user_level=list(features.user_level), shared=copy.deepcopy(ctx.shared))
     report["findings"] = [dataclasses.asdict(finding) for finding in features.findings]
     if step["inspect"]:
         report["features"] = _write_features(features.train)

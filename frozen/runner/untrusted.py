@@ -32,6 +32,7 @@ class Report(BaseModel):
     user_level: list[str] = []
     curve: list[FiniteFloat] = Field([], max_length=500)
     findings: list[Finding] = Field([], max_length=100)
+    shared: dict[str, JsonValue] = {}
 
 
 class Crash(BaseModel):

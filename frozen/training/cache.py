@@ -1,10 +1,14 @@
-"""The cache of candidates' predictions. It only reads and writes files, and may be deleted at any time."""
+"""What fits leave for later ones. The caches only read and write files, and may be deleted at any time."""
 
+import json
+from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from frozen import paths
+from frozen.candidate import Candidate
 from frozen.data.dataset import Dataset
-from frozen.files import sha256_json, write_atomic
+from frozen.files import sha256_json, write_atomic, write_json
 from frozen.guard import pins
 from frozen.params import Runner
 from frozen.scoring.prediction import Predictions
@@ -12,15 +16,16 @@ from frozen.training.score_files import load_predictions, save_predictions, save
 
 FOLDER = Path(".assay/store")
 SETTINGS_THAT_MOVE_SCORES = {"seeds", "first_seed", "threads", "device"}
+PACKAGES_THAT_MOVE_SCORES = ("numpy", "pandas", "scipy", "lightgbm", "torch")
+
+Shared = dict[str, Any]
 
 
 class PredictionCache:
     """Predictions by candidate hash, for one dataset, one version of the code and one set of seeds."""
 
     def __init__(self, data: Dataset, runner: Runner) -> None:
-        settings = runner.model_dump(include=SETTINGS_THAT_MOVE_SCORES)
-        key = sha256_json([data.manifest.digest, pins.digest(), settings])[:16]
-        self._folder = paths.home() / FOLDER / key
+        self._folder = _folder(data, runner)
 
     def missing(self, name: str, surfaces: list[str]) -> list[str]:
         """Those of the surfaces that the cache has no predictions for."""
@@ -43,3 +48,32 @@ class PredictionCache:
 
     def _quarantine_mark(self, name: str) -> Path:
         return self._folder / name / "quarantined"
+
+
+class Shares:
+    """What `ctx.share` made, by the history and the build_features that it came from.
+
+    Only shipped blocks may leave anything, so that no candidate can change another's scores.
+    """
+
+    def __init__(self, data: Dataset, runner: Runner) -> None:
+        self._folder = _folder(data, runner) / "shared"
+        self._windows = data.manifest.windows
+
+    def get(self, candidate: Candidate, window: str) -> Shared:
+        file = self._file(candidate, window)
+        return json.loads(file.read_bytes()) if file.exists() else {}
+
+    def put(self, candidate: Candidate, window: str, shared: Shared) -> None:
+        if shared and pins.is_shipped(candidate):
+            write_json(self._file(candidate, window), shared)
+
+    def _file(self, candidate: Candidate, window: str) -> Path:
+        key = sha256_json([candidate.blocks["build_features"], str(self._windows[window].history_end)])
+        return self._folder / f"{key[:16]}.json"
+
+
+def _folder(data: Dataset, runner: Runner) -> Path:
+    settings = runner.model_dump(include=SETTINGS_THAT_MOVE_SCORES)
+    packages = [metadata.version(name) for name in PACKAGES_THAT_MOVE_SCORES]
+    return paths.home() / FOLDER / sha256_json([data.manifest.digest, pins.digest(), settings, packages])[:16]

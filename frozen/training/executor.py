@@ -16,6 +16,7 @@ from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner import untrusted
 from frozen.scoring.prediction import Predictions
+from frozen.training.cache import Shared, Shares
 
 LARGE_LOG_ROWS = 1_000_000
 
@@ -33,6 +34,7 @@ class Fitted:
     predictions: Predictions
     curve: list[float]
     findings: list[untrusted.Finding]
+    shared: Shared
 
 
 def run_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted]:
@@ -48,10 +50,19 @@ def run_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted]:
 def try_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted | Refused]:
     """One fit or refusal for each order."""
     folder, pinned = data.path.resolve(), pins.digest()
+    shares = Shares(data, runner)
     with _executor(runner, data.manifest.rows) as pool:
         # The last fold has the longest history, so it starts first and does not run on alone.
-        futures = [pool.submit(_run, order, folder, runner, pinned) for order in reversed(orders)]
-        return [_result(future) for future in reversed(futures)]
+        futures = [
+            pool.submit(_run, order, shares.get(order.candidate, order.window), folder, runner, pinned)
+            for order in reversed(orders)
+        ]
+        results = [_result(future) for future in reversed(futures)]
+
+    for order, result in zip(orders, results, strict=True):
+        if isinstance(result, Fitted):
+            shares.put(order.candidate, order.window, result.shared)
+    return results
 
 
 def _result(future: Future[Fitted]) -> Fitted | Refused:
@@ -61,13 +72,13 @@ def _result(future: Future[Fitted]) -> Fitted | Refused:
         return refused
 
 
-def _run(order: Order, folder: Path, runner: Runner, pinned: str) -> Fitted:
+def _run(order: Order, shared: Shared, folder: Path, runner: Runner, pinned: str) -> Fitted:
     if pins.verify() != pinned or not folder.exists():
         raise AssayError("a Dask worker must run this workspace's code and see its files at the same paths")
 
     data, window = Dataset(folder), order.window
     with open_job(order.candidate, data.schema, runner, data.manifest.rows) as job:
-        fit = job.fit(data.history(window))
+        fit = job.fit(data.history(window), shared=shared)
         rows = {surface: data.rows(surface) for surface in data.surfaces(window)}
         prefixes = lookahead.prefixes(rows[window], order.candidate)
         scored_prefixes = [job.score(fit.state, prefix) for prefix in prefixes]
@@ -79,7 +90,7 @@ def _run(order: Order, folder: Path, runner: Runner, pinned: str) -> Fitted:
         if order.keep_state:
             write_atomic(order.keep_state, untrusted.read_bytes(fit.state, job.limits.memory))
         report = fit.report()
-        return Fitted(predictions, report.curve, report.findings)
+        return Fitted(predictions, report.curve, report.findings, report.shared)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Features as small expressions, which print as sentences and are stored as JSON."""
 
-from frozen.kit.grammar import earlier, labels, rowwise  # noqa: F401 (each registers its operators)
+from frozen.kit.grammar import calendar, earlier, labels, likeness, requests, rowwise  # noqa: F401 (each registers its operators)
 from frozen.kit.grammar.expression import OPERATORS, Expression
 from frozen.kit.grammar.timeline import Timeline, compute
 

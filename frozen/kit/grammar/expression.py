@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
 from frozen.contracts import Array
@@ -53,13 +54,13 @@ class Expression:
     def parts(self) -> list["Expression"]:
         return [argument for argument in self.arguments if isinstance(argument, Expression)]
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """Every column that it reads."""
         own = self.arguments if self.operator == "column" else OPERATORS[self.operator].uses
         return list(dict.fromkeys([*(name for part in self.parts for name in part.columns), *own]))
 
-    @property
+    @cached_property
     def size(self) -> int:
         """How many operators it takes. A bare column takes none."""
         return (self.operator != "column") + sum(part.size for part in self.parts)

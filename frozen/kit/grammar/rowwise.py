@@ -1,4 +1,6 @@
-"""Operators on one row, and on the rows that were shown with it."""
+"""Operators on the columns of one row."""
+
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -7,14 +9,18 @@ from frozen.contracts import Array
 from frozen.kit.grammar.expression import Expression, operator
 from frozen.kit.grammar.timeline import Timeline
 
-HOUR_MS = 3_600_000
-BANDS = 4
 PIECE = 20_000
+EARTH_KM = 6371
 
 
 @operator("{}", gives="column")
 def column(rows: Timeline, name: str) -> Array:
     return rows.raw(name)
+
+
+@operator("{} plus {}")
+def plus(rows: Timeline, a: Expression, b: Expression) -> Array:
+    return np.asarray(rows[a] + rows[b])
 
 
 @operator("{} minus {}")
@@ -32,6 +38,18 @@ def product(rows: Timeline, a: Expression, b: Expression) -> Array:
     return np.asarray(rows[a] * rows[b])
 
 
+@operator("whether {} and {} are high or low together")
+def together(rows: Timeline, a: Expression, b: Expression) -> Array:
+    """The product of their distances from history's medians."""
+    return np.asarray(_centred(rows, a) * _centred(rows, b))
+
+
+@operator("how far {} lies inside the range from {} to {}")
+def inside(rows: Timeline, a: Expression, low: Expression, high: Expression) -> Array:
+    """Negative outside it."""
+    return np.asarray(np.minimum(rows[a] - rows[low], rows[high] - rows[a]))
+
+
 @operator("how far {} is from {}")
 def gap(rows: Timeline, a: Expression, b: Expression) -> Array:
     return np.asarray(abs(rows[a] - rows[b]))
@@ -42,25 +60,12 @@ def distance(rows: Timeline, x: Expression, other_x: Expression, y: Expression, 
     return np.asarray(np.hypot(rows[x] - rows[other_x], rows[y] - rows[other_y]))
 
 
-@operator("the hours since {}", uses=("time",))
-def age(rows: Timeline, moment: Expression) -> Array:
-    return np.asarray((rows.time - rows[moment]) / HOUR_MS)
-
-
-@operator("the time of day, in steps of {} hours", gives="key", uses=("time",))
-def time_of_day(rows: Timeline, hours: int) -> Array:
-    return np.asarray(1 + rows.time // HOUR_MS % 24 // hours)
-
-
-@operator("the day of the week", gives="key", uses=("day",))
-def weekday(rows: Timeline) -> Array:
-    """From 1 for Monday."""
-    return np.asarray(1 + (rows.raw("day") + 3) % 7)
-
-
-@operator("whether it is the weekend", gives="key", uses=("day",))
-def weekend(rows: Timeline) -> Array:
-    return np.where(weekday(rows) > 5, 2, 1)
+@operator("the kilometres from the place {0}, {2} to the place {1}, {3}")
+def kilometres(rows: Timeline, *degrees: Expression) -> Array:
+    """Two latitudes and then two longitudes, in degrees."""
+    north, other_north, east, other_east = (np.radians(rows[each]) for each in degrees)
+    across = np.cos(north) * np.cos(other_north) * np.sin((east - other_east) / 2) ** 2
+    return np.asarray(2 * EARTH_KM * np.arcsin(np.sqrt(np.sin((north - other_north) / 2) ** 2 + across)))
 
 
 @operator("{} and {}", gives="key")
@@ -70,11 +75,10 @@ def both(rows: Timeline, a: Expression, b: Expression) -> Array:
 
 
 @operator("the level of {}", gives="key")
-def band(rows: Timeline, number: Expression) -> Array:
-    """Which quarter of history's values it falls in. The number may not come from labels."""
+def band(rows: Timeline, number: Expression, count: int) -> Array:
+    """Which of `count` equal shares of history's values it falls in. The number may not come from labels."""
     values = rows[number]
-    known = pd.Series(values[: len(rows.history)])
-    edges = known.quantile(np.arange(1, BANDS) / BANDS).to_numpy()
+    edges = pd.Series(values[: len(rows.history)]).quantile(np.arange(1, count) / count).to_numpy()
     return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
 
 
@@ -93,26 +97,29 @@ def shared(rows: Timeline, a: Expression, b: Expression) -> Array:
     return np.bincount(common // width, minlength=len(rows)).astype(float)
 
 
+@operator("the share of the entries of {} that {} has too")
+def covered(rows: Timeline, a: Expression, b: Expression) -> Array:
+    return np.asarray(rows[Expression("shared", a, b)] / rows[Expression("shared", a, a)])
+
+
+@operator("the number of entries in {}")
+def length(rows: Timeline, cells: Expression) -> Array:
+    return np.fromiter(map(len, rows[cells]), float, len(rows))
+
+
 @operator("how near the vector {} is to {}")
 def cosine(rows: Timeline, a: Expression, b: Expression) -> Array:
-    pieces = []
-    for start in range(0, len(rows), PIECE):
-        ours, theirs = (unit_vectors(rows[each][start : start + PIECE]) for each in (a, b))
-        pieces.append((ours * theirs).sum(axis=1))
-    return np.concatenate(pieces)
+    return _on_vectors(rows[a], rows[b], lambda ours, theirs: (unit(ours) * unit(theirs)).sum(axis=1))
 
 
-@operator("{} against the others in its request", uses=("group", "time"))
-def against_request(rows: Timeline, number: Expression) -> Array:
-    values = pd.Series(rows[number])
-    return _in_request(rows, values - values.groupby([rows.raw("group"), rows.time]).transform("mean"))
+@operator("the dot product of {} and {}")
+def dot(rows: Timeline, a: Expression, b: Expression) -> Array:
+    return _on_vectors(rows[a], rows[b], lambda ours, theirs: (ours * theirs).sum(axis=1))
 
 
-@operator("the rank of {} in its request", uses=("group", "time"))
-def rank_in_request(rows: Timeline, number: Expression) -> Array:
-    """From 0 for the lowest to 1 for the highest."""
-    requests = pd.Series(rows[number]).groupby([rows.raw("group"), rows.time])
-    return _in_request(rows, (requests.rank() - 1) / (requests.transform("count") - 1))
+@operator("the distance from the vector {} to {}")
+def apart(rows: Timeline, a: Expression, b: Expression) -> Array:
+    return _on_vectors(rows[a], rows[b], lambda ours, theirs: np.linalg.norm(ours - theirs, axis=1))
 
 
 def entries(cells: Array) -> tuple[Array, Array]:
@@ -123,10 +130,22 @@ def entries(cells: Array) -> tuple[Array, Array]:
     return np.repeat(np.arange(len(cells)), lengths), np.concatenate([*cells, np.zeros(0, np.int64)])
 
 
-def unit_vectors(cells: Array) -> Array:
-    vectors = np.stack(list(cells)).astype(float)
+def stacked(cells: Array) -> Array:
+    return np.concatenate(list(cells), dtype=float).reshape(len(cells), -1)
+
+
+def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def _in_request(rows: Timeline, values: pd.Series) -> Array:
-    return np.full(len(rows), np.nan) if rows.is_coarse else np.asarray(values, float)
+def pieces(places: Array) -> list[Array]:
+    """Vectors are large, so they are stacked a piece at a time."""
+    return [places[start : start + PIECE] for start in range(0, len(places), PIECE)]
+
+
+def _on_vectors(a: Array, b: Array, function: Callable[[Array, Array], Array]) -> Array:
+    return np.concatenate([function(stacked(a[at]), stacked(b[at])) for at in pieces(np.arange(len(a)))])
+
+
+def _centred(rows: Timeline, number: Expression) -> Array:
+    return np.asarray(rows[number] - pd.Series(rows[number][: len(rows.history)]).median())

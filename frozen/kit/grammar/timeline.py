@@ -1,6 +1,7 @@
 """The rows on which expressions are computed. One piece of code serves training and scoring."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from frozen.kit.grammar.expression import OPERATORS, Expression
 from frozen.kit.splits import stretches
 
 MINUTE_MS = 60_000
+HOUR_MS = 60 * MINUTE_MS
+DAY_MS = 24 * HOUR_MS
 REMEMBERED_BYTES = 300 << 20
 
 
@@ -24,8 +27,7 @@ class Timeline:
         self.history = history
         self._tables = [history] if rows is None else [history, rows]
         self._scoring = rows is not None
-        self._stretch = stretches(history)
-        self._remembered: dict[Expression, Array] = {}
+        self._remembered: dict[Hashable, Array] = {}
 
         self.time = self.raw("time")
         self.is_coarse = not (history["time"].to_numpy() % MINUTE_MS).any()
@@ -35,31 +37,43 @@ class Timeline:
         return len(self.time)
 
     def __getitem__(self, expression: Expression) -> Array:
-        if expression not in self._remembered:
-            with np.errstate(all="ignore"):
-                values = OPERATORS[expression.operator].function(self, *expression.arguments)
-            if values.dtype.kind == "f" and values.ndim == 1:
-                values = np.where(np.isfinite(values), values, np.nan)
-            while self._remembered and len(self._remembered) * 8 * len(self) > REMEMBERED_BYTES:
-                del self._remembered[next(iter(self._remembered))]
-            self._remembered[expression] = values
-        return self._remembered[expression]
+        return self.remember(expression, lambda: self._evaluate(expression))
+
+    def remember(self, name: Hashable, make: Callable[[], Array]) -> Array:
+        """What `make` gives. The latest few hundred megabytes are kept."""
+        values = self._remembered.pop(name) if name in self._remembered else make()
+        while self._remembered and len(self._remembered) * 8 * len(self) > REMEMBERED_BYTES:
+            del self._remembered[next(iter(self._remembered))]
+        self._remembered[name] = values
+        return values
 
     def raw(self, name: str) -> Array:
         return np.concatenate([table[name].to_numpy() for table in self._tables])
 
     def codes(self, key: Expression) -> Array:
-        """The key's values as small integers, or -1 where it is missing."""
-        values = self[key]
-        return np.where(values == 0, -1, pd.factorize(values)[0])
+        """The key's values as small integers from 1, or 0 where it is missing."""
+        return self.remember(("codes", key), lambda: (pd.factorize(self[key])[0] + 1) * (self[key] != 0))
 
-    def cut_offs(self) -> Iterator[tuple[Array, Array]]:
+    @cached_property
+    def label(self) -> Array:
+        """Of history's rows alone."""
+        return np.asarray(self.history["label"], float)
+
+    @cached_property
+    def cut_offs(self) -> list[tuple[Array, Array]]:
         """The numbers of the rows whose labels are known, and of the rows that may use them."""
         if self._scoring:
-            yield np.arange(len(self.history)), np.arange(len(self.history), len(self))
-            return
-        for stretch in np.unique(self._stretch)[1:]:
-            yield np.flatnonzero(self._stretch < stretch), np.flatnonzero(self._stretch == stretch)
+            return [(np.arange(len(self.history)), np.arange(len(self.history), len(self)))]
+        stretch = stretches(self.history)
+        return [
+            (np.flatnonzero(stretch < each), np.flatnonzero(stretch == each))
+            for each in np.unique(stretch)[1:]
+        ]
+
+    def _evaluate(self, expression: Expression) -> Array:
+        with np.errstate(all="ignore"):
+            values = OPERATORS[expression.operator].function(self, *expression.arguments)
+        return np.where(np.isinf(values), np.nan, values) if values.dtype.kind == "f" else values
 
 
 def compute(

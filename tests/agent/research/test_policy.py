@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -81,13 +82,33 @@ def test_the_playbook_builds_on_what_worked_and_skips_what_the_data_lacks(tmp_pa
     assert latest.candidate.params["loss"] == "pointwise"
 
 
-def test_the_playbook_refines_a_scan_once_it_has_found_something(tmp_path):
-    ledger = started(tmp_path / "r")
-    add(ledger, 0.05, candidate=adopt("additive"), move="scan", findings=3)
-    for move in library.MOVES:
-        if move.name != "scan-trees":
-            add(ledger, None, move=move.name)
-    assert Playbook().propose(ledger, Lead(ledger.champion, exploring=False)).move == "scan-trees"
+def played_out(ledger, lead_of_scan, in_portfolio=1):
+    """The moves that follow the FM, the scan and the linear model, if each of them fails."""
+    add(ledger, 0.001)
+    add(ledger, 0.002 + lead_of_scan, candidate=adopt("blend"), move="scan", findings=3)
+    members = add(ledger, 0.002, candidate=adopt("linear"), move="linear").portfolio.members
+    for name in list(members)[in_portfolio:]:
+        del members[name]
+
+    moves = []
+    with suppress(Exhausted):
+        while True:
+            moves.append(Playbook().propose(ledger, Lead(ledger.champion, exploring=False)).move)
+            add(ledger, None, move=moves[-1]).portfolio = None
+    return moves
+
+
+def test_once_finds_are_far_ahead_the_playbook_spends_nothing_on_models_without_them(tmp_path):
+    assert played_out(started(tmp_path / "r"), 0.05) == ["additive", "forest"]
+
+
+def test_models_without_finds_go_on_while_the_portfolio_wants_them(tmp_path):
+    assert {"additive", "gbdt", "fm-bpr"} <= set(played_out(started(tmp_path / "r"), 0.05, in_portfolio=2))
+
+
+def test_finds_that_gain_little_crowd_out_no_other_family(tmp_path):
+    moves = set(played_out(started(tmp_path / "r"), 0.0001))
+    assert {"gbdt", "fm-bpr", "deepfm"} <= moves and not {"additive", "forest"} & moves
 
 
 @pytest.mark.parametrize(

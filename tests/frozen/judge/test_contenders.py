@@ -108,7 +108,8 @@ def submitted(shop, contenders, tmp_path, monkeypatch):
 
     def try_all(orders, data, runner):
         return [
-            Fitted({"test": made_up[order.candidate.hash]["test"]}, curve=[], findings=[]) for order in orders
+            Fitted({"test": made_up[order.candidate.hash]["test"]}, curve=[], findings=[], shared={})
+            for order in orders
         ]
 
     def submit_blend(*members, **settings):

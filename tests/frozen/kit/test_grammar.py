@@ -13,9 +13,13 @@ HOUR, DAY = 3_600_000, 86_400_000
 
 
 def parse(operator, *arguments):
-    """A bare word is a column."""
+    """A bare word is a column, and one with a slash a time zone."""
     parsed = (
-        parse(*a) if isinstance(a, tuple) else parse("column", a) if isinstance(a, str) else a
+        parse(*a)
+        if isinstance(a, tuple)
+        else parse("column", a)
+        if isinstance(a, str) and "/" not in a
+        else a
         for a in arguments
     )
     return kit.Expression(operator, *(arguments if operator == "column" else parsed))
@@ -23,21 +27,26 @@ def parse(operator, *arguments):
 
 EXAMPLES = [
     ("column", "price"),
-    *((name, "price", "size") for name in ("minus", "ratio", "product", "gap")),
-    ("distance", "price", "size", "size", "posted"),
+    *((name, "price", "size") for name in ("plus", "minus", "ratio", "product", "together", "gap")),
+    ("inside", "price", "size", "posted"),
+    *((name, "price", "size", "size", "posted") for name in ("distance", "kilometres")),
     ("age", "posted"),
-    ("time_of_day", 6),
-    ("weekday",),
-    ("weekend",),
+    ("hour", "Asia/Kolkata"),
+    ("time_of_day", 6, "Europe/Paris"),
+    *((name,) for name in ("weekday", "weekend", "part_of_month", "month")),
     ("both", "user", "shelf"),
-    ("band", "price"),
+    ("band", "price", 4),
     ("same", "shelf", "item"),
-    ("shared", "tags", "shelf"),
-    ("cosine", "sound", "taste"),
-    *((name, "price") for name in ("against_request", "rank_in_request", "liked")),
+    *((name, "tags", "shelf") for name in ("shared", "covered", "entry_rate")),
+    ("length", "tags"),
+    *((name, "sound", "taste") for name in ("cosine", "dot", "apart")),
+    *((name, "price") for name in ("against_request", "over_request", "over_lowest", "rank_in_request")),
+    *((name, "shelf") for name in ("alike_in_request", "share", "share_for_user", "liked_together")),
     *((name, ("both", "user", "shelf")) for name in ("count", "since_last", "since_first", "rate")),
+    *((name, ("both", "user", "shelf")) for name in ("positives", "last_label", "since_positive", "due")),
     ("recent_count", "user", 24),
-    ("usual", "price", "item"),
+    ("recent_entries", "tags", "user", 24),
+    *((name, "price", "user") for name in ("usual", "previous", "highest", "liked")),
     *((name, "item", 2.0) for name in ("recent_rate", "trend")),
     ("outcome_level", "item", "dwell"),
     ("affinity", "sound", "user"),
@@ -85,7 +94,9 @@ def test_it_survives_json_and_reads_only_the_columns_that_it_names(expression):
     needed = sorted({"user", "item", "group", "time", "day", *expression.columns})
     found = value(expression, HISTORY[needed], ROWS)
     np.testing.assert_array_equal(found, value(expression, HISTORY, ROWS))
-    assert len(np.unique(found[found == found])) > (expression.operator != "weekend")
+    assert len(np.unique(found[found == found])) > (
+        expression.operator not in ("weekend", "part_of_month", "month")
+    )
 
 
 @each_operator
@@ -117,9 +128,11 @@ def test_on_a_coarse_clock_rows_with_one_timestamp_do_not_see_each_other(express
 def test_a_stretch_of_history_gets_what_it_would_as_a_window(expression):
     last = kit.stretches(LOG) == 5
     as_window = value(expression, LOG[~last], LOG[last].drop(columns=["label", "dwell"]))
-    # The edges of a band come from all of history, so a few rows near one may cross it.
-    same = np.isclose(value(expression, LOG)[last], as_window, equal_nan=True)
-    assert same.mean() > 0.9 if expression.operator == "band" else same.all()
+    in_history = value(expression, LOG)[last]
+    if expression.operator in ("band", "together"):  # their quantiles come from all of history
+        assert pd.Series(in_history).corr(pd.Series(as_window)) > 0.95
+    else:
+        np.testing.assert_allclose(in_history, as_window, atol=1e-6)
 
 
 def test_values_on_a_log_that_can_be_checked_by_eye():
@@ -137,7 +150,17 @@ def test_values_on_a_log_that_can_be_checked_by_eye():
         ("since_last", "item"): [nan, 1, nan, 29, 49],
         ("since_first", "item"): [nan, 1, nan, 30, 49],
         ("usual", "price", "item"): [nan, 2, nan, 3, 9],
-        ("liked", "price"): [nan, 2, 2, 2, 4],
+        ("liked", "price", "user"): [nan, 2, 2, 2, 4],
+        ("previous", "price", "user"): [nan, 2, 2, 6.5, 6],
+        ("highest", "price", "user"): [nan, 2, 2, 9, 9],
+        ("share", "item"): [nan, 1, 0, 2 / 3, 1 / 4],
+        ("recent_entries", "tags", "user", 99): [0, 0, 0, 0, 1],
+        ("over_lowest", "price"): [1, 1, 9 / 4, 1, 1],
+        ("positives", "item"): [nan, 1, 0, 1, 0],
+        ("last_label", "user"): [nan, 1, 1, 0, 1],
+        ("since_positive", "user"): [nan, 1 / 24, 1 / 24, 30 / 24, 20 / 24],
+        ("due", "user"): [nan, nan, nan, nan, 20 / 30],
+        ("time_of_day", 1, "Asia/Kolkata"): [6, 7, 7, 12, 8],
         ("rank_in_request", "price"): [nan, 0, 1, nan, nan],
         ("shared", "tags", "item"): [1, 0, 1, 0, 1],
         ("rate", "item"): [nan, 0, 0, (1 - 2 / 3) / 7, -0.5 / 6],
@@ -145,6 +168,16 @@ def test_values_on_a_log_that_can_be_checked_by_eye():
     }
     for example, values in expected.items():
         np.testing.assert_allclose(value(parse(*example), log), values, err_msg=str(example))
+
+
+def test_kilometres_are_those_on_the_globe():
+    trip = HISTORY[:1].assign(a=48.8566, b=51.5072, c=2.3522, d=-0.1276)  # from Paris to London
+    assert value(parse("kilometres", *"abcd"), trip) == pytest.approx([344], abs=1)
+
+
+def test_the_hour_follows_summer_time():
+    noons = pd.to_datetime(["2024-01-15 12:00", "2024-07-15 12:00"]).as_unit("ms").astype("int64")
+    assert value(parse("hour", "Europe/Paris"), HISTORY[:2].assign(time=noons)).tolist() == [13, 14]
 
 
 def test_an_expression_prints_as_a_sentence():

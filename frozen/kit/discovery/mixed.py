@@ -1,0 +1,111 @@
+"""A logistic model over fields of codes, which learns from the log how far each field's weights spread."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse, special
+
+from frozen.contracts import Array, Columns
+
+LIST = " list"
+"""A field of its own takes up each list's level, so that the others learn from differences within lists."""
+LEARNING_SWEEPS, SWEEPS = 16, 6
+FEW_CODES = 200
+USELESS_SD = 0.06
+
+Variances = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Problem:
+    fields: dict[str, sparse.csr_array]
+    target: Array
+    offset: Array
+
+    def take(self, rows: Array) -> Self:
+        fields = {name: matrix[rows] for name, matrix in self.fields.items()}
+        return type(self)(fields, self.target[rows], self.offset[rows])
+
+
+def fit(problem: Problem, variances: Variances, start: Columns | None = None) -> Columns:
+    """The weights of each field in `variances`."""
+    model = _Logistic(problem, {name: problem.fields[name] for name in variances}, start)
+    for _ in range(SWEEPS):
+        model.improve(variances)
+    return model.weights
+
+
+def learn_variances(problem: Problem) -> Variances:
+    """For each field that is of use, the spread of its weights over the number that the data determine.
+
+    Fields overlap, so adding up each code's own share would count too many, and the variances would
+    collapse. So the same model is fitted to pure noise, and what a field takes up of that is the count.
+    """
+    widths = {name: max(np.diff(matrix.indptr).mean(), 1) for name, matrix in problem.fields.items()}
+    variances = {name: 0.06 * widths[name] for name in problem.fields} | {LIST: 0.3}
+    model, probe = _Logistic(problem, problem.fields), _Ridge(problem.fields)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(problem.target))
+
+    for sweep in range(LEARNING_SWEEPS):
+        model.improve(variances)
+        noise = np.sqrt(model.weight) * signs
+        probe.sweep(noise - model.weight * probe.score, model.weight, model.information, variances)
+        if sweep < 2:
+            continue
+
+        for name, matrix in problem.fields.items():
+            is_large = matrix.shape[1] > FEW_CODES
+            information = model.information[name] / widths[name]
+            determined = (information / (information + 1 / variances[name])).sum()
+            if is_large:
+                determined = np.clip(noise @ (matrix @ probe.weights[name]), determined / 5, determined)
+
+            # Where each code has few rows the plain update creeps, so it is doubled.
+            spread = model.weights[name] @ model.weights[name] / (determined + 1e-9)
+            change = np.clip(spread / variances[name], 0.6, 1.4) ** (1 + is_large)
+            least = 0.15 if name == LIST else 1e-4
+            variances[name] = float(np.clip(variances[name] * change, least, 4 * widths[name]))
+    return {name: each for name, each in variances.items() if each / widths[name] > USELESS_SD**2}
+
+
+class _Ridge:
+    """Weights that are moved, one field at a time, towards the best fit of a linearised loss."""
+
+    def __init__(self, fields: dict[str, sparse.csr_array], start: Columns | None = None) -> None:
+        self._fields = fields
+        self._transposed = {name: matrix.T for name, matrix in fields.items()}
+        self.weights = dict(start or {name: np.zeros(matrix.shape[1]) for name, matrix in fields.items()})
+        self.score: Array = np.sum([matrix @ self.weights[name] for name, matrix in fields.items()], axis=0)
+
+    def sweep(self, error: Array, weight: Array, information: Columns, variances: Variances) -> None:
+        level = np.clip(error.sum() / weight.sum(), -1, 1)
+        self.score += level
+        error = error - weight * level
+        for name, matrix in self._fields.items():
+            pull = self._transposed[name] @ error - self.weights[name] / variances[name]
+            step = np.clip(pull / (information[name] + 1 / variances[name]), -1, 1)
+            self.weights[name] = self.weights[name] + step
+            change = matrix @ step
+            self.score += change
+            error -= weight * change
+
+
+class _Logistic(_Ridge):
+    def __init__(
+        self, problem: Problem, fields: dict[str, sparse.csr_array], start: Columns | None = None
+    ) -> None:
+        super().__init__(fields, start)
+        self._target = problem.target
+        mean = (problem.target.sum() + 1) / (len(problem.target) + 2)
+        self.score += problem.offset + special.logit(mean)
+        # A graded target is less noisy than a label with the same mean.
+        self._precision = np.clip(mean * (1 - mean) / (problem.target.var() + 1e-9), 1, 4)
+        self.weight = np.zeros(len(self.score))
+
+    def improve(self, variances: Variances) -> None:
+        chance = special.expit(self.score)
+        # A row's weight may fall only slowly, or the steps would swing to and fro on a rare label.
+        self.weight = np.maximum(self._precision * (chance * (1 - chance) + 1e-3), self.weight / 2)
+        self.information = {name: matrix @ self.weight for name, matrix in self._transposed.items()}
+        self.sweep(self._precision * (self._target - chance), self.weight, self.information, variances)

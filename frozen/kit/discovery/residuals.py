@@ -1,0 +1,171 @@
+"""What a score leaves unexplained within lists, and the evidence that a feature explains some of it."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from frozen.contracts import Array
+from frozen.kit.splits import stretches
+
+KNOT_SHARES = np.array([0.002, 0.02, 0.07, 0.15, 0.26, 0.38, 0.5, 0.62, 0.74, 0.85, 0.93, 0.98, 0.998])
+KNOT_SAMPLE = 4000
+SCALES = np.array([0.03, 0.08, 0.2, 0.5])
+"""The sizes of effect that a term's prior may take."""
+MAX_CELLS = 400
+"""A key with more values is judged by how well its stretches of time agree."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A feature cut into cells. A number's are ordered, and the last of them is for missing values."""
+
+    index: Array
+    count: int
+    is_ordered: bool
+
+    @classmethod
+    def of(cls, values: Array) -> Self | None:
+        """None for a feature that is constant."""
+        if values.dtype.kind != "f":
+            index, distinct = pd.factorize(values)
+            index = index.astype(np.min_scalar_type(len(distinct)))
+            return cls(index, len(distinct), False) if len(distinct) > 1 else None
+
+        knots = choose_knots(values)
+        index = np.isnan(values) * np.uint8(len(knots))
+        for edge in (knots[1:] + knots[:-1]) / 2:  # for so few, this is quicker than a search
+            index += values > edge
+        return cls(index, len(knots) + 1, True) if index.min() < index.max() else None
+
+
+def choose_knots(values: Array) -> Array:
+    sample = values[:: len(values) // KNOT_SAMPLE + 1]
+    sample = np.sort(sample[~np.isnan(sample)])
+    distinct = np.unique(sample)
+    if len(distinct) <= len(KNOT_SHARES):
+        return distinct if len(distinct) else np.zeros(1)
+
+    knots = np.unique(sample[(KNOT_SHARES * len(sample)).astype(int)])
+    if len(knots) < 9:  # most rows have one value, and the others still need a curve
+        knots = np.union1d(knots, distinct[(KNOT_SHARES[1::2] * len(distinct)).astype(int)])
+    return knots
+
+
+@cache
+def smooth_prior(cells: int) -> Array:
+    """A square root of the covariance of a curve at its knots: a line, plus a random walk."""
+    knots = cells - 1
+    place = np.linspace(0, 1, knots)
+    centring = np.eye(knots) - 1 / knots
+    covariance = 2 * np.eye(cells)
+    covariance[:knots, :knots] = 9 * np.outer(place - 0.5, place - 0.5) + 0.02 * np.eye(knots)
+    covariance[:knots, :knots] += 3 * centring @ np.minimum.outer(place, place) @ centring
+    return np.linalg.cholesky(covariance)
+
+
+class Residuals:
+    def __init__(self, label: Array, lists: Array, stretch: Array, score: Array) -> None:
+        self.label = label
+        self.lists = pd.factorize(lists)[0]
+        self.stretch = stretch
+        self.score = score.astype(float)
+        self._intercepts = np.full(self.lists.max() + 1, special.logit((label.sum() + 1) / (len(label) + 2)))
+        self._intercepts -= self.score.mean()
+        for _ in range(4):
+            self.refresh()
+
+    @classmethod
+    def of(cls, history: pd.DataFrame, score: Array, rows: Array | slice = slice(None)) -> Self:
+        label = history["label"].to_numpy()
+        return cls(label[rows], list_numbers(history)[rows], stretches(history)[rows], score[rows])
+
+    @property
+    def logit(self) -> Array:
+        return np.asarray(self.score + self._intercepts[self.lists])
+
+    def refresh(self) -> None:
+        """One Newton step for each list's intercept, which is shrunk towards the others."""
+        chance = special.expit(self.logit)
+        self.weight = chance * (1 - chance) + 1e-4
+        self._list_weight = np.bincount(self.lists, self.weight)
+        errors = np.bincount(self.lists, self.label - chance)
+        pull = errors - (self._intercepts - self._intercepts.mean())
+        self._intercepts += np.clip(pull / (self._list_weight + 1), -1, 1)
+        self.error = self.label - chance - self.weight * (errors / self._list_weight)[self.lists]
+
+    def move(self, change: Array) -> None:
+        """Add to the score, and keep the errors in step with it."""
+        list_means = np.bincount(self.lists, self.weight * change) / self._list_weight
+        self.score += change
+        self._intercepts -= list_means
+        self.error -= self.weight * (change - list_means[self.lists])
+
+    def evidence(self, cells: Cells) -> tuple[float, float]:
+        """The log Bayes factor for a term on these cells, and the scale of its prior that fits best."""
+        if cells.count > MAX_CELLS:
+            return self._agreed_evidence(cells)
+
+        index = cells.index.astype(np.intp)
+        pull = np.bincount(index, self.error, cells.count)
+        if not cells.is_ordered:
+            return _best(_bayes_factors(pull, np.bincount(index, self.weight, cells.count)))
+
+        places = self.lists * cells.count + index
+        in_lists = np.bincount(places, self.weight, len(self._list_weight) * cells.count)
+        in_lists = in_lists.reshape(-1, cells.count)
+        within = np.diag(in_lists.sum(axis=0)) - (in_lists.T / self._list_weight) @ in_lists
+
+        root = smooth_prior(cells.count)
+        information, axes = np.linalg.eigh(root.T @ within @ root)
+        return _best(_bayes_factors(axes.T @ root.T @ pull, np.maximum(information, 0)))
+
+    def by_stretch(self, cells: Cells) -> tuple[Array, Array]:
+        """The errors and the weights, summed into a row for each stretch and a column for each cell."""
+        places, size = self.stretch * cells.count + cells.index, (self.stretch.max() + 1) * cells.count
+        pull, information = (np.bincount(places, each, size) for each in (self.error, self.weight))
+        return pull.reshape(-1, cells.count), information.reshape(-1, cells.count)
+
+    def _agreed_evidence(self, cells: Cells) -> tuple[float, float]:
+        """Errors that bunch in one stretch are no use for the next, so only agreement between them counts."""
+        pull, information = self.by_stretch(cells)
+        agreement = (pull.sum(axis=0) ** 2 - (pull**2).sum(axis=0)) / 2
+        variance = (information.sum(axis=0) ** 2 - (information**2).sum(axis=0)) / 2
+
+        shrinking = 1 / (information.sum(axis=0) + SCALES[:, None] ** -2)
+        agreed = (shrinking @ agreement) / np.sqrt(shrinking**2 @ variance + 1e-9)
+        plain = _bayes_factors(pull.sum(axis=0), information.sum(axis=0))
+        return _best(np.minimum(plain, agreed * np.abs(agreed) / 2))
+
+    def curvature(self, design: sparse.csr_array) -> Array:
+        weighted = sparse.diags_array(self.weight) @ design
+        membership = sparse.csr_array((np.ones(len(self.lists)), (self.lists, np.arange(len(self.lists)))))
+        in_lists = membership @ weighted
+        between = in_lists.T @ sparse.diags_array(1 / self._list_weight) @ in_lists
+        return np.asarray((design.T @ weighted - between).toarray())
+
+
+def list_numbers(history: pd.DataFrame) -> Array:
+    """Each row's list, as a window would cut it: a list does not outlast its stretch."""
+    return np.asarray(history.groupby([history["group"].to_numpy(), stretches(history)]).ngroup())
+
+
+def varies(values: Array, lists: Array) -> bool:
+    """Whether the values differ within lists, without which they cannot rank."""
+    one_of_each = np.zeros((lists.max() + 1, *values.shape[1:]), values.dtype)
+    one_of_each[lists] = values
+    return not np.array_equal(one_of_each[lists], values, equal_nan=True)
+
+
+def _bayes_factors(pull: Array, information: Array) -> Array:
+    """For each of the scales."""
+    variance = SCALES[:, None] ** 2
+    widening = 1 + variance * information
+    return np.asarray(0.5 * (variance * pull**2 / widening - np.log(widening)).sum(axis=1))
+
+
+def _best(by_scale: Array) -> tuple[float, float]:
+    return float(by_scale.max()), float(SCALES[by_scale.argmax()])

@@ -1,0 +1,112 @@
+"""A sum of smooth terms, learnt from differences within lists, since nothing else changes a ranking."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from frozen.contracts import Array, Columns
+from frozen.kit.discovery.residuals import MAX_CELLS, Cells, Residuals, choose_knots, smooth_prior
+
+
+class Term:
+    """A curve through a number's knots, or a weight for each value of a key."""
+
+    def __init__(self, values: Array, scale: float) -> None:
+        self._is_curve = values.dtype.kind == "f"
+        self._knots = choose_knots(values) if self._is_curve else np.unique(values)
+        size = len(self._knots) + 1
+        root = smooth_prior(size) if self._is_curve else np.eye(size)
+        self.precision = np.linalg.inv(root @ root.T) / scale**2
+        self.weights = np.zeros(size)
+
+    def __call__(self, values: Array) -> Array:
+        return np.asarray(self.design(values) @ self.weights)
+
+    def design(self, values: Array) -> sparse.csr_array:
+        """A number is shared between the knots on either side. The last column is for what is missing."""
+        last = len(self._knots)
+        if self._is_curve:
+            place = np.where(np.isnan(values), last, np.interp(values, self._knots, np.arange(last)))
+        else:
+            place = pd.Index(self._knots).get_indexer(values) % (last + 1)
+        below = place.astype(int)
+        columns = np.column_stack([below, np.minimum(below + 1, last)]).ravel()
+        shares = np.column_stack([1.0 - (place - below), place - below]).ravel()
+        return sparse.csr_array((shares, columns, np.arange(0, len(shares) + 1, 2)), (len(values), last + 1))
+
+
+class Table:
+    """A weight for each of a key's many values. Each fitted row gets that of the other stretches."""
+
+    def __init__(self, values: Array, cells: Cells, scale: float, residuals: Residuals) -> None:
+        pull, information = residuals.by_stretch(cells)
+        total, precision = pull.sum(axis=0), information.sum(axis=0) + scale**-2
+        self.held_out = ((total - pull) / (precision - information))[residuals.stretch, cells.index]
+        self._known = pd.Index(pd.unique(values))
+        self._weights = np.append(total / precision, 0)
+
+    def __call__(self, values: Array) -> Array:
+        return np.asarray(self._weights[self._known.get_indexer(values)])
+
+
+class Backfit:
+    """Terms that are fitted together, by Newton steps on one at a time."""
+
+    def __init__(self, residuals: Residuals) -> None:
+        self.residuals = residuals
+        self.terms: dict[str, Term | Table] = {}
+        self._designs: dict[str, sparse.csr_array] = {}
+        self._inverses: dict[str, Array] = {}
+
+    def add(self, name: str, values: Array) -> None:
+        """A constant feature gets no term."""
+        cells = Cells.of(values)
+        if not cells:
+            return
+        _, scale = self.residuals.evidence(cells)
+        if cells.count > MAX_CELLS:
+            self.terms[name] = table = Table(values, cells, scale, self.residuals)
+            self.residuals.move(table.held_out)
+            return
+
+        self.terms[name] = term = Term(values, scale)
+        self._designs[name] = term.design(values)
+        self._inverses[name] = np.linalg.inv(self.residuals.curvature(self._designs[name]) + term.precision)
+        self._step(name, term)
+
+    def remove(self, name: str) -> None:
+        term = self.terms.pop(name)
+        self.residuals.move(
+            -(term.held_out if isinstance(term, Table) else self._designs.pop(name) @ term.weights)
+        )
+
+    def settle(self, sweeps: int) -> None:
+        for _ in range(sweeps):
+            self.residuals.refresh()
+            for name, term in self.terms.items():
+                if isinstance(term, Term):
+                    self._step(name, term)
+        self.residuals.refresh()
+
+    def _step(self, name: str, term: Term) -> None:
+        design = self._designs[name]
+        step = self._inverses[name] @ (design.T @ self.residuals.error - term.precision @ term.weights)
+        step /= max(1, np.abs(step).max())  # the curvature is from when the term was added
+        term.weights += step
+        self.residuals.move(design @ step)
+
+
+class Curves:
+    """A smooth curve for each of the numbers in `x`, fitted within history's lists on top of `score`."""
+
+    def __init__(self, x: Columns, history: pd.DataFrame, score: Array, sweeps: int = 10) -> None:
+        fit = Backfit(Residuals.of(history, score))
+        for name, values in x.items():
+            fit.add(name, values)
+        fit.settle(sweeps)
+        self._terms = fit.terms
+
+    def __call__(self, x: Columns) -> Array:
+        """The sum of the curves."""
+        nothing = np.zeros(len(next(iter(x.values()))))
+        return sum((term(x[name]) for name, term in self._terms.items()), nothing)

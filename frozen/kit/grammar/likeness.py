@@ -1,0 +1,116 @@
+"""Operators on how much an item resembles those that did well before. They too see only earlier stretches."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from frozen.contracts import Array
+from frozen.kit.grammar.expression import Expression, operator
+from frozen.kit.grammar.labels import PRIOR_ROWS, shrunk
+from frozen.kit.grammar.rowwise import PIECE, pieces, stacked, unit
+from frozen.kit.grammar.timeline import Timeline
+
+USER, ITEM = Expression("column", "user"), Expression("column", "item")
+LATEST_LIKES = 20
+RIDGE = 3.0
+
+
+@operator("how near {} is to what the same {} liked before", uses=("label",))
+def affinity(rows: Timeline, vector: Expression, key: Expression) -> Array:
+    owner, cells, label = rows.codes(key), rows[vector], rows.label
+    found = np.full(len(rows), np.nan)
+    for known, asking in rows.cut_offs:
+        size = owner.max() + 1
+        counts = np.bincount(owner[known], minlength=size)
+        usual = np.bincount(owner[known], label[known], size) / counts
+
+        tastes = np.zeros((size, len(cells[0])))
+        for part in pieces(known):
+            surprise = label[part] - usual[owner[part]]
+            by_owner = sparse.csr_array((surprise, (owner[part], np.arange(len(part)))), (size, len(part)))
+            tastes += by_owner @ np.nan_to_num(unit(stacked(cells[part])))
+        tastes /= counts[:, None] + PRIOR_ROWS
+
+        for part in pieces(asking):
+            found[part] = (tastes[owner[part]] * unit(stacked(cells[part]))).sum(axis=1)
+    return found
+
+
+@operator("how far {} points the way of past positives", uses=("label",))
+def direction(rows: Timeline, vector: Expression) -> Array:
+    """A ridge regression of the label on the vector, from the latest known rows."""
+    cells = rows[vector]
+    found = np.full(len(rows), np.nan)
+    for known, asking in rows.cut_offs:
+        latest = known[-2 * PIECE :]
+        vectors = np.nan_to_num(unit(stacked(cells[latest])))
+        centre = vectors.mean(axis=0)
+        vectors -= centre
+        weights = np.linalg.solve(
+            vectors.T @ vectors + 50 * np.eye(len(centre)), vectors.T @ rows.label[latest]
+        )
+        for part in pieces(asking):
+            found[part] = ((unit(stacked(cells[part])) - centre) * weights).sum(axis=1)
+    return found
+
+
+@operator("how well users with a like past liked the item, in {} dimensions", uses=("user", "item", "label"))
+def low_rank(rows: Timeline, rank: int) -> Array:
+    user, item = rows.raw("user"), rows.raw("item")
+    found = np.full(len(rows), np.nan)
+    for known, asking in rows.cut_offs:
+        (u, users), (i, items) = pd.factorize(user[known]), pd.factorize(item[known])
+        surprise = rows.label[known] - rows.label[known].mean()
+        for code in (i, u):
+            surprise -= shrunk(code, surprise)[code]
+        tastes, traits = _factorise(u, i, surprise, rank)
+        spread = (tastes[u] * traits[i]).sum(axis=1).std() + 1e-6
+
+        at_user = pd.Index(users).get_indexer(user[asking])
+        at_item = pd.Index(items).get_indexer(item[asking])
+        score = (tastes[at_user] * traits[at_item]).sum(axis=1) / spread
+        found[asking] = np.where((at_user >= 0) & (at_item >= 0), score, 0)
+    return found
+
+
+@operator("how often its {} was liked along with those that the user liked", uses=("user", "label"))
+def liked_together(rows: Timeline, key: Expression) -> Array:
+    """The mean cosine, over users' latest likes, of the row's key with each other that its user liked."""
+    user, code = rows.codes(USER), rows.codes(key)
+    found = np.full(len(rows), np.nan)
+    for known, asking in rows.cut_offs:
+        chosen = known[(rows.label[known] == 1) & (code[known] > 0)][::-1]
+        likes = pd.DataFrame({"user": user[chosen], "code": code[chosen]}).drop_duplicates()
+        likes = likes.groupby("user").head(LATEST_LIKES)
+        damping = (np.bincount(likes["code"])[likes["code"]] + PRIOR_ROWS) ** -0.5
+        matrix = sparse.csr_array((damping, (likes["user"], likes["code"])), (user.max() + 1, code.max() + 1))
+        cosines = (matrix.T @ matrix).tocsr().sorted_indices()
+
+        for part in pieces(asking):
+            row, other = matrix[user[part]].nonzero()
+            own = code[part][row]
+            near = cosines[own, other] * (own != other) if len(row) else np.zeros(0)
+            found[part] = np.bincount(row, near, len(part)) / np.bincount(row, minlength=len(part))
+    return found
+
+
+def _factorise(user: Array, item: Array, surprise: Array, rank: int) -> tuple[Array, Array]:
+    """Users' and items' vectors whose products fit the surprises: an SVD, then alternating least squares."""
+    damping = ((np.bincount(user)[user] + PRIOR_ROWS) * (np.bincount(item)[item] + PRIOR_ROWS)) ** 0.25
+    damped = sparse.csr_array((surprise / damping, (user, item)))
+    traits = np.random.default_rng(0).normal(size=(damped.shape[1], rank))
+    for _ in range(6):
+        traits = np.linalg.qr(damped.T @ (damped @ traits))[0]
+    traits *= 0.3 * len(traits) ** 0.5
+
+    values, counts = (sparse.csr_array((each, (user, item))) for each in (surprise, np.ones(len(user))))
+    for _ in range(2):
+        traits = _least_squares(values.T, counts.T, _least_squares(values, counts, traits))
+    return _least_squares(values, counts, traits), traits
+
+
+def _least_squares(values: sparse.sparray, counts: sparse.sparray, others: Array) -> Array:
+    rank = others.shape[1]
+    squares = counts @ (others[:, :, None] * others[:, None, :]).reshape(len(others), -1)
+    system = squares.reshape(-1, rank, rank) + RIDGE * np.eye(rank)
+    return np.asarray(np.linalg.solve(system, (values @ others)[:, :, None])[:, :, 0])

@@ -1,0 +1,55 @@
+"""Operators on the rows that were shown together: those of one list with one timestamp."""
+
+import numpy as np
+import pandas as pd
+from pandas.api.typing import SeriesGroupBy
+
+from frozen.contracts import Array
+from frozen.kit.grammar.expression import Expression, operator
+from frozen.kit.grammar.timeline import Timeline
+
+USES = ("group", "time")
+
+
+@operator("{} minus the mean of its request", uses=USES)
+def against_request(rows: Timeline, number: Expression) -> Array:
+    return _if_seen_together(rows, rows[number] - _by_request(rows, number).transform("mean"))
+
+
+@operator("{} divided by the mean of its request", uses=USES)
+def over_request(rows: Timeline, number: Expression) -> Array:
+    return _if_seen_together(rows, rows[number] / _by_request(rows, number).transform("mean"))
+
+
+@operator("{} divided by the lowest in its request", uses=USES)
+def over_lowest(rows: Timeline, number: Expression) -> Array:
+    return _if_seen_together(rows, rows[number] / _by_request(rows, number).transform("min"))
+
+
+@operator("the rank of {} in its request", uses=USES)
+def rank_in_request(rows: Timeline, number: Expression) -> Array:
+    """From 0 for the lowest to 1 for the highest."""
+    values = _by_request(rows, number)
+    return _if_seen_together(rows, (values.rank() - 1) / (values.transform("count") - 1))
+
+
+@operator("the number of rows in its request with the same {}", uses=USES)
+def alike_in_request(rows: Timeline, key: Expression) -> Array:
+    code = rows.codes(key)
+    cell = pd.factorize(request_numbers(rows) * (code.max() + 1) + code)[0]
+    return _if_seen_together(rows, np.where(code > 0, np.bincount(cell)[cell], np.nan))
+
+
+def request_numbers(rows: Timeline) -> Array:
+    def number() -> Array:
+        return np.asarray(pd.Series(rows.time).groupby([rows.raw("group"), rows.time], sort=False).ngroup())
+
+    return rows.remember("requests", number)
+
+
+def _by_request(rows: Timeline, number: Expression) -> "SeriesGroupBy[float, int]":
+    return pd.Series(rows[number]).groupby(request_numbers(rows), sort=False)
+
+
+def _if_seen_together(rows: Timeline, values: pd.Series | Array) -> Array:
+    return np.full(len(rows), np.nan) if rows.is_coarse else np.asarray(values, float)
