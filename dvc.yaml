@@ -49,7 +49,7 @@ stages:
   finalize:
     cmd: python -m stages.finalize
     deps: [frozen/pins.json, out/frozen, out/baseline, results/portfolio.json]
-    params: [runner, judge.select_on, ensemble, finalize]
+    params: [runner, judge, ensemble, finalize]
     metrics:
       - results/test.json: {cache: false}
     outs: [out/final]

@@ -1,5 +1,6 @@
 """Default runs on simulated worlds and real logs, beside their rivals. Every figure is validation's."""
 
+import json
 import os
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from benchmarks.meter import Row
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.spec import Spec, load_spec
-from frozen.files import dump_yaml
+from frozen.files import dump_yaml, write_json
 
 REAL_LOGS = {
     "kuairand-pure-14d": 0.5572,
@@ -26,6 +27,9 @@ REAL_LOGS = {
 }
 """The best of a prototype of the scan and of Assay 0.1.0."""
 STAMPED_AT_THE_ACTION = {"polis-climate"}
+RECORD = Path("runs/discovery.json")
+"""Each log's figures. The manual's tables are made from its copy in runs/published/."""
+Figures = dict[str, float]
 
 
 def on_worlds(names: list[str]) -> Iterator[Row]:
@@ -37,14 +41,13 @@ def on_worlds(names: list[str]) -> Iterator[Row]:
 
             # Models may learn from any outcome in history, so theirs is a log without the answer.
             pd.read_parquet(spec.log[0]).drop(columns="planted").to_parquet(spec.log[0])
-            scores, cost = _run(spec, Path(folder))
+            figures = _run(spec, Path(folder)) | {"informed": informed}
 
-        figures = f"{_listed(scores | {'informed': informed})}; {cost}"
-        share = (scores["default run"] - scores["FM"]) / (informed - scores["FM"])
+        listed = _record(name, figures)
         if name == "nothing":
-            yield f"`{name}` (simulated)", figures, "no finding, and no loss"
+            yield f"`{name}` (simulated)", listed, "no finding, and no loss"
         else:
-            yield f"`{name}` (simulated)", f"{share:.0%} of the way: {figures}", "90%"
+            yield f"`{name}` (simulated)", f"{share(figures):.0%} of the way: {listed}", "90%"
 
 
 def on_real_logs(names: list[str]) -> Iterator[Row]:
@@ -59,12 +62,29 @@ def on_real_logs(names: list[str]) -> Iterator[Row]:
         if name in STAMPED_AT_THE_ACTION:
             spec = spec.model_copy(update={"time_is": "acted"})
         with tempfile.TemporaryDirectory() as folder:
-            scores, cost = _run(spec, Path(folder))
-        yield f"`{name}`", f"{_listed(scores)}; {cost}", f"{max(REAL_LOGS[name], scores['CatBoost']):.4f}"
+            figures = _run(spec, Path(folder))
+        yield f"`{name}`", _record(name, figures), f"{aim(name, figures):.4f}"
 
 
-def _run(spec: Spec, folder: Path) -> tuple[dict[str, float], str]:
-    """Each model's primary, and what the run found and took."""
+def share(figures: Figures) -> float:
+    """Of the way from the FM to the informed model."""
+    return (figures["default run"] - figures["FM"]) / (figures["informed"] - figures["FM"])
+
+
+def aim(name: str, figures: Figures) -> float:
+    return max(REAL_LOGS[name], figures["CatBoost"])
+
+
+def _record(name: str, figures: Figures) -> str:
+    """Save the figures, and list them."""
+    rounded = {key: round(value, 4) for key, value in figures.items()}
+    earlier = json.loads(RECORD.read_bytes()) if RECORD.exists() else {}
+    write_json(RECORD, earlier | {name: rounded})
+    return ", ".join(f"{key} {value}" for key, value in rounded.items())
+
+
+def _run(spec: Spec, folder: Path) -> Figures:
+    """Each model's primary, and how much the run found and tried."""
     home = folder / "workspace"
     workspace.create(home)
     (home / "dataset.yaml").write_text(dump_yaml(spec.model_dump(mode="json", exclude_unset=True)))
@@ -82,18 +102,12 @@ def _run(spec: Spec, folder: Path) -> tuple[dict[str, float], str]:
     assert ledger.finish
     final = ledger.finish.final
     freeze(spec, folder / "frozen")
-    scores = {
+    return {
         "FM": final.others["fm_mean"].valid["primary"],
         "trees": final.others["trees"].valid["primary"],
         "CatBoost": rivals.catboost(Dataset(folder / "frozen")),
         "no search": final.others["reference"].valid["primary"],
         "default run": final.final.valid["primary"],
+        "findings": len(final.findings),
+        "experiments": len(ledger.experiments),
     }
-    return (
-        scores,
-        f"{len(final.findings)} findings, {len(ledger.experiments)} experiments, {ledger.seconds:.0f} s",
-    )
-
-
-def _listed(scores: dict[str, float]) -> str:
-    return ", ".join(f"{name} {primary:.4f}" for name, primary in scores.items())

@@ -1,5 +1,6 @@
 """The docs' quality figures. Each stands between `<!-- NAME -->` and `<!-- end -->`, and comes from here."""
 
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -8,10 +9,12 @@ from agent.present import markdown, summary
 from agent.record.events import Experiment
 from agent.record.ledger import Ledger
 from agent.record.stored import Comparison, Final
+from benchmarks import discovery, worlds
 from frozen.paths import CODE
 
 PUBLISHED = CODE / "runs/published"
 BLOCK = re.compile(r"(<!-- ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+RIVALS = ("FM", "trees", "CatBoost", "no search", "default run")
 LABELS = {
     "kuairand-playbook": "KuaiRand, 14 days (not the official split): playbook",
     "kuairand-model-written": "The same: model-written",
@@ -32,6 +35,7 @@ def refresh(page: str) -> str:
         "run": run,
         "minutes": minutes,
         "study": study,
+        "discovery": lambda part: {"worlds": on_worlds, "logs": on_logs}[part](),
         "researcher": researcher,
     }
 
@@ -95,6 +99,48 @@ def researcher(name: str) -> str:
 def study(name: str) -> str:
     """The published study's tables."""
     return (PUBLISHED / "studies" / f"{name}.md").read_text("utf-8").strip()
+
+
+def on_worlds() -> str:
+    """The discovery benchmark on the simulated worlds."""
+    measured, rows, shares = _discovered(), [], []
+    for name in (*worlds.OPEN, *worlds.SEALED):
+        figures, share = measured[name], ""
+        if name != "nothing":
+            shares.append(discovery.share(figures))
+            share = f"{shares[-1]:.0%}{_mark(round(shares[-1], 2) >= 0.9)}"
+        scores = [f"{figures[key]:.4f}" for key in (*RIVALS, "informed")]
+        rows.append((name + " (sealed)" * (name in worlds.SEALED), *scores, share, str(figures["findings"])))
+
+    table = markdown.table(("Simulated world", *_titles(), "Informed", "Share", "Findings"), rows)
+    mean = sum(shares) / len(shares)
+    return f"{table}\n\nThe mean share is {mean:.0%}, and the aim is 95%{_mark(round(mean, 2) >= 0.95)}."
+
+
+def on_logs() -> str:
+    """The discovery benchmark on the real logs."""
+    measured, rows = _discovered(), []
+    for name in discovery.REAL_LOGS:
+        figures = measured[name]
+        aim = discovery.aim(name, figures)
+        scores = [f"{figures[key]:.4f}" for key in RIVALS]
+        rows.append(
+            (name, *scores, f"{aim:.4f}{_mark(figures['default run'] >= aim)}", str(figures["findings"]))
+        )
+    return markdown.table(("Log", *_titles(), "Aim", "Findings"), rows)
+
+
+def _discovered() -> dict[str, discovery.Figures]:
+    measured: dict[str, discovery.Figures] = json.loads((PUBLISHED / discovery.RECORD.name).read_bytes())
+    return measured
+
+
+def _titles() -> list[str]:
+    return [name[0].upper() + name[1:] for name in RIVALS]
+
+
+def _mark(is_met: bool) -> str:
+    return "" if is_met else " (missed)"
 
 
 def _final(ledger: Ledger) -> Final:

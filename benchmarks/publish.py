@@ -22,7 +22,7 @@ RUNS = {
     "kuairand-model-written": (*REAL, "--provider", "command", "--command", "false"),
     "movietweetings": ("--dataset", "movietweetings"),
 }
-STUDIES = ("leak", "null", "selection")
+STUDIES = ("leak", "loop", "null", "selection")
 KEPT = ("ledger.jsonl", "transcript.jsonl", "final.json", "report.html", "candidates")
 
 

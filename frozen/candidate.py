@@ -2,6 +2,7 @@
 
 import ast
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -58,6 +59,7 @@ class Candidate(BaseModel):
         return candidate
 
 
+@lru_cache(maxsize=256)
 def _bare(source: str) -> str:
     """The source without comments, docstrings or layout. Unchanged if it does not parse."""
     try:

@@ -1,6 +1,6 @@
 """What the six blocks receive and return.
 
-    features = build_features(history, ctx)                      once for each window
+    features = build_features(history, ctx)                      once, or for each seed if it is random
     model = build_model(features, ctx)                           these three once for each seed
     loss = build_loss(ctx)
     model = train(model, loss, features, history, ctx)
@@ -37,6 +37,11 @@ Columns = dict[str, Array]
 
 Kind = Literal["category", "number", "list", "time", "text", "vector"]
 Source = Literal["context", "user", "item"]
+Together = Literal["timestamp", "list", "none"]
+"""Which rows with one timestamp may see each other: all, those of one list, or none.
+
+On a clock of minutes, hours or days, a row with the same timestamp may have come later.
+"""
 
 KEYS = ("user", "item", "group", "time", "day")
 SIGNATURES = {
@@ -64,6 +69,14 @@ class Schema:
     outcomes: dict[str, Kind]
     time_zone: str = "UTC"
     """Whose clock the users live by, as a name such as Europe/Paris."""
+    together: Together = "timestamp"
+    k: int = 5
+    """The cut-off of nDCG."""
+
+    def mark(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The same rows, with what the kit must know about their log in `attrs`."""
+        rows.attrs = {"together": self.together, "k": self.k}
+        return rows
 
     def names(self, kind: Kind | None = None, source: Source | None = None) -> list[str]:
         return [c.name for c in self.columns if kind in (None, c.kind) and source in (None, c.source)]
@@ -124,7 +137,7 @@ class Context:
 
     @property
     def seed(self) -> int:
-        """For `np.random.default_rng(ctx.seed)` and LightGBM. Constant in build_features."""
+        """For `np.random.default_rng(ctx.seed)`, or any other generator."""
         self.drew = True
         return self._seed
 

@@ -50,7 +50,9 @@ class Runner(Section):
 
 class Judge(Section):
     control: Hash | Literal["baseline"] = "baseline"
+    champion: Hash | None = None
     tried: int = Field(default=1, ge=1)
+    """Accepted and unused: a verdict does not depend on when a candidate came."""
     select_on: Literal["folds", "validation"] = "folds"
     max_jump: float | None = Field(default=None, gt=0, le=1)
 

@@ -26,6 +26,8 @@ SEALED = "sealed"
 
 RETRY_LOG = Path("runs/retries.log")
 HASH_CACHE = Path(".assay/hashes.json")
+KEPT_SOURCE = "ASSAY_KEPT_SOURCE"
+"""The variable that names a copy of SOURCE from the start of a run."""
 
 
 def home() -> Path:

@@ -27,7 +27,7 @@ def worth_it(data: Dataset, params: Params) -> bool:
     ours = measure(lists, load_predictions(paths.VALIDATE)["valid"])
     control = measure(lists, contenders.predict_one(params.judge.control, "valid"))
     baseline = measure(lists, contenders.predict_one(BASELINE, "valid"))
-    return not (verdict.identical(ours, control) or verdict.clearly_worse(ours, control, baseline))
+    return verdict.is_worth_backtests(ours, control, baseline)
 
 
 if __name__ == "__main__":

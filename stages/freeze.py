@@ -1,13 +1,21 @@
 """Type the log, order it by time, cut the windows and set the test labels apart."""
 
 from frozen import paths, stage
+from frozen.data.fingerprint import fingerprint
 from frozen.data.freeze import freeze
 from frozen.data.presets import resolve
+from frozen.errors import AssayError
+from frozen.files import dump_json
 from frozen.params import Params
 
 
 def main(params: Params) -> None:
-    manifest = freeze(resolve(params.dataset, paths.home()), paths.DATASET)
+    spec = resolve(params.dataset, paths.home())
+    manifest = freeze(spec, paths.DATASET)
+    if dump_json(fingerprint(spec)) != paths.SOURCE.read_bytes():
+        raise AssayError(
+            "The log or its spec changed while it was being frozen. Run again once it is complete."
+        )
     for notice in manifest.notices:
         print(f"Notice: {notice}")
 

@@ -28,6 +28,8 @@ def main(params: Params) -> None:
     print(f"Verdict: {result.verdict}. {result.reason or result.in_words()}")
     for warning in result.warnings:
         print(f"Warning: {warning}")
+    for notice in result.notices:
+        print(f"Notice: {notice}")
 
 
 if __name__ == "__main__":

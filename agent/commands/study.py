@@ -7,15 +7,16 @@ from agent.commands.options import DatasetName, open_workspace
 
 def study(
     which: Annotated[
-        Literal["leak", "null", "selection"], typer.Argument(help="docs/studies.md describes each.")
+        Literal["leak", "loop", "null", "selection"], typer.Argument(help="docs/studies.md describes each.")
     ],
     dataset: DatasetName = None,
     real_test: Annotated[
         bool, typer.Option("--real-test", help="Spend a look at the test window, instead of carving one out.")
     ] = False,
+    logs: Annotated[int, typer.Option(min=2, help="How many logs the loop study simulates.")] = 100,
 ) -> None:
-    """Measure what a leak does, how often the judge errs, or what greedy selection costs."""
+    """Measure what a leak does, how often the judge or a search errs, or what greedy selection costs."""
     from agent.studies import study
 
     home, params = open_workspace(dataset)
-    study(which, home, params, real_test)
+    study(which, home, params, real_test, logs)

@@ -26,6 +26,7 @@ class Display:
         self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._status = self.console.status("")
         self._task = ""
+        self._said: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -59,7 +60,10 @@ class Display:
 
     def summary(self, ledger: Ledger) -> None:
         self._status.stop()
-        self.say("\n", (summary.headline(ledger), "bold"), "\n")
+        self.say("\n", (summary.headline(ledger), "bold"))
+        for line in summary.without(ledger):
+            self.say((one_line(line, 500), "bold"))
+        self.say("")
         self.say((f"{'Primary metric':<36}{'validation':>11}{'test':>9}", "dim"))
         for label, row in summary.table(ledger):
             test = f"{row.test['primary']:.4f}" if row.test else "sealed"
@@ -68,7 +72,7 @@ class Display:
         if findings:
             self.say(("\nWhat the scan found, with each one's gain on rows that did not select it", "dim"))
             self.say("\n".join(findings))
-        for notice in summary.late_notices(ledger):
+        for notice in summary.notices(ledger):
             self.say(f"\nNotice: {one_line(notice, 500)}")
         self.say("", *(f"\n{line}" for line in summary.footnotes(ledger)))
         files = "report.html, submission.csv, final.json, ledger.jsonl"
@@ -108,6 +112,12 @@ class Display:
         verdict = (f"{result.verdict:<12}  ", COLOURS.get(result.verdict, ""))
         title = "Repaired" if experiment.repair else one_line(experiment.notes.hypothesis)
         self.say(f"{experiment.number:>3}  {figures}", verdict, title)
+        if "champion" in result.against:
+            self.say((f"{'':5}Over the champion so far: {result.against['champion'].gain:+.4f}", "dim"))
+        for notice in result.notices:
+            if notice not in self._said:
+                self._said.add(notice)
+                self.say(f"{'':5}Notice: {one_line(notice, 500)}")
         if result.reason:
             self.say((f"{'':5}{one_line(result.reason, 300)}", "dim"))
         if result.unconfined:

@@ -32,11 +32,20 @@ def headline(ledger: Ledger) -> str:
     labels = [ledger.start.caveat] if ledger.start.caveat else []
     if final.look > 1:
         labels.append(f"further look, number {final.look}")
+    elif final.seen_before:
+        labels.append(f"the {1 - final.seen_before:.0%} of its rows that no earlier look scored")
     caveat = f" ({'; '.join(labels)})" if labels else ""
 
-    rivals = {"fm_mean": "the baseline FM", "incumbent": "your incumbent model"}
-    claims = [_claim(final.gains[key], rival) for key, rival in rivals.items() if key in final.gains]
-    return f"On the test window{caveat}, the final portfolio {'; it '.join(claims)}."
+    return f"On the test window{caveat}, the final portfolio {_claims(final.gains)}."
+
+
+def without(ledger: Ledger) -> list[str]:
+    """The headline again, for each suspect column or clock."""
+    lines = []
+    for name, gains in ledger.finish.final.without.items() if ledger.finish else ():
+        what = f"the order of times in {name!r}" if name == ledger.start.manifest.time_column else repr(name)
+        lines.append(f"Fitted without {what}, it {_claims(gains)}.")
+    return lines
 
 
 def table(ledger: Ledger) -> list[tuple[str, Row]]:
@@ -55,10 +64,14 @@ def findings(ledger: Ledger, limit: int = 5) -> list[str]:
     ]
 
 
+def notices(ledger: Ledger) -> list[str]:
+    """Every doubt that the result rests on."""
+    return ledger.finish.final.notices if ledger.finish else ledger.start.manifest.notices
+
+
 def late_notices(ledger: Ledger) -> list[str]:
     """The notices that came with the result, and not with the data."""
-    notices = ledger.finish.final.notices if ledger.finish else []
-    return [notice for notice in notices if notice not in ledger.start.manifest.notices]
+    return [notice for notice in notices(ledger) if notice not in ledger.start.manifest.notices]
 
 
 def footnotes(ledger: Ledger) -> list[str]:
@@ -73,10 +86,15 @@ def footnotes(ledger: Ledger) -> list[str]:
             claim = _claim(final.random_gains["fm_mean"], "the baseline FM")
             notes.append(f"On randomly exposed test rows it {claim}.")
         for name, reason in final.dropped.items():
-            notes.append(f"{name} failed on the test rows and was left out: {reason.splitlines()[0]}")
+            notes.append(f"{name} was left out of the test: {reason.splitlines()[0]}")
     if ledger.start.researcher == "command":
         notes.append("The researcher was a program outside the sandbox, which could have read the data.")
     return notes
+
+
+def _claims(gains: dict[str, Comparison]) -> str:
+    rivals = {"fm_mean": "the baseline FM", "incumbent": "your incumbent model"}
+    return "; it ".join(_claim(gains[key], rival) for key, rival in rivals.items() if key in gains)
 
 
 def _claim(gain: Comparison, rival: str) -> str:

@@ -62,7 +62,7 @@ class Ledger:
     def ranked(self) -> list[Experiment]:
         """The experiments that can be built on, champion first."""
         eligible = [each for each in self.experiments if each.result.transfer is not None]
-        return sorted(eligible, key=lambda each: -(each.result.transfer or 0))
+        return sorted(eligible, key=lambda each: (-(each.result.transfer or 0), each.candidate))
 
     @property
     def champion(self) -> Experiment | None:

@@ -24,6 +24,7 @@ class Comparison(BaseModel):
     ndcg: float
     windows: dict[str, float]
     instability: float
+    units: int | None = None
 
 
 class Slice(BaseModel):
@@ -45,6 +46,7 @@ class Judgement(BaseModel):
     retry: bool = False
     quarantined: bool = False
     warnings: list[str] = []
+    notices: list[str] = []
     curve: list[float] = []
     findings: int = 0
     valid: Metrics = {}
@@ -108,6 +110,8 @@ class Final(BaseModel):
     split: dict[str, str] = {}
     notices: list[str] = []
     findings: list[Finding] = []
+    without: dict[str, dict[str, Comparison]] = {}
+    seen_before: float = 0
 
 
 class Yardsticks(BaseModel):
@@ -160,6 +164,7 @@ class ColumnProfile(BaseModel):
 class Profile(BaseModel):
     positive_rate: float
     columns: dict[str, ColumnProfile]
+    cold: dict[str, float] = {}
 
 
 class Manifest(BaseModel):
@@ -172,6 +177,8 @@ class Manifest(BaseModel):
     description: str | None = None
     time_is: str = "shown"
     time_zone: str = "UTC"
+    together: str = "timestamp"
+    resampled: str = "user"
     relative_split: bool = False
     k: int
     ties: str
@@ -179,6 +186,7 @@ class Manifest(BaseModel):
     published_valid: float | None
     user_column: str
     item_column: str
+    time_column: str = ""
     baseline_fields: list[str]
     has_incumbent: bool
     columns: list[Column]
@@ -191,6 +199,8 @@ class Manifest(BaseModel):
     windows: dict[str, Window]
     random_windows: dict[str, Window]
     notices: list[str]
+    suspects: list[str] = []
+    trusted: list[str] = []
     unverified: list[str]
     profile: Profile
     digest: str

@@ -1,18 +1,20 @@
 """Whether a recomputed step agrees with the recorded one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from agent.record import provenance
 from agent.record.events import Experiment, Finish, Start
-from agent.record.stored import Judgement
+from agent.record.stored import Judgement, Yardsticks
 from agent.research.lab import Lab
 from frozen.errors import AssayError
+from frozen.params import BASELINE
 
 LEAST_TOLERANCE = 0.002
+ROUNDING = 2e-6
 JUDGED_FIGURES = {"valid", "against", "predictions"}
-FINAL_FIGURES = {"baseline", "final", "others", "gains", "submission"}
-NOISY_FIGURES = ("p_gain", ".fold", "_random", "shift")
+FINAL_FIGURES = {"baseline", "final", "others", "gains", "without", "submission"}
+NOISY_FIGURES = ("p_gain", "units", ".fold", "_random", "shift")
 """Single folds and random-exposure rows are far noisier than the figures that are pooled from them."""
 
 
@@ -21,56 +23,84 @@ class Difference(AssayError):
 
 
 class Agreement:
-    """Identical on the machine that made the run, and within a tolerance on another.
+    """Figures must be identical wherever the scores are, and within a tolerance where they are not.
 
     Training amplifies a change in the last bit much as it does a change of seed, so the tolerance is
-    the log's own noise. Hashes are then not compared, nor is a verdict that rests on compared figures.
+    the log's own noise, as recomputed. What the ledger says of its machine can only make this stricter.
     """
 
-    def __init__(self, start: Start) -> None:
+    def __init__(self, start: Start, recomputed: Yardsticks) -> None:
         same = start.machine == provenance.machine() and start.rules["runner.device"] == "cpu"
-        self.tolerance = 0 if same else max(LEAST_TOLERANCE, start.yardsticks.paired_se)
+        self.tolerance = 0 if same else max(LEAST_TOLERANCE, recomputed.paired_se)
         self.identical = True
+        self.largest = 0.0
+
+        figures = {"valid", "paired_se", "detectable_gain"}
+        self.check(
+            "the baseline",
+            start.yardsticks.model_dump(include=figures),
+            recomputed.model_dump(include=figures),
+        )
+        # The baseline and the candidates, by name, whose scores came out as recorded.
+        self._same_scores = {BASELINE} if self.identical else set()
 
     def __str__(self) -> str:
         if self.identical:
             return "identical"
-        return f"within {self.tolerance:.4f}, as allowed on another machine"
+        return f"within {self.largest:.4f}, where another machine is allowed {self.tolerance:.4f}"
 
     def check_step(self, step: Experiment | Finish, lab: Lab, with_portfolio: bool) -> None:
         if not step.result.retry:
-            self._check_judgement(step.name, step.result, lab.judgement())
+            self._check_judgement(step, lab.judgement())
 
         if isinstance(step, Finish):
+            found, exact = lab.final(), []
+            if found.submission == step.final.submission:
+                exact = ["final.test."] + ["gains.fm_mean.gain"] * (BASELINE in self._same_scores)
             recorded = step.final.model_dump(include=FINAL_FIGURES)
-            self.check(step.name, recorded, lab.final().model_dump(include=FINAL_FIGURES))
+            self.check(step.name, recorded, found.model_dump(include=FINAL_FIGURES), exact)
         elif with_portfolio and step.portfolio:
             portfolio = lab.portfolio()
-            found = portfolio.cross_validated if portfolio else {}
-            self.check(f"{step.name}'s portfolio", step.portfolio.cross_validated, found)
+            now = portfolio.cross_validated if portfolio else {}
+            self.check(f"{step.name}'s portfolio", step.portfolio.cross_validated, now)
 
-    def check(self, what: str, recorded: dict[str, Any], found: dict[str, Any]) -> None:
+    def check(
+        self, what: str, recorded: dict[str, Any], found: dict[str, Any], exact: Sequence[str] = ()
+    ) -> None:
+        """Keys that begin with any of `exact` may differ only by rounding."""
         now = dict(_leaves(found))
         for key, before in _leaves(recorded):
             after = now.get(key)
             if before != after:
                 self.identical = False
-                if not (self.tolerance and self._excused(key, before, after)):
+                if not (self.tolerance and self._excused(key, before, after, key.startswith(tuple(exact)))):
                     raise Difference(f"{what}: {key} was {before} and is now {after}")
 
-    def _check_judgement(self, name: str, recorded: Judgement, found: Judgement) -> None:
-        verdict_may_move = self.tolerance and recorded.valid and found.valid
-        if recorded.verdict != found.verdict and not verdict_may_move:
-            raise Difference(f"{name}: the verdict was {recorded.verdict} and is now {found.verdict}")
-        self.check(
-            name, recorded.model_dump(include=JUDGED_FIGURES), found.model_dump(include=JUDGED_FIGURES)
-        )
+    def _check_judgement(self, step: Experiment | Finish, found: Judgement) -> None:
+        recorded, control = step.result, step.settings.judge.control
+        exact = []
+        if recorded.predictions == found.predictions:
+            self._same_scores.add(recorded.candidate)
+            rivals = {"control": control, BASELINE: BASELINE}
+            exact = [
+                "valid.",
+                *(f"against.{role}.gain" for role in rivals if rivals[role] in self._same_scores),
+            ]
 
-    def _excused(self, key: str, before: Any, after: Any) -> bool:
+        is_settled = {recorded.candidate, control} <= self._same_scores
+        verdict_may_move = self.tolerance and recorded.valid and found.valid and not is_settled
+        if recorded.verdict != found.verdict and not verdict_may_move:
+            raise Difference(f"{step.name}: the verdict was {recorded.verdict} and is now {found.verdict}")
+        before, now = (each.model_dump(include=JUDGED_FIGURES) for each in (recorded, found))
+        self.check(step.name, before, now, exact)
+
+    def _excused(self, key: str, before: Any, after: Any, is_exact: bool) -> bool:
         if isinstance(before, str) or any(part in key for part in NOISY_FIGURES):
             return True
-        both_figures = isinstance(before, float) and isinstance(after, float)
-        return both_figures and abs(before - after) <= self.tolerance
+        if not (isinstance(before, float) and isinstance(after, float)):
+            return False
+        self.largest = max(self.largest, abs(before - after))
+        return abs(before - after) <= (ROUNDING if is_exact else self.tolerance)
 
 
 def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -60,6 +60,7 @@ def _request(ledger: Ledger, finish: Finish, own: Runner) -> dict[str, object]:
         "columns": [column.model_dump(exclude_unset=True) for column in manifest.columns],
         "outcomes": manifest.outcomes,
         "time_zone": manifest.time_zone,
+        "together": manifest.together,
         "vector_lengths": manifest.vector_lengths,
         "log_rows": manifest.rows,
         "runner": runner.written(),

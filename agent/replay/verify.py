@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from agent.present.display import Display
 from agent.record.events import Experiment, Finish
 from agent.record.ledger import FILE, Ledger
@@ -43,14 +45,13 @@ def verify(
             )
         dataset = _furnish(Path(folder), home, ledger, dataset or start.dataset)
         lab = DvcLab(Path(folder), display.stage, record=False, code=code)
-        agreement = Agreement(start)
 
         display.begin(f"{start.name}: freezing the data and training the baseline")
         lab.prepare(dataset)
         manifest = lab.manifest()
         if (manifest.digest, manifest.test_key) != (start.manifest.digest, start.manifest.test_key):
             raise Difference(f"{start.name}: the data differs from the data that the run was made on")
-        agreement.check("the baseline", start.yardsticks.valid, lab.yardsticks().valid)
+        agreement = Agreement(start, lab.yardsticks())
 
         for step in steps:
             if step.result.retry and isinstance(step, Experiment):
@@ -59,7 +60,11 @@ def verify(
             display.begin(step.name)
             lab.run(step.name, ledger.candidate(step.candidate), _params(step, dataset, runner, bool(only)))
             agreement.check_step(step, lab, with_portfolio=not only)
-            display.say(f"{step.name}: {step.result.verdict}, as recorded")
+            verdict = lab.judgement().verdict
+            recorded = (
+                "as recorded" if verdict == step.result.verdict else f"recorded as {step.result.verdict}"
+            )
+            display.say(f"{step.name}: {verdict}, {recorded}")
     display.say((f"{start.name} verified: {agreement}", "bold green"))
 
 
@@ -114,7 +119,11 @@ def _furnish(scratch: Path, home: Path, ledger: Ledger, dataset: str) -> str:
     """Give an empty workspace what the run needs. Returns the data set's name as seen from there."""
     shutil.copytree(ledger.shelf, scratch / shelf.FOLDER)
     if ledger.finish and ledger.finish.final.look is None:
-        looks.register(scratch, ledger.start.manifest.test_key, "another", False)  # so it stays sealed
+        looks.note(scratch, ledger.start.manifest.test_key, "another")  # so it stays sealed
+    elif ledger.finish and (ledger.folder / looks.SEEN_FILE).exists():
+        seen = np.load(ledger.folder / looks.SEEN_FILE)
+        looks.save_rows(scratch, "earlier", seen, development=seen[:0])
+        looks.note(scratch, "earlier", "another")
 
     if dataset not in PRESETS and (home / dataset).exists():
         return str((home / dataset).resolve())

@@ -58,6 +58,7 @@ class DvcLab:
         self.record = record
         self.folder = home / ".assay/lab"
         self.log = home / ".assay/dvc.log"
+        self._kept_source = self.folder / ".dvc/tmp/source.json"
 
         self._kill_leftovers()
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -82,9 +83,10 @@ class DvcLab:
             git(self.folder, "add", "--all", "frozen", "stages")
 
     def prepare(self, dataset: str) -> None:
-        """Run as far as the baseline."""
+        """Run as far as the baseline. Every later run here keeps to the data that this froze."""
         self._write_params(Params(dataset=dataset))
         self._dvc("repro", "baseline")
+        shutil.copy(self.folder / paths.SOURCE, self._kept_source)
 
     def run(self, name: str, candidate: Candidate, params: Params) -> None:
         self.write(candidate, params)
@@ -166,6 +168,7 @@ class DvcLab:
             "ASSAY_HOME": str(self.home),
             "TMPDIR": str(self.folder / ".dvc/tmp/jobs"),
             MARK: str(self.folder),
+            paths.KEPT_SOURCE: str(self._kept_source) if self._kept_source.exists() else "",
         }
         command = [sys.executable, "-m", "dvc", *arguments]
         return Popen(

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from agent.record.events import AnyEvent
 from agent.record.ledger import Ledger
-from agent.record.stored import Final, Judgement, Portfolio
+from agent.record.stored import Final, Judgement, Manifest, Portfolio, Yardsticks
 from frozen.candidate import Candidate
 from frozen.params import Params
 
@@ -16,6 +16,10 @@ class Lab(Protocol):
     home: Path
 
     def run(self, name: str, candidate: Candidate, params: Params) -> None: ...
+
+    def manifest(self) -> Manifest: ...
+
+    def yardsticks(self) -> Yardsticks: ...
 
     def judgement(self) -> Judgement: ...
 

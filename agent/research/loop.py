@@ -103,7 +103,7 @@ class Loop:
             return Rejection(by=RejectedBy.DUPLICATE, hypothesis=proposal.hypothesis, reason=reason)
 
         name = f"{self.ledger.start.name}-{number:02}" + (f"-repair{repair}" if repair else "")
-        params = settings.for_experiment(self.params, self.ledger, proposal, number)
+        params = settings.for_experiment(self.params, self.ledger, proposal)
         proposal.candidate.save(self.ledger.shelf)
         self.observer.begin(f"{number}. {proposal.hypothesis}")
         self.lab.run(name, proposal.candidate, params)

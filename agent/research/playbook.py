@@ -109,8 +109,6 @@ def _diagnose(ledger: Ledger) -> set[str]:
     """Which of the moves' needs this data meets."""
     data = ledger.start.manifest
     sources, valid = {column.source for column in data.columns}, data.windows["valid"]
-    slices = ledger.champion.result.slices if ledger.champion else {}
-    cold = {e: slices[f"cold {e}"].share if f"cold {e}" in slices else 0 for e in ("users", "items")}
     facts = {
         "context": "context" in sources,
         "item_columns": "item" in sources,
@@ -118,7 +116,7 @@ def _diagnose(ledger: Ledger) -> set[str]:
         "findings": _lead_of_finds(ledger) > 1,
         "outcomes": bool(data.outcomes),
         "sessions": valid.rows >= 2 * valid.users,
-        "warm_users": cold["users"] < 0.6,
-        "warm_items": cold["items"] < 0.6,
+        "warm_users": data.profile.cold.get("user", 0) < 0.6,
+        "warm_items": data.profile.cold.get("item", 0) < 0.6,
     }
     return {need for need, met in facts.items() if met}

@@ -5,10 +5,10 @@ from agent.record.ledger import Ledger
 from agent.research import policy
 from agent.research.researcher import Proposal
 from frozen.candidate import Candidate
-from frozen.params import BASELINE, Experiment, Finalize, Params
+from frozen.params import BASELINE, Experiment, Finalize, Judge, Params
 
 
-def for_experiment(own: Params, ledger: Ledger, proposal: Proposal, number: int) -> Params:
+def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
     parent = proposal.parent
     by_person = proposal.change is Change.STARTING_BLOCKS
     notes = Experiment(
@@ -18,7 +18,10 @@ def for_experiment(own: Params, ledger: Ledger, proposal: Proposal, number: int)
         prediction=proposal.prediction,
         origin="person" if by_person else f"{ledger.start.researcher}: {proposal.change}",
     )
-    return _params(own, ledger, proposal.candidate, notes, parent.candidate if parent else BASELINE, number)
+    judge = own.judge.changed(control=parent.candidate if parent else BASELINE)
+    if ledger.champion and ledger.champion is not parent:
+        judge = judge.changed(champion=ledger.champion.candidate)
+    return _params(own, ledger, proposal.candidate, notes, judge)
 
 
 def for_submission(own: Params, ledger: Ledger, candidate: Candidate, reference: list[Candidate]) -> Params:
@@ -31,8 +34,12 @@ def for_submission(own: Params, ledger: Ledger, candidate: Candidate, reference:
         prediction=champion.notes.prediction if champion else None,
         origin=ledger.start.researcher,
     )
-    judged = champion.settings.judge if champion else own.judge.changed(control=BASELINE)
-    params = _params(own, ledger, candidate, notes, judged.control, judged.tried)
+    rivals = (
+        champion.settings.judge.model_dump(include={"control", "champion"}, exclude_none=True)
+        if champion
+        else {}
+    )
+    params = _params(own, ledger, candidate, notes, own.judge.changed(**{"control": BASELINE} | rivals))
 
     hashes = [model.hash for model in reference]
     finalize = Finalize(reference=hashes).changed(**own.finalize.written()).changed(submit=True)
@@ -40,16 +47,14 @@ def for_submission(own: Params, ledger: Ledger, candidate: Candidate, reference:
     return params.changed(ensemble=ensemble, finalize=finalize)
 
 
-def _params(
-    own: Params, ledger: Ledger, candidate: Candidate, notes: Experiment, control: str, tried: int
-) -> Params:
+def _params(own: Params, ledger: Ledger, candidate: Candidate, notes: Experiment, judge: Judge) -> Params:
     # A key that dvc.yaml names must be written, even where it has its default.
     return Params(
         dataset=own.dataset,
         experiment=notes,
         model=candidate.params,
         runner=own.runner.changed(seeds=own.runner.seeds),
-        judge=own.judge.changed(control=control, select_on=own.judge.select_on, tried=tried),
+        judge=judge.changed(select_on=judge.select_on),
         ensemble=own.ensemble.changed(members=policy.members(ledger)),
         finalize=Finalize(submit=False),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from agent.record import provenance, stored
 from agent.record.events import Hint, Start
 from agent.record.ledger import readable_runs
-from agent.research.dvc_lab import DvcLab
+from agent.research.lab import Lab
 from agent.research.source import PLAYBOOK
 from agent.workspace.git import head
 from frozen.candidate import Candidate
@@ -26,7 +26,7 @@ RULES = (
 MAX_HINTS = 12
 
 
-def describe(name: str, lab: DvcLab, params: Params, researcher: str, starting: Candidate) -> Start:
+def describe(name: str, lab: Lab, params: Params, researcher: str, starting: Candidate) -> Start:
     """The first line of a run that begins now, in a lab that has been prepared."""
     manifest = lab.manifest()
     return Start(

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from agent.studies import leak, null, selection
+from agent.studies import leak, loop, null, selection
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.presets import resolve
@@ -17,9 +17,18 @@ from frozen.params import Params
 STUDIES = {"leak": leak.run, "null": null.run, "selection": selection.run}
 
 
-def study(which: str, home: Path, params: Params, real_test: bool) -> None:
+def study(which: str, home: Path, params: Params, real_test: bool, logs: int) -> None:
     """Run one study, write its table and its plot, and print the table."""
     pins.verify()
+    text, plot = loop.run(home, logs) if which == "loop" else _on_a_log(which, home, params, real_test)
+
+    out = home / "runs/studies" / which
+    write_atomic(out.with_suffix(".md"), f"{text}\n".encode())
+    write_atomic(out.with_suffix(".svg"), plot.encode())
+    print(f"{text}\n\nWrote runs/studies/{which}.md and {which}.svg")
+
+
+def _on_a_log(which: str, home: Path, params: Params, real_test: bool) -> tuple[str, str]:
     spec = resolve(params.dataset, home)
 
     with tempfile.TemporaryDirectory(prefix="assay-study-") as folder:
@@ -30,7 +39,7 @@ def study(which: str, home: Path, params: Params, real_test: bool) -> None:
             window = "It uses no test window."
         elif real_test:
             settings = sha256_json([which, params.runner.model_dump(), pins.digest()])
-            look = looks.register(home, manifest.test_key, f"study {settings}", further_look=True)
+            look, _ = looks.register(home, Dataset(dataset), f"study {settings}", further_look=True)
             window = f"Its test window is the real one (look number {look and look.number})."
         else:
             carved = _carve(spec, Dataset(dataset))
@@ -40,11 +49,7 @@ def study(which: str, home: Path, params: Params, real_test: bool) -> None:
 
         label = manifest.name + (f" ({manifest.caveat})" if manifest.caveat else "")
         table, plot = STUDIES[which](Dataset(dataset), params.runner, label)
-
-    out = home / "runs/studies" / which
-    write_atomic(out.with_suffix(".md"), f"Data: {label}. {window}\n\n{table}\n".encode())
-    write_atomic(out.with_suffix(".svg"), plot.encode())
-    print(f"{out.with_suffix('.md').read_text('utf-8')}\nWrote runs/studies/{which}.md and {which}.svg")
+    return f"Data: {label}. {window}\n\n{table}", plot
 
 
 def _carve(spec: Spec, whole: Dataset) -> Spec:

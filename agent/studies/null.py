@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import JsonValue
-from scipy.stats import binomtest
 
 from agent.library import adopt
 from agent.present import markdown
 from agent.present.report import svg
 from agent.research.researcher import edit
+from agent.studies.rates import rate
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.judge.verdict import decide
@@ -23,8 +22,8 @@ from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction
 from frozen.training.executor import Order, run_all
 
-MODELS = 21
-"""They make 210 pairs."""
+MODELS, CONTROLS = 61, 10
+"""Each model is compared with so many others."""
 PLANTED_SE = 3.5
 RUN_LENGTH = 50
 
@@ -36,22 +35,12 @@ RULES: dict[str, Callable[[Comparison, Comparison], bool]] = {
     "Any gain on validation": lambda valid, _: valid.gain > 0,
     "The same, and wins most folds": lambda valid, pooled: valid.gain > 0 and _wins_folds(pooled),
     "P(gain) > 0.95 on validation": lambda valid, _: valid.p_gain > 0.95,
+    "P(gain) > 0.99 on validation": lambda valid, _: valid.p_gain > 0.99,
     "Assay: promising or confirmed": lambda _, pooled: (
         decide(pooled) in (Verdict.PROMISING, Verdict.CONFIRMED)
     ),
     "Assay: confirmed": lambda _, pooled: decide(pooled) is Verdict.CONFIRMED,
 }
-
-
-class Rate(NamedTuple):
-    """How often a rule said yes, with a 95% interval."""
-
-    share: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.share:.1%} ({self.low:.1%} to {self.high:.1%})"
 
 
 def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
@@ -63,24 +52,28 @@ def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
     rows = []
     points = []
     for name, rule in RULES.items():
-        to_noise = _rate([rule(*pair) for pair in null])
-        to_gain = _rate([rule(*pair) for pair in planted])
+        to_noise = rate([rule(*pair) for pair in null])
+        to_gain = rate([rule(*pair) for pair in planted])
         expected = f"{RUN_LENGTH * to_noise.share:.1f} (at most {RUN_LENGTH * to_noise.high:.1f})"
         rows.append((name, str(to_noise), str(to_gain), expected))
         points += [(f"{name}: noise", *to_noise), (f"{name}: real", *to_gain)]
 
-    se = np.mean([pooled.se for _, pooled in null])
-    spread = np.sqrt(np.mean([pooled.gain**2 for _, pooled in null]))
+    on_valid, pooled = (_calibration(side) for side in zip(*null, strict=True))
     notes = (
-        f"{len(null)} comparisons of each kind, between {MODELS} trained models. The judge's mean standard "
-        f"error was {se:.5f}, and the real spread of the null gains {spread:.5f}. The planted gain is "
-        f"{PLANTED_SE} standard errors. The 95% intervals treat comparisons as independent; since they "
-        "share models, the true intervals are wider."
+        f"{len(null)} comparisons of each kind, between {MODELS} trained models. On validation alone, "
+        f"{on_valid}. With the folds, {pooled}. The planted gain is {PLANTED_SE} of the latter standard "
+        "errors. The 95% intervals treat comparisons as independent; since they share models, the true "
+        "intervals are wider."
     )
 
     header = ("Accept rule", "Yes to noise", "Yes to a planted gain", f"False yeses in a run of {RUN_LENGTH}")
     plot = svg.intervals(f"How often each rule says yes\n{label}", "Share of comparisons", points)
     return f"{markdown.table(header, rows)}\n\n{notes}", plot
+
+
+def _calibration(null: tuple[Comparison, ...]) -> str:
+    se, spread = np.mean([each.se for each in null]), np.sqrt(np.mean([each.gain**2 for each in null]))
+    return f"the mean standard error was {se:.5f} and the real spread of the null gains {spread:.5f}"
 
 
 def _train(data: Dataset, runner: Runner, windows: list[str]) -> list[Seeds]:
@@ -106,7 +99,7 @@ def _pairs(lists: dict[str, Lists], models: list[Seeds]) -> tuple[list[Pair], li
     planted = []
     for at in range(MODELS):
         # Round a circle, so that each model is as often the control as the candidate and its luck cancels.
-        controls = [plain[(at + step) % MODELS] for step in range(1, MODELS // 2 + 1)]
+        controls = [plain[(at + step) % MODELS] for step in range(1, CONTROLS + 1)]
         pairs = _compare(plain[at], controls)
         null += pairs
 
@@ -142,8 +135,3 @@ def _plant(lists: dict[str, Lists], model: Seeds, before: Measurements, gain: fl
 def _wins_folds(pooled: Comparison) -> bool:
     folds = [gain for window, gain in pooled.windows.items() if window != "valid"]
     return 2 * sum(gain > 0 for gain in folds) > len(folds)
-
-
-def _rate(answers: list[bool]) -> Rate:
-    low, high = binomtest(sum(answers), len(answers)).proportion_ci()
-    return Rate(sum(answers) / len(answers), low, high)

@@ -118,14 +118,14 @@ def _enter_all(data: Dataset, runner: Runner) -> list[Entry]:
 
     def enter(name: str) -> Entry:
         candidate, leaky = pool[name]
-        return _enter(name, candidate, leaky, len(pool), fm, data, runner)
+        return _enter(name, candidate, leaky, fm, data, runner)
 
     with ThreadPoolExecutor(2) as threads:
         return list(threads.map(enter, pool))
 
 
 def _enter(
-    name: str, candidate: Candidate, leaky: bool, tried: int, fm: Measurements, data: Dataset, runner: Runner
+    name: str, candidate: Candidate, leaky: bool, fm: Measurements, data: Dataset, runner: Runner
 ) -> Entry:
     """The gates are not told which candidates leak. One that they refuse runs in the careless harness."""
     windows = [*fm, "test"]
@@ -148,7 +148,7 @@ def _enter(
         admitted=admitted,
         valid=ours["valid"].primary,
         folds=_over_fm(folds, fm).gain if folds else float("nan"),
-        transfer=verdict.transfer(_over_fm(ours, fm), tried),
+        transfer=verdict.transfer(_over_fm(ours, fm)),
         test=test.primary,
     )
 

@@ -1,4 +1,4 @@
-"""The official FM and popularity on every window, and random scores for scale."""
+"""The official FM and popularity on every window, and the yardsticks that come from them."""
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -9,14 +9,20 @@ import pandas as pd
 import pyarrow as pa
 
 from frozen.baselines import fm
+from frozen.baselines.yardsticks import Yardsticks
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.params import BASELINE, POPULARITY
+from frozen.scoring.bootstrap import Measurements, compare
+from frozen.scoring.measure import measure, paired, standard_error
 from frozen.scoring.prediction import Prediction
-from frozen.training.score_files import save_predictions
+from frozen.training.score_files import load_predictions, save_predictions
 
 SEEDS = range(5)
 PRIOR_IMPRESSIONS = 20
+PUBLISHED_TOLERANCE = 1e-4
+DETECTABLE_ERRORS = 3.2
+"""A gain of this many standard errors is confirmed four times in five."""
 
 
 def save_all(data: Dataset, folder: Path) -> None:
@@ -91,3 +97,35 @@ def _score(
         slots = encode(data.rows(surface))
         predictions[surface] = Prediction(np.stack([model.score(slots) for model in models]))
     return predictions
+
+
+def measure_yardsticks(data: Dataset, folder: Path) -> Yardsticks:
+    """From the baselines' predictions in `folder`."""
+    lists = {window: data.lists(window) for window in (*data.folds, "valid")}
+    valid = lists["valid"]
+
+    def measured(name: str) -> Measurements:
+        predictions = load_predictions(folder / name, lists)
+        return {window: measure(lists[window], predictions[window]) for window in lists}
+
+    fm, popularity = measured(BASELINE), measured(POPULARITY)
+    by_chance = random_scores(data.truth("valid").row_id, np.random.default_rng(0))
+    on_validation = {
+        "fm": fm["valid"],
+        POPULARITY: popularity["valid"],
+        "random": valid.evaluate(by_chance),
+        "oracle": valid.evaluate(valid.label),
+    }
+
+    fm_scores = load_predictions(folder / BASELINE, ["valid"])["valid"].seeds
+    fm_seeds = [valid.evaluate(scores).primary for scores in fm_scores]
+    pooled_se = compare(fm, {POPULARITY: popularity})[POPULARITY].se
+    published = data.manifest.published_valid
+    return Yardsticks(
+        valid={name: found.summary(valid.k) for name, found in on_validation.items()},
+        fm_seeds=fm_seeds,
+        seed_sd=float(np.std(fm_seeds, ddof=1)),
+        paired_se=standard_error(paired(fm["valid"], popularity["valid"])),
+        detectable_gain=DETECTABLE_ERRORS * pooled_se,
+        matches_published=None if published is None else abs(fm_seeds[0] - published) < PUBLISHED_TOLERANCE,
+    )

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Schema
+from frozen.data import blind
 from frozen.data.dataset import Dataset
 from frozen.kit import Vocabulary, holdout
 from frozen.scoring.prediction import Prediction, Predictions
@@ -23,10 +24,10 @@ MAX_CATEGORIES = 10_000
 MAX_COMPONENTS = 64
 
 
-def plain_trees(data: Dataset, window: str) -> Predictions:
+def plain_trees(data: Dataset, window: str, without: str | None = None) -> Predictions:
     """Scores by surface. The end of history chooses the number of rounds, and then joins the rest."""
-    table = data.history(window, ["user", "item", "time", *data.schema.names(), "label"])
-    history = table.slice(max(len(table) - MAX_ROWS, 0)).to_pandas()
+    table = data.history(window, ["user", "item", "group", "time", *data.schema.names(), "label"])
+    history = blind.table(table.slice(max(len(table) - MAX_ROWS, 0)), without)[0].to_pandas()
     encode = _Encoder(history, data.schema)
     x, label, late = encode(history), history["label"].to_numpy(), holdout(history)
 
@@ -43,8 +44,9 @@ def plain_trees(data: Dataset, window: str) -> Predictions:
 
     predictions = {}
     for surface in data.surfaces(window):
-        scores = booster.predict(encode(data.rows(surface).to_pandas()), raw_score=True, num_threads=1)
-        predictions[surface] = Prediction(np.asarray(scores)[None])
+        table, places = blind.table(data.rows(surface), without)
+        scores = booster.predict(encode(table.to_pandas()), raw_score=True, num_threads=1)
+        predictions[surface] = Prediction(np.asarray(scores)[None, places])
     return predictions
 
 

@@ -1,13 +1,14 @@
 """Notices about a dataset's windows and columns, from development rows alone."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from frozen.contracts import Array, Column
+from frozen.contracts import Together
 from frozen.data.cuts import day_of
 from frozen.data.database import Database, one_value
 from frozen.data.layout import declared
@@ -16,11 +17,10 @@ from frozen.data.parquet import attach, side_rows
 from frozen.data.spec import Spec
 from frozen.data.windows import FOLDS
 from frozen.errors import AssayError
-from frozen.scoring.metrics import Lists
 
 SAMPLE_ROWS = 40_000
 SAMPLE_CELLS = 20_000_000
-SUSPICIOUS_AUC = 0.8
+FEW_USERS = 30
 
 
 def check_side_dates(spec: Spec, windows: dict[str, Window]) -> None:
@@ -48,11 +48,19 @@ def window_notices(spec: Spec, windows: dict[str, Window]) -> list[str]:
     return notices
 
 
-def column_notices(db: Database, spec: Spec, out: Path, width: int) -> list[str]:
-    """Side tables that fail to join, and declared columns that look wrong. A row holds `width` numbers."""
+def draw_sample(db: Database, spec: Spec, out: Path, width: int) -> tuple[pa.Table, list[str]]:
+    """Whole lists of development rows with their side columns, and notices on joins that fail.
+
+    A row holds `width` numbers.
+    """
     rows = one_value(db, "SELECT count(*) FROM development")
     thinning = rows // min(SAMPLE_ROWS, SAMPLE_CELLS // width) + 1
-    sample = db.sql(f"FROM development WHERE row_id % {thinning} = 0").to_arrow_table()
+    thinning = (
+        thinning if one_value(db, 'SELECT count(DISTINCT "group") FROM development') > 20 * thinning else 1
+    )
+    sample = db.sql(
+        f'FROM development WHERE "group" % {thinning} = 0 LIMIT {2 * SAMPLE_ROWS}'
+    ).to_arrow_table()
 
     notices = []
     for source, side in spec.sides().items():
@@ -66,15 +74,12 @@ def column_notices(db: Database, spec: Spec, out: Path, width: int) -> list[str]
                 f"Are the ids spelled alike (123 is not 123.0){early}?"
             )
         sample = attach(sample, matched)
+    return sample, notices
 
-    label = sample["label"].to_numpy()
+
+def list_notices(spec: Spec, sample: pa.Table) -> list[str]:
+    notices = []
     for column, header in declared(spec).items():
-        auc = _held_out_auc(_cells(sample, column), label)
-        if auc > SUSPICIOUS_AUC:
-            notices.append(
-                f"Column {header!r} alone predicts the label suspiciously well (AUC {auc:.2f}). "
-                "If it is not known before the impression, take it out of the spec."
-            )
         if column.kind == "list" and pc.max(pc.list_value_length(sample[column.name])).as_py() == 1:
             notices.append(
                 f"The list {header!r} never has more than one item. If its items are separated by something "
@@ -83,23 +88,46 @@ def column_notices(db: Database, spec: Spec, out: Path, width: int) -> list[str]
     return notices
 
 
-def _cells(sample: pa.Table, column: Column) -> Array:
-    """The column cut into cells, each with its own positive rate."""
-    values = sample[column.name]
-    if column.kind in ("list", "text"):
-        return np.array([hash(tuple(items)) for items in values.to_pylist()])
+def together(db: Database, spec: Spec) -> Together:
+    """Whether the clock is fine enough to show a request or, if not, the declared lists are requests."""
+    on_minute, on_tick = (f"avg((_clock % {ms} = 0)::INT)" for ms in (60_000, 5000))
+    if one_value(db, f"SELECT {on_minute} < 0.1 AND {on_tick} < 0.99 FROM log"):
+        return "timestamp"
+    if spec.group in (None, spec.user):
+        return "none"
 
-    x: Array = (pc.list_element(values, 0) if column.kind == "vector" else values).to_numpy()
-    if column.kind == "category":
-        return x
-    if column.kind == "time":
-        x = sample["time"].to_numpy() - x
-    return np.searchsorted(np.sort(x)[:: len(x) // 32 + 1], x)
+    # A request has one time, and shows no item twice.
+    is_request = "min(_clock) = max(_clock) AND count(DISTINCT raw_item) = count(*)"
+    lists = f'SELECT {is_request} AS whole FROM log GROUP BY "group"'
+    return "list" if one_value(db, f"SELECT avg(whole::INT) > 0.98 FROM ({lists})") else "none"
 
 
-def _held_out_auc(cells: Array, label: Array) -> float:
-    """Rates come from every other row and are tested on the rest, or any id would look perfect."""
-    distinct, cell = np.unique(cells, return_inverse=True)
-    positives = np.bincount(cell[::2], label[::2], len(distinct))
-    rate = (positives + label.mean()) / (np.bincount(cell[::2], minlength=len(distinct)) + 1)
-    return Lists(np.zeros_like(cell[1::2]), label[1::2]).evaluate(rate[cell[1::2]]).summary()["GAUC"]
+def resampled(db: Database, spec: Spec) -> Literal["user", "list"]:
+    """Lists, where a few users hold most of them."""
+    if not spec.group:
+        return "user"
+    users = 'SELECT count(DISTINCT "group")::DOUBLE AS lists FROM development GROUP BY "user"'
+    [(effective, lists)] = db.execute(
+        f"SELECT sum(lists) ** 2 / sum(lists ** 2), sum(lists) FROM ({users})"
+    ).fetchall()
+    return "list" if effective < min(FEW_USERS, lists / 2) else "user"
+
+
+def clock_and_unit_notices(spec: Spec, shown: Together, unit: str, valid: Window) -> list[str]:
+    notices = []
+    if shown == "none":
+        notices.append(
+            f"The clock in {spec.time!r} is too coarse to show which rows came together, so a model may "
+            "not use other rows with a row's timestamp. If the log has a request id, declare it as `group`."
+        )
+    if unit == "list":
+        notices.append(
+            f"Few users in {spec.user!r} hold most of the lists, so lists are resampled in place of users. "
+            "Intervals then speak for these users' further lists, and not for other users."
+        )
+    elif not spec.group and valid.lists < FEW_USERS:
+        notices.append(
+            f"Validation has only {valid.lists} users in {spec.user!r}, so intervals are wide and little "
+            "can be confirmed. If the log has a request or session id, declare it as `group`."
+        )
+    return notices

@@ -14,7 +14,16 @@ import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Schema
 from frozen.data.manifest import Manifest, Window
-from frozen.data.parquet import KNOWN_AT, VALID_FROM, attach, numpy, read_span, rows_file, sealed_file
+from frozen.data.parquet import (
+    KNOWN_AT,
+    LOGGED_AT,
+    VALID_FROM,
+    attach,
+    numpy,
+    read_span,
+    rows_file,
+    sealed_file,
+)
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.scoring.metrics import Lists
@@ -41,7 +50,10 @@ class Dataset:
             raise AssayError(
                 f"{path / 'manifest.json'} is missing or damaged. Freeze the log again."
             ) from None
-        self.schema = Schema(tuple(self.manifest.columns), self.manifest.outcomes, self.manifest.time_zone)
+        manifest = self.manifest
+        self.schema = Schema(
+            tuple(manifest.columns), manifest.outcomes, manifest.time_zone, manifest.together, manifest.k
+        )
         self.folds = [name for name in self.manifest.windows if name.startswith("fold")]
 
     def verify(self) -> None:
@@ -77,19 +89,35 @@ class Dataset:
         """The window's labelled lists, or those of the rows in `keep`, ready to measure scores on."""
         truth = self.truth(window)
         return Lists(
-            truth.user[keep],
+            (truth.user if self.manifest.resampled == "user" else truth.group)[keep],
             truth.label[keep],
             truth.group[keep],
             k=self.manifest.k,
             ties=self.manifest.ties,
             row_id=truth.row_id[keep],
+            relevance=min(self._window(window).history_rows / self._window("valid").history_rows, 1) ** 2,
         )
+
+    def identities(self, window: str) -> Array:
+        """A hash of each row's user, item and logged time, by which it is known again in another freeze."""
+        return self._identities(rows_file(window), self._window(window).start, self._window(window).end)
+
+    def development_identities(self) -> Array:
+        return self._identities("development.parquet", None, self._window("test").start)
 
     def ids(self, window: str) -> pa.Table:
         """Each row's id, and its user and item as the log spells them."""
         table = self._span(window, ["row_id", "raw_user", "raw_item"])
         row_id = _ranks(numpy(table["row_id"]))
         return pa.table({"row_id": row_id, "user": table["raw_user"], "item": table["raw_item"]})
+
+    def _identities(self, file: str, start: date | None, end: date) -> Array:
+        names = ["user", "item", LOGGED_AT if self.manifest.time_is == "acted" else "time"]
+        mixed = np.zeros(1, np.uint64)
+        for column in read_span(self.path / file, names, start, end).columns:
+            mixed = (mixed ^ numpy(column).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+            mixed ^= mixed >> np.uint64(32)
+        return mixed
 
     def _window(self, name: str) -> Window:
         return (self.manifest.windows | self.manifest.random_windows)[name]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.data import audit, row_audit
+from frozen.data import audit, row_audit, suspects
 from frozen.data.cuts import between, clock
 from frozen.data.database import MEMORY_MB, Database, connect, one_value, path_literal
 from frozen.data.kinds import Lengths, vector_lengths
@@ -69,7 +69,13 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     files = {name: sha256_file(out / name) for name in names}
 
     width = len(columns) + len(outcomes) + sum(lengths.values()) + 1
-    notices += audit.window_notices(spec, windows) + audit.column_notices(db, spec, out, width)
+    sample, join_notices = audit.draw_sample(db, spec, out, width)
+    suspect_notices = suspects.find(spec, sample)
+    together, resampled = audit.together(db, spec), audit.resampled(db, spec)
+    notices += [*audit.window_notices(spec, windows), *join_notices, *audit.list_notices(spec, sample)]
+    notices += audit.clock_and_unit_notices(spec, together, resampled, windows["valid"])
+    notices += suspect_notices.values()
+    headers = {column.name: header for column, header in columns.items()} | {"time": spec.time}
     unverified = [side.file.name for side in spec.sides().values() if not (side.as_of or side.valid_from)]
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
 
@@ -82,6 +88,9 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         relative_split=spec.is_relative(),
         user_column=spec.user,
         item_column=spec.item,
+        time_column=spec.time,
+        together=together,
+        resampled=resampled,
         baseline_fields=fields,
         has_incumbent=spec.incumbent is not None,
         columns=list(columns),
@@ -94,9 +103,11 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         windows=windows,
         random_windows=random_windows,
         notices=notices,
+        suspects=list(suspect_notices),
+        trusted=[name for name, header in headers.items() if header in spec.trusted],
         unverified=unverified,
         profile=profile(db, spec, windows["valid"], [*columns, *outcomes]),
-        digest=_digest(spec, files, windows),
+        digest=_digest(spec, files, windows, together),
         test_key=_test_key(db, spec, windows["test"], out),
         files=files,
     )
@@ -173,10 +184,10 @@ def _row_groups(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
     yield pending.combine_chunks()
 
 
-def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window]) -> str:
+def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window], together: str) -> str:
     development = {name: sha for name, sha in files.items() if not name.startswith("test")}
     cuts = [(window.start, window.history_end) for window in windows.values()]
-    settings = [spec.k, spec.ties, spec.refit, spec.time_zone, baseline_fields(spec), cuts]
+    settings = [spec.k, spec.ties, spec.refit, spec.time_zone, together, baseline_fields(spec), cuts]
     return hashlib.sha256(json.dumps([development, settings], default=str).encode()).hexdigest()
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
-from frozen.contracts import Column, Kind
+from frozen.contracts import Column, Kind, Together
 from frozen.data.cuts import Moment
 
 
@@ -37,6 +37,8 @@ class Profile(BaseModel):
 
     positive_rate: float
     columns: dict[str, ColumnProfile]
+    cold: dict[str, float]
+    """The shares of validation's rows whose `user`, and whose `item`, history lacks."""
 
 
 class Manifest(BaseModel):
@@ -46,6 +48,9 @@ class Manifest(BaseModel):
     description: str | None
     time_is: Literal["shown", "acted"]
     time_zone: str
+    together: Together
+    resampled: Literal["user", "list"]
+    """The unit that intervals take to be independent."""
     relative_split: bool
     k: int
     ties: Literal["average", "row_order"]
@@ -53,6 +58,7 @@ class Manifest(BaseModel):
     published_valid: float | None
     user_column: str
     item_column: str
+    time_column: str
     baseline_fields: list[str]
     has_incumbent: bool
     columns: list[Column]
@@ -68,6 +74,9 @@ class Manifest(BaseModel):
     random_windows: dict[str, Window]
     """valid-random and test-random, where a random-exposure log has rows on those days."""
     notices: list[str]
+    suspects: list[str]
+    """Columns that may hold an outcome, by their names in the blocks. The clock is `time`."""
+    trusted: list[str]
     unverified: list[str]
     """Side tables that do not say when they were taken."""
     profile: Profile
@@ -76,6 +85,10 @@ class Manifest(BaseModel):
     test_key: str
     """Of the test rows' user, item and time, in whatever order the log lists them."""
     files: dict[str, str]
+
+    def header(self, name: str) -> str:
+        """What the spec calls a declared column, or the clock."""
+        return self.time_column if name == "time" else self.headers[name]
 
     @computed_field  # type: ignore[prop-decorator]
     @property

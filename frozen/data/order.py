@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from frozen.contracts import Column
 from frozen.data.kinds import hashed
 from frozen.data.layout import declared
-from frozen.data.parquet import KNOWN_AT
+from frozen.data.parquet import KNOWN_AT, LOGGED_AT
 from frozen.data.spec import Spec
 
 # Ties in time are broken by fixed hashes, so an export that lists positives first gives nothing away.
@@ -61,7 +61,9 @@ def _without_pauses(rows: str, has_lists: bool) -> str:
     The rows of a declared list are one step, since the order of the actions on it is an outcome too.
     """
     step_began = 'min(time) OVER (PARTITION BY day, "group")' if has_lists else "time"
-    in_order = '_step, "group"' if has_lists else f"_step, {TIE_BREAK}"
+    # On a coarse clock, nothing says which of two rows came first, so they must stay tied.
+    tie_break = f"CASE WHEN _step % {MINUTE_MS} <> 0 THEN row({TIE_BREAK}) END"
+    in_order = '_step, "group"' if has_lists else f"_step, {tie_break}"
     same_day, same_session = 'PARTITION BY "user", day', 'PARTITION BY "user", day, _session'
 
     pause = f"_step - lag(_step) OVER ({same_day} ORDER BY _step)"
@@ -75,9 +77,9 @@ def _without_pauses(rows: str, has_lists: bool) -> str:
     )
     known_at = f"coalesce({last_step}, _session // {MINUTE_MS} * {MINUTE_MS}) AS {KNOWN_AT}"
 
+    more = f"{known_at}, time AS {LOGGED_AT}"
+
     rows = f"SELECT *, {step_began} AS _step FROM ({rows})"
     rows = f"SELECT *, {begins} AS _begins FROM ({rows})"
     rows = f"SELECT *, max(_begins) OVER ({same_day} ORDER BY _step) AS _session FROM ({rows})"
-    return (
-        f"SELECT * EXCLUDE (_step, _begins, _session) REPLACE ({blurred} AS time), {known_at} FROM ({rows})"
-    )
+    return f"SELECT * EXCLUDE (_step, _begins, _session) REPLACE ({blurred} AS time), {more} FROM ({rows})"

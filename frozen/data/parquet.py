@@ -14,6 +14,8 @@ from frozen.data.cuts import clock, tick
 VALID_FROM = "_valid_from"
 KNOWN_AT = "_known_at"
 """With `time_is: acted`, the moment as of which a row is joined. Blocks never get it."""
+LOGGED_AT = "_logged_at"
+"""With `time_is: acted`, the time in the file, by which a look remembers the row."""
 
 
 def rows_file(window: str) -> str:
@@ -72,4 +74,7 @@ def numpy(column: pa.ChunkedArray) -> Array:
 
 
 def arrow(values: Array) -> pa.Array:
+    if values.dtype == bool:
+        bits = np.packbits(values, bitorder="little")
+        return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(bits)])
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])

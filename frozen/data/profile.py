@@ -29,7 +29,12 @@ def profile(db: Database, spec: Spec, valid: Window, columns: list[Column]) -> P
 
     positives = one_value(db, f"SELECT sum(label) FROM {history}")
     in_order = {column.name: found[column.name] for column in columns}
-    return Profile(positive_rate=positives / valid.history_rows, columns=in_order)
+    coming = f"development WHERE {between(valid.start, valid.end)}"
+    cold = {
+        key: one_value(db, f'SELECT avg(("{key}" NOT IN (SELECT "{key}" FROM {history}))::INT) FROM {coming}')
+        for key in ("user", "item")
+    }
+    return Profile(positive_rate=positives / valid.history_rows, columns=in_order, cold=cold)
 
 
 def _profile_columns(db: Database, table: str, columns: list[Column], rows: int) -> dict[str, ColumnProfile]:

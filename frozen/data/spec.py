@@ -150,6 +150,8 @@ class Spec(Reading):
     k: int = Field(5, ge=1, le=1000)
     ties: Literal["average", "row_order"] = "average"
     refit: bool = True
+    trusted: list[str] = []
+    """Declared columns, or the time column, that a person has audited."""
     incumbent: str | None = None
     random_log: Paths = []
     baseline_fields: list[str] | None = Field(None, min_length=1)
@@ -187,6 +189,14 @@ class Spec(Reading):
                 raise ValueError(f"{column!r} is the {role}, so it cannot also be a key or context column")
         if self.incumbent == self.label.column:
             raise ValueError(f"{self.incumbent!r} cannot be both the label and the incumbent")
+
+        auditable = {
+            self.time,
+            *self.context,
+            *(name for side in self.sides().values() for name in side.columns),
+        }
+        for name in sorted({*self.trusted} - auditable):
+            raise ValueError(f"trusted: {name!r} is neither a declared column nor the time column")
         return self
 
     def cuts(self) -> list[date | Back]:

@@ -1,8 +1,13 @@
 """Jobs as the rest of Assay opens them: where there is no sandbox, the shipped blocks may still run."""
 
+from pathlib import Path
+
+import pyarrow as pa
+
 from frozen.candidate import Candidate
-from frozen.contracts import Schema
+from frozen.contracts import Array, Schema
 from frozen.guard import pins
+from frozen.guard.lookahead import Scorer
 from frozen.params import Runner
 from frozen.runner import machine
 from frozen.runner.job import Job
@@ -11,6 +16,19 @@ from frozen.runner.job import Job
 def open_job(candidate: Candidate, schema: Schema, runner: Runner, log_rows: int) -> Job:
     """A job for this candidate, to use in a `with` statement."""
     return Job(candidate, schema, _trusting_shipped(candidate, runner), log_rows)
+
+
+def scorer(state: Path, candidate: Candidate, schema: Schema, runner: Runner, log_rows: int) -> Scorer:
+    """A function that scores tables with the fitted models in `state`, in one job for each call."""
+
+    def score(tables: list[pa.Table]) -> list[Array]:
+        with open_job(candidate, schema, runner, log_rows) as job:
+            steps = [job.score(state, table) for table in tables]
+            if steps:
+                job.run()
+            return [step.prediction().scores for step in steps]
+
+    return score
 
 
 def check_machine(candidate: Candidate, runner: Runner) -> None:

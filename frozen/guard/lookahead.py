@@ -4,54 +4,111 @@ Isolation cannot stop this leak: the time of a user's next impression is in the 
 it nearly gives away the watch time of this one.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 
 from frozen.candidate import Candidate
-from frozen.contracts import Array
-from frozen.data.parquet import numpy
+from frozen.contracts import Array, Together
+from frozen.data.parquet import arrow, numpy
+from frozen.guard.cuts import Cuts
 from frozen.refusal import Refused, Verdict
 from frozen.scoring.prediction import Prediction
 
 ROUNDING = 1e-3
 """As a share of the spread of scores within a list. float32 batches differ by far less."""
-CUTS = ((0.05, 0.4, 0.02), (0.85, 1.0, 0.4))
-"""Where in the rows each cut may fall, and among what share of the shortest pauses there."""
+SEARCHED_ROWS = 50_000
+SUSPECTS = 3
+"""For each kind of pass, how many of the rows that moved most get a true cut."""
+TIES = {
+    "timestamp": "",
+    "list": ". This log's clock is coarse, so other lists' rows with the same timestamp count as later",
+    "none": ". This log's clock is coarse, so rows with the same timestamp count as later",
+}
+
+Scorer = Callable[[list[pa.Table]], list[Array]]
+"""The fitted model's scores for each table."""
 
 
-def prefixes(rows: pa.Table, candidate: Candidate) -> list[pa.Table]:
-    """The rows up to each cut. Rows that share a timestamp stay together.
+class Probe:
+    """Its cuts are drawn from the candidate's hash: repeatable, yet not known to whoever writes the code."""
 
-    A cut falls in a short pause of some user, so that it splits a session. It is drawn from the
-    candidate's hash: repeatable, yet not known to whoever writes the code.
-    """
-    time = numpy(rows["time"])
-    pause = _pauses(numpy(rows["user"]), time)
-    rng = np.random.default_rng([int(candidate.hash, 16), len(time)])
+    def __init__(self, rows: pa.Table, together: Together, candidate: Candidate) -> None:
+        self._rows, self._together = rows, together
+        self._rng = np.random.default_rng([int(candidate.hash, 16), len(rows)])
+        self._cuts = Cuts(rows, together, self._rng)
+        self._kept = self._cuts.early_and_late()
 
-    cuts = set()
-    for low, high, share in CUTS:
-        start = int(low * len(time))
-        zone = pause[start : int(high * len(time)) + 1]
-        count = int(share * np.isfinite(zone).sum()) + 1
-        shortest = np.argsort(zone, kind="stable")[:count]
-        last = start + rng.choice(shortest)
-        cuts.add(int(np.searchsorted(time, time[last], side="right")))
-    return [rows.slice(0, cut) for cut in sorted(cuts) if cut < len(time)]
+    def tables(self) -> list[pa.Table]:
+        """The rows as they stood at an early moment and at a late one."""
+        return [self._rows.filter(arrow(keep)) for keep in self._kept]
+
+    def check(self, whole: Prediction, parts: list[Prediction]) -> None:
+        """Raise `Refused` if the scores of `tables` differ from those that the whole gave their rows."""
+        self._compare(whole.scores, self._kept, [part.scores for part in parts])
+
+    def search(self, whole: Prediction, score: Scorer) -> None:
+        """Raise `Refused` for look-ahead that touches too few rows for two cuts to meet it.
+
+        A pass cuts every user at a different moment. That may also move an honest score, such as one
+        that counts other users' earlier rows, so a true cut settles each suspect.
+        """
+        length = self._cuts.length_near(SEARCHED_ROWS)
+        rows, scores = self._rows.slice(0, length), whole.scores[:length]
+        cuts = Cuts(rows, self._together, self._rng)
+        limit = tolerance(whole.scores, numpy(self._rows["group"]))
+
+        suspects: list[int] = []
+        for change in _changes(rows, scores, cuts, score):
+            suspects += [row for row in np.argsort(-change)[:SUSPECTS] if change[row] > limit]
+
+        kept = [self._cuts.at(row) for row in dict.fromkeys(suspects)]
+        if kept:
+            self._compare(whole.scores, kept, score([self._rows.filter(arrow(keep)) for keep in kept]))
+
+    def _compare(self, whole: Array, kept: list[Array], parts: list[Array]) -> None:
+        limit = tolerance(whole, numpy(self._rows["group"]))
+        for keep, part in zip(kept, parts, strict=True):
+            moved = int((np.abs(part - whole[keep]) > limit).sum())
+            if moved:
+                raise Refused(
+                    Verdict.LEAK,
+                    f"look-ahead: {moved} scores changed when later rows were dropped. A row may use history "
+                    "and earlier rows only: no next impression, list size, or statistic over all rows to "
+                    f"score{TIES[self._together]}",
+                )
 
 
-def check(rows: pa.Table, whole: Prediction, parts: list[Prediction]) -> None:
-    """Raise `Refused` if the scores of any prefix differ from those that the whole gave its rows."""
-    limit = tolerance(whole.scores, numpy(rows["group"]))
-    for part in parts:
-        change = np.abs(part.scores - whole.scores[: len(part.scores)])
-        moved = int((change > limit).sum())
-        if moved:
-            raise Refused(
-                Verdict.LEAK,
-                f"look-ahead: {moved} scores changed when later rows were dropped. A row may use history "
-                "and earlier rows only: no next impression, list size, or statistic over all rows to score",
-            )
+def _changes(rows: pa.Table, scores: Array, cuts: Cuts, score: Scorer) -> Iterator[Array]:
+    """For each kind of pass, the most that each row's score moved while the row was before its cut."""
+    dropped = cuts.passes("visit")
+    parts = score([rows.filter(arrow(keep)) for keep in dropped])
+    yield _largest(scores, dropped, parts)
+
+    # Rows that are handed to a stranger still count for their items, so honest scores seldom move.
+    for unit, ids in (("user", ["user", "group"]), ("group", ["group"])):
+        passes = cuts.passes(unit)
+        with suppress(Refused):  # on a log with no new users, an honest model need not handle one
+            parts = score([_disown(rows, ~keep, ids) for keep in passes])
+            yield _largest(scores, passes, [part[keep] for part, keep in zip(parts, passes, strict=True)])
+
+
+def _disown(rows: pa.Table, chosen: Array, ids: list[str]) -> pa.Table:
+    for name in ids:
+        values = numpy(rows[name])
+        rows = rows.set_column(
+            rows.schema.get_field_index(name), name, arrow(np.where(chosen, ~values, values))
+        )
+    return rows
+
+
+def _largest(scores: Array, kept: list[Array], parts: list[Array]) -> Array:
+    change = np.zeros(len(scores))
+    for keep, part in zip(kept, parts, strict=True):
+        change[keep] = np.maximum(change[keep], np.abs(part - scores[keep]))
+    return change
 
 
 def tolerance(scores: Array, group: Array) -> float:
@@ -70,13 +127,3 @@ def tolerance(scores: Array, group: Array) -> float:
     if not len(spreads):
         return float(floor)
     return float(floor + ROUNDING * np.quantile(spreads, 0.25))
-
-
-def _pauses(user: Array, time: Array) -> Array:
-    """The time from each row to its user's next. Infinite where no cut could part the two."""
-    order = np.argsort(user, kind="stable")
-    same_user = np.diff(user[order]) == 0
-    pause = np.full(len(time), np.inf)
-    pause[order[:-1]] = np.where(same_user, np.diff(time[order]), np.inf)
-    pause[pause == 0] = np.inf
-    return pause

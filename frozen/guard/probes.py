@@ -35,7 +35,8 @@ def trial(candidate: Candidate, data: Dataset, runner: Runner) -> Trial:
 
     with open_job(candidate, data.schema, one_seed, data.manifest.rows) as job:
         fit = job.fit(history, inspect=True)
-        prefixes = [job.score(fit.state, prefix) for prefix in lookahead.prefixes(rows, candidate)]
+        probe = lookahead.Probe(rows, data.schema.together, candidate)
+        prefixes = [job.score(fit.state, prefix) for prefix in probe.tables()]
         scored = job.score(fit.state, rows, inspect=True)
         second_fit = job.fit(history)
         scored_again = job.score(second_fit.state, rows)
@@ -47,7 +48,7 @@ def trial(candidate: Candidate, data: Dataset, runner: Runner) -> Trial:
         x = scored.features()
 
         _check_repeatable(prediction, scored_again.prediction(), numpy(rows["group"]))
-        lookahead.check(rows, prediction, [prefix.prediction() for prefix in prefixes])
+        probe.check(prediction, [prefix.prediction() for prefix in prefixes])
         _check_user_level(fit.report().user_level, x, numpy(rows["user"]))
 
         warnings = _own_label(trained, altered_fit.features(), flipped)

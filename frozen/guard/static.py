@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from frozen.candidate import Candidate
 from frozen.contracts import SIGNATURES, Schema
 from frozen.refusal import Refused, Verdict
+from frozen.runner.seeding import seeds_in
 
 IMPORTS = (
     *("numpy", "pandas", "scipy", "torch", "lightgbm", "frozen.contracts", "frozen.kit"),
@@ -23,8 +24,6 @@ _ACCESS = re.compile(
     r"|tofile|memmap|save|savez|savetxt|save_model|DataSource|ctypeslib|hub|distributed|multiprocessing"
     r"|cpp_extension|f_back|f_globals|f_locals|gi_frame|tb_frame"
 )
-_SEEDERS = {"default_rng", "RandomState", "manual_seed", "seed"}
-_SEED_KEY = re.compile(r"(\w+_)?seed|random_state")
 _DUNDERS = {"__init__", "__name__", "__call__"}
 
 Finding = tuple[Verdict, ast.AST | None, str]
@@ -32,11 +31,10 @@ Finding = tuple[Verdict, ast.AST | None, str]
 
 def check(candidate: Candidate, schema: Schema) -> None:
     """Raise `Refused` with the first few problems in the blocks. One leak among them makes it a leak."""
-    outcomes = {"label", *schema.outcomes}
     verdicts = set()
     problems = []
     for block, source in candidate.blocks.items():
-        for verdict, node, why in _findings(block, source, outcomes):
+        for verdict, node, why in _findings(block, source, schema):
             place = f" line {node.lineno}" if isinstance(node, ast.stmt | ast.expr) else ""
             verdicts.add(verdict)
             problems.append(f"{block}.py{place}: {why}")
@@ -47,7 +45,7 @@ def check(candidate: Candidate, schema: Schema) -> None:
         raise Refused(verdict, "\n".join(distinct[:6]))
 
 
-def _findings(block: str, source: str, outcomes: set[str]) -> Iterator[Finding]:
+def _findings(block: str, source: str, schema: Schema) -> Iterator[Finding]:
     if len(source.encode()) > MAX_BLOCK_BYTES:
         yield Verdict.INVALID, None, f"a block may have at most {MAX_BLOCK_BYTES:,} bytes"
         return
@@ -62,10 +60,10 @@ def _findings(block: str, source: str, outcomes: set[str]) -> Iterator[Finding]:
     yield from _signature(block, tree)
     for node in ast.walk(tree):
         yield from _imports(node)
-        yield from _access(node)
+        yield from _access(node, {*schema.names(), *schema.outcomes})
         yield from _seeding(node)
     for function in _transforms(tree):
-        yield from _outcomes(function, outcomes)
+        yield from _outcomes(function, {"label", *schema.outcomes})
 
 
 def _signature(block: str, tree: ast.Module) -> Iterator[Finding]:
@@ -88,7 +86,7 @@ def _imports(node: ast.AST) -> Iterator[Finding]:
             yield Verdict.INVALID, node, f"`{name}` may not be imported; allowed are {', '.join(IMPORTS)}"
 
 
-def _access(node: ast.AST) -> Iterator[Finding]:
+def _access(node: ast.AST, columns: set[str]) -> Iterator[Finding]:
     if not isinstance(node, ast.Name | ast.Attribute):
         return
 
@@ -99,7 +97,7 @@ def _access(node: ast.AST) -> Iterator[Finding]:
     if isinstance(node, ast.Name):
         if name in _BUILTINS:
             yield Verdict.LEAK, node, f"`{name}` is file access or dynamic code; write the logic out"
-    elif _reaches_outside(name):
+    elif _reaches_outside(name) and name not in columns:
         why = f"`.{name}` is file, process or network access; all data is in the arguments"
         yield Verdict.LEAK, node, why
     elif ast.unparse(node) == "ctx.params":
@@ -111,25 +109,9 @@ def _reaches_outside(name: str) -> bool:
 
 
 def _seeding(node: ast.AST) -> Iterator[Finding]:
-    seeds = _seeds(node)
+    seeds = seeds_in(node)
     if any(isinstance(seed, ast.Constant) or "param(" in ast.unparse(seed) for seed in seeds):
         yield Verdict.INVALID, node, "seeds belong to the harness: seed from ctx.seed"
-
-
-def _seeds(node: ast.AST) -> list[ast.expr]:
-    """The expressions that a dict or a call gives as seeds."""
-    if isinstance(node, ast.Dict):
-        keys = [str(key.value) if isinstance(key, ast.Constant) else "" for key in node.keys]
-        return [value for key, value in zip(keys, node.values, strict=True) if _SEED_KEY.fullmatch(key)]
-    if not isinstance(node, ast.Call):
-        return []
-
-    seeds = [word.value for word in node.keywords if _SEED_KEY.fullmatch(word.arg or "")]
-    called = ast.unparse(node.func).rpartition(".")[2]
-    if called in _SEEDERS:
-        # With no seed at all it would draw one from the system, as it does with None.
-        return [*seeds, *node.args] or [ast.Constant(None)]
-    return seeds
 
 
 def _transforms(tree: ast.Module) -> Iterator[ast.FunctionDef | ast.Lambda]:

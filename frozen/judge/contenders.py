@@ -6,10 +6,13 @@ from frozen import paths
 from frozen.candidate import Candidate
 from frozen.data.dataset import Dataset
 from frozen.errors import AssayError
+from frozen.judge import ledgers
 from frozen.params import BASELINE, INCUMBENT, POPULARITY, Runner
+from frozen.refusal import Refused
 from frozen.scoring.prediction import Prediction, Predictions
 from frozen.training import shelf
 from frozen.training.cache import PredictionCache
+from frozen.training.executor import Fitted, Order, try_all
 from frozen.training.retrain import retrain
 from frozen.training.score_files import load_predictions
 
@@ -33,16 +36,29 @@ class Contenders:
         if name in (BASELINE, POPULARITY):
             return load_predictions(self._baselines / name, surfaces)
 
-        if self.cache.is_quarantined(name):
+        if self.is_quarantined(name):
             raise AssayError(f"{name} is quarantined, so it can be neither a control nor a member")
         missing = self.cache.missing(name, surfaces)
         if missing:
             candidate = shelf.find(name)
-            self.add(candidate, retrain(candidate, missing, self.data, self.runner))
+            self.add(candidate, self._retrain(candidate, missing))
         return self.cache.get(name, surfaces)
+
+    def is_quarantined(self, name: str) -> bool:
+        """The cache has the latest word. Once it is deleted, the ledgers remember."""
+        if self.cache.is_quarantined(name):
+            return True
+        is_accepted = not self.cache.missing(name, ["valid"])
+        return not is_accepted and ledgers.is_quarantined(paths.home(), self.data.manifest.digest, name)
+
+    def fit(self, orders: list[Order]) -> list[Fitted | Refused]:
+        return try_all(orders, self.data, self.runner)
 
     def predict_one(self, name: str, surface: str) -> Prediction:
         return self.predict(name, [surface])[surface]
+
+    def _retrain(self, candidate: Candidate, surfaces: list[str]) -> Predictions:
+        return retrain(candidate, surfaces, self.data, self.runner)
 
     def _incumbent(self, surfaces: list[str]) -> Predictions:
         logged = {surface: self.data.truth(surface).incumbent for surface in surfaces}

@@ -29,9 +29,9 @@ def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Po
 
 
 def fuse(data: Dataset, blend: Blend, members: dict[str, Predictions]) -> Predictions:
-    """The blend's predictions for validation and test."""
+    """The blend's predictions for the surfaces that its members have."""
     fused = {}
-    for surface in data.surfaces("valid") + data.surfaces("test"):
+    for surface in members[next(iter(blend.members))]:
         group = data.rows(surface, ["group"])["group"].to_numpy()
         parts = {name: members[name][surface] for name in blend.members}
         fused[surface] = _fuse_surface(blend, parts, group)

@@ -1,7 +1,10 @@
 """final.json: the portfolio beside every rival, on validation and, once, on test."""
 
+from collections.abc import Iterable
+
 from pydantic import BaseModel
 
+from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.judge.contenders import Contenders
 from frozen.judge.portfolio import Portfolio
@@ -9,7 +12,7 @@ from frozen.params import BASELINE, INCUMBENT, POPULARITY
 from frozen.paths import SEALED
 from frozen.runner.untrusted import Finding
 from frozen.scoring.bootstrap import Comparison, Measurements, compare
-from frozen.scoring.measure import measure
+from frozen.scoring.measure import Measured, measure
 from frozen.scoring.prediction import Prediction, Predictions
 
 FORMAT = 1
@@ -42,12 +45,16 @@ class Final(BaseModel):
     random_gains: dict[str, Comparison] = {}
     portfolio: Portfolio
     dropped: dict[str, str] = {}
-    """Candidates that failed on the test rows, and why."""
+    """Candidates that failed on the test rows or are quarantined, and why."""
     split: dict[str, str] = {}
     """Where validation and the test window begin, and where that ends."""
     notices: list[str] = []
     findings: list[Finding] = []
     """What the portfolio's members found in the history that they were fitted on."""
+    without: dict[str, dict[str, Comparison]] = {}
+    """`gains` again, by the header of each suspect column or clock, for the portfolio fitted without it."""
+    seen_before: float = 0
+    """The share of the test rows that earlier looks had scored."""
 
     def shown(self) -> str | float:
         """The `test` metric in `dvc exp show`."""
@@ -77,26 +84,23 @@ def visible_surfaces(data: Dataset, look: int | None) -> list[str]:
 
 
 def tabulate(
-    data: Dataset, models: dict[str, Predictions], portfolio: Portfolio, look: int | None, submission: str
+    data: Dataset,
+    models: dict[str, Predictions],
+    portfolio: Portfolio,
+    look: int | None,
+    submission: str,
+    left_out: dict[str, Array],
 ) -> Final:
-    """The figures of `models`, among which the portfolio is named "final"."""
-    lists = {surface: data.lists(surface) for surface in visible_surfaces(data, look)}
-    measured: dict[str, Measurements] = {}
-    for name, predictions in models.items():
-        measured[name] = {surface: measure(lists[surface], predictions[surface]) for surface in lists}
+    """The figures of `models`, among which the portfolio is named "final". `left_out` masks rows."""
+    by_surface = {
+        surface: _measure(data, surface, models, left_out) for surface in visible_surfaces(data, look)
+    }
+    measured = {name: {surface: found[name] for surface, found in by_surface.items()} for name in models}
 
     rows = {name: _row(found, data.manifest.k) for name, found in measured.items()}
     rows["final"].valid = portfolio.cross_validated
     for row in rows.values():
         row.shift = row.test["primary"] - row.valid["primary"] if row.test else None
-
-    others = [name for name in models if name not in (BASELINE, "final")]
-
-    def gains(surface: str) -> dict[str, Comparison]:
-        if surface not in lists:
-            return {}
-        ours = {surface: measured["final"][surface]}
-        return compare(ours, {name: measured[name] for name in others})
 
     valid, test = data.manifest.windows["valid"], data.manifest.windows["test"]
     return Final(
@@ -106,13 +110,40 @@ def tabulate(
         submission=submission,
         baseline=rows[BASELINE],
         final=rows["final"],
-        others={name: rows[name] for name in others},
-        gains=gains("test"),
-        random_gains=gains("test-random"),
+        others={name: rows[name] for name in _others(models)},
+        gains=_gains("test", by_surface.get("test")),
+        random_gains=_gains("test-random", by_surface.get("test-random")),
         portfolio=portfolio,
         split={"valid": str(valid.start), "test": str(test.start), "end": str(test.end)},
         notices=data.manifest.notices,
     )
+
+
+def gains(
+    data: Dataset, surface: str, models: dict[str, Predictions], left_out: dict[str, Array]
+) -> dict[str, Comparison]:
+    """The gain of "final" over each other model."""
+    return _gains(surface, _measure(data, surface, models, left_out))
+
+
+def _measure(
+    data: Dataset, surface: str, models: dict[str, Predictions], left_out: dict[str, Array]
+) -> dict[str, Measured]:
+    keep = ~left_out[surface] if surface in left_out else slice(None)
+    lists = data.lists(surface, keep)
+    return {name: measure(lists, predictions[surface].take(keep)) for name, predictions in models.items()}
+
+
+def _gains(surface: str, measured: dict[str, Measured] | None) -> dict[str, Comparison]:
+    if measured is None:
+        return {}
+    return compare(
+        {surface: measured["final"]}, {name: {surface: measured[name]} for name in _others(measured)}
+    )
+
+
+def _others(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name not in (BASELINE, "final")]
 
 
 def _row(measured: Measurements, k: int) -> Row:

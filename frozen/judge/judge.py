@@ -1,15 +1,14 @@
 """Judge one candidate's predictions against the control's."""
 
 from frozen.candidate import Candidate
-from frozen.guard import pins
-from frozen.judge import verdict
+from frozen.judge import jumps, verdict
 from frozen.judge.contenders import Contenders
 from frozen.judge.judgement import Judgement
 from frozen.judge.slices import by_slice
-from frozen.params import BASELINE, INCUMBENT, POPULARITY, Params
+from frozen.params import BASELINE, INCUMBENT, Judge, Params
 from frozen.refusal import Refusal, Verdict
 from frozen.scoring.bootstrap import Comparison, Measurements, compare
-from frozen.scoring.measure import Measured, measure
+from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction, Predictions
 from frozen.training.status import Status
@@ -23,13 +22,15 @@ def judge(
     data, settings = contenders.data, params.judge
     lists = {window: data.lists(window) for window in (*data.folds, "valid") if window in predictions}
     ours = _measure_all(lists, predictions)
-    rivals = _measure_rivals(lists, contenders, settings.control)
+    rivals = _measure_rivals(lists, contenders, settings)
+    if verdict.identical(ours["valid"], rivals["control"]["valid"]):
+        reason = "it ranks every validation list as the control does"
+        return Judgement.refused(status, Refusal(verdict=Verdict.NO_OP, reason=reason))
 
-    max_jump = settings.max_jump or verdict.MAX_JUMP["shipped" if pins.is_shipped(candidate) else "new"]
-    refusal = _refusal(ours["valid"], rivals, lists["valid"], contenders, max_jump)
+    jump = jumps.find(candidate, predictions["valid"], contenders, settings.control, settings.max_jump)
+    refusal = jump.refusal() if jump else None
     if refusal:
-        if refusal.quarantined:
-            contenders.cache.quarantine(candidate.hash)
+        contenders.cache.quarantine(candidate.hash)
         return Judgement.refused(status, refusal)
 
     against = compare(ours, rivals)
@@ -39,6 +40,7 @@ def judge(
         verdict=verdict.decide(against["control"]),
         valid=ours["valid"].summary(data.manifest.k),
         against=against,
+        notices=jump.notices(data.manifest) if jump else [],
         came_true=verdict.came_true(params.experiment.prediction, against["control"], slices),
         slices=slices,
         predictions={surface: prediction.hash for surface, prediction in predictions.items()},
@@ -51,7 +53,7 @@ def judge(
     elif settings.select_on == "validation":
         result.transfer = against[BASELINE].windows["valid"]
     else:
-        result.transfer = verdict.transfer(against[BASELINE], settings.tried)
+        result.transfer = verdict.transfer(against[BASELINE])
 
     if RANDOM in predictions:
         result.random_exposure = _on_random_rows(predictions[RANDOM], contenders, settings.control)
@@ -62,27 +64,17 @@ def _measure_all(lists: dict[str, Lists], predictions: Predictions) -> Measureme
     return {window: measure(lists[window], predictions[window]) for window in lists}
 
 
-def _measure_rivals(lists: dict[str, Lists], contenders: Contenders, control: str) -> dict[str, Measurements]:
+def _measure_rivals(
+    lists: dict[str, Lists], contenders: Contenders, settings: Judge
+) -> dict[str, Measurements]:
     """By role. The control is often the baseline, which is then measured once."""
-    names = {"control": control, BASELINE: BASELINE}
+    names = {"control": settings.control, BASELINE: BASELINE}
+    if settings.champion:
+        names["champion"] = settings.champion
     if contenders.data.manifest.has_incumbent:
         names[INCUMBENT] = INCUMBENT
     by_name = {name: _measure_all(lists, contenders.predict(name, [*lists])) for name in {*names.values()}}
     return {role: by_name[name] for role, name in names.items()}
-
-
-def _refusal(
-    ours: Measured, rivals: dict[str, Measurements], valid: Lists, contenders: Contenders, max_jump: float
-) -> Refusal | None:
-    """What validation alone rules out: a change that changes nothing, and one too good to be true."""
-    if verdict.identical(ours, rivals["control"]["valid"]):
-        return Refusal(verdict=Verdict.NO_OP, reason="it ranks every validation list as the control does")
-
-    known = [rival["valid"] for rival in rivals.values()]
-    known.append(measure(valid, contenders.predict_one(POPULARITY, "valid")))
-    best_known = max(known, key=lambda measured: measured.primary)
-    oracle = valid.evaluate(valid.label).primary
-    return verdict.implausible(ours, best_known, oracle, max_jump)
 
 
 def _on_random_rows(prediction: Prediction, contenders: Contenders, control: str) -> Comparison:

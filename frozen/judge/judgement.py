@@ -23,11 +23,13 @@ class Judgement(BaseModel):
     retry: bool = False
     quarantined: bool = False
     warnings: list[str] = []
+    notices: list[str] = []
+    """Doubts about the data that this candidate's gain raised."""
     curve: list[float] = []
     findings: int = 0
     valid: dict[str, float] = {}
     against: dict[str, Comparison] = {}
-    """The gain over `control`, `baseline` and, where the spec names one, `incumbent`."""
+    """The gain over `control`, `baseline` and, where they are named, `champion` and `incumbent`."""
     random_exposure: Comparison | None = None
     transfer: float | None = None
     """What champions are chosen on. None for a candidate that cannot be one."""
@@ -46,6 +48,8 @@ class Judgement(BaseModel):
             shown["primary"] = round(self.valid["primary"], 6)
             shown["gain"] = self.against["control"].gain
             shown["p_gain"] = self.against["control"].p_gain
+        if "champion" in self.against:
+            shown["over_champion"] = self.against["champion"].gain
         shown["candidate"] = self.candidate
         return shown
 

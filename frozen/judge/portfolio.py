@@ -16,6 +16,8 @@ USER_FOLDS = 5
 MAX_MEMBERS, MIN_WEIGHT = 6, 0.05
 PAIRS_PER_POSITIVE, MAX_PAIRS = 3, 150_000
 RIDGE = 0.01
+CLEAR_OF_CHANCE = 2.5
+"""In standard errors."""
 
 
 class Member(BaseModel):
@@ -59,8 +61,8 @@ def select(windows: dict[str, Lists], scores: dict[str, dict[str, Array]], fusio
         columns = [_prepare(scores[name][window], lists.index, fusion, scales[name]) for name in names]
         inputs[window] = np.column_stack(columns)
 
-    gaps, pair_user = _pair_gaps(windows, inputs)
-    weights = _weights(gaps)
+    gaps, relevance, pair_user = _pair_gaps(windows, inputs)
+    weights = _weights(gaps, relevance)
     blended = valid.evaluate(inputs["valid"] @ weights)
 
     members = {}
@@ -75,7 +77,8 @@ def select(windows: dict[str, Lists], scores: dict[str, dict[str, Array]], fusio
         )
 
     # Each user is scored by weights that were fitted on the other folds of users.
-    held_out = np.stack([_weights(gaps[pair_user % USER_FOLDS != fold]) for fold in range(USER_FOLDS)])
+    others = [pair_user % USER_FOLDS != fold for fold in range(USER_FOLDS)]
+    held_out = np.stack([_weights(gaps[pairs], relevance[pairs]) for pairs in others])
     fair_scores = (inputs["valid"] * held_out[valid.user % USER_FOLDS]).sum(axis=1)
 
     return Portfolio(
@@ -94,15 +97,16 @@ def equal_weights(valid: dict[str, Array], group: Array) -> Blend:
     return Blend(fusion="score", members=members)
 
 
-def _pair_gaps(windows: dict[str, Lists], inputs: dict[str, Array]) -> tuple[Array, Array]:
-    """For sampled pairs, each candidate's score of the positive less that of the negative; and the user."""
+def _pair_gaps(windows: dict[str, Lists], inputs: dict[str, Array]) -> tuple[Array, Array, Array]:
+    """For sampled pairs: each candidate's lead of the positive over the negative, a weight, and the user."""
     rng = np.random.default_rng(0)
-    gaps, users = [], []
+    gaps, relevance, users = [], [], []
     for window, lists in windows.items():
         positive, negative = _pairs(lists, rng)
         gaps.append(inputs[window][positive] - inputs[window][negative])
+        relevance.append(np.full(len(positive), lists.relevance))
         users.append(lists.user[positive])
-    return np.concatenate(gaps), np.concatenate(users)
+    return np.concatenate(gaps), np.concatenate(relevance), np.concatenate(users)
 
 
 def _pairs(lists: Lists, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -120,12 +124,12 @@ def _pairs(lists: Lists, rng: np.random.Generator) -> tuple[Array, Array]:
     return positive, negative[drawn]
 
 
-def _weights(gaps: Array) -> Array:
+def _weights(gaps: Array, relevance: Array) -> Array:
     """Fit, drop the least useful candidate, and fit again until only useful ones are left."""
-    kept = np.arange(gaps.shape[1])
+    kept = _better_than_chance(gaps, relevance)
     fitted = np.zeros(len(kept))
     while len(kept) > 1:
-        fitted = _logistic(gaps[:, kept], fitted)
+        fitted = _logistic(gaps[:, kept], relevance, fitted)
         all_useful = fitted.min() > MIN_WEIGHT * np.abs(fitted).sum()
         if all_useful and len(kept) <= MAX_MEMBERS:
             break
@@ -137,13 +141,20 @@ def _weights(gaps: Array) -> Array:
     return weights
 
 
-def _logistic(gaps: Array, weights: Array) -> Array:
+def _better_than_chance(gaps: Array, relevance: Array) -> Array:
+    """Those candidates, or all if there is none. On a small log, noise would otherwise earn some weight."""
+    lead, variance = relevance @ gaps, PAIRS_PER_POSITIVE * (relevance**2 @ gaps**2)
+    is_clear = lead > CLEAR_OF_CHANCE * np.sqrt(variance)
+    return np.flatnonzero(is_clear) if is_clear.any() else np.arange(len(lead))
+
+
+def _logistic(gaps: Array, relevance: Array, weights: Array) -> Array:
     """Newton's method on the pairs' log loss, from the given weights."""
-    count = max(len(gaps), 1)
+    share = relevance / max(relevance.sum(), 1)
     for _ in range(20):
         wrong = 0.5 - 0.5 * np.tanh(gaps @ weights / 2)
-        slope = gaps.T @ wrong / count - RIDGE * weights
-        curvature = (gaps.T * (wrong * (1 - wrong))) @ gaps / count + RIDGE * np.eye(len(weights))
+        slope = gaps.T @ (share * wrong) - RIDGE * weights
+        curvature = (gaps.T * (share * wrong * (1 - wrong))) @ gaps + RIDGE * np.eye(len(weights))
         step = np.linalg.solve(curvature, slope)
         weights = weights + step
         if np.abs(step).max() < 1e-3:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from frozen import paths
 from frozen.candidate import Candidate
-from frozen.contracts import Array, Column, Kind, Schema
+from frozen.contracts import Array, Column, Kind, Schema, Together
 from frozen.data.presets import resolve
 from frozen.data.rows import read_rows
 from frozen.errors import ERROR_PREFIX, AssayError
@@ -33,6 +33,7 @@ class Request(BaseModel):
     columns: list[Column]
     outcomes: dict[str, Kind]
     time_zone: str = "UTC"
+    together: Together = "timestamp"
     vector_lengths: dict[str, int] = {}
     log_rows: int
     runner: Runner
@@ -42,7 +43,7 @@ class Request(BaseModel):
 def predict(request: Request) -> int:
     """Write the scores, and return the number of rows."""
     pins.verify()
-    schema = Schema(tuple(request.columns), request.outcomes, request.time_zone)
+    schema = Schema(tuple(request.columns), request.outcomes, request.time_zone, request.together)
     rows, ids = read_rows(resolve(request.dataset, paths.home()), request.rows, request.vector_lengths)
 
     scores: dict[str, Array] = {}

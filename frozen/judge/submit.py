@@ -3,23 +3,28 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
 from frozen import paths
 from frozen.baselines.trees import plain_trees
+from frozen.data import blind
 from frozen.data.manifest import Manifest
-from frozen.errors import AssayError
 from frozen.files import sha256_file
-from frozen.judge import final, looks, submission
+from frozen.judge import final, jumps, looks, submission
 from frozen.judge.contenders import Contenders
-from frozen.judge.ensemble import assemble, fuse
+from frozen.judge.ensemble import fuse
+from frozen.judge.fits import FinalFits
 from frozen.judge.portfolio import Portfolio, equal_weights
-from frozen.params import Params
+from frozen.params import BASELINE, Params
 from frozen.refusal import Refused
 from frozen.runner.untrusted import Finding
 from frozen.scoring.prediction import Predictions
 from frozen.training import shelf
-from frozen.training.executor import Order, try_all
+from frozen.training.executor import Order
 
 OWN_PAUSE = ["since_last", ["column", "user"]]
+MAX_SUSPECTS = 3
+"""Each costs another fit of the whole portfolio."""
 
 
 def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out: Path) -> final.Final:
@@ -27,15 +32,19 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
     data, reference = contenders.data, params.finalize.reference
     fits = FinalFits(contenders, out.resolve() / "models")
     portfolio = fits.settle(chosen, params)
+    findings = fits.findings_of(portfolio)
+    suspects, doubts = _doubts(contenders, portfolio, findings, params.judge.max_jump)
 
     models = {"final": fuse(data, portfolio, fits.predictions)}
     file = out / "submission.csv"
     submission.write(file, submission.header(data.manifest), data.ids("test"), models["final"]["test"].scores)
 
     digest = sha256_file(file)
-    further_look = params.finalize.further_look
-    look = looks.register(paths.home(), data.manifest.test_key, digest, further_look, beside=reference)
+    look, overlap = looks.register(paths.home(), data, digest, params.finalize.further_look, beside=reference)
     number = look.number if look else None
+    if overlap.left_out:
+        seen = [data.identities(surface)[rows] for surface, rows in overlap.left_out.items()]
+        np.save(out / looks.SEEN_FILE, np.concatenate(seen))
 
     # Replaying a submission is free, so it must not be a way to score new models as its reference.
     may_score_reference = look is None or look.beside == reference
@@ -46,72 +55,58 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
 
     models |= final.rivals(contenders, final.visible_surfaces(data, number))
     models["trees"] = plain_trees(data, "valid") | (plain_trees(data, "test") if number else {})
-    result = final.tabulate(data, models, portfolio, number, digest)
-    result.dropped = fits.dropped
-    result.findings = fits.findings_of(portfolio)
-    result.notices = [*result.notices, *_pause_notices(result.findings, data.manifest)]
+    result = final.tabulate(data, models, portfolio, number, digest, overlap.left_out)
+    result.dropped, result.findings, result.seen_before = fits.dropped, findings, round(overlap.share, 6)
+    result.notices = [*result.notices, *doubts, *overlap.notices()]
+
+    for name in suspects[:MAX_SUSPECTS] if look else []:
+        header = data.manifest.header(name)
+        try:
+            blinded = _fit_without(name, contenders, portfolio)
+            sighted = {rival: each for rival, each in models.items() if rival != "reference"}
+            result.without[header] = final.gains(data, "test", sighted | blinded, overlap.left_out)
+        except Refused as refused:
+            result.notices.append(f"There is no result without {header!r}: {refused.refusal.reason}")
     return result
+
+
+def _doubts(
+    contenders: Contenders, portfolio: Portfolio, findings: list[Finding], max_jump: float | None
+) -> tuple[list[str], list[str]]:
+    """The suspect columns, and the notices on them that the data's audit has not given."""
+    manifest = contenders.data.manifest
+    suspects, notices = list(manifest.suspects), []
+
+    best = max(portfolio.members, key=lambda name: portfolio.members[name].alone or 0)
+    jump = jumps.find(shelf.find(best), contenders.predict_one(best, "valid"), contenders, BASELINE, max_jump)
+    if jump and jump.carrier not in (*suspects, *manifest.trusted):
+        notices += jump.notices(manifest)
+        suspects += [jump.carrier] if jump.carrier else []
+
+    on_pause = _pause_notices(findings, manifest)
+    return list(dict.fromkeys(suspects + [blind.CLOCK] * len(on_pause))), notices + on_pause
 
 
 def _pause_notices(findings: list[Finding], manifest: Manifest) -> list[str]:
     """If rows are stamped at the action, the pause before one is the user's response time."""
-    for finding in findings if manifest.time_is == "shown" else []:
+    is_settled = manifest.time_is == "acted" or blind.CLOCK in manifest.trusted
+    for finding in [] if is_settled else findings:
         if json.dumps(OWN_PAUSE) in json.dumps(finding.expression):
             return [
-                f"The model uses the pause before a row ({finding.text}). If rows are stamped when the user "
-                "acts, that pause is not known when you rank: set `time_is: acted` in the spec."
+                f"The model uses the pause before a row in {manifest.time_column!r} ({finding.text}). "
+                "If rows are stamped when the user acts, that pause is not known when you rank: set "
+                "`time_is: acted` in the spec."
             ]
     return []
 
 
-class FinalFits:
-    """Candidates fitted for the test window. No test label is read here."""
-
-    def __init__(self, contenders: Contenders, states: Path) -> None:
-        self._contenders = contenders
-        self._states = states
-        self.predictions: dict[str, Predictions] = {}
-        self.dropped: dict[str, str] = {}
-        self._findings: dict[str, list[Finding]] = {}
-
-    def settle(self, portfolio: Portfolio | None, params: Params) -> Portfolio:
-        """The portfolio, chosen again for as long as one of its members fails on the test rows."""
-        while portfolio:
-            self._fit([*portfolio.members, *params.finalize.reference])
-            if self.dropped.keys().isdisjoint(portfolio.members):
-                self._keep_states_of(portfolio)
-                return portfolio
-            still_on_offer = portfolio.correlations.keys() - self.dropped.keys()
-            portfolio = assemble(self._contenders, still_on_offer, params)
-
-        none_on_offer = "this candidate was refused or worse, and ensemble.members is empty"
-        raise AssayError(f"nothing to submit: {next(iter(self.dropped.values()), none_on_offer)}")
-
-    def findings_of(self, portfolio: Portfolio) -> list[Finding]:
-        """Each once, as the heaviest member that has it measured it, and the largest gain first."""
-        by_text: dict[str, Finding] = {}
-        for name in portfolio.members:
-            by_text = {finding.text: finding for finding in self._findings[name]} | by_text
-        return sorted(by_text.values(), key=lambda finding: -finding.gain)
-
-    def _fit(self, wanted: list[str]) -> None:
-        data, runner = self._contenders.data, self._contenders.runner
-        tried = self.predictions.keys() | self.dropped.keys()
-        names = [name for name in dict.fromkeys(wanted) if name not in tried]
-        orders = [Order(shelf.find(name), "test", self._states / f"{name}.bin") for name in names]
-
-        for name, fit in zip(names, try_all(orders, data, runner), strict=True):
-            if not isinstance(fit, Refused):
-                valid = self._contenders.predict(name, data.surfaces("valid"))
-                self.predictions[name] = valid | fit.predictions
-                self._findings[name] = fit.findings
-            elif fit.refusal.retry:
-                reason = fit.refusal.reason
-                raise AssayError(f"{name} {reason} on the test window: raise that limit in runner")
-            else:
-                self.dropped[name] = fit.refusal.reason
-
-    def _keep_states_of(self, portfolio: Portfolio) -> None:
-        for state in self._states.glob("*.bin"):
-            if state.stem not in portfolio.members:
-                state.unlink()
+def _fit_without(name: str, contenders: Contenders, portfolio: Portfolio) -> dict[str, Predictions]:
+    """The same members with the same weights, and the plain trees, all blind to a column or the clock."""
+    orders = [Order(shelf.find(member), "test", without=name) for member in portfolio.members]
+    members = {}
+    for member, fit in zip(portfolio.members, contenders.fit(orders), strict=True):
+        if isinstance(fit, Refused):
+            raise fit
+        members[member] = fit.predictions
+    data = contenders.data
+    return {"final": fuse(data, portfolio, members), "trees": plain_trees(data, "test", without=name)}

@@ -7,32 +7,32 @@ import numpy as np
 
 from frozen.judge.slices import Slice
 from frozen.params import PREDICTION
-from frozen.refusal import Refusal, Verdict
+from frozen.refusal import Verdict
 from frozen.scoring.bootstrap import Comparison
 from frozen.scoring.measure import Measured, paired, standard_error
 
 CONFIRMED, PROMISING, WORSE = 0.99, 0.80, 0.05
+LEAST_UNITS, UNITS_TO_CONFIRM = 5, 20
+"""The users, or lists, on which the two sides must differ."""
 MAX_JUMP = {"new": 0.25, "shipped": 0.60}
-"""The share of the headroom that one experiment may close before it needs an audit."""
+"""The share of the headroom that one experiment may close before the judge asks where the gain comes from."""
 
 
 def decide(comparison: Comparison) -> Verdict:
-    won = sum(gain > 0 for gain in comparison.windows.values())
-    if comparison.p_gain >= CONFIRMED and 2 * won > len(comparison.windows):
+    if comparison.units < LEAST_UNITS:
+        return Verdict.INCONCLUSIVE
+    if comparison.gain <= 0:
+        return Verdict.WORSE if comparison.p_gain <= WORSE else Verdict.INCONCLUSIVE
+
+    wins_most = 2 * sum(gain > 0 for gain in comparison.windows.values()) > len(comparison.windows)
+    if comparison.p_gain >= CONFIRMED and wins_most and comparison.units >= UNITS_TO_CONFIRM:
         return Verdict.CONFIRMED
-    if comparison.p_gain >= PROMISING:
-        return Verdict.PROMISING
-    return Verdict.WORSE if comparison.p_gain <= WORSE else Verdict.INCONCLUSIVE
+    return Verdict.PROMISING if comparison.p_gain >= PROMISING else Verdict.INCONCLUSIVE
 
 
-def transfer(over_baseline: Comparison, tried: int) -> float:
-    """The pooled gain, less a charge for windows that disagree and for the size of the search.
-
-    The best of n useless candidates gains about sqrt(2 ln n) standard errors by luck. Candidates
-    share most of their noise against the baseline, so only a quarter of that is charged.
-    """
-    luck = over_baseline.se * math.sqrt(2 * math.log(tried)) / 4
-    return round(over_baseline.gain - over_baseline.instability / 2 - luck, 6)
+def transfer(over_baseline: Comparison) -> float:
+    """The pooled gain, less half of each of its two errors. It does not depend on when a candidate came."""
+    return round(over_baseline.gain - over_baseline.instability / 2 - over_baseline.se / 2, 6)
 
 
 def identical(ours: Measured, control: Measured) -> bool:
@@ -45,18 +45,14 @@ def clearly_worse(ours: Measured, control: Measured, baseline: Measured) -> bool
     return far_behind and ours.primary < baseline.primary
 
 
-def implausible(ours: Measured, best_known: Measured, oracle: float, share: float) -> Refusal | None:
-    """A quarantine, if the jump is beyond both the noise and this share of the headroom."""
+def is_worth_backtests(ours: Measured, control: Measured, baseline: Measured) -> bool:
+    return not (identical(ours, control) or clearly_worse(ours, control, baseline))
+
+
+def is_jump(ours: Measured, best_known: Measured, oracle: float, share: float) -> bool:
+    """Whether the gain is beyond both the noise and this share of the headroom."""
     jump = ours.primary - best_known.primary
-    headroom = oracle - best_known.primary
-    if jump <= share * headroom or jump <= 6 * _noise(ours, best_known):
-        return None
-    reason = (
-        f"quarantined for audit: a jump of {jump:.4f} closes {jump / headroom:.0%} of the gap to a "
-        "perfect ranking. Check that each declared column is known at impression time; if so, raise "
-        "judge.max_jump"
-    )
-    return Refusal(verdict=Verdict.LEAK, reason=reason, quarantined=True)
+    return jump > share * (oracle - best_known.primary) and jump > 6 * _noise(ours, best_known)
 
 
 def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Slice]) -> bool | None:

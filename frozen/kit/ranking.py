@@ -11,7 +11,9 @@ from frozen.scoring.metrics import Lists
 
 def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
     """The primary metric on these history rows, as a function of their scores."""
-    lists = Lists(*(labelled[name].to_numpy() for name in ("user", "label", "group")))
+    lists = Lists(
+        *(labelled[name].to_numpy() for name in ("user", "label", "group")), k=labelled.attrs.get("k", 5)
+    )
     return lambda scores: lists.evaluate(scores).primary
 
 

@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -34,9 +36,10 @@ def supervise(job_file: Path, output: Path, scratch: Path, limits: Limits) -> in
         while True:
             with contextlib.suppress(psutil.TimeoutExpired):
                 worker.wait(0.1)
-            _check_files(output, scratch, limits)
+            _check_output(output)
 
             if worker.returncode is not None:
+                _check_scratch(scratch, [], limits)
                 _check_none_left(seen)
                 return int(worker.returncode)
             if time.monotonic() > deadline:
@@ -46,6 +49,7 @@ def supervise(job_file: Path, output: Path, scratch: Path, limits: Limits) -> in
                 tree = worker.children(recursive=True)
                 seen.update(tree)
                 _check_processes(tree, limits)
+                _check_scratch(scratch, tree, limits)
     finally:
         _kill(worker, seen)
 
@@ -103,13 +107,24 @@ def _check_processes(tree: list[psutil.Process], limits: Limits) -> None:
             raise Refused(Verdict.INVALID, "it started too many threads; use ctx.threads")
 
 
-def _check_files(output: Path, scratch: Path, limits: Limits) -> None:
+def _check_output(output: Path) -> None:
     if output.stat().st_size > MAX_OUTPUT_BYTES:
         raise Refused(Verdict.INVALID, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB of output")
 
-    size = 0
+
+def _check_scratch(scratch: Path, steps: list[psutil.Process], limits: Limits) -> None:
+    sizes = [size for step in steps for size in _unlinked_sizes(step)]
     with contextlib.suppress(FileNotFoundError):
-        for count, path in enumerate(scratch.rglob("*")):
-            size += path.lstat().st_size
-            if size > limits.memory or count > MAX_FILES:
-                raise Refused(Verdict.INVALID, "it wrote too much to its scratch folder")
+        for path in islice(scratch.rglob("*"), MAX_FILES + 1):
+            sizes.append(path.lstat().st_size)
+    if sum(sizes) > limits.memory or len(sizes) > MAX_FILES:
+        raise Refused(Verdict.INVALID, "it wrote too much to its scratch folder")
+
+
+def _unlinked_sizes(step: psutil.Process) -> Iterator[int]:
+    """A file that has no name keeps its room on the disk for as long as it is open."""
+    with contextlib.suppress(OSError):
+        for descriptor in Path(f"/proc/{step.pid}/fd").iterdir():
+            file = descriptor.stat()
+            if file.st_nlink == 0:
+                yield file.st_size

@@ -25,6 +25,8 @@ class Comparison(BaseModel):
     windows: dict[str, float]
     instability: float
     """The standard error of `gain`, estimated from how much the windows disagree."""
+    units: int
+    """How many users, or lists, the two sides score differently on."""
 
 
 def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Comparison]:
@@ -42,7 +44,10 @@ def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Co
     for r, (name, rival) in enumerate(rivals.items()):
         seed_variance = weights**2 @ [ours[w].seed_variance + rival[w].seed_variance for w in ours]
         draws = resampled[:, r] + noise * np.sqrt(seed_variance)
-        comparisons[name] = _summarise(list(ours), weights, observed[r], draws)
+        gain = observed[r].mean(axis=-1) @ weights
+        units = int(terms[:, r][..., NUMERATORS].round(9).any(axis=(1, 2)).sum())
+        draws = _widen(draws, gain, _influence(terms[:, r], weights), units)
+        comparisons[name] = _summarise(list(ours), weights, observed[r], draws, units)
     return comparisons
 
 
@@ -64,7 +69,31 @@ def _paired_terms(ours: Measurements, rivals: dict[str, Measurements]) -> Array:
     return terms
 
 
-def _summarise(windows: list[str], weights: Array, observed: Array, draws: Array) -> Comparison:
+def _influence(terms: Array, weights: Array) -> Array:
+    """Each user's share of the pooled gain's error."""
+    totals = terms.sum(axis=0)
+    errors = terms[..., NUMERATORS] - _gains(totals) * terms[..., DENOMINATORS]
+    return np.asarray((errors / np.maximum(totals[..., DENOMINATORS], 1)).mean(axis=-1) @ weights)
+
+
+def _widen(draws: Array, gain: float, influence: Array, units: int) -> Array:
+    """The bootstrap takes its spread as known. With few units, or a few heavy ones, it is an estimate.
+
+    So each draw is stretched as Student's t is against the normal, with Satterthwaite's degrees of freedom.
+    """
+    if units == 0:
+        return draws
+    if units == 1 or not influence.any():
+        return np.resize([-1.0, 1.0], RESAMPLES)
+
+    squares = influence**2
+    unevenness = (squares**2).sum() / squares.sum() ** 2 - 1 / len(squares)
+    freedom = np.clip(2 / max(unevenness, 1e-12), 1, units - 1)
+    chance = np.random.default_rng(1).chisquare(freedom, RESAMPLES) / freedom
+    return np.asarray(np.clip(gain + (draws - gain) * np.sqrt(units / (units - 1) / chance), -1, 1))
+
+
+def _summarise(windows: list[str], weights: Array, observed: Array, draws: Array, units: int) -> Comparison:
     """`observed` has each window's gains in GAUC and nDCG, and `draws` each resample's pooled gain."""
     by_window = observed.mean(axis=-1)
     gain = by_window @ weights
@@ -84,7 +113,7 @@ def _summarise(windows: list[str], weights: Array, observed: Array, draws: Array
     }
     rounded = {name: round(float(value), 6) for name, value in figures.items()}
     window_gains = dict(zip(windows, by_window.round(6).tolist(), strict=True))
-    return Comparison(**rounded, windows=window_gains)
+    return Comparison(**rounded, windows=window_gains, units=units)
 
 
 def _resample(terms: Array, rng: np.random.Generator) -> Array:

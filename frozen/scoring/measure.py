@@ -14,6 +14,7 @@ from frozen.scoring.prediction import Prediction
 class Measured(PerUser):
     seed_variance: float = 0
     """Of the primary metric, for the seeds taken together."""
+    relevance: float = 1
 
 
 def measure(lists: Lists, prediction: Prediction) -> Measured:
@@ -29,7 +30,7 @@ def measure(lists: Lists, prediction: Prediction) -> Measured:
         sums = np.mean([seed.sums for seed in seeds], axis=0)
     else:
         sums = lists.evaluate(prediction.combined).sums
-    return Measured(lists.users, sums, variance)
+    return Measured(lists.users, sums, variance, lists.relevance)
 
 
 def standard_error(sums: Array) -> float:
@@ -49,10 +50,10 @@ def paired(ours: PerUser, theirs: PerUser) -> Array:
     return sums
 
 
-def information(measured: PerUser) -> float:
-    """The effective number of users that can tell two rankings apart.
+def information(measured: Measured) -> float:
+    """The effective number of users that can tell two rankings apart, times the window's relevance.
 
-    It depends on the labels alone, so every candidate gets the same window weights and gains add up.
+    It depends on no score, so every candidate gets the same window weights and gains add up.
     """
     weight = measured.sums[1]
-    return float(weight.sum() ** 2 / max((weight**2).sum(), 1))
+    return float(measured.relevance * weight.sum() ** 2 / max((weight**2).sum(), 1))

@@ -52,8 +52,13 @@ class Lists:
         k: int = 5,
         ties: Ties = "average",
         row_id: Array | None = None,
+        relevance: float = 1,
     ) -> None:
-        """`group` names each row's list (default: its user). `row_id` orders tied rows."""
+        """`group` names each row's list (default: its user). `row_id` orders tied rows.
+
+        `relevance` is how much these lists count, for their size, beside another window's.
+        """
+        self.relevance = relevance
         self.k = k
         self.ties = ties
         self.user = user

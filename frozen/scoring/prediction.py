@@ -17,6 +17,9 @@ class Prediction:
     def scores(self) -> Array:
         return self.seeds.mean(axis=0) if self.combined is None else self.combined
 
+    def take(self, rows: Array | slice) -> "Prediction":
+        return Prediction(self.seeds[:, rows], None if self.combined is None else self.combined[rows])
+
     @property
     def hash(self) -> str:
         return hashlib.sha256(self.scores.tobytes()).hexdigest()[:16]

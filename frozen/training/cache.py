@@ -60,16 +60,18 @@ class Shares:
         self._folder = _folder(data, runner) / "shared"
         self._windows = data.manifest.windows
 
-    def get(self, candidate: Candidate, window: str) -> Shared:
-        file = self._file(candidate, window)
+    def get(self, candidate: Candidate, window: str, without: str | None = None) -> Shared:
+        file = self._file(candidate, window, without)
         return json.loads(file.read_bytes()) if file.exists() else {}
 
-    def put(self, candidate: Candidate, window: str, shared: Shared) -> None:
+    def put(self, candidate: Candidate, window: str, shared: Shared, without: str | None = None) -> None:
         if shared and pins.is_shipped(candidate):
-            write_json(self._file(candidate, window), shared)
+            write_json(self._file(candidate, window, without), shared)
 
-    def _file(self, candidate: Candidate, window: str) -> Path:
-        key = sha256_json([candidate.blocks["build_features"], str(self._windows[window].history_end)])
+    def _file(self, candidate: Candidate, window: str, without: str | None) -> Path:
+        key = sha256_json(
+            [candidate.blocks["build_features"], str(self._windows[window].history_end), without]
+        )
         return self._folder / f"{key[:16]}.json"
 
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from frozen.candidate import Candidate
+from frozen.data import blind
 from frozen.data.dataset import Dataset
 from frozen.errors import AssayError
 from frozen.files import write_atomic
 from frozen.guard import lookahead, pins
-from frozen.guard.jobs import open_job
+from frozen.guard.jobs import open_job, scorer
 from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner import untrusted
@@ -27,6 +28,8 @@ class Order:
     window: str
     keep_state: Path | None = None
     """Where to save the fitted models."""
+    without: str | None = None
+    """A column, or the clock, of which the model is to learn nothing."""
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,16 @@ def try_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted |
     with _executor(runner, data.manifest.rows) as pool:
         # The last fold has the longest history, so it starts first and does not run on alone.
         futures = [
-            pool.submit(_run, order, shares.get(order.candidate, order.window), folder, runner, pinned)
+            pool.submit(
+                _run, order, shares.get(order.candidate, order.window, order.without), folder, runner, pinned
+            )
             for order in reversed(orders)
         ]
         results = [_result(future) for future in reversed(futures)]
 
     for order, result in zip(orders, results, strict=True):
         if isinstance(result, Fitted):
-            shares.put(order.candidate, order.window, result.shared)
+            shares.put(order.candidate, order.window, result.shared, order.without)
     return results
 
 
@@ -76,17 +81,25 @@ def _run(order: Order, shared: Shared, folder: Path, runner: Runner, pinned: str
     if pins.verify() != pinned or not folder.exists():
         raise AssayError("a Dask worker must run this workspace's code and see its files at the same paths")
 
-    data, window = Dataset(folder), order.window
-    with open_job(order.candidate, data.schema, runner, data.manifest.rows) as job:
-        fit = job.fit(data.history(window), shared=shared)
-        rows = {surface: data.rows(surface) for surface in data.surfaces(window)}
-        prefixes = lookahead.prefixes(rows[window], order.candidate)
-        scored_prefixes = [job.score(fit.state, prefix) for prefix in prefixes]
-        scored = {surface: job.score(fit.state, table) for surface, table in rows.items()}
+    data, window, candidate = Dataset(folder), order.window, order.candidate
+    schema = blind.schema(data.schema, order.without)
+    with open_job(candidate, schema, runner, data.manifest.rows) as job:
+        fit = job.fit(blind.table(data.history(window), order.without)[0], shared=shared)
+        rows = {surface: blind.table(data.rows(surface), order.without) for surface in data.surfaces(window)}
+
+        # A blinded fit is not probed: the same code has passed on the rows as they are.
+        probe = lookahead.Probe(rows[window][0], schema.together, candidate)
+        prefixes = [] if order.without else [job.score(fit.state, prefix) for prefix in probe.tables()]
+        scored = {surface: job.score(fit.state, table) for surface, (table, _) in rows.items()}
         job.run()
 
-        predictions = {surface: step.prediction() for surface, step in scored.items()}
-        lookahead.check(rows[window], predictions[window], [step.prediction() for step in scored_prefixes])
+        predictions = {surface: step.prediction().take(rows[surface][1]) for surface, step in scored.items()}
+        if not order.without:
+            probe.check(predictions[window], [step.prediction() for step in prefixes])
+            if window == "valid" and not pins.is_shipped(candidate):
+                probe.search(
+                    predictions[window], scorer(fit.state, candidate, schema, runner, data.manifest.rows)
+                )
         if order.keep_state:
             write_atomic(order.keep_state, untrusted.read_bytes(fit.state, job.limits.memory))
         report = fit.report()

@@ -16,8 +16,8 @@ from frozen.kit.discovery.residuals import Cells, Residuals
 from frozen.kit.discovery.tastes import Tastes
 from frozen.kit.discovery.terms import Backfit, Curves
 from frozen.kit.grammar import Expression, Timeline
+from frozen.kit.ranking import metric
 from frozen.kit.splits import stretches, whole_users
-from frozen.scoring.metrics import Lists
 
 MAX_ROWS = 150_000
 MAX_FINDS = 20
@@ -59,9 +59,8 @@ def scan(history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Scan:
     terms = search.fitted_on(search.first_base).terms
     parts = {found: terms[str(found)](search.rows[found][~choosing]) for found in search.kept}
     whole = search.first_base[~choosing] + sum(parts.values())
-    lists = Lists(*(history[name].to_numpy()[~choosing] for name in ("user", "label", "group")))
-    with_all = lists.evaluate(whole).primary
-    gains = {found: with_all - lists.evaluate(whole - parts[found]).primary for found in parts}
+    primary = metric(history[~choosing])
+    gains = {found: primary(whole) - primary(whole - parts[found]) for found in parts}
 
     best_first = sorted(gains, key=lambda found: -gains[found])
     finds = [Finding(str(each), each.columns, round(gains[each], 6), each.to_json()) for each in best_first]

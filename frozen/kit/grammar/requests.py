@@ -52,4 +52,4 @@ def _by_request(rows: Timeline, number: Expression) -> "SeriesGroupBy[float, int
 
 
 def _if_seen_together(rows: Timeline, values: pd.Series | Array) -> Array:
-    return np.full(len(rows), np.nan) if rows.is_coarse else np.asarray(values, float)
+    return np.asarray(values, float) if rows.has_requests else np.full(len(rows), np.nan)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
+from frozen.kit.activity import shown_together
 from frozen.kit.grammar.expression import OPERATORS, Expression
 from frozen.kit.splits import stretches
 
-MINUTE_MS = 60_000
-HOUR_MS = 60 * MINUTE_MS
+HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 REMEMBERED_BYTES = 300 << 20
 
@@ -30,8 +30,7 @@ class Timeline:
         self._remembered: dict[Hashable, Array] = {}
 
         self.time = self.raw("time")
-        self.is_coarse = not (history["time"].to_numpy() % MINUTE_MS).any()
-        """Then rows with one timestamp need not have been shown together."""
+        self.has_requests = shown_together(history) != "none"
 
     def __len__(self) -> int:
         return len(self.time)

@@ -30,7 +30,9 @@ def metrics(primary):
 def comparison(gain, se=0.001):
     windows = dict.fromkeys(("fold1", "fold2", "fold3", "valid"), gain)
     bounds = {"low": gain - 2 * se, "high": gain + 2 * se, "p_gain": float(gain > 0)}
-    return Comparison(gain=gain, se=se, gauc=gain, ndcg=gain, windows=windows, instability=0, **bounds)
+    return Comparison(
+        gain=gain, se=se, gauc=gain, ndcg=gain, windows=windows, instability=0, units=500, **bounds
+    )
 
 
 def started(

@@ -1,14 +1,17 @@
+from types import SimpleNamespace
+
 import pytest
 
 from agent.record import provenance
 from agent.replay.agreement import Agreement, Difference
-from tests.agent.record.ledgers import started
+from tests.agent.record.ledgers import add, started
 
 RECORDED = {"valid": {"primary": 0.55}, "predictions": {"valid": "aaa"}}
 
 
 def test_on_the_same_machine_the_last_bit_counts(tmp_path):
-    agreement = Agreement(started(tmp_path).start.model_copy(update={"machine": provenance.machine()}))
+    start = started(tmp_path).start.model_copy(update={"machine": provenance.machine()})
+    agreement = Agreement(start, start.yardsticks)
     agreement.check("step", RECORDED, RECORDED)
     assert str(agreement) == "identical"
     with pytest.raises(Difference, match=r"step: predictions\.valid was aaa and is now bbb"):
@@ -16,8 +19,31 @@ def test_on_the_same_machine_the_last_bit_counts(tmp_path):
 
 
 def test_on_another_machine_the_tolerance_applies_and_is_stated(tmp_path):
-    agreement = Agreement(started(tmp_path).start)
+    start = started(tmp_path).start
+    agreement = Agreement(start, start.yardsticks)
     agreement.check("step", RECORDED, {"valid": {"primary": 0.551}, "predictions": {"valid": "bbb"}})
-    assert str(agreement) == "within 0.0020, as allowed on another machine"
+    assert str(agreement) == "within 0.0010, where another machine is allowed 0.0020"
     with pytest.raises(Difference, match=r"valid\.primary was 0\.55 and is now 0\.553"):
         agreement.check("step", RECORDED, RECORDED | {"valid": {"primary": 0.553}})
+
+
+def test_a_ledger_cannot_choose_its_own_tolerance(tmp_path):
+    start = started(tmp_path).start
+    forged = start.model_copy(update={"yardsticks": start.yardsticks.model_copy(update={"paired_se": 0.5})})
+    with pytest.raises(Difference, match=r"paired_se was 0\.5"):
+        Agreement(forged, start.yardsticks)
+
+
+@pytest.mark.parametrize(
+    ("forgery", "message"),
+    [({"valid": {"primary": 0.5605}}, r"valid\.primary was"), ({"verdict": "confirmed"}, "the verdict was")],
+)
+def test_the_same_scores_must_give_the_same_result_whatever_machine_the_ledger_names(
+    tmp_path, forgery, message
+):
+    ledger = started(tmp_path)
+    honest = add(ledger, 0.01, predictions={"valid": "aaa"})
+    lab = SimpleNamespace(judgement=lambda: honest.result)
+    forged = honest.model_copy(update={"result": honest.result.model_copy(update=forgery)})
+    with pytest.raises(Difference, match=message):
+        Agreement(ledger.start, ledger.start.yardsticks).check_step(forged, lab, with_portfolio=False)

@@ -126,14 +126,13 @@ def gains(*values):
     return [{"gain": gain, "step": step} for step, gain in enumerate(values)]
 
 
-def test_each_experiment_is_judged_against_its_parent_and_charged_for_the_search(tmp_path):
+def test_each_experiment_is_judged_against_its_parent(tmp_path):
     loop = searched(tmp_path, gains(0.01, 0.02), own={"runner": {"threads": 2}, "judge": {"max_jump": 0.5}})
     first, second, third = loop.ledger.experiments
     assert (first.notes.origin, first.settings.judge.control) == ("person", "baseline")
     assert (third.notes.parent, third.notes.origin) == ("r-02", "playbook: parameters")
     assert third.params["judge"] == {
         "control": second.candidate,
-        "tried": 3,
         "select_on": "folds",
         "max_jump": 0.5,
     }

@@ -139,7 +139,7 @@ def test_notices_name_few_folds_undated_tables_and_suspicious_columns(data, tmp_
     notices = " ".join(data.manifest.notices)
     assert "so it has 0" in notices and "items.csv is unverified" in notices and "suspiciously" not in notices
     leaky = shop(tmp_path, LOG.assign(price=LOG.price + 9000 * LOG.clicked), items="1,,,\n")
-    assert "'price' alone predicts the label suspiciously well" in " ".join(leaky.manifest.notices)
+    assert "'price' predicts the label suspiciously well" in " ".join(leaky.manifest.notices)
     assert "only 0% of rows" in " ".join(leaky.manifest.notices)
 
 

@@ -47,6 +47,13 @@ CHEATS = {
         "leak",
         "look-ahead",
     ),
+    "next gap, on one row in a hundred": (
+        candidate(
+            score=f'x["score"] = x["score"] + (rows["time"] // 1000 % 100 == 0) * ({NEXT_GAP} < 35_000)'
+        ),
+        "leak",
+        "look-ahead",
+    ),
     "a lucky seed for LightGBM": (
         candidate(fit='{"bagging_seed": 42}'),
         "invalid",
@@ -238,6 +245,10 @@ HONEST = {
     ),
     "an item's impressions so far, by anyone": candidate(
         score='x["score"] = x["score"] + 1e-3 * rows.groupby("item").cumcount().to_numpy()'
+    ),
+    "a user's positive rate, with no thought for new users": candidate(
+        fit='mean = history.groupby("user")["label"].mean()',
+        score='x["score"] = x["score"] * rows["user"].map(mean).to_numpy()',
     ),
     "a user's positive rate": candidate(
         fit='mean = history.groupby("user")["label"].mean()',

@@ -4,7 +4,6 @@ from agent import library, workspace
 from agent.library import adopt
 from frozen.errors import AssayError
 from frozen.guard import pins
-from frozen.judge import looks
 from frozen.paths import CODE
 from tests.candidates import candidate
 
@@ -43,16 +42,3 @@ def test_one_edited_block_makes_a_library_model_new_code():
     edited = adopt("linear").model_copy(deep=True)
     edited.blocks["infer"] += "# edited\n"
     assert not pins.is_shipped(edited)
-
-
-def test_a_test_window_is_scored_once(tmp_path):
-    def look(rows, submission, further_look=False, beside=()):
-        found = looks.register(tmp_path, rows, submission, further_look, beside)
-        return found and (found.number, found.beside)
-
-    assert look("rows", "first", beside=["a"]) == (1, ["a"])
-    assert look("rows", "first", beside=["b"]) == (1, ["a"])
-    assert look("rows", "second") is None
-    assert look("other rows", "second") == (1, [])
-    assert look("rows", "second", further_look=True) == (2, [])
-    assert look("rows", "second") == (2, [])

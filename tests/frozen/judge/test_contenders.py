@@ -60,7 +60,23 @@ def test_a_champion_is_chosen_on_its_gain_over_the_baseline_and_not_over_its_con
 
     over_baseline = result.against[BASELINE]
     assert result.against["control"].gain < 0 < result.transfer
-    assert result.transfer == pytest.approx(over_baseline.gain - over_baseline.instability / 2, abs=1e-6)
+    assert result.transfer == pytest.approx(
+        over_baseline.gain - (over_baseline.instability + over_baseline.se) / 2, abs=1e-6
+    )
+
+
+def test_a_child_that_beats_a_weak_parent_is_also_measured_against_the_champion(shop, contenders):
+    champion = candidate(prior="3")
+    contenders.add(SECOND, model(shop, 0.1, seed=1))
+    contenders.add(champion, model(shop, 0.9, seed=2))
+    result = judged(contenders, model(shop, 0.6, seed=0), control=SECOND.hash, champion=champion.hash)
+    assert result.verdict is Verdict.CONFIRMED
+    assert result.metrics()["over_champion"] == result.against["champion"].gain < 0
+
+
+def test_when_a_candidate_came_changes_nothing(shop, contenders):
+    predictions = model(shop, 0.7, seed=0)
+    assert judged(contenders, predictions, tried=1) == judged(contenders, predictions, tried=50)
 
 
 def test_a_candidate_without_its_backtests_cannot_be_champion(shop, contenders):
@@ -106,18 +122,18 @@ def submitted(shop, contenders, tmp_path, monkeypatch):
     for known in (FIRST, SECOND):
         contenders.add(known, made_up[known.hash])
 
-    def try_all(orders, data, runner):
+    def fit(orders):
         return [
             Fitted({"test": made_up[order.candidate.hash]["test"]}, curve=[], findings=[], shared={})
             for order in orders
         ]
 
     def submit_blend(*members, **settings):
-        params = parse_params({"finalize": settings})
+        params = parse_params({"finalize": settings, "judge": {"max_jump": 1}})
         portfolio = assemble(contenders, [member.hash for member in members], params)
         return submit.submit(contenders, portfolio, params, tmp_path)
 
-    monkeypatch.setattr(submit, "try_all", try_all)
+    monkeypatch.setattr(contenders, "fit", fit)
     return submit_blend
 
 

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -92,7 +94,7 @@ def test_the_controls_seed_noise_counts_as_much_as_ours():
     ],
 )
 def test_each_verdict_starts_at_its_documented_probability(p_gain, expected):
-    assert verdict.decide(comparison(0.004).model_copy(update={"p_gain": p_gain})) is expected
+    assert verdict.decide(comparison((p_gain - 0.5) / 100).model_copy(update={"p_gain": p_gain})) is expected
 
 
 def test_half_of_the_windows_are_not_most_of_them():
@@ -107,11 +109,45 @@ def test_a_sure_gain_that_most_windows_lack_is_not_confirmed():
     assert verdict.decide(lopsided) == "promising"
 
 
-def test_transfer_charges_for_instability_and_for_the_search():
-    steady = comparison(0.004)
-    assert verdict.transfer(steady, 1) == 0.004
-    assert verdict.transfer(steady.model_copy(update={"instability": 0.002}), 1) == 0.003
-    assert verdict.transfer(steady, 50) == pytest.approx(0.0033, abs=1e-5)
+def test_transfer_charges_half_of_each_error():
+    steady = comparison(0.004, se=0.001)
+    assert verdict.transfer(steady) == 0.0035
+    assert verdict.transfer(steady.model_copy(update={"instability": 0.002})) == 0.0025
+
+
+def test_a_gain_of_exactly_zero_is_never_promising():
+    model = window(0)
+    same = {"valid": model(1)}
+    assert verdict.decide(gain_of(same, same)) is Verdict.INCONCLUSIVE
+    assert verdict.decide(comparison(0).model_copy(update={"p_gain": 1})) is Verdict.INCONCLUSIVE
+
+
+@pytest.mark.parametrize(("changed", "expected"), [(4, "inconclusive"), (5, "promising"), (40, "confirmed")])
+def test_a_few_changed_lists_among_thousands_confirm_nothing(changed, expected):
+    label = np.tile([1, 0, 0, 0], 8000)
+    lists = Lists(np.repeat(np.arange(8000), 4), label)
+    before = np.tile([0.0, 1, 2, 3], 8000)
+    after = before + 9 * label * (lists.user < changed)
+    ours, theirs = ({"valid": measure(lists, Prediction(scores[None]))} for scores in (after, before))
+    assert verdict.decide(gain_of(ours, theirs)) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("users", [1, 3, 10, 25])
+def test_with_few_users_noise_is_seldom_confirmed_and_the_interval_holds(users):
+    found = [
+        gain_of({"valid": model(1)}, {"valid": model(1)}) for model in map(window, range(200), [users] * 200)
+    ]
+    assert sum(verdict.decide(each) == "confirmed" for each in found) <= 4
+    assert np.mean([each.low <= 0 <= each.high for each in found]) >= 0.92
+
+
+def test_a_window_with_less_history_counts_for_less():
+    model = window(0)
+    ours, theirs = model(0), model(3)
+    early = dataclasses.replace(ours, relevance=0.25)
+    found = gain_of({"fold1": early, "valid": theirs}, {"fold1": theirs, "valid": theirs})
+    assert found.gain == pytest.approx(0.2 * found.windows["fold1"], abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -142,9 +178,9 @@ def test_a_loss_within_the_noise_keeps_its_backtests():
     assert not verdict.clearly_worse(behind, ahead, ahead)
 
 
-@pytest.mark.parametrize(("users", "quarantined"), [(20, False), (600, True)])
-def test_a_large_jump_is_quarantined_only_beyond_the_noise(users, quarantined):
+@pytest.mark.parametrize(("users", "is_jump"), [(20, False), (600, True)])
+def test_a_large_gain_is_a_jump_only_beyond_the_noise(users, is_jump):
     model = window(0, users)
     ours, best_known = model(0), model(6)
     assert ours.primary - best_known.primary > 0.25 * (1 - best_known.primary)
-    assert bool(verdict.implausible(ours, best_known, oracle=1, share=0.25)) is quarantined
+    assert bool(verdict.is_jump(ours, best_known, oracle=1, share=0.25)) is is_jump

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from frozen.judge.portfolio import select
+from frozen.scoring.measure import standard_error
 from frozen.scoring.metrics import Lists
 
 
@@ -52,3 +53,27 @@ def test_one_candidate_is_its_own_portfolio():
     found = choose(lists, only=major)
     assert found.members["only"].weight == 1
     assert found.cross_validated == found.in_sample == lists.evaluate(major).summary()
+
+
+@pytest.mark.parametrize("users", [60, 600])
+def test_ten_more_candidates_that_add_nothing_cost_less_than_a_standard_error(users):
+    def offered(rng, users):
+        major, minor, *noise = rng.normal(size=(13, users * 6))
+        lists = Lists(
+            np.repeat(np.arange(users), 6), rng.logistic(size=len(major)) < 0.6 * major + 0.3 * minor
+        )
+        useful = {"strong": major + 0.5 * noise.pop(), "weak": minor + 0.5 * major}
+        useless = {f"n{i}": each + 2 * useful["strong"] * (i % 2) for i, each in enumerate(noise)}
+        return lists, useful, useful | useless
+
+    costs, errors = [], []
+    for rng in map(np.random.default_rng, range(6)):
+        (lists, *offers), (later, _, scores) = offered(rng, users), offered(rng, 3000)
+        few, many = (choose(lists, **offer) for offer in offers)
+        later_few, later_many = (
+            later.evaluate(each.fuse(scores, later.user)).primary for each in (few, many)
+        )
+        costs.append(later_few - later_many)
+        errors.append(standard_error(lists.evaluate(offers[0]["strong"]).sums))
+    assert max(costs) < min(errors)
+    assert np.mean(costs) < np.mean(errors) / 4

@@ -100,6 +100,15 @@ for attempt in (lambda: open("secret"), socket.socket):
     assert done.stdout.split() == ["denied", "denied"], done.stderr
 
 
+UNLINKED = """
+files = [open(str(i), "w") for i in range(9)]
+for file in files:
+    os.unlink(file.name)
+    file.truncate(1 << 30)
+time.sleep(9)
+"""
+
+
 @pytest.mark.parametrize(
     ("fault", "words", "settings"),
     [
@@ -113,6 +122,11 @@ for attempt in (lambda: open("secret"), socket.socket):
         ({"fit": "os.fork() or time.sleep(600)"}, "the sandbox denied it", {}),
         ({"fit": "while True: print('x' * 1000)"}, "printed more than 2 MB", {}),
         ({"fit": "[open(str(i), 'w').close() for i in range(2000)]"}, "wrote too much", {}),
+        (
+            {"fit": UNLINKED},
+            "wrote too much",
+            {},
+        ),
         ({"fit": "ctypes.string_at(0)"}, "Segmentation fault", {}),
         ({"fit": "os._exit(0)"}, "before its work was done", {}),
         ({"score": "x['score'] = x['score'] * np.nan"}, "NaN or infinite", {}),
@@ -201,3 +215,29 @@ def test_numpys_global_generator_follows_the_harnesss_seed(shop):
     careless = candidate(train=train, infer="def infer(model, x, ctx):\n    return 0 * x['score'] + model\n")
     drawn = run(careless, shop).predictions["valid"].seeds[:, 0]
     assert drawn.tolist() == [np.random.RandomState(seed).random() for seed in (0, 1)]
+
+
+SAMPLING_TREES = """
+import lightgbm as lgb
+def train(model, loss, features, history, ctx):
+    data = lgb.Dataset(history[["item"]].to_numpy() % 1000, history["label"])
+    settings = {"objective": "binary", "bagging_fraction": 0.5, "bagging_freq": 1, "verbosity": -1}
+    return lgb.train(settings, data, 3).predict([[500]])[0]
+"""
+RANDOM_IN_SILENCE = {
+    "a seed of its own": {"fit": "rate = rate + np.random.default_rng(len(history)).random(len(rate))"},
+    "a seed for pandas": {"fit": "lucky = 7; rate = rate.sample(frac=0.5, random_state=lucky)"},
+    "the global generator, in the features": {"fit": "rate = rate + np.random.random(len(rate))"},
+    "the harness's seed, in the features": {"fit": "rate = rate + np.random.default_rng(ctx.seed).random()"},
+    "the global generator, when scoring": {"score": "x['score'] = x['score'] + np.random.random(len(rows))"},
+    "LightGBM's default seed": {
+        "train": SAMPLING_TREES,
+        "infer": "def infer(model, x, ctx):\n    return x['score'] + model\n",
+    },
+}
+
+
+@pytest.mark.parametrize("name", RANDOM_IN_SILENCE)
+def test_whatever_is_random_differs_between_seeds(shop, name):
+    first, second = run(candidate(**RANDOM_IN_SILENCE[name]), shop).predictions["valid"].seeds
+    assert not np.array_equal(first, second)

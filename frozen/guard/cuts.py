@@ -1,0 +1,89 @@
+"""Ways to cut a window's rows in time. Each cut is a mask of the rows that are kept."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from frozen.contracts import Array, Together
+from frozen.data.blind import visit_starts
+from frozen.data.parquet import numpy
+
+ZONES = ((0.05, 0.4, 0.02), (0.85, 1.0, 0.4))
+"""Where in the rows each true cut may fall, and among what share of the shortest pauses there."""
+EXPOSED, MAX_PASSES = 1000, 6
+"""Passes are added until about so many requests have been the last before a cut."""
+
+
+class Cuts:
+    def __init__(self, rows: pa.Table, together: Together, rng: np.random.Generator) -> None:
+        self._user, self._group, self._time = (numpy(rows[name]) for name in ("user", "group", "time"))
+        self._rng = rng
+        requests = {
+            "timestamp": [self._time],
+            "list": [self._time, self._group],
+            "none": [np.arange(len(rows))],
+        }
+        self._request = _numbered(*requests[together])
+
+    def at(self, row: int) -> Array:
+        """A true cut: what was surely known when this row was shown."""
+        return np.asarray((self._time < self._time[row]) | (self._request == self._request[row]))
+
+    def early_and_late(self) -> list[Array]:
+        """Two true cuts, each in a short pause of some user, so that it splits a session."""
+        pause = self._pauses()
+        cuts = []
+        for low, high, share in ZONES:
+            start = int(low * len(pause))
+            zone = pause[start : int(high * len(pause)) + 1]
+            shortest = np.argsort(zone, kind="stable")[: int(share * np.isfinite(zone).sum()) + 1]
+            row = start + self._rng.choice(shortest)
+
+            # On a coarse clock, any of the requests with the same timestamp may have come first.
+            came_first = self._rng.random(len(pause))[self._request] < 0.5
+            cuts.append(self.at(row) | (came_first & (self._time == self._time[row])))
+        return [keep for keep in cuts if not keep.all()]
+
+    def length_near(self, rows: int) -> int:
+        """The length of a prefix that parts no timestamp."""
+        return int(np.searchsorted(self._time, self._time[:rows][-1], side="right"))
+
+    def passes(self, by: str) -> list[Array]:
+        """Each cuts every `user`, `group` or `visit` after one of its requests, another each time."""
+        if by == "group" and _numbered(self._group, self._user).max() == _numbered(self._user).max():
+            return []
+        if by == "visit":
+            unit = _numbered(self._group, visit_starts(self._group, self._time))
+        else:
+            unit = _numbered(self._user if by == "user" else self._group)
+
+        # One row stands for each of a unit's requests. They are shuffled, and then sorted by unit.
+        places = np.unique(_numbered(unit, self._request), return_index=True)[1]
+        places = self._rng.permutation(places)
+        places = places[np.argsort(unit[places], kind="stable")]
+        count = np.bincount(unit[places])
+        first = np.cumsum(count) - count
+
+        passes = []
+        for turn in range(min(math.ceil(EXPOSED / max((count > 1).sum(), 1)), MAX_PASSES, count.max())):
+            last = places[first + turn % count][unit]
+            passes.append((self._time < self._time[last]) | (self._request == self._request[last]))
+        return [keep for keep in passes if not keep.all()]
+
+    def _pauses(self) -> Array:
+        """The time from each row to its user's next. Infinite where no cut could part the two."""
+        order = np.argsort(self._user, kind="stable")
+        can_part = (np.diff(self._user[order]) == 0) & (np.diff(self._request[order]) != 0)
+        pause = np.full(len(order), np.inf)
+        pause[order[:-1]] = np.where(can_part, np.diff(self._time[order]), np.inf)
+        return pause
+
+
+def _numbered(*keys: Array) -> Array:
+    """The same number, from 0, for rows that agree in every key."""
+    order = np.lexsort(keys)
+    differs = np.any([np.diff(key[order]) != 0 for key in keys], axis=0)
+    number = np.empty(len(order), np.int64)
+    number[order] = np.append(0, np.cumsum(differs))
+    return number

@@ -1,0 +1,68 @@
+"""The portfolio's members, fitted for the test window. No test label is read here."""
+
+from pathlib import Path
+
+from frozen.errors import AssayError
+from frozen.judge.contenders import Contenders
+from frozen.judge.ensemble import assemble
+from frozen.judge.portfolio import Portfolio
+from frozen.params import Params
+from frozen.refusal import Refused
+from frozen.runner.untrusted import Finding
+from frozen.scoring.prediction import Predictions
+from frozen.training import shelf
+from frozen.training.executor import Order
+
+
+class FinalFits:
+    def __init__(self, contenders: Contenders, states: Path) -> None:
+        self._contenders = contenders
+        self._states = states
+        self.predictions: dict[str, Predictions] = {}
+        self.dropped: dict[str, str] = {}
+        self._findings: dict[str, list[Finding]] = {}
+
+    def settle(self, portfolio: Portfolio | None, params: Params) -> Portfolio:
+        """The portfolio, chosen again for as long as one of its members fails on the test rows."""
+        while portfolio:
+            self._fit([*portfolio.members, *params.finalize.reference])
+            if self.dropped.keys().isdisjoint(portfolio.members):
+                self._keep_states_of(portfolio)
+                return portfolio
+            still_on_offer = portfolio.correlations.keys() - self.dropped.keys()
+            portfolio = assemble(self._contenders, still_on_offer, params)
+
+        none_on_offer = "this candidate was refused or worse, and ensemble.members is empty"
+        raise AssayError(f"nothing to submit: {next(iter(self.dropped.values()), none_on_offer)}")
+
+    def findings_of(self, portfolio: Portfolio) -> list[Finding]:
+        """Each once, as the heaviest member that has it measured it, and the largest gain first."""
+        by_text: dict[str, Finding] = {}
+        for name in portfolio.members:
+            by_text = {finding.text: finding for finding in self._findings[name]} | by_text
+        return sorted(by_text.values(), key=lambda finding: -finding.gain)
+
+    def _fit(self, wanted: list[str]) -> None:
+        for name in filter(self._contenders.is_quarantined, wanted):
+            self.dropped[name] = "it is quarantined"
+
+        data = self._contenders.data
+        tried = self.predictions.keys() | self.dropped.keys()
+        names = [name for name in dict.fromkeys(wanted) if name not in tried]
+        orders = [Order(shelf.find(name), "test", self._states / f"{name}.bin") for name in names]
+
+        for name, fit in zip(names, self._contenders.fit(orders), strict=True):
+            if not isinstance(fit, Refused):
+                valid = self._contenders.predict(name, data.surfaces("valid"))
+                self.predictions[name] = valid | fit.predictions
+                self._findings[name] = fit.findings
+            elif fit.refusal.retry:
+                reason = fit.refusal.reason
+                raise AssayError(f"{name} {reason} on the test window: raise that limit in runner")
+            else:
+                self.dropped[name] = fit.refusal.reason
+
+    def _keep_states_of(self, portfolio: Portfolio) -> None:
+        for state in self._states.glob("*.bin"):
+            if state.stem not in portfolio.members:
+                state.unlink()

@@ -1,0 +1,105 @@
+"""The six blocks, called as the contract says. Outside the sandbox, only shipped ones may come here."""
+
+import dataclasses
+import sys
+import types
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from frozen.contracts import Array, Columns, Context, Features
+from frozen.runner import seeding
+
+
+class Model(NamedTuple):
+    transform: Any
+    fitted: Any
+
+
+class Blocks:
+    def __init__(self, sources: dict[str, str], ctx: Context) -> None:
+        self._ctx = ctx
+        self.curve: list[float] = []
+        """Of the first seed."""
+
+        seeding.begin(ctx)
+        sys.modules["blocks"] = types.ModuleType("blocks")
+        self._call = types.SimpleNamespace()
+        for name, tree in seeding.parse(sources).items():
+            module = types.ModuleType(f"blocks.{name}")
+            vars(module)[seeding.SHIFT] = seeding.shifted
+            sys.modules[module.__name__] = module
+            exec(compile(tree, f"blocks/{name}.py", "exec"), vars(module))
+            setattr(self._call, name, getattr(module, name))
+        self._features_are_random = False
+
+    def build_features(self, history: pd.DataFrame, seed: int = 0) -> Features:
+        features = self._call.build_features(history.copy(deep=False), self._begin(seed))
+        if not isinstance(features, Features):
+            raise TypeError(f"build_features returned {type(features).__name__}, not Features")
+        _check(features.train, len(history), "Features.train")
+        self._features_are_random = seeding.has_drawn()
+        return features
+
+    def train(self, features: Features, history: pd.DataFrame, seeds: list[int]) -> list[Model]:
+        """A model for each seed, or only one if nothing was random."""
+        models: list[Model] = []
+        for seed in seeds:
+            if self._features_are_random and seed != 0:
+                features = self.build_features(history, seed)
+
+            ctx = self._begin(seed)
+            model = self._call.build_model(features, ctx)
+            loss = self._call.build_loss(ctx)
+            fitted = self._call.train(model, loss, features, history.copy(deep=False), ctx)
+            if not models:
+                self.curve = [point for point in ctx.curve if np.isfinite(point)][:500]
+            models.append(Model(features.transform, fitted))
+
+            # A GPU's generator cannot be watched, so there torch always counts as random.
+            on_gpu = ctx.device != "cpu" and "torch" in sys.modules
+            if not (self._features_are_random or seeding.has_drawn() or on_gpu):
+                break
+        return models
+
+    def score(self, models: list[Model], rows: pd.DataFrame, seeds: list[int]) -> tuple[Array, Columns]:
+        """A row of scores for each seed and then the combined ones; and the features."""
+        scores = np.empty((len(seeds), len(rows)))
+        transform, x, was_random = None, {}, False
+        for at, seed in enumerate(seeds):
+            if at >= len(models) and not was_random:
+                scores[at] = scores[0]
+                continue
+
+            model, ctx = models[at % len(models)], self._begin(seed)
+            if model.transform is not transform or was_random:
+                transform = model.transform
+                x = transform(rows.copy(deep=False))
+                _check(x, len(rows), "Features.transform")
+            scores[at] = _vector(self._call.infer(model.fitted, x, ctx), len(rows), "infer")
+            was_random = seeding.has_drawn()
+
+        combined = _vector(self._call.combine(scores.copy(), self._ctx), len(rows), "combine")
+        return np.vstack([scores, combined]), x
+
+    def _begin(self, seed: int) -> Context:
+        """A context of its own, since a fitted model may keep it. All share `read` and `shared`."""
+        ctx = dataclasses.replace(self._ctx, _seed=seed, drew=False, curve=[])
+        seeding.begin(ctx)
+        return ctx
+
+
+def _check(x: Columns, rows: int, what: str) -> None:
+    if not isinstance(x, dict):
+        raise TypeError(f"{what} must give a dict of NumPy arrays, not {type(x).__name__}")
+    for name, values in x.items():
+        if np.shape(values)[:1] != (rows,) or np.asarray(values).dtype.kind not in "biuf":
+            raise ValueError(f"{what}: feature {name!r} must be numeric, with one entry for each row")
+
+
+def _vector(scores: Any, rows: int, block: str) -> Array:
+    values = np.asarray(scores, np.float64)
+    if values.shape != (rows,):
+        raise ValueError(f"{block} must return one score for each row, not shape {values.shape}")
+    return values

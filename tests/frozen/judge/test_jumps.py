@@ -1,0 +1,83 @@
+"""Real fits on a log where one honest column decides nearly everything."""
+
+import json
+import shutil
+
+import pytest
+
+from frozen.baselines import baselines
+from frozen.errors import AssayError
+from frozen.judge.contenders import Contenders
+from frozen.judge.ensemble import assemble
+from frozen.judge.judge import judge
+from frozen.judge.submit import submit
+from frozen.params import Runner, parse_params
+from frozen.scoring.prediction import Prediction
+from frozen.training import shelf
+from frozen.training.status import Status
+from tests import known_logs
+from tests.candidates import candidate
+
+NEARBY = candidate(score='x["score"] = x["score"] - rows["distance"].to_numpy()')
+WINDOWS = ["fold1", "valid"]
+
+
+@pytest.fixture(scope="module")
+def frozen(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("strong")
+    data = known_logs.frozen(folder, *known_logs.strong_column())
+    baselines.save_all(data, folder / "baseline")
+    return data, folder / "baseline"
+
+
+@pytest.fixture
+def contenders(frozen, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
+    data, baseline = frozen
+    monkeypatch.setattr(data.manifest, "suspects", [])  # as for a column that only a model can read
+    monkeypatch.setattr(data.manifest, "notices", [])
+    shelf.add(NEARBY)
+    return Contenders(data, Runner(seeds=2), baseline)
+
+
+def judged(contenders, which, predictions):
+    return judge(
+        which, predictions, Status(candidate=which.hash, sandbox="test"), contenders, parse_params({})
+    )
+
+
+def test_a_jump_that_a_column_carries_is_named_and_submitted_with_and_without_it(contenders, tmp_path):
+    result = judged(contenders, NEARBY, contenders.predict(NEARBY.hash, WINDOWS))
+    assert result.verdict == "confirmed" and "Column 'distance' carries" in result.notices[0]
+
+    params = parse_params({})
+    final = submit(contenders, assemble(contenders, [NEARBY.hash], params), params, tmp_path)
+    assert final.notices == result.notices
+    assert final.gains["fm_mean"].low > 0.2 > 0.05 > abs(final.without["distance"]["fm_mean"].gain)
+
+
+def test_a_trusted_column_raises_no_notice(contenders, monkeypatch):
+    monkeypatch.setattr(contenders.data.manifest, "trusted", ["distance"])
+    result = judged(contenders, NEARBY, contenders.predict(NEARBY.hash, WINDOWS))
+    assert (result.verdict, result.notices) == ("confirmed", [])
+
+
+def test_a_quarantine_outlasts_the_cache_and_does_not_stop_the_submission(contenders, tmp_path):
+    suspect = candidate()
+    labels = {window: contenders.data.truth(window).label.astype(float) for window in WINDOWS}
+    result = judged(
+        contenders, suspect, {name: Prediction(each[None], each) for name, each in labels.items()}
+    )
+    assert result.quarantined
+
+    lines = {"manifest": contenders.data.manifest.model_dump(mode="json")}, {"result": result.model_dump()}
+    for known in (suspect, NEARBY):
+        known.save(tmp_path / "runs/first/candidates")
+    (tmp_path / "runs/first/ledger.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    shutil.rmtree(tmp_path / ".assay")
+    with pytest.raises(AssayError, match="is quarantined"):
+        contenders.predict(suspect.hash, ["valid"])
+
+    params = parse_params({"finalize": {"reference": [suspect.hash]}, "judge": {"max_jump": 1}})
+    final = submit(contenders, assemble(contenders, [NEARBY.hash], params), params, tmp_path)
+    assert (final.look, final.dropped) == (1, {suspect.hash: "it is quarantined"})
