@@ -6,6 +6,7 @@ import typer
 
 from agent.commands import (
     check,
+    compare,
     evaluate,
     init,
     inspect,
@@ -14,6 +15,7 @@ from agent.commands import (
     predict,
     report,
     restore,
+    rows,
     run,
     study,
     verify,
@@ -33,6 +35,8 @@ COMMANDS = (
     run.run,
     evaluate.evaluate,
     check.check,
+    rows.rows,
+    compare.compare,
     predict.predict,
     report.report,
     verify.verify,

@@ -22,7 +22,7 @@ RUNS = {
     "kuairand-model-written": (*REAL, "--provider", "command", "--command", "false"),
     "movietweetings": ("--dataset", "movietweetings"),
 }
-STUDIES = ("leak", "loop", "null", "selection")
+STUDIES = ("leak", "lift", "loop", "null", "selection")
 KEPT = ("ledger.jsonl", "transcript.jsonl", "final.json", "report.html", "candidates")
 
 

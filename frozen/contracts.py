@@ -44,6 +44,8 @@ On a clock of minutes, hours or days, a row with the same timestamp may have com
 """
 
 KEYS = ("user", "item", "group", "time", "day")
+SEEN, WORTH = "_seen", "_worth"
+"""History has these columns if its rows were not all seen or worth alike. `kit.targets` reads them."""
 SIGNATURES = {
     "build_features": ("history", "ctx"),
     "build_model": ("features", "ctx"),

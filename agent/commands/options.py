@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,6 +17,7 @@ DatasetName = Annotated[
         "kuairand-1k, kuairand-27k. Default: `dataset` in params.yaml."
     ),
 ]
+Split = Annotated[Literal["valid", "test"], typer.Option(help="The window.")]
 
 
 def open_workspace(dataset: str | None = None) -> tuple[Path, Params]:

@@ -7,13 +7,16 @@ from agent.commands.options import DatasetName, open_workspace
 
 def study(
     which: Annotated[
-        Literal["leak", "loop", "null", "selection"], typer.Argument(help="docs/studies.md describes each.")
+        Literal["leak", "lift", "loop", "null", "selection"],
+        typer.Argument(help="docs/studies.md describes each."),
     ],
     dataset: DatasetName = None,
     real_test: Annotated[
         bool, typer.Option("--real-test", help="Spend a look at the test window, instead of carving one out.")
     ] = False,
-    logs: Annotated[int, typer.Option(min=2, help="How many logs the loop study simulates.")] = 100,
+    logs: Annotated[
+        int | None, typer.Option(min=2, help="How many logs to simulate, for loop and lift.")
+    ] = None,
 ) -> None:
     """Measure what a leak does, how often the judge or a search errs, or what greedy selection costs."""
     from agent.studies import study

@@ -6,9 +6,10 @@ from typing import Self
 from rich.console import Console
 from rich.text import Text
 
-from agent.present import summary
+from agent.present import business, summary
 from agent.record.events import AnyEvent, Experiment, Intervention, Rejection, Start, Stop
 from agent.record.ledger import Ledger
+from agent.record.stored import Metrics
 from agent.record.text import one_line
 from frozen.refusal import Verdict
 
@@ -63,11 +64,14 @@ class Display:
         self.say("\n", (summary.headline(ledger), "bold"))
         for line in summary.without(ledger):
             self.say((one_line(line, 500), "bold"))
-        self.say("")
-        self.say((f"{'Primary metric':<36}{'validation':>11}{'test':>9}", "dim"))
-        for label, row in summary.table(ledger):
-            test = f"{row.test['primary']:.4f}" if row.test else "sealed"
-            self.say(f"{label:<36}{row.valid['primary']:>11.4f}{test:>9}")
+        for line in summary.beside_headline(ledger):
+            self.say(one_line(line, 500))
+        rows = summary.table(ledger)
+        for metric in dict.fromkeys(["primary", *(_judged(row.valid) for _, row in rows)]):
+            self.say((f"\n{metric.title() + ' metric':<36}{'validation':>11}{'test':>9}", "dim"))
+            for label, row in rows:
+                test = f"{row.test[metric]:.4f}" if row.test else "sealed"
+                self.say(f"{label:<36}{row.valid[metric]:>11.4f}{test:>9}")
         findings = summary.findings(ledger)
         if findings:
             self.say(("\nWhat the scan found, with each one's gain on rows that did not select it", "dim"))
@@ -81,6 +85,7 @@ class Display:
 
     def _start(self, start: Start) -> None:
         data, yardsticks = start.manifest, start.yardsticks
+        metric = _judged(yardsticks.valid["fm"])
         caveat = f" ({start.caveat})" if start.caveat else ""
         self.say(
             (one_line(f"{data.name}{caveat}"), "bold"),
@@ -93,27 +98,36 @@ class Display:
             )
         for notice in data.notices:
             self.say(f"Notice: {one_line(notice, 500)}")
+        for line in business.method(data.ranking):
+            self.say(one_line(line, 1000))
         self.say(
-            f"Baseline FM on validation: {yardsticks.valid['fm']['primary']:.4f}. "
+            f"Baseline FM on validation: {yardsticks.valid['fm'][metric]:.4f}. "
             f"Gains under {yardsticks.detectable_gain:.4f} are hard to tell from noise."
         )
         if yardsticks.matches_published is not None:
             match = "matches" if yardsticks.matches_published else "DOES NOT match"
             self.say(f"Its seed 0 {match} the published figure, {data.published_valid}.")
-        self.say(("\nPrimary is on validation. Gain is over the parent, on validation and the folds.", "dim"))
-        self.say(("  #  primary     gain  P(gain)  verdict       hypothesis", "dim"))
+        meaning = "Gain is over the parent, on validation and the folds."
+        self.say((f"\n{metric.title()} is on validation. {meaning}", "dim"))
+        self.say((f"{'#  ' + metric:>12}     gain  P(gain)  verdict       hypothesis", "dim"))
 
     def _experiment(self, experiment: Experiment) -> None:
         result = experiment.result
         figures = f"{'-':>7}  " * 3
         if result.against:
             control = result.against["control"]
-            figures = f"{result.valid['primary']:7.4f}  {control.gain:+7.4f}  {control.p_gain:7.2f}  "
+            figures = (
+                f"{result.valid[_judged(result.valid)]:7.4f}  {control.gain:+7.4f}  {control.p_gain:7.2f}  "
+            )
         verdict = (f"{result.verdict:<12}  ", COLOURS.get(result.verdict, ""))
         title = "Repaired" if experiment.repair else one_line(experiment.notes.hypothesis)
         self.say(f"{experiment.number:>3}  {figures}", verdict, title)
         if "champion" in result.against:
             self.say((f"{'':5}Over the champion so far: {result.against['champion'].gain:+.4f}", "dim"))
+        for name, change in result.guardrails.items():
+            self.say(
+                (f"{'':5}Guardrail {name!r}: {change.estimate:+.1%} ({business.interval(change)})", "dim")
+            )
         for notice in result.notices:
             if notice not in self._said:
                 self._said.add(notice)
@@ -122,3 +136,7 @@ class Display:
             self.say((f"{'':5}{one_line(result.reason, 300)}", "dim"))
         if result.unconfined:
             self.say(f"{'':5}Notice: this machine cannot confine blocks, so they ran with your own rights.")
+
+
+def _judged(metrics: Metrics) -> str:
+    return "corrected" if "corrected" in metrics else "primary"

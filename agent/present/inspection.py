@@ -4,7 +4,8 @@ from pydantic import BaseModel
 from rich.console import Console
 from rich.table import Table
 
-from agent.record.stored import Manifest, Window
+from agent.present import business
+from agent.record.stored import Manifest, Ranking, Window
 from agent.record.text import one_line
 
 KEY_KINDS = {
@@ -44,6 +45,7 @@ class Inspection(BaseModel):
     windows: dict[str, Window]
     columns: list[ColumnSeen]
     notices: list[str]
+    ranking: Ranking | None
 
 
 def describe(manifest: Manifest, keys: dict[str, str]) -> Inspection:
@@ -71,6 +73,7 @@ def describe(manifest: Manifest, keys: dict[str, str]) -> Inspection:
         positive_rate=manifest.profile.positive_rate,
         windows=manifest.windows | manifest.random_windows,
         columns=columns,
+        ranking=manifest.ranking,
     )
 
 
@@ -88,6 +91,8 @@ def show(found: Inspection) -> None:
     console.print(
         "A model sees an outcome only in history, and never on a row that it scores.", soft_wrap=True
     )
+    for line in business.method(found.ranking):
+        console.print(one_line(line, 1000), soft_wrap=True)
     for notice in found.notices:
         console.print(f"Notice: {one_line(notice, 1000)}", soft_wrap=True)
     if not found.notices:

@@ -1,5 +1,6 @@
 """A run's result in plain words, for the terminal and the report alike."""
 
+from agent.present import business
 from agent.record.ledger import Ledger
 from agent.record.stored import Comparison, Row
 from agent.record.text import one_line
@@ -36,7 +37,22 @@ def headline(ledger: Ledger) -> str:
         labels.append(f"the {1 - final.seen_before:.0%} of its rows that no earlier look scored")
     caveat = f" ({'; '.join(labels)})" if labels else ""
 
-    return f"On the test window{caveat}, the final portfolio {_claims(final.gains)}."
+    ranking = ledger.start.manifest.ranking
+    claims = (
+        business.lift(final.lift["incumbent"], ranking) if final.lift and ranking else _claims(final.gains)
+    )
+    return f"On the test window{caveat}, the final portfolio {claims}."
+
+
+def beside_headline(ledger: Ledger) -> list[str]:
+    """What else a decision needs: the traffic for a test, the guardrails, and the random-exposure rows."""
+    if not ledger.finish:
+        return []
+    final = ledger.finish.final
+    lines = business.result(final, ledger.start.manifest)
+    if final.random_gains:
+        lines.append(f"On randomly exposed test rows it {_claims(final.random_gains)}.")
+    return lines
 
 
 def without(ledger: Ledger) -> list[str]:
@@ -77,14 +93,12 @@ def late_notices(ledger: Ledger) -> list[str]:
 def footnotes(ledger: Ledger) -> list[str]:
     notes = [
         f"The primary metric is the mean of GAUC and nDCG@{ledger.start.manifest.k}; higher is better.",
+        *business.metric(ledger.start.manifest.ranking),
         "The portfolio's validation figure is cross-validated, which removes the blend's optimism but not "
         "the search's. Only the test gain is a headline.",
     ]
     if ledger.finish:
         final = ledger.finish.final
-        if "fm_mean" in final.random_gains:
-            claim = _claim(final.random_gains["fm_mean"], "the baseline FM")
-            notes.append(f"On randomly exposed test rows it {claim}.")
         for name, reason in final.dropped.items():
             notes.append(f"{name} was left out of the test: {reason.splitlines()[0]}")
     if ledger.start.researcher == "command":

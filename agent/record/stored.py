@@ -27,6 +27,41 @@ class Comparison(BaseModel):
     units: int | None = None
 
 
+class Lift(BaseModel):
+    estimate: float
+    low: float
+    high: float
+    requests: int | None = None
+
+
+class Step(BaseModel):
+    first: int
+    last: int
+    seen: float
+    low: float
+    high: float
+
+
+class Curve(BaseModel):
+    method: str
+    steps: list[Step]
+
+
+class Guardrail(BaseModel):
+    direction: str
+
+
+class Ranking(BaseModel):
+    earns: str
+    has_position: bool
+    curve: Curve | None = None
+    least_propensity: float | None = None
+    effective_share: float = 1
+    effective_rows: int
+    value_cap: float | None = None
+    guardrails: dict[str, Guardrail] = {}
+
+
 class Slice(BaseModel):
     share: float
     primary: float
@@ -52,6 +87,7 @@ class Judgement(BaseModel):
     valid: Metrics = {}
     against: dict[str, Comparison] = {}
     random_exposure: Comparison | None = None
+    guardrails: dict[str, Lift] = {}
     transfer: float | None = None
     came_true: bool | None = None
     slices: dict[str, Slice] = {}
@@ -75,6 +111,9 @@ class Portfolio(BaseModel):
     cross_validated: Metrics
     in_sample: Metrics
     correlations: dict[str, dict[str, float]]
+    harms: list[str] = []
+    spares: list[str] = []
+    forgoes: float = 0
 
 
 class Row(BaseModel):
@@ -111,6 +150,9 @@ class Final(BaseModel):
     notices: list[str] = []
     findings: list[Finding] = []
     without: dict[str, dict[str, Comparison]] = {}
+    lift: dict[str, Lift] = {}
+    guardrails: dict[str, Lift] = {}
+    position: Curve | None = None
     seen_before: float = 0
 
 
@@ -189,6 +231,7 @@ class Manifest(BaseModel):
     time_column: str = ""
     baseline_fields: list[str]
     has_incumbent: bool
+    ranking: Ranking | None = None
     columns: list[Column]
     outcomes: dict[str, str]
     headers: dict[str, str] = {}

@@ -13,9 +13,9 @@ from frozen.params import BASELINE
 LEAST_TOLERANCE = 0.002
 ROUNDING = 2e-6
 JUDGED_FIGURES = {"valid", "against", "predictions"}
-FINAL_FIGURES = {"baseline", "final", "others", "gains", "without", "submission"}
-NOISY_FIGURES = ("p_gain", "units", ".fold", "_random", "shift")
-"""Single folds and random-exposure rows are far noisier than the figures that are pooled from them."""
+FINAL_FIGURES = {"baseline", "final", "others", "gains", "without", "lift", "guardrails", "submission"}
+NOISY_FIGURES = ("p_gain", "units", "lift.", "guardrails.", ".fold", "_random", "shift")
+"""These are far noisier than the pooled figures, or on another scale."""
 
 
 class Difference(AssayError):

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from agent.studies import leak, loop, null, selection
+from agent.studies import leak, lift, loop, null, selection
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.presets import resolve
@@ -17,10 +17,15 @@ from frozen.params import Params
 STUDIES = {"leak": leak.run, "null": null.run, "selection": selection.run}
 
 
-def study(which: str, home: Path, params: Params, real_test: bool, logs: int) -> None:
+def study(which: str, home: Path, params: Params, real_test: bool, logs: int | None) -> None:
     """Run one study, write its table and its plot, and print the table."""
     pins.verify()
-    text, plot = loop.run(home, logs) if which == "loop" else _on_a_log(which, home, params, real_test)
+    if which == "loop":
+        text, plot = loop.run(home, logs or 100)
+    elif which == "lift":
+        text, plot = lift.run(logs or 216)
+    else:
+        text, plot = _on_a_log(which, home, params, real_test)
 
     out = home / "runs/studies" / which
     write_atomic(out.with_suffix(".md"), f"{text}\n".encode())

@@ -10,6 +10,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from agent.workspace import survey
 from frozen.data.database import connect
+from frozen.data.order_signs import order_notice, position_notice
 from frozen.data.reader import DelimitedFile
 from frozen.data.spec import NEEDS_NEGATIVES, ONE_ROW, Reading
 from frozen.errors import AssayError
@@ -58,6 +59,9 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
             ANONYMOUS: keys["user"] and survey.has_gaps(file, keys["user"]),
         }
 
+        lists = [name for name in ([found["group"]] if found["group"] else [keys["user"], time]) if name]
+        positions, scores = survey.order_signs(file, lists, columns) if lists else ([], [])
+
         split, problem = None, None
         try:
             split = survey.propose_split(files, time) if time else None
@@ -66,6 +70,7 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
         sides = survey.neighbours(db, log, keys, encoding)
 
     notices = [notice for notice, holds in causes.items() if holds]
+    notices += [*map(position_notice, positions), *map(order_notice, scores)]
     templates = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
     templates.filters["text"] = _text
     draft = templates.from_string(TEMPLATE.read_text("utf-8")).render(
@@ -79,6 +84,8 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
         keys=keys,
         day=found["day"] if found["day"] != time else None,
         group=found["group"],
+        position=next(iter(positions), "position"),
+        incumbent=next(iter(scores), "production_score"),
         label=_label(found["label"], columns),
         columns=columns,
         has_duplicates=has_duplicates,

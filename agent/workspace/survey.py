@@ -9,6 +9,7 @@ import numpy as np
 
 from frozen.contracts import Kind
 from frozen.data.database import Database, one_value
+from frozen.data.order_signs import orderers, positions
 from frozen.data.reader import DelimitedFile, RawFile, open_table
 from frozen.data.spec import Reading, squash
 from frozen.data.values import MISSING_IDS, Cell
@@ -90,6 +91,16 @@ def guess_columns(file: RawFile, leaving_out: set[str | None]) -> list[Guess]:
         name for at, name in enumerate(file.header) if at not in file.unnamed and file.matches(name) == [at]
     ]
     return [_guess(Cell(file, name)) for name in usable if name not in leaving_out]
+
+
+def order_signs(file: RawFile, lists: list[str], columns: list[Guess]) -> tuple[list[str], list[str]]:
+    """The columns that look like positions, and the scores that order the `lists` with these keys."""
+    numbers = [column.name for column in columns if column.threshold is not None]
+    cells = "".join(f", try_cast({Cell(file, name).text} AS FLOAT)" for name in numbers)
+    key = ", ".join(Cell(file, name).text for name in lists)
+    rows = file.db.sql(f"SELECT hash({key}) {cells} FROM head LIMIT 20000").df()
+    keys, values = rows.iloc[:, 0], rows.iloc[:, 1:].set_axis(numbers, axis=1)
+    return positions(values, keys), orderers(values, keys)
 
 
 def has_gaps(file: RawFile, ids: str) -> bool:

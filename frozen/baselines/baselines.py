@@ -35,7 +35,7 @@ def save_all(data: Dataset, folder: Path) -> None:
 def official_fm(data: Dataset, window: str) -> dict[str, Prediction]:
     """Scores by surface. With validation come the test scores, from the epochs chosen on it."""
     encode, slots, label = _training_set(data, window)
-    lists = data.lists(window)
+    lists = data.plain_lists(window)
     judged = encode(data.rows(window))
 
     def primary(model: fm.FM) -> float:
@@ -118,7 +118,7 @@ def measure_yardsticks(data: Dataset, folder: Path) -> Yardsticks:
     }
 
     fm_scores = load_predictions(folder / BASELINE, ["valid"])["valid"].seeds
-    fm_seeds = [valid.evaluate(scores).primary for scores in fm_scores]
+    fm_seeds = [valid.evaluate(scores).summary()["primary"] for scores in fm_scores]
     pooled_se = compare(fm, {POPULARITY: popularity})[POPULARITY].se
     published = data.manifest.published_valid
     return Yardsticks(

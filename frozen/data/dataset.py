@@ -6,27 +6,33 @@ Every stage imports this, so it loads neither DuckDB nor pandas.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.contracts import KEYS, Array, Schema
+from frozen.contracts import KEYS, Array, Columns, Schema
 from frozen.data.manifest import Manifest, Window
 from frozen.data.parquet import (
     KNOWN_AT,
     LOGGED_AT,
     VALID_FROM,
+    arrow,
     attach,
     numpy,
     read_span,
     rows_file,
     sealed_file,
 )
+from frozen.data.ranking import is_outcome
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.scoring.metrics import Lists
+from frozen.scoring.weighted import WeightedLists
 
 
 @dataclass(frozen=True)
@@ -68,8 +74,16 @@ class Dataset:
     def history(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """Labelled rows before the cut-off. `columns` may also name `row_id`, a key for file order."""
         default = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
-        columns = _chosen(columns or default, [*default, "row_id"])
-        return self._read("development.parquet", columns, None, self._window(window).history_end)
+        read = partial(self._read, "development.parquet", start=None, end=self._window(window).history_end)
+        table = read(_chosen(columns or default, [*default, "row_id"]))
+
+        ranking = self.manifest.ranking
+        if ranking and ranking.is_weighted and not columns:
+            for name, values in ranking.for_blocks(
+                window, _arrays(read(["label", *ranking.columns()]))
+            ).items():
+                table = table.append_column(name, arrow(values))
+        return table
 
     def rows(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows to score. No choice of `columns` yields an outcome."""
@@ -77,26 +91,30 @@ class Dataset:
         return self._span(window, _chosen(columns or default, default))
 
     def truth(self, window: str) -> Truth:
-        sealed = sealed_file(window)
-        names = ["user", "group", "row_id"] + ["incumbent"] * self.manifest.has_incumbent
-        table = self._span(window, names if sealed else [*names, "label"])
-        labels = pq.ParquetFile(self.path / sealed).read() if sealed else table
-        found = {name: numpy(table[name]) for name in names}
-        row_id = _ranks(found["row_id"])
-        return Truth(found["user"], found["group"], numpy(labels["label"]), row_id, found.get("incumbent"))
-
-    def lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
-        """The window's labelled lists, or those of the rows in `keep`, ready to measure scores on."""
-        truth = self.truth(window)
-        return Lists(
-            (truth.user if self.manifest.resampled == "user" else truth.group)[keep],
-            truth.label[keep],
-            truth.group[keep],
-            k=self.manifest.k,
-            ties=self.manifest.ties,
-            row_id=truth.row_id[keep],
-            relevance=min(self._window(window).history_rows / self._window("valid").history_rows, 1) ** 2,
+        found = self._labelled(
+            window, ["user", "group", "row_id"] + ["incumbent"] * self.manifest.has_incumbent
         )
+        return Truth(
+            found["user"], found["group"], found["label"], _ranks(found["row_id"]), found.get("incumbent")
+        )
+
+    def lists(self, window: str, keep: Array | slice = slice(None), guardrail: str | None = None) -> Lists:
+        """The window's labelled lists, or those of the rows in `keep`, under the judge's metric.
+
+        With `guardrail`, the metric is what an order earns of that outcome.
+        """
+        ranking = self.manifest.ranking
+        if not ranking or not (ranking.is_weighted or guardrail) or window in self.manifest.random_windows:
+            return self.plain_lists(window, keep)
+
+        rows = {name: values[keep] for name, values in self._labelled(window, ranking.columns()).items()}
+        return WeightedLists(
+            amount=ranking.amounts(rows, guardrail), slots=ranking.slots(rows), **self._of(window, keep)
+        )
+
+    def plain_lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
+        """The same with the primary metric, whatever the spec says of positions and values."""
+        return Lists(**self._of(window, keep))
 
     def identities(self, window: str) -> Array:
         """A hash of each row's user, item and logged time, by which it is known again in another freeze."""
@@ -111,8 +129,29 @@ class Dataset:
         row_id = _ranks(numpy(table["row_id"]))
         return pa.table({"row_id": row_id, "user": table["raw_user"], "item": table["raw_item"]})
 
+    def _labelled(self, window: str, names: list[str]) -> Columns:
+        """These columns and the label. The test window's outcomes come from its sealed file."""
+        sealed = sealed_file(window)
+        if not sealed:
+            return _arrays(self._span(window, [*names, "label"]))
+        shown = self._span(window, list({"row_id", *filterfalse(is_outcome, names)}))
+        return _arrays(shown) | _arrays(pq.ParquetFile(self.path / sealed).read())
+
+    def _of(self, window: str, keep: Array | slice) -> dict[str, Any]:
+        """The arguments of `Lists`."""
+        truth, manifest = self.truth(window), self.manifest
+        return {
+            "user": (truth.user if manifest.resampled == "user" else truth.group)[keep],
+            "label": truth.label[keep],
+            "group": truth.group[keep],
+            "k": manifest.k,
+            "ties": manifest.ties,
+            "row_id": truth.row_id[keep],
+            "relevance": min(self._window(window).history_rows / self._window("valid").history_rows, 1) ** 2,
+        }
+
     def _identities(self, file: str, start: date | None, end: date) -> Array:
-        names = ["user", "item", LOGGED_AT if self.manifest.time_is == "acted" else "time"]
+        names = ["user", "item", LOGGED_AT if LOGGED_AT in pq.read_schema(self.path / file).names else "time"]
         mixed = np.zeros(1, np.uint64)
         for column in read_span(self.path / file, names, start, end).columns:
             mixed = (mixed ^ numpy(column).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
@@ -140,6 +179,10 @@ class Dataset:
                     versioned = [VALID_FROM] if VALID_FROM in side.schema.names else []
                     table = attach(table, side.read([source, *versioned, *names]))
         return table.select(columns)
+
+
+def _arrays(table: pa.Table) -> Columns:
+    return {name: numpy(table[name]) for name in table.column_names}
 
 
 def _chosen(columns: Sequence[str], allowed: list[str]) -> list[str]:

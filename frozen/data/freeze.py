@@ -5,13 +5,14 @@ import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.data import audit, row_audit, suspects
+from frozen.data import audit, order_signs, ranked_log, row_audit, suspects
 from frozen.data.cuts import between, clock
 from frozen.data.database import MEMORY_MB, Database, connect, one_value, path_literal
 from frozen.data.kinds import Lengths, vector_lengths
@@ -21,6 +22,7 @@ from frozen.data.manifest import Manifest, Window
 from frozen.data.order import ordered
 from frozen.data.parquet import rows_file, sealed_file
 from frozen.data.profile import profile
+from frozen.data.ranking import is_outcome
 from frozen.data.sides import Side
 from frozen.data.spec import Spec
 from frozen.data.windows import Calendar, settle_cuts
@@ -74,7 +76,9 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     together, resampled = audit.together(db, spec), audit.resampled(db, spec)
     notices += [*audit.window_notices(spec, windows), *join_notices, *audit.list_notices(spec, sample)]
     notices += audit.clock_and_unit_notices(spec, together, resampled, windows["valid"])
-    notices += suspect_notices.values()
+    ranking = ranked_log.measure(db, spec, windows)
+    notices += [*suspect_notices.values(), *ranked_log.notices(db, spec, ranking)]
+    notices += order_signs.notices(db, spec, outcomes, cuts.test)
     headers = {column.name: header for column, header in columns.items()} | {"time": spec.time}
     unverified = [side.file.name for side in spec.sides().values() if not (side.as_of or side.valid_from)]
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
@@ -93,6 +97,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         resampled=resampled,
         baseline_fields=fields,
         has_incumbent=spec.incumbent is not None,
+        ranking=ranking,
         columns=list(columns),
         outcomes={column.name: column.kind for column in outcomes},
         headers={column.name: header for column, header in (columns | outcomes).items()},
@@ -118,13 +123,19 @@ def _random_windows(
 ) -> dict[str, Window]:
     if not spec.random_log:
         return {}
-    Log(db, spec, spec.random_log).load("random", lengths, outcomes={})
+    Log(db, _unranked(spec), spec.random_log).load("random", lengths, outcomes={})
     if spec.duplicates == "drop":
         drop_duplicates(db, "random")
 
     spans = {f"{name}-random": windows[name] for name in ("valid", "test")}
     measured = {name: calendar.measure(name, span.start, span.end, "random") for name, span in spans.items()}
     return {name: window for name, window in measured.items() if window.rows}
+
+
+def _unranked(spec: Spec) -> Spec:
+    """A random-exposure log is judged by the plain metric, so it needs none of these columns."""
+    nothing = dict.fromkeys(("position", "shuffled", "propensity", "value"))
+    return spec.model_copy(update={**nothing, "guardrails": []})
 
 
 def _write_all(
@@ -136,12 +147,14 @@ def _write_all(
     if clock(test_start) != "day":
         extra.append(clock(test_start))
 
-    viewed = sides | {"development": ordered(spec, "log", between(None, test_start), outcomes, extra)}
+    ranked = [*extra, *ranked_log.names(spec)]
+
+    viewed = sides | {"development": ordered(spec, "log", between(None, test_start), outcomes, ranked)}
     queries = {f"{view}.parquet": query for view, query in viewed.items()}
     for name, window in windows.items():
-        table = "random" if name.endswith("-random") else "log"
+        table, kept = ("random", extra) if name.endswith("-random") else ("log", ranked)
         queries.setdefault(
-            rows_file(name), ordered(spec, table, between(window.start, window.end), extra=extra)
+            rows_file(name), ordered(spec, table, between(window.start, window.end), extra=kept)
         )
 
     # Numbering rows and encoding Parquet each take one core, so two files are written at a time.
@@ -160,7 +173,10 @@ def _write(db: Database, query: str, out: Path, name: str) -> list[str]:
     parts = {name: batches.schema.names}
     sealed = sealed_file(Path(name).stem)
     if sealed:
-        parts = {name: [column for column in parts[name] if column != "label"], sealed: ["label"]}
+        parts = {
+            name: list(filterfalse(is_outcome, parts[name])),
+            sealed: list(filter(is_outcome, parts[name])),
+        }
     with ExitStack() as stack:
         writers: dict[str, pq.ParquetWriter] = {}
         for group in _row_groups(batches):
@@ -195,10 +211,12 @@ def _test_key(db: Database, spec: Spec, test: Window, out: Path) -> str:
     """The canonical order sorts by these three columns first, so file order cannot matter."""
     columns = ["user", "item", "time"]
     batches = pq.ParquetFile(out / rows_file("test")).iter_batches(columns=columns)
-    if spec.time_is == "acted":
-        # From the times as logged, or changing `time_is` would make a seen test window look new.
+    if spec.blurs_time():
+        # From the times as logged, or `time_is` or `position` would make a seen test window look new.
         as_logged = ordered(
-            spec.model_copy(update={"time_is": "shown"}), "log", between(test.start, test.end)
+            spec.model_copy(update={"time_is": "shown", "position": None}),
+            "log",
+            between(test.start, test.end),
         )
         batches = (batch.select(columns) for batch in db.sql(as_logged).to_arrow_reader(ROW_GROUP))
 

@@ -1,10 +1,11 @@
 """A log's files to one typed table, in file order."""
 
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
 from frozen.contracts import Column, Kind
-from frozen.data import kinds
+from frozen.data import kinds, ranked_log
 from frozen.data.cuts import EPOCH, between
 from frozen.data.database import Database, aliased, one_value
 from frozen.data.kinds import Lengths
@@ -70,11 +71,20 @@ class Log:
         return outcomes
 
     def load(
-        self, table: str, lengths: Lengths, outcomes: Outcomes | None, test_start: date = date.max
+        self,
+        table: str,
+        lengths: Lengths,
+        outcomes: Outcomes | None,
+        test_start: date = date.max,
+        as_text: Sequence[str] = (),
     ) -> None:
-        """Type the files into `table`. With `outcomes` None they are rows to score, and need no label."""
+        """Type the files into `table`. With `outcomes` None they are rows to score, and need no label.
+
+        The columns in `as_text` are also kept as the file has them, as `_text0` and so on.
+        """
         for number, file in enumerate(self.files):
             fields = self._shown_fields(file, lengths)
+            fields |= {f"_text{at}": Cell(file, header).text for at, header in enumerate(as_text)}
             if outcomes is not None:
                 fields |= self._outcome_fields(file, lengths, outcomes, test_start)
             query = self._dated(file, aliased(fields))
@@ -136,6 +146,7 @@ class Log:
         fields = {"label": Cell(file, self.spec.label.column).label(self.spec.label)}
         if self.spec.incumbent:
             fields["incumbent"] = Cell(file, self.spec.incumbent).finite()
+        fields |= ranked_log.fields(self.spec, file)
 
         undeclared = set(self._undeclared(file))
         for column, header in outcomes.items():
@@ -169,14 +180,12 @@ class Log:
         spec = self.spec
         shown = {file.position(name) for name in spec.shown()}
         label = file.position(spec.label.column, if_missing=f"{NEEDS_NEGATIVES} {ONE_ROW}")
-        hidden = {spec.label.column: "the label"} | (
-            {spec.incumbent: "the incumbent"} if spec.incumbent else {}
-        )
+        hidden = {name: role for role, name in spec.hidden()}
         hidden |= {
             header: "an outcome in an earlier file" for header in file.header if header in outcomes_so_far
         }
         for name, role in hidden.items():
-            if file.matches(name)[0] in shown:
+            if shown.intersection(file.matches(name)[:1]):
                 raise AssayError(
                     f"{file.path}: {name!r} is {role}, so it cannot also be a key or context column."
                 )

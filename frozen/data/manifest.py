@@ -6,6 +6,7 @@ from pydantic import BaseModel, computed_field
 
 from frozen.contracts import Column, Kind, Together
 from frozen.data.cuts import Moment
+from frozen.data.ranking import Ranking
 
 
 class Window(BaseModel):
@@ -61,6 +62,8 @@ class Manifest(BaseModel):
     time_column: str
     baseline_fields: list[str]
     has_incumbent: bool
+    ranking: Ranking | None
+    """None unless the spec names a position, a propensity, a value or a guardrail."""
     columns: list[Column]
     outcomes: dict[str, Kind]
     headers: dict[str, str]

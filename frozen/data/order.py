@@ -49,6 +49,10 @@ def ordered(
     rows = hashed(numbered, columns, sample_from=chosen)
     if spec.time_is == "acted":
         rows = _without_pauses(rows, has_lists=bool(spec.group))
+    elif spec.position:
+        # Rows are often stamped as they are drawn, from the top, so their times would tell their positions.
+        shown_at = 'min(time) OVER (PARTITION BY day, "group") AS time'
+        rows = f"SELECT * REPLACE ({shown_at}), time AS {LOGGED_AT} FROM ({rows})"
     fields = "*" if spec.group else '*, "user" AS "group"'
     return f"SELECT {fields} FROM ({rows}) ORDER BY time, {TIE_BREAK}"
 

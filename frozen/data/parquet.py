@@ -15,7 +15,7 @@ VALID_FROM = "_valid_from"
 KNOWN_AT = "_known_at"
 """With `time_is: acted`, the moment as of which a row is joined. Blocks never get it."""
 LOGGED_AT = "_logged_at"
-"""With `time_is: acted`, the time in the file, by which a look remembers the row."""
+"""Where blocks get another time, the one in the file, by which a look remembers the row."""
 
 
 def rows_file(window: str) -> str:

@@ -117,6 +117,16 @@ class SideTable(Reading):
     """A time column. With it, a key may have several rows, each valid until the next."""
 
 
+class Guardrail(Strict):
+    column: str
+    direction: Literal["up", "down"] = "up"
+    """The good one."""
+
+
+def _named(value: Any) -> Any:
+    return {"column": value} if isinstance(value, str) else value
+
+
 class Split(Strict):
     valid: Cut
     test: Cut
@@ -133,7 +143,7 @@ class Spec(Reading):
     time: str
     time_is: Literal["shown", "acted"] = "shown"
     day: str | None = None
-    label: Annotated[Label, BeforeValidator(lambda v: {"column": v} if isinstance(v, str) else v)]
+    label: Annotated[Label, BeforeValidator(_named)]
     context: Declared = {}
     outcomes: Declared = {}
     """Kinds of outcome columns, where the first rows would suggest the wrong one."""
@@ -153,6 +163,11 @@ class Spec(Reading):
     trusted: list[str] = []
     """Declared columns, or the time column, that a person has audited."""
     incumbent: str | None = None
+    position: str | None = None
+    shuffled: str | None = None
+    propensity: str | None = None
+    value: str | None = None
+    guardrails: list[Annotated[Guardrail, BeforeValidator(_named)]] = Field([], max_length=10)
     random_log: Paths = []
     baseline_fields: list[str] | None = Field(None, min_length=1)
     simulated: bool = False
@@ -184,9 +199,17 @@ class Spec(Reading):
 
         if self.label.column == self.item:
             raise ValueError(f"{self.item!r} cannot be both the item and the label. {ONE_ROW}")
-        for role, column in (("label", self.label.column), ("incumbent", self.incumbent)):
+        for role, column in self.hidden():
             if column in self.shown():
-                raise ValueError(f"{column!r} is the {role}, so it cannot also be a key or context column")
+                raise ValueError(f"{column!r} is {role}, so it cannot also be a key or context column")
+        if self.incumbent in self.key_columns():
+            raise ValueError(f"{self.incumbent!r} is the incumbent, so it cannot also be a key")
+        if self.position and not self.group:
+            raise ValueError("position needs `group`: the request or page that a position is counted in")
+        if self.shuffled and not self.position:
+            raise ValueError("shuffled needs `position`: where each row of a shuffled list was shown")
+        if len({guardrail.column for guardrail in self.guardrails}) < len(self.guardrails):
+            raise ValueError("guardrails names a column twice")
         if self.incumbent == self.label.column:
             raise ValueError(f"{self.incumbent!r} cannot be both the label and the incumbent")
 
@@ -206,10 +229,23 @@ class Spec(Reading):
     def is_relative(self) -> bool:
         return any(isinstance(cut, Back) for cut in self.cuts())
 
+    def key_columns(self) -> list[str]:
+        return [key for key in (self.user, self.item, self.time, self.day, self.group) if key is not None]
+
     def shown(self) -> list[str]:
         """The log's columns that a model sees on a row to score."""
-        keys = (self.user, self.item, self.time, self.day, self.group)
-        return [*(key for key in keys if key is not None), *self.context]
+        return [*self.key_columns(), *self.context]
+
+    def hidden(self) -> list[tuple[str, str]]:
+        """The role and the name of each column that a model must not see there."""
+        roles = {"the label": self.label.column, "the position": self.position}
+        roles |= {"the propensity": self.propensity, "the flag of shuffled lists": self.shuffled}
+        guardrails = [("a guardrail", guardrail.column) for guardrail in self.guardrails]
+        return [(role, name) for role, name in roles.items() if name] + guardrails
+
+    def blurs_time(self) -> bool:
+        """Whether blocks get other times than the log has."""
+        return self.time_is == "acted" or self.position is not None
 
     def sides(self) -> dict[Source, SideTable]:
         both: dict[Source, SideTable | None] = {"user": self.users, "item": self.items}

@@ -88,6 +88,23 @@ class Cell:
         number = self._number()
         return self._or_refuse_number(f"CASE WHEN isfinite({number}) THEN {number} END")
 
+    def number_where(self, condition: str, expected: str) -> str:
+        """Refused unless the SQL `condition` holds, in which {0} stands for the number."""
+        number = self._number()
+        return self._or_refuse(f"CASE WHEN {condition.format(f'({number})')} THEN {number} END", expected)
+
+    def yes_or_no(self) -> str:
+        """An empty cell says no."""
+        flag = f"CASE WHEN {self._missing()} THEN 0 ELSE {self.flag()} END"
+        return f"{self._or_refuse(flag, '0/1, true/false or yes/no')} = 1"
+
+    def amount(self) -> str:
+        """A number or a flag. An empty cell is 0."""
+        flag = f"CASE WHEN {self._missing()} THEN 0 ELSE try_cast({self.text} AS BOOLEAN)::INT END"
+        return self._or_refuse_number(
+            f"CASE WHEN isfinite({self._number()}) THEN {self._number()} ELSE {flag} END"
+        )
+
     def label(self, rule: Label | None = None) -> str:
         """1 or 0. A cell that says -1 stays -1, so that a column with all three can be refused."""
         if rule and rule.at_least is not None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
+from frozen.judge import business
 from frozen.judge.contenders import Contenders
 from frozen.judge.portfolio import Blend, Portfolio, select
 from frozen.params import Params
@@ -13,7 +14,7 @@ from frozen.scoring.prediction import Prediction, Predictions
 
 
 def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Portfolio | None:
-    """The best blend of these candidates. None if there are none."""
+    """The best blend of these candidates that spares the guardrails, if any can. None if there are none."""
     data = contenders.data
     windows = ["valid", *data.folds] if params.judge.select_on == "folds" else ["valid"]
 
@@ -25,7 +26,35 @@ def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Po
         return None
 
     lists = {window: data.lists(window) for window in windows}
-    return select(lists, scores, params.ensemble.fusion)
+
+    def blend(offered: Iterable[str]) -> Portfolio:
+        return select(lists, {name: scores[name] for name in offered}, params.ensemble.fusion)
+
+    def by_window(portfolio: Portfolio) -> Predictions:
+        members = {name: contenders.predict(name, windows) for name in portfolio.members}
+        return fuse(data, portfolio, members)
+
+    def harms(predictions: Predictions) -> list[str]:
+        return business.harmed(data, business.guardrails(contenders, predictions))
+
+    best = blend(scores)
+    if not (data.manifest.ranking and data.manifest.ranking.guardrails):
+        return best
+    best.harms = harms(by_window(best))
+    if not best.harms:
+        return best
+
+    # A blend of harmless models may still harm. Then its heaviest member goes, until one stands alone.
+    harmless = [name for name in scores if not harms(contenders.predict(name, windows))]
+    while harmless:
+        other = blend(harmless)
+        if len(other.members) == 1 or not harms(by_window(other)):
+            metric = "corrected" if "corrected" in best.cross_validated else "primary"
+            other.spares = best.harms
+            other.forgoes = round(best.cross_validated[metric] - other.cross_validated[metric], 6)
+            return other
+        harmless.remove(next(iter(other.members)))
+    return best
 
 
 def fuse(data: Dataset, blend: Blend, members: dict[str, Predictions]) -> Predictions:

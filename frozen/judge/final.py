@@ -1,6 +1,7 @@
 """final.json: the portfolio beside every rival, on validation and, once, on test."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -12,6 +13,7 @@ from frozen.params import BASELINE, INCUMBENT, POPULARITY
 from frozen.paths import SEALED
 from frozen.runner.untrusted import Finding
 from frozen.scoring.bootstrap import Comparison, Measurements, compare
+from frozen.scoring.lift import Lift
 from frozen.scoring.measure import Measured, measure
 from frozen.scoring.prediction import Prediction, Predictions
 
@@ -53,6 +55,11 @@ class Final(BaseModel):
     """What the portfolio's members found in the history that they were fitted on."""
     without: dict[str, dict[str, Comparison]] = {}
     """`gains` again, by the header of each suspect column or clock, for the portfolio fitted without it."""
+    lift: dict[str, Lift] = {}
+    """On test, over the `incumbent`, where the log can say what another order would have earned."""
+    guardrails: dict[str, Lift] = {}
+    position: dict[str, Any] | None = None
+    """The `method` and the `steps` of an estimated position curve."""
     seen_before: float = 0
     """The share of the test rows that earlier looks had scored."""
 
@@ -89,12 +96,10 @@ def tabulate(
     portfolio: Portfolio,
     look: int | None,
     submission: str,
-    left_out: dict[str, Array],
+    kept: dict[str, Array],
 ) -> Final:
-    """The figures of `models`, among which the portfolio is named "final". `left_out` masks rows."""
-    by_surface = {
-        surface: _measure(data, surface, models, left_out) for surface in visible_surfaces(data, look)
-    }
+    """The figures of `models`, among which the portfolio is named "final". `kept` masks rows."""
+    by_surface = {surface: _measure(data, surface, models, kept) for surface in visible_surfaces(data, look)}
     measured = {name: {surface: found[name] for surface, found in by_surface.items()} for name in models}
 
     rows = {name: _row(found, data.manifest.k) for name, found in measured.items()}
@@ -103,6 +108,7 @@ def tabulate(
         row.shift = row.test["primary"] - row.valid["primary"] if row.test else None
 
     valid, test = data.manifest.windows["valid"], data.manifest.windows["test"]
+    curve = data.manifest.ranking.curve if data.manifest.ranking else None
     return Final(
         dataset=data.manifest.name,
         simulated=data.manifest.simulated,
@@ -116,20 +122,21 @@ def tabulate(
         portfolio=portfolio,
         split={"valid": str(valid.start), "test": str(test.start), "end": str(test.end)},
         notices=data.manifest.notices,
+        position=curve.model_dump(exclude={"covariance"}) if curve else None,
     )
 
 
 def gains(
-    data: Dataset, surface: str, models: dict[str, Predictions], left_out: dict[str, Array]
+    data: Dataset, surface: str, models: dict[str, Predictions], kept: dict[str, Array]
 ) -> dict[str, Comparison]:
     """The gain of "final" over each other model."""
-    return _gains(surface, _measure(data, surface, models, left_out))
+    return _gains(surface, _measure(data, surface, models, kept))
 
 
 def _measure(
-    data: Dataset, surface: str, models: dict[str, Predictions], left_out: dict[str, Array]
+    data: Dataset, surface: str, models: dict[str, Predictions], kept: dict[str, Array]
 ) -> dict[str, Measured]:
-    keep = ~left_out[surface] if surface in left_out else slice(None)
+    keep = kept.get(surface, slice(None))
     lists = data.lists(surface, keep)
     return {name: measure(lists, predictions[surface].take(keep)) for name, predictions in models.items()}
 

@@ -1,7 +1,7 @@
 """Judge one candidate's predictions against the control's."""
 
 from frozen.candidate import Candidate
-from frozen.judge import jumps, verdict
+from frozen.judge import business, jumps, verdict
 from frozen.judge.contenders import Contenders
 from frozen.judge.judgement import Judgement
 from frozen.judge.slices import by_slice
@@ -40,6 +40,7 @@ def judge(
         verdict=verdict.decide(against["control"]),
         valid=ours["valid"].summary(data.manifest.k),
         against=against,
+        guardrails=business.guardrails(contenders, {window: predictions[window] for window in lists}),
         notices=jump.notices(data.manifest) if jump else [],
         came_true=verdict.came_true(params.experiment.prediction, against["control"], slices),
         slices=slices,

@@ -10,6 +10,7 @@ from frozen.files import write_atomic, write_json
 from frozen.judge.slices import Slice
 from frozen.refusal import Refusal, Verdict
 from frozen.scoring.bootstrap import Comparison
+from frozen.scoring.lift import Lift
 from frozen.training.status import Status
 
 
@@ -31,6 +32,7 @@ class Judgement(BaseModel):
     against: dict[str, Comparison] = {}
     """The gain over `control`, `baseline` and, where they are named, `champion` and `incumbent`."""
     random_exposure: Comparison | None = None
+    guardrails: dict[str, Lift] = {}
     transfer: float | None = None
     """What champions are chosen on. None for a candidate that cannot be one."""
     came_true: bool | None = None
@@ -46,6 +48,8 @@ class Judgement(BaseModel):
         shown: dict[str, str | float] = {"verdict": self.verdict.value}
         if self.against:
             shown["primary"] = round(self.valid["primary"], 6)
+            if "corrected" in self.valid:
+                shown["corrected"] = round(self.valid["corrected"], 6)
             shown["gain"] = self.against["control"].gain
             shown["p_gain"] = self.against["control"].p_gain
         if "champion" in self.against:
@@ -56,8 +60,9 @@ class Judgement(BaseModel):
     def in_words(self) -> str:
         """The same figures as a sentence, for a candidate that has them."""
         over = self.against["control"]
+        metric = "corrected" if "corrected" in self.valid else "primary"
         return (
-            f"The primary metric is {self.valid['primary']:.4f} on validation. Over the control, "
+            f"The {metric} metric is {self.valid[metric]:.4f} on validation. Over the control, "
             f"on validation and the folds, it gains {over.gain:+.4f} "
             f"(95% interval {over.low:+.4f} to {over.high:+.4f}). This candidate is {self.candidate}."
         )

@@ -58,6 +58,10 @@ class Overlap:
         partly_seen = {surface: rows for surface, rows in self.seen.items() if not rows.all()}
         return partly_seen if 0 < self.share < MOSTLY else {}
 
+    @property
+    def kept(self) -> dict[str, Array]:
+        return {surface: ~rows for surface, rows in self.left_out.items()}
+
     def notices(self) -> list[str]:
         notices = []
         if self.left_out:

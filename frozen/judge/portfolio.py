@@ -48,6 +48,11 @@ class Portfolio(Blend):
     in_sample: dict[str, float]
     correlations: dict[str, dict[str, float]]
     """Within validation lists, between all the candidates on offer."""
+    harms: list[str] = []
+    """The guardrails that it clearly harms, if no blend spares them."""
+    spares: list[str] = []
+    forgoes: float = 0
+    """The guardrails that the best blend would have harmed, and what it had more of the judge's metric."""
 
 
 def select(windows: dict[str, Lists], scores: dict[str, dict[str, Array]], fusion: Fusion) -> Portfolio:
@@ -104,7 +109,7 @@ def _pair_gaps(windows: dict[str, Lists], inputs: dict[str, Array]) -> tuple[Arr
     for window, lists in windows.items():
         positive, negative = _pairs(lists, rng)
         gaps.append(inputs[window][positive] - inputs[window][negative])
-        relevance.append(np.full(len(positive), lists.relevance))
+        relevance.append(lists.relevance * lists.pair_weights(positive, negative))
         users.append(lists.user[positive])
     return np.concatenate(gaps), np.concatenate(relevance), np.concatenate(users)
 

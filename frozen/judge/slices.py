@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.data.parquet import numpy
-from frozen.scoring.measure import measure, paired, standard_error
-from frozen.scoring.metrics import Lists, ratios
+from frozen.scoring.measure import measure, paired, plain_gains, standard_error
+from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction
 
 MIN_LISTS = 30
@@ -44,7 +44,7 @@ def by_slice(data: Dataset, ours: Prediction, control: Prediction) -> dict[str, 
 
 def _slice(lists: Lists, scores: Array, control: Prediction, share: float) -> Slice:
     ours, theirs = lists.evaluate(scores), measure(lists, control)
-    gauc, ndcg = ratios(ours.sums.sum(axis=1)) - ratios(theirs.sums.sum(axis=1))
+    gauc, ndcg = plain_gains(ours, theirs)
     figures = {
         "share": share,
         "primary": ours.primary,

@@ -10,7 +10,7 @@ from frozen.baselines.trees import plain_trees
 from frozen.data import blind
 from frozen.data.manifest import Manifest
 from frozen.files import sha256_file
-from frozen.judge import final, jumps, looks, submission
+from frozen.judge import business, final, jumps, looks, submission
 from frozen.judge.contenders import Contenders
 from frozen.judge.ensemble import fuse
 from frozen.judge.fits import FinalFits
@@ -55,19 +55,45 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
 
     models |= final.rivals(contenders, final.visible_surfaces(data, number))
     models["trees"] = plain_trees(data, "valid") | (plain_trees(data, "test") if number else {})
-    result = final.tabulate(data, models, portfolio, number, digest, overlap.left_out)
+    result = final.tabulate(data, models, portfolio, number, digest, overlap.kept)
     result.dropped, result.findings, result.seen_before = fits.dropped, findings, round(overlap.share, 6)
     result.notices = [*result.notices, *doubts, *overlap.notices()]
 
-    for name in suspects[:MAX_SUSPECTS] if look else []:
+    if look:
+        on_test = {"test": models["final"]["test"]}
+        result.lift = business.lifts(contenders, on_test, overlap.kept)
+        result.guardrails = business.guardrails(contenders, on_test, overlap.kept)
+        _add_without(result, suspects[:MAX_SUSPECTS], contenders, models, overlap)
+    result.notices += _guardrail_notices(portfolio, business.harmed(data, result.guardrails))
+    return result
+
+
+def _guardrail_notices(portfolio: Portfolio, harmed_on_test: list[str]) -> list[str]:
+    notices = [
+        f"Every candidate clearly harms the guardrail {name!r} before the test, so the best blend was kept."
+        for name in portfolio.harms
+    ]
+    return notices + [
+        f"On the test window, the model clearly harms the guardrail {name!r}." for name in harmed_on_test
+    ]
+
+
+def _add_without(
+    result: final.Final,
+    suspects: list[str],
+    contenders: Contenders,
+    models: dict[str, Predictions],
+    overlap: looks.Overlap,
+) -> None:
+    data = contenders.data
+    rivals = {name: each for name, each in models.items() if name != "reference"}  # which is not fitted again
+    for name in suspects:
         header = data.manifest.header(name)
         try:
-            blinded = _fit_without(name, contenders, portfolio)
-            sighted = {rival: each for rival, each in models.items() if rival != "reference"}
-            result.without[header] = final.gains(data, "test", sighted | blinded, overlap.left_out)
+            blinded = _fit_without(name, contenders, result.portfolio)
+            result.without[header] = final.gains(data, "test", rivals | blinded, overlap.kept)
         except Refused as refused:
             result.notices.append(f"There is no result without {header!r}: {refused.refusal.reason}")
-    return result
 
 
 def _doubts(

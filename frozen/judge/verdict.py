@@ -73,4 +73,5 @@ def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Sli
 
 def _noise(ours: Measured, theirs: Measured) -> float:
     between_users = standard_error(paired(ours, theirs))
-    return math.sqrt(between_users**2 + ours.seed_variance + theirs.seed_variance)
+    of_the_curve = ((ours.sensitivity - theirs.sensitivity) ** 2).sum()
+    return math.sqrt(between_users**2 + ours.seed_variance + theirs.seed_variance + of_the_curve)

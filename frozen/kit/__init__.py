@@ -6,6 +6,7 @@ from frozen.kit.discovery.additive import Additive
 from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.discovery.scan import scan
 from frozen.kit.discovery.tastes import Tastes
+from frozen.kit.exposure import pair_weights, targets
 from frozen.kit.grammar import Expression, compute
 from frozen.kit.linear import SWEEPS, Slopes, fit_terms, logistic, term
 from frozen.kit.ranking import metric, pair_loss, pairs, ranks
@@ -24,6 +25,8 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "pairs",
     "pair_loss",
     "ranks",
+    "targets",
+    "pair_weights",
     "logistic",
     "fit_terms",
     "term",

@@ -13,12 +13,12 @@ Slopes = Callable[[Array], tuple[Array, Array]]
 SWEEPS = 8
 
 
-def logistic(label: Array) -> Slopes:
+def logistic(label: Array, weight: Array | float = 1.0) -> Slopes:
     """The pointwise log loss."""
 
     def slopes(scores: Array) -> tuple[Array, Array]:
         p = special.expit(scores)
-        return p - label, p * (1 - p)
+        return weight * (p - label), weight * p * (1 - p)
 
     return slopes
 

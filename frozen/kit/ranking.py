@@ -5,15 +5,20 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import Array
+from frozen.contracts import SEEN, WORTH, Array
+from frozen.kit.exposure import pair_weights
 from frozen.scoring.metrics import Lists
+from frozen.scoring.weighted import Slots, WeightedLists
 
 
 def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
-    """The primary metric on these history rows, as a function of their scores."""
-    lists = Lists(
-        *(labelled[name].to_numpy() for name in ("user", "label", "group")), k=labelled.attrs.get("k", 5)
-    )
+    """The primary metric on these history rows, or a weighted DCG if they have weights, given scores."""
+    user, label, group = (labelled[name].to_numpy() for name in ("user", "label", "group"))
+    if SEEN in labelled:
+        amount, slots = label * labelled[WORTH].to_numpy(), Slots(labelled[SEEN].to_numpy())
+        lists: Lists = WeightedLists(user, label, group, amount, slots)
+    else:
+        lists = Lists(user, label, group, k=labelled.attrs.get("k", 5))
     return lambda scores: lists.evaluate(scores).primary
 
 
@@ -36,8 +41,9 @@ def pair_loss(labelled: pd.DataFrame) -> Callable[[Array], float]:
     positive, negative = pairs(
         labelled["group"].to_numpy(), labelled["label"].to_numpy(), np.random.default_rng(0), 3
     )
+    weights = pair_weights(labelled, positive, negative)
     return lambda scores: float(
-        np.logaddexp(0, scores[negative] - scores[positive]).sum() / max(len(positive), 1)
+        (weights * np.logaddexp(0, scores[negative] - scores[positive])).sum() / max(len(positive), 1)
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from frozen.contracts import Array
-from frozen.scoring.measure import Measured, information, paired
+from frozen.scoring.measure import Measured, information, paired, plain_gains
 from frozen.scoring.metrics import DENOMINATORS, NUMERATORS, PerUser, ratios
 
 RESAMPLES = 2000
@@ -43,11 +43,15 @@ def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Co
     comparisons = {}
     for r, (name, rival) in enumerate(rivals.items()):
         seed_variance = weights**2 @ [ours[w].seed_variance + rival[w].seed_variance for w in ours]
-        draws = resampled[:, r] + noise * np.sqrt(seed_variance)
+        # One curve serves every window, so its errors add up before they are squared.
+        curve_error = weights @ [ours[w].sensitivity - rival[w].sensitivity for w in ours]
+        draws = resampled[:, r] + noise * np.sqrt(seed_variance + curve_error @ curve_error)
         gain = observed[r].mean(axis=-1) @ weights
         units = int(terms[:, r][..., NUMERATORS].round(9).any(axis=(1, 2)).sum())
         draws = _widen(draws, gain, _influence(terms[:, r], weights), units)
-        comparisons[name] = _summarise(list(ours), weights, observed[r], draws, units)
+        by_window = dict(zip(ours, observed[r].mean(axis=-1), strict=True))
+        plain = weights @ [plain_gains(ours[w], rival[w]) for w in ours]
+        comparisons[name] = _summarise(by_window, weights, plain, draws, units)
     return comparisons
 
 
@@ -81,23 +85,26 @@ def _widen(draws: Array, gain: float, influence: Array, units: int) -> Array:
 
     So each draw is stretched as Student's t is against the normal, with Satterthwaite's degrees of freedom.
     """
+    widest = max(1, 2 * np.abs(draws).max())  # a metric in money can gain more than 1
     if units == 0:
         return draws
     if units == 1 or not influence.any():
-        return np.resize([-1.0, 1.0], RESAMPLES)
+        return np.resize([-widest, widest], RESAMPLES)
 
     squares = influence**2
     unevenness = (squares**2).sum() / squares.sum() ** 2 - 1 / len(squares)
     freedom = np.clip(2 / max(unevenness, 1e-12), 1, units - 1)
     chance = np.random.default_rng(1).chisquare(freedom, RESAMPLES) / freedom
-    return np.asarray(np.clip(gain + (draws - gain) * np.sqrt(units / (units - 1) / chance), -1, 1))
+    return np.asarray(np.clip(gain + (draws - gain) * np.sqrt(units / (units - 1) / chance), -widest, widest))
 
 
-def _summarise(windows: list[str], weights: Array, observed: Array, draws: Array, units: int) -> Comparison:
-    """`observed` has each window's gains in GAUC and nDCG, and `draws` each resample's pooled gain."""
-    by_window = observed.mean(axis=-1)
+def _summarise(
+    windows: dict[str, float], weights: Array, plain: Array, draws: Array, units: int
+) -> Comparison:
+    """From each window's gain, the pooled ones in GAUC and nDCG, and each resample's pooled gain."""
+    by_window = np.array(list(windows.values()))
     gain = by_window @ weights
-    gauc, ndcg = weights @ observed
+    gauc, ndcg = plain
     low, high = np.quantile(draws, (0.025, 0.975))
     disagreement = weights @ (by_window - gain) ** 2
 

@@ -26,11 +26,26 @@ def measure(lists: Lists, prediction: Prediction) -> Measured:
     if len(seeds) > 1:
         variance = float(np.var([seed.primary for seed in seeds], ddof=1)) / len(seeds)
 
-    if prediction.combined is None:
-        sums = np.mean([seed.sums for seed in seeds], axis=0)
-    else:
-        sums = lists.evaluate(prediction.combined).sums
-    return Measured(lists.users, sums, variance, lists.relevance)
+    whole = _mean(seeds) if prediction.combined is None else lists.evaluate(prediction.combined)
+    return Measured(
+        lists.users, whole.sums, variance, lists.relevance, plain=whole.plain, sensitivity=whole.sensitivity
+    )
+
+
+def _mean(seeds: list[PerUser]) -> PerUser:
+    plain = [seed.plain for seed in seeds if seed.plain]
+    return PerUser(
+        seeds[0].users,
+        np.mean([seed.sums for seed in seeds], axis=0),
+        plain=_mean(plain) if plain else None,
+        sensitivity=np.mean([seed.sensitivity for seed in seeds], axis=0),
+    )
+
+
+def plain_gains(ours: PerUser, theirs: PerUser) -> Array:
+    """In GAUC and in nDCG, whatever the judge goes by."""
+    totals = paired(ours.plain or ours, theirs.plain or theirs).sum(axis=1)
+    return np.asarray(totals[NUMERATORS] / np.maximum(totals[DENOMINATORS], 1))
 
 
 def standard_error(sums: Array) -> float:

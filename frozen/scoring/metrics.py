@@ -1,6 +1,6 @@
 """GAUC and nDCG@k, with each user's share of them so that paired tests come free."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -22,13 +22,20 @@ class PerUser:
     users: Array
     sums: Array
     """Rows: AUC times positives, positives in lists with both labels, nDCG, number of lists."""
+    plain: "PerUser | None" = field(default=None, kw_only=True)
+    """If set, `sums` has the two terms of the corrected metric twice over, and GAUC and nDCG are here."""
+    sensitivity: Array = field(default_factory=lambda: np.zeros(1), kw_only=True)
+    """How the metric varies over draws of an estimated position curve. The squares add up to a variance."""
 
     @property
     def primary(self) -> float:
+        """The metric that the judge goes by."""
         return float(np.mean(ratios(self.sums.sum(axis=1))))
 
     def summary(self, k: int = 5) -> dict[str, float]:
         """Each metric over all users, by name. `k` only labels nDCG."""
+        if self.plain:
+            return self.plain.summary(k) | {"corrected": self.primary}
         gauc, ndcg = ratios(self.sums.sum(axis=1))
         return {"GAUC": float(gauc), f"nDCG@{k}": float(ndcg), "primary": self.primary}
 
@@ -110,6 +117,10 @@ class Lists:
         dcg = np.add.reduceat(gain * self._discount, self._first)
         sums[2] += self._by_user(self._owner, dcg / self._ideal)
         return PerUser(self.users, sums)
+
+    def pair_weights(self, positive: Array, negative: Array) -> Array:
+        """How much each pair of rows from one list counts."""
+        return np.ones(len(positive))
 
     def _by_user(self, owner: Array, values: Array | None) -> Array:
         """Each user's total of the lists' values or, without values, their number of lists."""

@@ -28,3 +28,9 @@ def test_the_loop_study_runs_whole_searches_and_takes_no_look_of_the_workspaces(
     home = make(tmp_path / "home")
     assert "| All | 2 | 0.0%" in call(home, "assay", "study", "loop", "--logs", 2)
     assert (home / "runs/studies/loop.svg").exists() and not (home / "runs/looks.jsonl").exists()
+
+
+def test_the_lift_study_reports_coverage_with_and_without_its_assumption(tmp_path):
+    table = call(make(tmp_path / "home"), "assay", "study", "lift", "--logs", 8)
+    assert float(re.search(r"All that keep the assumption \| 8 of 8 \| ([\d.]+)%", table)[1]) >= 75
+    assert "Users stop after a click" in table

@@ -6,6 +6,7 @@ import pandas as pd
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
+from frozen import kit
 from frozen.contracts import Context
 
 
@@ -14,7 +15,8 @@ def build_loss(ctx: Context) -> Callable[[Tensor, pd.DataFrame], Tensor]:
     outcomes = [name for name, kind in ctx.schema.outcomes.items() if kind == "number"]
 
     def loss(out: Tensor, batch: pd.DataFrame) -> Tensor:
-        main = bce(out[:, 0], out.new_tensor(batch["label"].to_numpy()))
+        target, counts = map(out.new_tensor, kit.targets(batch))
+        main = bce(out[:, 0], target, counts)
         if not (weight and outcomes):
             return main
         high = batch[outcomes] > batch[outcomes].mean()

@@ -13,12 +13,12 @@ DRAWS = 8
 
 def build_loss(ctx: Context) -> Callable[[pd.DataFrame], kit.Slopes]:
     def pointwise(history: pd.DataFrame) -> kit.Slopes:
-        return kit.logistic(history["label"].to_numpy())
+        return kit.logistic(*kit.targets(history))
 
     def pairwise(history: pd.DataFrame) -> kit.Slopes:
         rng, n = np.random.default_rng(ctx.seed), len(history)
         up, down = kit.pairs(history["group"].to_numpy(), history["label"].to_numpy(), rng, DRAWS)
-        pair_loss = kit.logistic(np.ones(len(up)))
+        pair_loss = kit.logistic(np.ones(len(up)), kit.pair_weights(history, up, down))
 
         def slopes(scores: Array) -> tuple[Array, Array]:
             slope, curve = pair_loss(scores[up] - scores[down])

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from frozen import kit
-from frozen.contracts import Context, Features
+from frozen.contracts import SEEN, WORTH, Context, Features
 
 Loss = Callable[[Tensor, pd.DataFrame], Tensor]
 
@@ -25,7 +25,7 @@ def train(model: nn.Module, loss: Loss, features: Features, history: pd.DataFram
     optimiser = torch.optim.Adam(groups, ctx.param("lr", 0.02), fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, epochs * steps)
     x = {name: torch.tensor(values, device=ctx.device) for name, values in features.train.items()}
-    targets = history[["group", "label", *ctx.schema.outcomes]]
+    targets = history.filter(["group", "label", SEEN, WORTH, *ctx.schema.outcomes])
     # Shuffling runs of a list, not rows, lets a pairwise loss find its pairs in one batch.
     runs = kit.runs(history, ["group"])
     for _ in range(epochs):

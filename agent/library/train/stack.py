@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.contracts import Array, Columns, Context, Features
+from frozen.contracts import SEEN, Array, Columns, Context, Features
 
 Loss = Callable[[pd.DataFrame], kit.Slopes]
 TREES = {
@@ -25,7 +25,7 @@ TREES = {
 def train(
     model: dict[str, float | None], loss: Loss, features: Features, history: pd.DataFrame, ctx: Context
 ) -> Callable[[Columns], Array]:
-    x, label, threads = features.train, history["label"].to_numpy(), ctx.threads
+    x, (label, weight), threads = features.train, kit.targets(history), ctx.threads
     others = closest_outcomes(history, ctx)
 
     def fit(rows: Array) -> list[Columns]:
@@ -36,11 +36,15 @@ def train(
     matrix = terms(linear, x)
     for fold in kit.day_folds(history):
         matrix[fold] = terms(fit(~fold), take(x, fold))
-    offset = np.log((label.sum() + 1) / ((1 - label).sum() + 1)) - matrix[:, 0].mean()
+    offset = np.log(((weight * label).sum() + 1) / ((weight * (1 - label)).sum() + 1)) - matrix[:, 0].mean()
     data = lgb.Dataset(
         matrix, label, init_score=matrix[:, 0] + offset, params=TREES | {"num_threads": threads}
     )
-    booster = lgb.Booster(TREES | {"num_leaves": ctx.param("leaves", 8), "num_threads": threads}, data)
+    settings = TREES | {"num_leaves": ctx.param("leaves", 8), "num_threads": threads}
+    if SEEN in history:
+        data.set_weight(weight)
+        settings["objective"] = "cross_entropy"
+    booster = lgb.Booster(settings, data)
     for _ in range(ctx.param("trees", 70)):
         booster.update()
         ctx.log(booster.eval_train()[0][2])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from agent.present import summary
+from agent.present import business, summary
 from agent.present.report import view
 from agent.record.ledger import Ledger
 from frozen.files import write_atomic
@@ -26,7 +26,7 @@ def write(ledger: Ledger) -> Path:
     }
     templates.globals["axis"] = view.axis
     page = templates.get_template("report.html").render(
-        ledger=ledger, start=ledger.start, run=view.Run(ledger), summary=summary
+        ledger=ledger, start=ledger.start, run=view.Run(ledger), summary=summary, business=business
     )
     path = ledger.folder / "report.html"
     write_atomic(path, page.encode(errors="replace"))

@@ -27,7 +27,7 @@ class Additive:
         # The curves go first, so that an item's own weight is left with only what they cannot explain.
         self._first = Curves({name: x[name] for name in plain}, history, np.zeros(len(history)), sweeps=5)
         offset = self._first(x)
-        self._background = Background(x, sizes, history, offset, history["label"].to_numpy(float))
+        self._background = Background(x, sizes, history, offset)
         self._others = {
             name: Background(x, sizes, history, offset, target) for name, target in targets.items()
         }

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import Array, Columns
+from frozen.contracts import SEEN, Array, Columns
 from frozen.kit.discovery import mixed
 from frozen.kit.discovery.residuals import list_numbers
 from frozen.kit.discovery.tastes import TASTE
+from frozen.kit.exposure import targets
 from frozen.kit.linear import design, term
 from frozen.kit.splits import stretches, whole_users
 
@@ -14,20 +15,29 @@ LEARNING_ROWS = 200_000
 
 
 class Background:
-    """A weight for each of the codes named in `sizes`, on top of `offset`, to fit a `target` from 0 to 1.
+    """A weight for each code named in `sizes`, on top of `offset`, for the label or a `target` from 0 to 1.
 
     `held_out` has the `parts` of each history row's score as a window would get them, from the stretches
     before its own. The first stretch has none before it, and gets them from the next.
     """
 
     def __init__(
-        self, x: Columns, sizes: dict[str, int], history: pd.DataFrame, offset: Array, target: Array
+        self,
+        x: Columns,
+        sizes: dict[str, int],
+        history: pd.DataFrame,
+        offset: Array,
+        target: Array | None = None,
     ) -> None:
         lists, stretch = list_numbers(history), stretches(history)
         # Small fields come first, so that each sweep fits the broad effects before the narrow.
         fields = {name: design(x[name], sizes[name]) for name in sorted(sizes, key=sizes.__getitem__)}
         fields[mixed.LIST] = design(1 + lists[:, None], lists.max() + 2)
-        problem = mixed.Problem(fields, target, offset - offset.mean())
+        counts = None
+        if target is None:
+            target, weights = targets(history)
+            counts = weights if SEEN in history else None
+        problem = mixed.Problem(fields, target.astype(float), offset - offset.mean(), counts)
         variances = mixed.learn_variances(problem.take(whole_users(history, LEARNING_ROWS)))
 
         first, *later = np.unique(stretch)

@@ -22,10 +22,13 @@ class Problem:
     fields: dict[str, sparse.csr_array]
     target: Array
     offset: Array
+    counts: Array | None = None
+    """How much each row counts."""
 
     def take(self, rows: Array) -> Self:
         fields = {name: matrix[rows] for name, matrix in self.fields.items()}
-        return type(self)(fields, self.target[rows], self.offset[rows])
+        counts = None if self.counts is None else self.counts[rows]
+        return type(self)(fields, self.target[rows], self.offset[rows], counts)
 
 
 def fit(problem: Problem, variances: Variances, start: Columns | None = None) -> Columns:
@@ -97,10 +100,12 @@ class _Logistic(_Ridge):
     ) -> None:
         super().__init__(fields, start)
         self._target = problem.target
-        mean = (problem.target.sum() + 1) / (len(problem.target) + 2)
+        counts = np.ones(len(self._target)) if problem.counts is None else problem.counts
+        mean = ((counts * problem.target).sum() + 1) / (counts.sum() + 2)
         self.score += problem.offset + special.logit(mean)
         # A graded target is less noisy than a label with the same mean.
-        self._precision = np.clip(mean * (1 - mean) / (problem.target.var() + 1e-9), 1, 4)
+        graded = np.clip(mean * (1 - mean) / (problem.target.var() + 1e-9), 1, 4)
+        self._precision = graded if problem.counts is None else problem.counts
         self.weight = np.zeros(len(self.score))
 
     def improve(self, variances: Variances) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from frozen.contracts import Array
+from frozen.kit.exposure import targets
 from frozen.kit.splits import stretches
 
 KNOT_SHARES = np.array([0.002, 0.02, 0.07, 0.15, 0.26, 0.38, 0.5, 0.62, 0.74, 0.85, 0.93, 0.98, 0.998])
@@ -68,20 +69,27 @@ def smooth_prior(cells: int) -> Array:
 
 
 class Residuals:
-    def __init__(self, label: Array, lists: Array, stretch: Array, score: Array) -> None:
+    def __init__(
+        self, label: Array, lists: Array, stretch: Array, score: Array, counts: Array | None = None
+    ) -> None:
+        """`counts` says how much each row counts, as the weights from `targets` do."""
         self.label = label
+        self._counts = np.ones(len(label)) if counts is None else counts
         self.lists = pd.factorize(lists)[0]
         self.stretch = stretch
         self.score = score.astype(float)
-        self._intercepts = np.full(self.lists.max() + 1, special.logit((label.sum() + 1) / (len(label) + 2)))
+        mean = ((self._counts * label).sum() + 1) / (self._counts.sum() + 2)
+        self._intercepts = np.full(self.lists.max() + 1, special.logit(mean))
         self._intercepts -= self.score.mean()
         for _ in range(4):
             self.refresh()
 
     @classmethod
     def of(cls, history: pd.DataFrame, score: Array, rows: Array | slice = slice(None)) -> Self:
-        label = history["label"].to_numpy()
-        return cls(label[rows], list_numbers(history)[rows], stretches(history)[rows], score[rows])
+        label, counts = targets(history)
+        return cls(
+            label[rows], list_numbers(history)[rows], stretches(history)[rows], score[rows], counts[rows]
+        )
 
     @property
     def logit(self) -> Array:
@@ -90,12 +98,13 @@ class Residuals:
     def refresh(self) -> None:
         """One Newton step for each list's intercept, which is shrunk towards the others."""
         chance = special.expit(self.logit)
-        self.weight = chance * (1 - chance) + 1e-4
+        self.weight = self._counts * (chance * (1 - chance) + 1e-4)
         self._list_weight = np.bincount(self.lists, self.weight)
-        errors = np.bincount(self.lists, self.label - chance)
+        error = self._counts * (self.label - chance)
+        errors = np.bincount(self.lists, error)
         pull = errors - (self._intercepts - self._intercepts.mean())
         self._intercepts += np.clip(pull / (self._list_weight + 1), -1, 1)
-        self.error = self.label - chance - self.weight * (errors / self._list_weight)[self.lists]
+        self.error = error - self.weight * (errors / self._list_weight)[self.lists]
 
     def move(self, change: Array) -> None:
         """Add to the score, and keep the errors in step with it."""

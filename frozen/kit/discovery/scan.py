@@ -133,7 +133,7 @@ class _Search:
         offset = np.zeros(len(history))
         if numbers:
             offset = Curves(numbers, history, offset, sweeps=4)(numbers)
-        background = Background(self._codes, self._sizes, history, offset, self.rows.label)
+        background = Background(self._codes, self._sizes, history, offset)
         return np.asarray(sum(background.held_out.values()))
 
     def _try(self, expressions: Iterable[Expression]) -> None:

@@ -12,7 +12,7 @@ import torch
 from agent.library import FOLDER, MODELS, MOVES, REFERENCE, sources
 from frozen import kit
 from frozen.candidate import Candidate
-from frozen.contracts import KEYS, SIGNATURES, Column, Context, Schema
+from frozen.contracts import KEYS, SEEN, SIGNATURES, WORTH, Column, Context, Schema
 from frozen.guard import static
 
 SCHEMA = Schema(
@@ -177,3 +177,22 @@ def test_trees_bin_their_data_as_their_params_say():
     settings = block("gbdt", "build_model")(features, ctx) | {"max_bin": 3}
     splits = block("gbdt", "train")(settings, "binary", features, HISTORY, ctx).trees_to_dataframe()
     assert splits.groupby("split_feature")["threshold"].nunique().max() <= 3
+
+
+LOSSES = [(model, {}) for model in MODELS] + [lever for lever in LEVERS if "loss" in lever[1]]
+
+
+@pytest.mark.parametrize(("model", "params"), LOSSES, ids=str)
+def test_a_model_learns_what_is_chosen_once_seen_and_not_what_is_shown_on_top(model, params):
+    rng, schema = np.random.default_rng(0), Schema((), {})
+    rows = simulate(6000)[list(KEYS)].query("day < 6")
+    # Even items are liked three times as often, but sit where they are seen an eighth as often.
+    is_liked = rows["item"] % 2 == 0
+    seen = np.where(is_liked, 1 / 8, 1)
+    rows["label"] = (rng.random(len(rows)) < seen * np.where(is_liked, 0.75, 0.25)).astype(np.int8)
+
+    def lead(history):
+        scores = fit(model, history, schema, **params).score(ROWS)
+        return scores[ROWS["item"] % 2 == 0].mean() - scores[ROWS["item"] % 2 == 1].mean()
+
+    assert lead(rows.assign(**{SEEN: seen, WORTH: 1.0})) > 0 > lead(rows)

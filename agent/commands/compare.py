@@ -1,0 +1,42 @@
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent.commands.options import DatasetName, Split, open_workspace
+
+
+def compare(
+    scores: Annotated[Path, typer.Argument(help="A CSV with row_id, the user and item columns, and score.")],
+    dataset: DatasetName = None,
+    split: Split = "valid",
+    further_look: Annotated[
+        bool, typer.Option("--further-look", help="Score a test window that was seen.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")] = False,
+) -> None:
+    """Judge anyone's scores against the incumbent, the baselines and the latest run. On test it is a look."""
+    from agent.present import comparison
+    from agent.record.stored import Manifest
+    from agent.replay.rival import latest_run
+    from frozen.data.dataset import Dataset
+    from frozen.data.freeze import freeze
+    from frozen.data.presets import resolve
+    from frozen.guard import pins
+    from frozen.judge import outside
+
+    pins.verify()
+    home, params = open_workspace(dataset)
+    with tempfile.TemporaryDirectory(prefix="assay-compare-") as folder:
+        manifest = freeze(resolve(params.dataset, home), Path(folder))
+        data = Dataset(Path(folder))
+        run, about_run = latest_run(home, data, split, params.runner)
+        result = outside.compare(scores, split, data, params.runner, run, further_look)
+    result.notices.insert(1, about_run)
+
+    if as_json:
+        print(result.model_dump_json())
+    else:
+        found = comparison.Compared.model_validate(result.model_dump())
+        print(comparison.in_words(found, Manifest.model_validate_json(manifest.model_dump_json())))

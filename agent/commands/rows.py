@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent.commands.options import DatasetName, Split, open_workspace
+
+
+def rows(
+    out: Annotated[Path, typer.Option("--out", "-o", help="The CSV or Parquet file to write.")],
+    dataset: DatasetName = None,
+    split: Split = "valid",
+) -> None:
+    """Write a window's rows, with row_id and no outcomes, for a model made elsewhere to score."""
+    from frozen.data.export import write_rows
+    from frozen.data.presets import resolve
+
+    home, params = open_workspace(dataset)
+    spec = resolve(params.dataset, home)
+    count = write_rows(spec, split, out)
+    print(f"Wrote {count:,} rows to {out}.")
+    print(f"Give `assay compare` a CSV with row_id, {spec.user}, {spec.item} and score.")

@@ -1,0 +1,47 @@
+"""What `assay compare` prints."""
+
+from pydantic import BaseModel
+
+from agent.present import business, summary
+from agent.record.stored import Comparison, Lift, Manifest, Metrics
+from agent.record.text import one_line
+
+LABELS = summary.LABELS | {"run": "The latest run"}
+
+
+class Compared(BaseModel):
+    split: str
+    look: int | None
+    metrics: Metrics
+    gains: dict[str, Comparison]
+    verdicts: dict[str, str]
+    lift: dict[str, Lift]
+    guardrails: dict[str, Lift]
+    notices: list[str]
+
+
+def in_words(found: Compared, manifest: Manifest) -> str:
+    labels = [manifest.caveat] if manifest.caveat else []
+    if found.look and found.look > 1:
+        labels.append(f"further look, number {found.look}")
+    where = {"valid": "validation", "test": "the test window"}[found.split]
+    where += f" ({'; '.join(labels)})" if labels else ""
+
+    figures = ", ".join(f"{name} {value:.4f}" for name, value in found.metrics.items())
+    claims = [f"On {where}, these scores get {figures}.", *business.metric(manifest.ranking)]
+    if found.lift and manifest.ranking:
+        change = found.lift["incumbent"]
+        claims += [f"Their order {business.lift(change, manifest.ranking)}.", *business.traffic(change)]
+    claims += business.guardrails(found.guardrails, manifest)
+
+    table = [f"{'Against':<34}{'gain':>8}  {'95% interval':<20}verdict"]
+    for key, label in LABELS.items():
+        if key in found.gains:
+            gain = found.gains[key]
+            table.append(
+                f"{label:<34}{gain.gain:>+8.4f}  {gain.low:+.4f} to {gain.high:+.4f}  {found.verdicts[key]}"
+            )
+
+    notices = [f"Notice: {notice}" for notice in found.notices]
+    claims, notices = ([one_line(line, 1000) for line in lines] for lines in (claims, notices))
+    return "\n".join([*claims, "", *table, "", *notices])

@@ -1,0 +1,49 @@
+"""The latest run as a rival for someone else's scores."""
+
+from pathlib import Path
+
+from agent.record.events import Finish
+from agent.record.ledger import Ledger, open_run
+from frozen.data.dataset import Dataset
+from frozen.errors import AssayError
+from frozen.guard import pins
+from frozen.judge import submission
+from frozen.judge.contenders import Contenders
+from frozen.judge.ensemble import fuse
+from frozen.judge.portfolio import Blend
+from frozen.params import Runner
+from frozen.scoring.prediction import Prediction
+
+
+def latest_run(home: Path, data: Dataset, window: str, runner: Runner) -> tuple[Prediction | None, str]:
+    """Its portfolio's scores for the window, and a sentence that names it or says why there are none."""
+    try:
+        ledger = open_run(home, None)
+        if not ledger.finish:
+            raise AssayError(f"{ledger.start.name} is unfinished")
+        scores = (
+            _on_test(ledger, ledger.finish, data)
+            if window == "test"
+            else _on_valid(ledger, ledger.finish, data, runner)
+        )
+    except AssayError as error:
+        return None, f"There is no comparison with a run: {error}."
+    caveat = " Its portfolio was chosen on this window, which favours it." if window == "valid" else ""
+    return scores, f"The latest run is {ledger.start.name}.{caveat}"
+
+
+def _on_test(ledger: Ledger, finish: Finish, data: Dataset) -> Prediction:
+    if ledger.start.manifest.test_key != data.manifest.test_key:
+        raise AssayError(f"{ledger.start.name} has other test rows")
+    if finish.final.look is None:
+        raise AssayError(f"the submission of {ledger.start.name} is sealed")
+    return Prediction(submission.read(ledger.folder / "submission.csv", data, "test")[None])
+
+
+def _on_valid(ledger: Ledger, finish: Finish, data: Dataset, own: Runner) -> Prediction:
+    if (ledger.start.manifest.digest, ledger.start.pins) != (data.manifest.digest, pins.digest()):
+        raise AssayError(f"{ledger.start.name} was made on other data, or with other code")
+
+    runner = finish.settings.runner.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)
+    contenders, blend = Contenders(data, runner), Blend.model_validate(finish.final.portfolio.model_dump())
+    return fuse(data, blend, {name: contenders.predict(name, ["valid"]) for name in blend.members})["valid"]

@@ -1,0 +1,40 @@
+"""A window's rows as the log spells them, for a model that was made elsewhere to score."""
+
+from pathlib import Path
+
+from frozen.data.cuts import between
+from frozen.data.database import connect, one_value, path_literal, quoted
+from frozen.data.kinds import vector_lengths
+from frozen.data.layout import declared
+from frozen.data.log import Log, drop_duplicates
+from frozen.data.order import list_key
+from frozen.data.spec import Spec
+from frozen.data.windows import Calendar, settle_cuts
+from frozen.errors import AssayError
+
+
+def write_rows(spec: Spec, window: str, out: Path) -> int:
+    """Write `row_id` and the columns that a model may see, and return the number of rows."""
+    if out.resolve() in {file.resolve() for file in spec.files()}:
+        raise AssayError(f"{out} is one of the data set's own files. Choose another name.")
+
+    headers = list(dict.fromkeys(spec.shown()))
+    with connect(spec.time_zone) as db:
+        log = Log(db, spec, spec.log)
+        cuts = settle_cuts(spec, log)
+        log.load("log", vector_lengths(log.files, declared(spec, "context")), {}, as_text=headers)
+        if spec.duplicates == "drop":
+            drop_duplicates(db, "log")
+        span = Calendar(db, spec, cuts).windows()[window]
+
+        numbered = (
+            f"SELECT row_number() OVER () - 1 AS row_id, * FROM log WHERE {between(span.start, span.end)}"
+        )
+        columns = ", ".join(f"_text{at} AS {quoted(header)}" for at, header in enumerate(headers))
+        # Within a request the file's order is often the order shown, which a model must not learn.
+        shown_at = f"min(_clock) OVER (PARTITION BY day, {list_key(spec)})" if spec.position else "_clock"
+        order = f"{shown_at}, md5(raw_user), md5(raw_user || raw_item), row_id"
+        query = f"SELECT row_id, {columns} FROM ({numbered}) ORDER BY {order}"
+
+        out.open("ab").close()  # so that a missing folder or permission is a plain error
+        return int(one_value(db, f"COPY ({query}) TO {path_literal(out)}"))

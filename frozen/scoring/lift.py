@@ -1,0 +1,56 @@
+"""A relative change in what each request earns, and the traffic that an A/B test would need to see it."""
+
+import dataclasses
+
+import numpy as np
+from pydantic import BaseModel
+
+from frozen.scoring.bootstrap import Measurements, compare
+from frozen.scoring.measure import Measured, information, standard_error
+from frozen.scoring.metrics import NUMERATORS, PerUser
+
+ERRORS_TO_SEE = 2.8
+"""A true difference of so many standard errors is significant at 5% four times in five."""
+
+
+class Lift(BaseModel):
+    estimate: float
+    """0.05 is 5% more."""
+    low: float
+    high: float
+    requests: int | None = None
+    """For each arm of an A/B test."""
+
+
+def lift(ours: Measurements, theirs: Measurements) -> Lift | None:
+    """Pooled over our windows. None if their order earns nothing, of which there is no percentage."""
+    weights = [information(measured) + 1e-12 for measured in ours.values()]
+    after, before = (np.average([side[w].primary for w in ours], weights=weights) for side in (ours, theirs))
+    if before == 0:
+        return None
+
+    # The error of a ratio is that of what remains once their side is scaled up to ours.
+    level = {window: _scaled(theirs[window], after / before) for window in ours}
+    remainder = compare(ours, {"theirs": level})["theirs"]
+    changes = (after - before + np.array([0, remainder.low, remainder.high])) / abs(before)
+    estimate, low, high = changes.round(6).tolist()
+    return Lift(estimate=estimate, low=low, high=high)
+
+
+def requests_to_see(change: float, logged: PerUser) -> int | None:
+    """For each arm, to two digits, if users are split and behave as in the `logged` order."""
+    if change == 0 or logged.primary == 0:
+        return None
+    variance = (standard_error(logged.sums) / logged.primary) ** 2 * logged.sums[1].sum()
+    return int(float(f"{2 * variance * (ERRORS_TO_SEE / change) ** 2:.2g}"))
+
+
+def _scaled(measured: Measured, factor: float) -> Measured:
+    sums = measured.sums.copy()
+    sums[NUMERATORS] *= factor
+    return dataclasses.replace(
+        measured,
+        sums=sums,
+        sensitivity=factor * measured.sensitivity,
+        seed_variance=factor**2 * measured.seed_variance,
+    )
