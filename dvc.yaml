@@ -32,7 +32,7 @@ stages:
     outs: [out/backtest]
   judge:
     cmd: python -m stages.judge
-    deps: [frozen/pins.json, out/frozen, blocks, out/baseline, out/validate, out/backtest]
+    deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks, out/baseline, out/validate, out/backtest]
     params: [model, runner, judge, experiment.prediction]
     metrics:
       - results/metrics.json: {cache: false}

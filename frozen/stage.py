@@ -46,6 +46,10 @@ def recording(status: Status, path: Path) -> Iterator[None]:
     except Refused as refused:
         status.refusal = refused.refusal
         if refused.refusal.retry:
-            # fetch passes the count on as a dependency, so that no cache makes this result permanent.
-            append_line(paths.home() / paths.RETRY_LOG, status.candidate)
+            allow_retry(status.candidate)
     write_json(path, status)
+
+
+def allow_retry(candidate: str) -> None:
+    """fetch passes the count on as a dependency, so that no cache makes this result permanent."""
+    append_line(paths.home() / paths.RETRY_LOG, candidate)

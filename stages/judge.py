@@ -23,6 +23,8 @@ def main(params: Params) -> None:
         result = judge(candidate, predictions, status, contenders, params)
         if result.valid:
             contenders.add(candidate, predictions)
+        elif result.retry:
+            stage.allow_retry(result.candidate)
 
     result.publish(Path())
     print(f"Verdict: {result.verdict}. {result.reason or result.in_words()}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent.record import provenance
 from agent.record.events import Experiment, Finish, Start
-from agent.record.stored import Judgement, Yardsticks
+from agent.record.stored import Final, Judgement, Lift, Yardsticks
 from agent.research.lab import Lab
 from frozen.errors import AssayError
 from frozen.params import BASELINE
@@ -54,11 +54,7 @@ class Agreement:
             self._check_judgement(step, lab.judgement())
 
         if isinstance(step, Finish):
-            found, exact = lab.final(), []
-            if found.submission == step.final.submission:
-                exact = ["final.test."] + ["gains.fm_mean.gain"] * (BASELINE in self._same_scores)
-            recorded = step.final.model_dump(include=FINAL_FIGURES)
-            self.check(step.name, recorded, found.model_dump(include=FINAL_FIGURES), exact)
+            self._check_final(step.name, step.final, lab.final())
         elif with_portfolio and step.portfolio:
             portfolio = lab.portfolio()
             now = portfolio.cross_validated if portfolio else {}
@@ -76,6 +72,20 @@ class Agreement:
                 if not (self.tolerance and self._excused(key, before, after, key.startswith(tuple(exact)))):
                     raise Difference(f"{what}: {key} was {before} and is now {after}")
 
+    def _check_final(self, name: str, recorded: Final, found: Final) -> None:
+        exact = []
+        if found.submission == recorded.submission:
+            exact = ["final.test.", "lift.", "gains.incumbent.gain"]
+            exact += ["gains.fm_mean.gain", "guardrails."] * (BASELINE in self._same_scores)
+            doubts = {*found.notices, *found.without} - {*recorded.notices, *recorded.without}
+            if doubts:
+                raise Difference(f"{name}: the record lacks a doubt that the result has: {min(doubts)}")
+
+        _check_changes(name, recorded.lift, found.lift)
+        _check_changes(name, recorded.guardrails, found.guardrails)
+        before, now = (each.model_dump(include=FINAL_FIGURES) for each in (recorded, found))
+        self.check(name, before, now, exact)
+
     def _check_judgement(self, step: Experiment | Finish, found: Judgement) -> None:
         recorded, control = step.result, step.settings.judge.control
         exact = []
@@ -91,16 +101,25 @@ class Agreement:
         verdict_may_move = self.tolerance and recorded.valid and found.valid and not is_settled
         if recorded.verdict != found.verdict and not verdict_may_move:
             raise Difference(f"{step.name}: the verdict was {recorded.verdict} and is now {found.verdict}")
+        _check_changes(step.name, recorded.guardrails, found.guardrails)
         before, now = (each.model_dump(include=JUDGED_FIGURES) for each in (recorded, found))
         self.check(step.name, before, now, exact)
 
     def _excused(self, key: str, before: Any, after: Any, is_exact: bool) -> bool:
-        if isinstance(before, str) or any(part in key for part in NOISY_FIGURES):
+        if isinstance(before, str) or (not is_exact and any(part in key for part in NOISY_FIGURES)):
             return True
         if not (isinstance(before, float) and isinstance(after, float)):
             return False
         self.largest = max(self.largest, abs(before - after))
         return abs(before - after) <= (ROUNDING if is_exact else self.tolerance)
+
+
+def _check_changes(name: str, recorded: dict[str, Lift], found: dict[str, Lift]) -> None:
+    """A lift or a guardrail has a scale of its own, so its tolerance is its recomputed interval."""
+    for key, now in found.items():
+        before = recorded[key].estimate if key in recorded else None
+        if before is None or not min(now.low, now.estimate) <= before <= max(now.high, now.estimate):
+            raise Difference(f"{name}: the change in {key} was {before} and is now {now.estimate}")
 
 
 def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -61,9 +61,12 @@ def check_same(before: Start, now: Start) -> None:
 def _fixed(start: Start, same_code: bool) -> dict[str, object]:
     # Other code may freeze the same log to other bytes, so then the digests cannot be compared.
     data = start.manifest.digest[:12] if same_code else f"{start.manifest.rows:,} rows"
+    guardrails = start.manifest.ranking.guardrails if start.manifest.ranking else {}
     return {
         "the data": data,
         "the test window": start.manifest.test_key[:12],
+        "`trusted`": start.manifest.trusted,
+        "`guardrails`": {name: each.direction for name, each in guardrails.items()},
         "--provider": start.researcher,
         **{f"search.{key}": value for key, value in start.search.model_dump().items()},
         **start.rules,

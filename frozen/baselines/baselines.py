@@ -114,7 +114,7 @@ def measure_yardsticks(data: Dataset, folder: Path) -> Yardsticks:
         "fm": fm["valid"],
         POPULARITY: popularity["valid"],
         "random": valid.evaluate(by_chance),
-        "oracle": valid.evaluate(valid.label),
+        "oracle": valid.oracle(),
     }
 
     fm_scores = load_predictions(folder / BASELINE, ["valid"])["valid"].seeds

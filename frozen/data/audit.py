@@ -21,6 +21,7 @@ from frozen.errors import AssayError
 SAMPLE_ROWS = 40_000
 SAMPLE_CELLS = 20_000_000
 FEW_USERS = 30
+REQUEST_MS = 60_000
 
 
 def check_side_dates(spec: Spec, windows: dict[str, Window]) -> None:
@@ -90,16 +91,20 @@ def list_notices(spec: Spec, sample: pa.Table) -> list[str]:
 
 def together(db: Database, spec: Spec) -> Together:
     """Whether the clock is fine enough to show a request or, if not, the declared lists are requests."""
+    if spec.blurs_time() and spec.group and not _are_requests(db, REQUEST_MS):
+        return "none"  # a list's rows are given one time, though they did not come together
+
     on_minute, on_tick = (f"avg((_clock % {ms} = 0)::INT)" for ms in (60_000, 5000))
     if one_value(db, f"SELECT {on_minute} < 0.1 AND {on_tick} < 0.99 FROM log"):
         return "timestamp"
-    if spec.group in (None, spec.user):
-        return "none"
+    return "list" if spec.group not in (None, spec.user) and _are_requests(db, 0) else "none"
 
-    # A request has one time, and shows no item twice.
-    is_request = "min(_clock) = max(_clock) AND count(DISTINCT raw_item) = count(*)"
+
+def _are_requests(db: Database, longest_ms: int) -> bool:
+    """A request is over at once, and shows no item twice."""
+    is_request = f"max(_clock) - min(_clock) <= {longest_ms} AND count(DISTINCT raw_item) = count(*)"
     lists = f'SELECT {is_request} AS whole FROM log GROUP BY "group"'
-    return "list" if one_value(db, f"SELECT avg(whole::INT) > 0.98 FROM ({lists})") else "none"
+    return bool(one_value(db, f"SELECT avg(whole::INT) > 0.98 FROM ({lists})"))
 
 
 def resampled(db: Database, spec: Spec) -> Literal["user", "list"]:
@@ -115,7 +120,12 @@ def resampled(db: Database, spec: Spec) -> Literal["user", "list"]:
 
 def clock_and_unit_notices(spec: Spec, shown: Together, unit: str, valid: Window) -> list[str]:
     notices = []
-    if shown == "none":
+    if shown == "none" and spec.blurs_time() and spec.group:
+        notices.append(
+            f"The lists in {spec.group!r} last over a minute or show an item twice, so they may not be "
+            "single requests, and a model may not use the other rows of a row's list."
+        )
+    elif shown == "none":
         notices.append(
             f"The clock in {spec.time!r} is too coarse to show which rows came together, so a model may "
             "not use other rows with a row's timestamp. If the log has a request id, declare it as `group`."

@@ -78,7 +78,7 @@ class Dataset:
         table = read(_chosen(columns or default, [*default, "row_id"]))
 
         ranking = self.manifest.ranking
-        if ranking and ranking.is_weighted and not columns:
+        if ranking and (ranking.has_position or ranking.is_weighted) and not columns:
             for name, values in ranking.for_blocks(
                 window, _arrays(read(["label", *ranking.columns()]))
             ).items():

@@ -7,7 +7,6 @@ from frozen.data.database import connect, one_value, path_literal, quoted
 from frozen.data.kinds import vector_lengths
 from frozen.data.layout import declared
 from frozen.data.log import Log, drop_duplicates
-from frozen.data.order import list_key
 from frozen.data.spec import Spec
 from frozen.data.windows import Calendar, settle_cuts
 from frozen.errors import AssayError
@@ -30,9 +29,15 @@ def write_rows(spec: Spec, window: str, out: Path) -> int:
         numbered = (
             f"SELECT row_number() OVER () - 1 AS row_id, * FROM log WHERE {between(span.start, span.end)}"
         )
-        columns = ", ".join(f"_text{at} AS {quoted(header)}" for at, header in enumerate(headers))
-        # Within a request the file's order is often the order shown, which a model must not learn.
-        shown_at = f"min(_clock) OVER (PARTITION BY day, {list_key(spec)})" if spec.position else "_clock"
+        cells, shown_at = {header: f"_text{at}" for at, header in enumerate(headers)}, "_clock"
+        if spec.blurs_time() and spec.group:
+            # Within a list, the times tell the order shown or how long the user took.
+            in_list = 'OVER (PARTITION BY day, "group")'
+            cells[spec.time], shown_at = (
+                f"arg_min({cells[spec.time]}, _clock) {in_list}",
+                f"min(_clock) {in_list}",
+            )
+        columns = ", ".join(f"{cell} AS {quoted(header)}" for header, cell in cells.items())
         order = f"{shown_at}, md5(raw_user), md5(raw_user || raw_item), row_id"
         query = f"SELECT row_id, {columns} FROM ({numbered}) ORDER BY {order}"
 

@@ -109,7 +109,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         random_windows=random_windows,
         notices=notices,
         suspects=list(suspect_notices),
-        trusted=[name for name, header in headers.items() if header in spec.trusted],
+        trusted=[name for name, header in headers.items() if spec.is_trusted(header)],
         unverified=unverified,
         profile=profile(db, spec, windows["valid"], [*columns, *outcomes]),
         digest=_digest(spec, files, windows, together),

@@ -26,14 +26,15 @@ def notices(db: Database, spec: Spec, outcomes: Outcomes, test_start: date) -> l
     key = '"group"' if spec.group else "raw_user || '@' || _clock"
     rows = f"FROM log WHERE {between(None, test_start)}"
     thinning = one_value(db, f"SELECT count(*) {rows}") // SAMPLE_ROWS + 1
-    chosen = ", ".join([f"{key} AS _list", *cells, *["incumbent"] * bool(spec.incumbent)])
+    chosen = ", ".join([f"{key} AS _list", "_clock", *cells, *["incumbent"] * bool(spec.incumbent)])
     sample = db.sql(
         f"SELECT {chosen} {rows} AND md5_number({key}) % {thinning} = 0 LIMIT {5 * SAMPLE_ROWS}"
     ).df()
 
     lists = sample.pop("_list")
     found = [position_notice(headers[name]) for name in positions(sample[list(headers)], lists)]
-    if spec.incumbent and orderers(sample[["incumbent"]], lists):
+    orders = sample.index, sample.sort_values("_clock", kind="stable").index
+    if spec.incumbent and any(orderers(sample.loc[rows, ["incumbent"]], lists[rows]) for rows in orders):
         found.append(order_notice(spec.incumbent))
     return found
 

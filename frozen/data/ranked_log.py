@@ -82,7 +82,7 @@ def measure(db: Database, spec: Spec, windows: dict[str, Window]) -> Ranking | N
         ranking.least_propensity = float(rows[PROPENSITY].max() / LARGEST_WEIGHT)
     elif spec.position:
         ranking.curve = _curve(rows, for_training=False)
-        for name, window in windows.items() if ranking.curve else ():
+        for name, window in windows.items():
             history = _read(db, spec, between(None, window.history_end))
             ranking.training_curves[name] = _curve(history, for_training=True)
 
@@ -118,7 +118,7 @@ def notices(db: Database, spec: Spec, ranking: Ranking | None) -> list[str]:
     if spec.position and not ranking.knows_slots:
         found.append(
             f"This log cannot tell position in {spec.position!r} from relevance: too few items were shown "
-            "and chosen at different positions. So nothing is corrected for position, and no lift is "
+            "and chosen at different positions. So no figure is corrected for position, and no lift is "
             "claimed. Shuffle a small share of lists and flag them as `shuffled`, or log a `propensity`."
         )
     if ranking.curve and ranking.curve.method != "shuffled lists":

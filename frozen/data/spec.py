@@ -243,6 +243,10 @@ class Spec(Reading):
         guardrails = [("a guardrail", guardrail.column) for guardrail in self.guardrails]
         return [(role, name) for role, name in roles.items() if name] + guardrails
 
+    def is_trusted(self, header: str) -> bool:
+        """Production's score was known before the impression, by its nature."""
+        return header in (*self.trusted, self.incumbent)
+
     def blurs_time(self) -> bool:
         """Whether blocks get other times than the log has."""
         return self.time_is == "acted" or self.position is not None

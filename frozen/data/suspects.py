@@ -28,9 +28,9 @@ def find(spec: Spec, sample: pa.Table) -> dict[str, str]:
     shares = {}
     headers = {column.name: header for column, header in declared(spec).items()} | {"time": spec.time}
     for column, header in declared(spec).items():
-        if header not in spec.trusted:
+        if not spec.is_trusted(header):
             shares[column.name] = trial.share_closed(_cells(sample, column))
-    if spec.time not in spec.trusted:
+    if not spec.is_trusted(spec.time):
         shares["time"] = max(map(trial.share_closed, _clock_cells(rows)))
 
     suspects = sorted(

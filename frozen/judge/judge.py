@@ -30,7 +30,8 @@ def judge(
     jump = jumps.find(candidate, predictions["valid"], contenders, settings.control, settings.max_jump)
     refusal = jump.refusal() if jump else None
     if refusal:
-        contenders.cache.quarantine(candidate.hash)
+        if refusal.quarantined:
+            contenders.cache.quarantine(candidate.hash)
         return Judgement.refused(status, refusal)
 
     against = compare(ours, rivals)

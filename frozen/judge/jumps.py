@@ -31,10 +31,14 @@ class Jump:
     carrier: str | None
     """The column, or the clock, without which most of it is gone."""
     is_shipped: bool
+    interrupted: Refusal | None = None
+    """A timeout or a memory kill, which ended the search for a carrier."""
 
     def refusal(self) -> Refusal | None:
         if self.carrier or self.is_shipped:
             return None
+        if self.interrupted:
+            return self.interrupted
         reason = (
             f"quarantined for audit: {self._in_words()}, and no declared column explains it. Read the code; "
             "if it is honest, raise judge.max_jump"
@@ -63,19 +67,19 @@ def find(
     known = [measure(lists, contenders.predict_one(name, "valid")) for name in dict.fromkeys(names)]
     best_known = max(known, key=lambda measured: measured.primary)
 
-    ours, oracle = measure(lists, valid), lists.evaluate(lists.label).primary
+    ours, oracle = measure(lists, valid), lists.oracle().primary
     share = max_jump or verdict.MAX_JUMP["shipped" if is_shipped else "new"]
     if not verdict.is_jump(ours, best_known, oracle, share):
         return None
 
-    size, carrier = ours.primary - best_known.primary, None
+    size, carrier, interrupted = ours.primary - best_known.primary, None, None
     try:
         name, loss, left = _most_needed(candidate, contenders, is_shipped)
         if loss >= size / 2 and (is_shipped or not verdict.is_jump(left, best_known, oracle, share)):
             carrier = name
-    except Refused:
-        pass  # a model that fails on shuffled rows has explained nothing
-    return Jump(size, size / (oracle - best_known.primary), carrier, is_shipped)
+    except Refused as refused:  # a model that fails on shuffled rows has explained nothing
+        interrupted = refused.refusal if refused.refusal.retry else None
+    return Jump(size, size / (oracle - best_known.primary), carrier, is_shipped, interrupted)
 
 
 def _most_needed(

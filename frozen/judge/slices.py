@@ -49,7 +49,7 @@ def _slice(lists: Lists, scores: Array, control: Prediction, share: float) -> Sl
         "share": share,
         "primary": ours.primary,
         "se": standard_error(ours.sums),
-        "oracle": lists.evaluate(lists.label).primary,
+        "oracle": lists.oracle().primary,
         "gain": ours.primary - theirs.primary,
         "gain_se": standard_error(paired(ours, theirs)),
         "gauc": gauc,

@@ -103,11 +103,15 @@ def _doubts(
     manifest = contenders.data.manifest
     suspects, notices = list(manifest.suspects), []
 
-    best = max(portfolio.members, key=lambda name: portfolio.members[name].alone or 0)
-    jump = jumps.find(shelf.find(best), contenders.predict_one(best, "valid"), contenders, BASELINE, max_jump)
-    if jump and jump.carrier not in (*suspects, *manifest.trusted):
-        notices += jump.notices(manifest)
-        suspects += [jump.carrier] if jump.carrier else []
+    carriers: set[str | None] = {*suspects, *manifest.trusted}
+    for name in portfolio.members:
+        jump = jumps.find(
+            shelf.find(name), contenders.predict_one(name, "valid"), contenders, BASELINE, max_jump
+        )
+        if jump and jump.carrier not in carriers:
+            carriers.add(jump.carrier)
+            notices += jump.notices(manifest)
+            suspects += [jump.carrier] if jump.carrier else []
 
     on_pause = _pause_notices(findings, manifest)
     return list(dict.fromkeys(suspects + [blind.CLOCK] * len(on_pause))), notices + on_pause

@@ -118,6 +118,10 @@ class Lists:
         sums[2] += self._by_user(self._owner, dcg / self._ideal)
         return PerUser(self.users, sums)
 
+    def oracle(self) -> PerUser:
+        """The metrics of a ranking that knows every outcome."""
+        return self.evaluate(self.label)
+
     def pair_weights(self, positive: Array, negative: Array) -> Array:
         """How much each pair of rows from one list counts."""
         return np.ones(len(positive))

@@ -66,6 +66,9 @@ class WeightedLists(Lists):
         sums = np.stack([by_user, self._totals] * 2)
         return PerUser(self.users, sums, plain=super().evaluate(scores), sensitivity=sensitivity)
 
+    def oracle(self) -> PerUser:
+        return self.evaluate(self._worth)
+
     def pair_weights(self, positive: Array, negative: Array) -> Array:
         return pair_weights(self.amount[positive], self.slots.seen[negative])
 

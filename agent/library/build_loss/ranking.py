@@ -28,6 +28,6 @@ def build_loss(ctx: Context) -> Callable[[Tensor, pd.DataFrame], Tensor]:
             discount = 1 / np.log2(2 + kit.ranks(group, scores.numpy(force=True)))
             weight *= np.abs(discount[up] - discount[down])
         losses = softplus(scores[torch.as_tensor(down)] - scores[torch.as_tensor(up)])
-        return (losses * out.new_tensor(weight / weight.sum())).sum()
+        return (losses * out.new_tensor(weight / (weight.sum() or 1))).sum()
 
     return {"bce": bce, "bpr": pairwise, "lambdarank": pairwise}[kind]

@@ -196,3 +196,8 @@ def test_a_model_learns_what_is_chosen_once_seen_and_not_what_is_shown_on_top(mo
         return scores[ROWS["item"] % 2 == 0].mean() - scores[ROWS["item"] % 2 == 1].mean()
 
     assert lead(rows.assign(**{SEEN: seen, WORTH: 1.0})) > 0 > lead(rows)
+
+
+def test_a_batch_in_which_nothing_is_worth_anything_has_a_finite_loss():
+    loss = block("fm", "build_loss")(Context(SCHEMA, {"loss": "bpr"}))
+    assert loss(torch.zeros(len(HISTORY), 1), HISTORY.assign(**{SEEN: 1.0, WORTH: 0.0})).item() == 0

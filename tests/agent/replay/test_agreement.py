@@ -3,8 +3,9 @@ from types import SimpleNamespace
 import pytest
 
 from agent.record import provenance
+from agent.record.stored import Lift
 from agent.replay.agreement import Agreement, Difference
-from tests.agent.record.ledgers import add, started
+from tests.agent.record.ledgers import add, finish, started
 
 RECORDED = {"valid": {"primary": 0.55}, "predictions": {"valid": "aaa"}}
 
@@ -45,5 +46,25 @@ def test_the_same_scores_must_give_the_same_result_whatever_machine_the_ledger_n
     honest = add(ledger, 0.01, predictions={"valid": "aaa"})
     lab = SimpleNamespace(judgement=lambda: honest.result)
     forged = honest.model_copy(update={"result": honest.result.model_copy(update=forgery)})
+    with pytest.raises(Difference, match=message):
+        Agreement(ledger.start, ledger.start.yardsticks).check_step(forged, lab, with_portfolio=False)
+
+
+@pytest.mark.parametrize(
+    ("forgery", "message"),
+    [
+        ({"lift": {"incumbent": Lift(estimate=0.5, low=0.4, high=0.6)}}, "change in incumbent was 0.5"),
+        ({"lift": {"incumbent": Lift(estimate=0.1, low=0.05, high=0.3)}}, r"lift\.incumbent\.low was"),
+        ({"notices": []}, "lacks a doubt"),
+    ],
+)
+def test_a_forged_lift_or_a_deleted_notice_is_noticed_on_any_machine(tmp_path, forgery, message):
+    ledger = started(tmp_path)
+    add(ledger, 0.01)
+    finish(ledger)
+    doubts = {"lift": {"incumbent": Lift(estimate=0.1, low=-0.1, high=0.3)}, "notices": ["A doubt."]}
+    honest = ledger.finish.final.model_copy(update=doubts)
+    lab = SimpleNamespace(judgement=lambda: ledger.finish.result, final=lambda: honest)
+    forged = ledger.finish.model_copy(update={"final": honest.model_copy(update=forgery)})
     with pytest.raises(Difference, match=message):
         Agreement(ledger.start, ledger.start.yardsticks).check_step(forged, lab, with_portfolio=False)

@@ -47,7 +47,10 @@ def test_declaring_a_position_does_not_make_a_test_window_new(data, tmp_path):
 
 def test_an_incumbent_that_orders_the_lists_is_noticed_by_inspect_and_by_init(tmp_path):
     log, _ = ranked_log(600, shuffled=0.1)
-    notices = frozen(tmp_path, log, position=None, shuffled=None).manifest.notices
+    notices = frozen(
+        tmp_path / "mixed", log.sample(frac=1, random_state=0), position=None, shuffled=None
+    ).manifest.notices
+    write_shop(tmp_path, log)
     for told in (notices, draft_spec(tmp_path / "log.csv", tmp_path / "draft.yaml")):
         assert "'production' orders the lists" in " ".join(told) and "'slot' looks like" in " ".join(told)
     assert "# position: slot" in (tmp_path / "draft.yaml").read_text()
@@ -93,10 +96,20 @@ def test_one_huge_order_decides_nothing(tmp_path):
     data = frozen(tmp_path, LOG.assign(margin=LOG["margin"].mask(LOG.index == whale, 1e9)), value="margin")
     assert data.lists("valid").amount.max() == 100
 
+    lists = data.lists("valid")
+    assert lists.oracle().primary > lists.evaluate(lists.label).primary
+
 
 def test_the_incumbents_score_may_be_context(tmp_path):
     data = frozen(tmp_path, context={"production": "number"})
     assert np.array_equal(data.rows("valid")["production"], data.truth("valid").incumbent)
+    assert (data.manifest.suspects, data.manifest.trusted) == ([], ["production"])
+
+
+def test_a_list_that_lasts_for_minutes_is_not_seen_together(data, tmp_path):
+    feed = frozen(tmp_path, LOG.assign(shown_at=LOG["shown_at"] + 50 * LOG["slot"]))
+    assert (data.schema.together, feed.schema.together) == ("timestamp", "none")
+    assert "may not be single requests" in " ".join(feed.manifest.notices)
 
 
 def test_two_rows_at_one_position_get_a_notice(tmp_path):
@@ -136,6 +149,7 @@ def rows(tmp_path_factory):
 
 def test_written_rows_have_no_outcome_and_their_scores_come_back_in_any_order(data, rows, tmp_path):
     assert list(rows) == ["row_id", "user_id", "item_id", "shown_at", "request", "discount"]
+    assert (rows.groupby("request")["shown_at"].nunique() == 1).all()
     rows.assign(score=rows["discount"]).sample(frac=1, random_state=0).to_csv(tmp_path / "s.csv", index=False)
     assert np.array_equal(submission.read(tmp_path / "s.csv", data, "valid"), data.rows("valid")["discount"])
 
