@@ -10,7 +10,7 @@ from tests.e2e.workspaces import call, make
 from tests.ranked_log import KEYS, ranked_log, true_lift
 
 pytestmark = pytest.mark.slow
-LOG, CHANCE = ranked_log()
+LOG, CHANCE = ranked_log(12_000, shuffled=0.3)
 TEST = LOG[LOG["shown_at"] >= 1_710_115_200]
 
 
