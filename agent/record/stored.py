@@ -24,7 +24,8 @@ class Comparison(BaseModel):
     ndcg: float
     windows: dict[str, float]
     instability: float
-    units: int | None = None
+    units: int = 0
+    """Also 0 in a record of Assay 0.1.0, which did not count them."""
 
 
 class Lift(BaseModel):
