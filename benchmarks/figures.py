@@ -120,7 +120,7 @@ def on_worlds() -> str:
 def on_logs() -> str:
     """The discovery benchmark on the real logs."""
     measured, rows = _discovered(), []
-    for name in [name for name in discovery.REAL_LOGS if name in measured]:
+    for name in discovery.REAL_LOGS:
         figures = measured[name]
         aim = discovery.aim(name, figures)
         scores = [f"{figures[key]:.4f}" for key in RIVALS]
