@@ -10,7 +10,7 @@ from agent.present.report import svg
 from agent.studies import ranked
 from agent.studies.rates import rate
 from frozen.data.ranking import POSITION, Ranking
-from frozen.scoring import curve
+from frozen.scoring import curve_fit
 from frozen.scoring.lift import Lift, lift
 from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
@@ -82,7 +82,7 @@ def _try(seed: int, looking: ranked.Looking, share: float, incumbent: str, group
     scores = Prediction(challenger[TEST].reshape(1, -1)), Prediction(test["incumbent"][None])
 
     ranking = Ranking(
-        earns="label", has_position=True, curve=curve.estimate(shop.rows(DEVELOPMENT)), effective_rows=0
+        earns="label", has_position=True, curve=curve_fit.estimate(shop.rows(DEVELOPMENT)), effective_rows=0
     )
     claimed = None
     if ranking.knows_slots:

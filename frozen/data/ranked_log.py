@@ -21,7 +21,7 @@ from frozen.data.reader import RawFile
 from frozen.data.spec import Spec
 from frozen.data.values import Cell
 from frozen.errors import AssayError
-from frozen.scoring import curve
+from frozen.scoring import curve, curve_fit
 
 ASSUMES: dict[curve.Method, str] = {
     "same items, given the incumbent's score": (
@@ -150,6 +150,6 @@ def _read(db: Database, spec: Spec, where: str) -> Columns:
 
 
 def _curve(rows: Columns, for_training: bool) -> curve.Curve | None:
-    return curve.estimate(
+    return curve_fit.estimate(
         {name.lstrip("_"): values for name, values in rows.items()}, for_training=for_training
     )

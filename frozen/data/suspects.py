@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy import special
 
 from frozen.contracts import Array, Column
+from frozen.data.doubt import notice
 from frozen.data.layout import declared
 from frozen.data.spec import Spec
 from frozen.scoring.measure import paired, standard_error
@@ -38,18 +39,6 @@ def find(spec: Spec, sample: pa.Table) -> dict[str, str]:
     )
     evidence = "predicts the label suspiciously well: alone, it closes {:.0%} of the gap to a perfect GAUC"
     return {name: notice(name, headers[name], evidence.format(shares[name])) for name in suspects}
-
-
-def notice(name: str, header: str, evidence: str) -> str:
-    if name == "time":
-        return (
-            f"The order of times in {header!r} {evidence}. If rows are stamped when the user acts, set "
-            "`time_is: acted`. If they are stamped when shown, list the column under `trusted` in the spec."
-        )
-    return (
-        f"Column {header!r} {evidence}. If it is not known before the impression, take it out of the spec. "
-        "If it is, list it under `trusted`."
-    )
 
 
 class _Trial:

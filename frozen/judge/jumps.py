@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from frozen.candidate import Candidate
-from frozen.data import blind, suspects
+from frozen.data import blind, doubt
 from frozen.data.manifest import Manifest
 from frozen.guard import pins
 from frozen.guard.jobs import scorer
@@ -51,7 +51,7 @@ class Jump:
         if self.carrier in manifest.trusted:
             return []
         evidence = f"carries most of a gain that closes {self.closed:.0%} of the gap to a perfect ranking"
-        return [suspects.notice(self.carrier, manifest.header(self.carrier), evidence)]
+        return [doubt.notice(self.carrier, manifest.header(self.carrier), evidence)]
 
     def _in_words(self) -> str:
         return f"a jump of {self.size:.4f} closes {self.closed:.0%} of the gap to a perfect ranking"

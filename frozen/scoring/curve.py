@@ -1,26 +1,13 @@
-"""How likely each position is to be seen, from rows that were shown in lists.
-
-A row's rate of positives is taken to be its position's chance of being seen, times what the row is
-worth once seen. That is a Poisson regression, with one weight for each position and so no shape.
-"""
+"""How likely each position is to be seen."""
 
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
-from scipy import sparse
 
 from frozen.contracts import Array
 
 Method = Literal["shuffled lists", "same items, given the incumbent's score", "same items"]
-LEAST_POSITIVES, MOST_STEPS = 8, 60
-"""Neighbouring positions share a step of the curve until it has so many positives, or such a share of all."""
-SHUFFLED_POSITIVES = 10
-"""For each of the top ten positions. With fewer, the other lists say more."""
-WIDEST_ERROR = 0.6
-"""Of a typical step's log. Beyond it, the log cannot tell position from relevance."""
-MAX_ROWS = 300_000
-SCORE_KNOTS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 
 
 class Step(BaseModel):
@@ -47,110 +34,3 @@ class Curve(BaseModel):
         """Relative to the most seen step."""
         seen = np.array([step.seen for step in self.steps])
         return np.asarray(seen[self.step_of(position)] / seen.max())
-
-
-def estimate(rows: dict[str, Array], *, for_training: bool = False) -> Curve | None:
-    """From `group`, `item`, `position` and `label` and, if there, `shuffled` and `incumbent`.
-
-    Shuffled lists need the fewest assumptions, so claims rest on them. Training needs precision more, and
-    takes all lists if it has the incumbent's score.
-    """
-    shuffled = rows.get("shuffled", np.zeros(len(rows["label"]))).astype(bool)
-    top = min(len(np.unique(rows["position"])), 10)
-    has_enough = rows["label"][shuffled].sum() >= SHUFFLED_POSITIVES * top
-    from_shuffled = _fit(_take(rows, shuffled), "shuffled lists") if has_enough else None
-    if from_shuffled and not (for_training and "incumbent" in rows):
-        return from_shuffled
-    method: Method = "same items, given the incumbent's score" if "incumbent" in rows else "same items"
-    return _fit(rows, method) or from_shuffled
-
-
-def _fit(rows: dict[str, Array], method: Method) -> Curve | None:
-    keys = ["group"] if method == "shuffled lists" else ["group", "item"]
-    rows = _informative(rows, keys)
-    firsts, lasts = _steps(rows["position"], rows["label"])
-    if len(firsts) < 2:
-        return None
-
-    step = np.searchsorted(firsts, rows["position"], side="right") - 1
-    design = (step[:, None] == np.arange(1, len(firsts))).astype(float)
-    if method != "shuffled lists" and "incumbent" in rows:
-        design = np.column_stack([design, _spline(rows["incumbent"])])
-    weights, covariance = _poisson(rows["label"], design, [_membership(rows[key]) for key in keys])
-
-    logs = np.append(0, weights[: len(firsts) - 1])
-    covariance = np.pad(covariance[: len(firsts) - 1, : len(firsts) - 1], (1, 0))
-    errors = np.sqrt(np.diag(covariance))
-    if not np.median(errors[1:]) < WIDEST_ERROR or not errors.max() < 3 * WIDEST_ERROR:
-        return None
-
-    bounds = np.exp([logs, logs - 1.96 * errors, logs + 1.96 * errors]).round(5).T
-    steps = [
-        Step(first=first, last=last, seen=seen, low=low, high=high)
-        for first, last, (seen, low, high) in zip(firsts, lasts, bounds, strict=True)
-    ]
-    return Curve(method=method, steps=steps, covariance=covariance.tolist())
-
-
-def _informative(rows: dict[str, Array], keys: list[str]) -> dict[str, Array]:
-    """A list or an item with no positive says nothing of where positives fall."""
-    for key in keys:
-        rows = _take(rows, np.isin(rows[key], rows[key][rows["label"] == 1]))
-    if len(rows["label"]) <= MAX_ROWS:
-        return rows
-    # Lists are hashes, so the lowest are a fair draw.
-    return _informative(_take(rows, rows["group"] < np.sort(rows["group"])[MAX_ROWS]), keys)
-
-
-def _steps(position: Array, label: Array) -> tuple[list[int], list[int]]:
-    """The first and the last position of each step."""
-    distinct, index = np.unique(position, return_inverse=True)
-    needed = max(LEAST_POSITIVES, label.sum() / MOST_STEPS / 3)
-    firsts: list[int] = []
-    gathered = needed
-    for place, positives in zip(distinct.tolist(), np.bincount(index, label), strict=True):
-        if gathered >= needed and len(firsts) < MOST_STEPS:
-            firsts.append(place)
-            gathered = 0
-        gathered += positives
-    if gathered < needed:
-        firsts.pop()
-    return firsts, [*(first - 1 for first in firsts[1:]), int(distinct.max(initial=0))]
-
-
-def _spline(score: Array) -> Array:
-    """Columns for any broken line through some of the score's quantiles."""
-    knots = np.unique(np.quantile(score, SCORE_KNOTS))
-    return (
-        np.array([np.interp(score, knots, unit) for unit in np.eye(len(knots))[1:]]).reshape(-1, len(score)).T
-    )
-
-
-def _poisson(label: Array, design: Array, levels: list[sparse.csr_array]) -> tuple[Array, Array]:
-    """The design's weights and their covariance, where each list or item also has a level of its own."""
-    weights, rate = np.zeros(design.shape[1]), np.ones(len(label))
-    within = design.copy()
-    for _ in range(30):
-        # The levels are fitted by scaling, and then projected out of the design, each in turn.
-        for members in levels * (8 if len(levels) > 1 else 1):
-            rate *= members.T @ (members @ label / (members @ rate))
-            totals = members @ (rate[:, None] * within)
-            within -= members.T @ (totals / (members @ rate)[:, None])
-
-        covariance = np.linalg.inv((within.T * rate) @ within + 0.01 * np.eye(len(weights)))
-        change = covariance @ (within.T @ (label - rate) - 0.01 * weights)
-        change /= max(1, np.abs(change).max())
-        weights += change
-        rate = np.maximum(rate * np.exp(within @ change), 1e-12)
-        if np.abs(change).max() < 1e-3:
-            break
-    return weights, covariance
-
-
-def _membership(key: Array) -> sparse.csr_array:
-    index = np.unique(key, return_inverse=True)[1]
-    return sparse.csr_array((np.ones(len(key)), (index, np.arange(len(key)))))
-
-
-def _take(rows: dict[str, Array], keep: Array) -> dict[str, Array]:
-    return {name: values[keep] for name, values in rows.items()}

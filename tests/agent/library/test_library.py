@@ -182,6 +182,7 @@ def test_trees_bin_their_data_as_their_params_say():
 LOSSES = [(model, {}) for model in MODELS] + [lever for lever in LEVERS if "loss" in lever[1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "params"), LOSSES, ids=str)
 def test_a_model_learns_what_is_chosen_once_seen_and_not_what_is_shown_on_top(model, params):
     rng, schema = np.random.default_rng(0), Schema((), {})

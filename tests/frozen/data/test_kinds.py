@@ -78,7 +78,7 @@ def test_a_time_that_is_filled_only_after_a_click_gets_a_notice(tmp_path):
     data = frozen_log(
         tmp_path, LOG.assign(x=(LOG.shown_at + 5).where(LOG.clicked == 1)), context={"x": "time"}
     )
-    assert "'x' alone predicts the label" in " ".join(data.manifest.notices)
+    assert "'x' predicts the label" in " ".join(data.manifest.notices)
 
 
 VERSIONED = {"file": "prices.csv", "valid_from": "since", "columns": {"cost": "number"}}

@@ -34,7 +34,7 @@ def test_paths_are_absolute_but_stay_out_of_the_portable_form(folder):
         ({"embargo": "soon"}, "embargo: 'soon' is not a duration"),
         ({"split": {"valid": "16/03/2024", "test": "-2d"}}, "split.valid: '16/03/2024' is not like"),
         ({"label": {"column": "x", "at_least": 1, "one_of": "a"}}, "not both"),
-        ({"incumbent": "price"}, "'price' is the incumbent"),
+        ({"incumbent": "item_id"}, "'item_id' is the incumbent"),
         ({"baseline_fields": ["dwell"]}, "baseline_fields: 'dwell'"),
     ],
 )

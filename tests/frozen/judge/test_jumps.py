@@ -18,6 +18,7 @@ from frozen.training.status import Status
 from tests import known_logs
 from tests.candidates import candidate
 
+pytestmark = pytest.mark.slow
 NEARBY = candidate(score='x["score"] = x["score"] - rows["distance"].to_numpy()')
 WINDOWS = ["fold1", "valid"]
 

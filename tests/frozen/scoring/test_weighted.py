@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from frozen.scoring import curve
+from frozen.scoring import curve_fit
 from frozen.scoring.bootstrap import compare
 from frozen.scoring.lift import lift, requests_to_see
 from frozen.scoring.measure import measure
@@ -33,7 +33,7 @@ KNOWN = weighted(LOG, Slots(LOG["seen"].to_numpy(), LOG["slot"].to_numpy()))
     [((), "shuffled lists"), (("shuffled",), "same items, given the incumbent's score")],
 )
 def test_a_curve_that_rises_again_is_found(left_out, method):
-    found = curve.estimate(arrays(LOG, *left_out))
+    found = curve_fit.estimate(arrays(LOG, *left_out))
     assert found.method == method
     assert [step.first for step in found.steps] == [1, 2, 3, 4, 5, 6]
     assert sum(step.low <= truth <= step.high for step, truth in zip(found.steps, SEEN, strict=True)) >= 5
@@ -42,7 +42,7 @@ def test_a_curve_that_rises_again_is_found(left_out, method):
 
 def test_items_that_never_move_give_no_curve():
     log, _ = ranked_log(shuffled=0)
-    assert curve.estimate(arrays(log.assign(item_id=log["item_id"] * 10 + log["slot"]))) is None
+    assert curve_fit.estimate(arrays(log.assign(item_id=log["item_id"] * 10 + log["slot"]))) is None
 
 
 def test_the_corrected_metric_is_its_definition_and_the_plain_one_stays_beside_it():
@@ -62,7 +62,7 @@ def test_tied_scores_do_not_inherit_the_logged_order():
 
 
 def test_the_lift_covers_the_truth_and_an_estimated_curve_widens_it():
-    found = curve.estimate(arrays(LOG[:12_000]))
+    found = curve_fit.estimate(arrays(LOG[:12_000]))
     position = LOG["slot"].to_numpy()
     estimated = weighted(
         LOG, Slots(found.seen(position), position, found.step_of(position), np.array(found.covariance))
