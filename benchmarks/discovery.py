@@ -8,8 +8,6 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from agent import workspace
 from agent.record.ledger import Ledger
 from benchmarks import rivals, worlds
@@ -35,12 +33,13 @@ Figures = dict[str, float]
 def on_worlds(names: list[str]) -> Iterator[Row]:
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            spec = load_spec(worlds.write(name, Path(folder)))
+            world = (worlds.OPEN | worlds.SEALED)[name]
+            spec = load_spec(worlds.write(world, Path(folder), answer=True))
             freeze(spec, Path(folder, "whole"))
             informed = rivals.informed(Dataset(Path(folder, "whole")))
 
             # Models may learn from any outcome in history, so theirs is a log without the answer.
-            pd.read_parquet(spec.log[0]).drop(columns="planted").to_parquet(spec.log[0])
+            worlds.write(world, Path(folder))
             figures = _run(spec, Path(folder)) | {"informed": informed}
 
         listed = _record(name, figures)

@@ -33,6 +33,7 @@ class World:
     items: Table = field(default_factory=dict)
     requests: Table = field(default_factory=dict)
     rows: Table = field(default_factory=dict)
+    description: str | None = None
 
 
 def news(rng: Rng) -> World:
@@ -177,10 +178,10 @@ OPEN = {world.__name__: world for world in (news, restaurants, hotels, jobs, mus
 SEALED = {world.__name__: world for world in (search, courses, flats)}
 
 
-def write(name: str, folder: Path) -> Path:
-    """The world's spec. Its log has the planted logit as the outcome `planted`, for the informed model."""
+def write(make: Callable[[Rng], World], folder: Path, answer: bool = False) -> Path:
+    """The world's spec. With `answer`, its log has the planted logit, for the informed model."""
     rng = np.random.default_rng(0)
-    world = (OPEN | SEALED)[name](rng)
+    world = make(rng)
     world.items["kind"] = ("category", rng.integers(8, size=ITEMS))
 
     user = rng.integers(USERS, size=REQUESTS)
@@ -200,10 +201,11 @@ def write(name: str, folder: Path) -> Path:
     log["clicked"] = (rng.logistic(size=len(log)) < planted - planted.mean() + usual - 0.8).astype(int)
 
     folder.mkdir(parents=True, exist_ok=True)
-    spec: dict[str, Any] = {"name": name, "log": "log.parquet", "user": "user_id", "item": "item_id"}
+    spec: dict[str, Any] = {"name": make.__name__, "log": "log.parquet", "user": "user_id", "item": "item_id"}
     spec |= {"time": "shown_at", "label": "clicked", "group": "request", "simulated": True}
     spec |= {"context": _kinds(world.requests | world.rows), "split": {"valid": "-8d", "test": "-4d"}}
-    log.assign(planted=planted).to_parquet(folder / "log.parquet")
+    spec |= {"description": world.description} if world.description else {}
+    (log.assign(planted=planted) if answer else log).to_parquet(folder / "log.parquet")
     for key, table, columns in (("users", users, world.users), ("items", items, world.items)):
         table.to_parquet(folder / f"{key}.parquet")
         spec[key] = {"file": f"{key}.parquet", "as_of": "2024-02-29", "columns": _kinds(columns)}

@@ -78,6 +78,8 @@ class Search(Section):
     patience: int = Field(default=4, ge=1)
     max_tokens: int = Field(default=1_000_000, ge=1)
     max_hours: float = Field(default=6, gt=0)
+    share: Literal["aggregates", "values"] = "aggregates"
+    """What a provider may be told of the log."""
 
 
 class Params(Section):

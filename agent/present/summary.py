@@ -101,6 +101,11 @@ def footnotes(ledger: Ledger) -> list[str]:
         final = ledger.finish.final
         for name, reason in final.dropped.items():
             notes.append(f"{name} was left out of the test: {reason.splitlines()[0]}")
+    if ledger.start.search.share == "values" and ledger.start.researcher != "playbook":
+        notes.append(
+            "`search.share: values` was on, so the provider was sent common values, sample text and what "
+            "blocks printed."
+        )
     if ledger.start.researcher == "command":
         notes.append("The researcher was a program outside the sandbox, which could have read the data.")
     return notes

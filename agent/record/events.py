@@ -15,6 +15,8 @@ class Change(StrEnum):
     STARTING_BLOCKS = "starting blocks"
     PARAMETERS = "parameters"
     LIBRARY_MODEL = "library model"
+    EXPRESSIONS = "expressions"
+    JOIN = "join"
     NEW_CODE = "new code"
 
 
@@ -24,6 +26,7 @@ class RejectedBy(StrEnum):
     DUPLICATE = "duplicate"
     OUT_OF_BOUNDS = "out of bounds"
     UNUSABLE_REPLY = "unusable reply"
+    FAILED_TRIAL = "failed trial"
     ABANDONED = "abandoned"
 
 
@@ -50,6 +53,13 @@ class Hint(BaseModel):
     hypothesis: str
     verdict: str
     gain: float | None
+
+
+class Asked(BaseModel):
+    """A language model's question about the data."""
+
+    question: str
+    answer: str
 
 
 class Start(Event):
@@ -98,6 +108,7 @@ class Experiment(Step):
     move: str
     change: Change
     bottleneck: str
+    asked: list[Asked] = []
     portfolio: Portfolio | None
 
     @property
@@ -116,6 +127,7 @@ class Rejection(Event):
     by: RejectedBy
     hypothesis: str
     reason: str
+    asked: list[Asked] = []
 
 
 class Lesson(Event):

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from agent.record.events import EVENT, AnyEvent, Event, Experiment, Finish, Start
 from agent.record.migrations import FORMAT, migrate
-from agent.record.stored import Portfolio
+from agent.record.stored import Portfolio, judged
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.files import append_line, read_lines, sha256_json
@@ -73,6 +73,17 @@ class Ledger:
         if self.finish:
             return self.finish.final.portfolio
         return next((each.portfolio for each in reversed(self.experiments) if each.portfolio), None)
+
+    @property
+    def added(self) -> dict[str, float]:
+        """By each scored experiment's name, how far it raised the portfolio above its best so far."""
+        added, best = {}, judged(self.start.yardsticks.valid["fm"])
+        for experiment in self.experiments:
+            if experiment.portfolio and experiment.result.valid:
+                score = judged(experiment.portfolio.cross_validated)
+                added[experiment.name] = score - best
+                best = max(best, score)
+        return added
 
     @property
     def seconds(self) -> float:

@@ -14,6 +14,11 @@ from frozen.refusal import Verdict
 Metrics = dict[str, float]
 
 
+def judged(metrics: Metrics) -> float:
+    """The one that gains and verdicts are in."""
+    return metrics.get("corrected", metrics["primary"])
+
+
 class Comparison(BaseModel):
     gain: float
     low: float
@@ -174,6 +179,7 @@ class Search(BaseModel):
     patience: int
     max_tokens: int
     max_hours: float
+    share: str = "aggregates"
 
 
 class Column(BaseModel):

@@ -82,7 +82,7 @@ class Loop:
             repaired = self.researcher.repair(self.ledger, self._proposal_of(last), last.result.reason)
             return None if repaired is None else self._try(repaired, last.number, last.repair + 1)
 
-        lesson = self.researcher.reflect(last) if last.result.valid else None
+        lesson = self.researcher.reflect(self.ledger, last) if last.result.valid else None
         return None if lesson is None else Lesson(experiment=last.name, text=lesson)
 
     def _next(self) -> AnyEvent:
@@ -115,6 +115,7 @@ class Loop:
             move=proposal.move,
             change=proposal.change,
             bottleneck=proposal.bottleneck,
+            asked=list(proposal.asked),
             params=params.written(),
             result=self.lab.judgement(),
             portfolio=self.lab.portfolio(),
@@ -132,6 +133,7 @@ class Loop:
             prediction=notes.prediction,
             bottleneck=experiment.bottleneck,
             move=experiment.move,
+            asked=tuple(experiment.asked),
         )
 
     def _twin(self, candidate: Candidate) -> Experiment | None:

@@ -34,7 +34,7 @@ class Playbook:
     def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> None:
         return None
 
-    def reflect(self, experiment: Experiment) -> None:
+    def reflect(self, ledger: Ledger, experiment: Experiment) -> None:
         return None
 
 

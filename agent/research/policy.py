@@ -4,7 +4,7 @@ from itertools import accumulate, takewhile
 
 import numpy as np
 
-from agent.record.events import Experiment, Intervention, Rejection, Stop, StopCause
+from agent.record.events import Experiment, Intervention, RejectedBy, Rejection, Stop, StopCause
 from agent.record.ledger import Ledger
 from agent.research.researcher import Lead
 from frozen.params import BASELINE, Params
@@ -13,6 +13,8 @@ from frozen.refusal import Verdict
 MAX_REPAIRS = 2
 MAX_REJECTIONS = 4
 MAX_MEMBERS = 11
+OUTSIDER = 0.05
+"""The weight that exploration grants an experiment for which the portfolio has no use."""
 ORGANISERS = {"max_experiments": 50, "min_experiments": 0, "epsilon": 0.002, "patience": 3, "max_hours": 6}
 
 
@@ -35,7 +37,7 @@ def stop(ledger: Ledger) -> Stop | None:
     if spent and count:
         return spent
 
-    if _rejections_in_a_row(ledger) >= MAX_REJECTIONS:
+    if refusals_in_a_row(ledger) >= MAX_REJECTIONS:
         return Stop(cause=StopCause.REJECTIONS, reason=f"{MAX_REJECTIONS} proposals in a row were refused")
 
     best = _best_so_far(ledger)
@@ -68,7 +70,7 @@ def exploration_rate(ledger: Ledger) -> float:
 
 
 def lead(ledger: Ledger) -> Lead:
-    """The champion or, when exploring, a node drawn by how little it resembles the champion."""
+    """The champion or, when exploring, a node drawn by its weight in the portfolio and how unlike it is."""
     champion, others = ledger.champion, ledger.ranked[1:]
     rng = np.random.default_rng(len(ledger.experiments))
     exploring = rng.random() < exploration_rate(ledger)
@@ -76,7 +78,9 @@ def lead(ledger: Ledger) -> Lead:
         return Lead(champion, exploring)
     alike = ledger.portfolio.correlations.get(champion.candidate, {})
     unlike = np.array([1.001 - alike.get(other.candidate, 1) for other in others])
-    return Lead(others[rng.choice(len(others), p=unlike / unlike.sum())], exploring)
+    weights = {name: member.weight for name, member in ledger.portfolio.members.items()}
+    appeal = unlike * [weights.get(other.candidate, 0) + OUTSIDER for other in others]
+    return Lead(others[rng.choice(len(others), p=appeal / appeal.sum())], exploring)
 
 
 def members(ledger: Ledger) -> list[str]:
@@ -86,15 +90,17 @@ def members(ledger: Ledger) -> list[str]:
     return list(dict.fromkeys([*present, *best_first]))[:MAX_MEMBERS]
 
 
-def _rejections_in_a_row(ledger: Ledger) -> int:
+def refusals_in_a_row(ledger: Ledger) -> int:
+    """Of ideas. An unusable reply is the provider's fault, and never a reason to spend the look."""
     latest = (event for event in reversed(ledger.events) if not isinstance(event, Intervention))
-    return len(list(takewhile(lambda event: isinstance(event, Rejection), latest)))
+    rejections = takewhile(lambda event: isinstance(event, Rejection), latest)
+    return sum(isinstance(each, Rejection) and each.by != RejectedBy.UNUSABLE_REPLY for each in rejections)
 
 
 def _best_so_far(ledger: Ledger) -> list[float]:
-    def progress(experiment: Experiment) -> float:
-        gain = experiment.result.against[BASELINE]
-        return gain.windows["valid"] if ledger.start.rules["judge.select_on"] == "validation" else gain.gain
-
+    """After each scored experiment: of the portfolio, which ships, or of the organisers' one model."""
     scored = [experiment for experiment in ledger.experiments if experiment.result.valid]
-    return list(accumulate(map(progress, scored), max))
+    if ledger.start.search.rules == "organisers":
+        return list(accumulate((each.result.against[BASELINE].windows["valid"] for each in scored), max))
+    added = ledger.added
+    return list(accumulate(max(added.get(each.name, 0), 0) for each in scored))

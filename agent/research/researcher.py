@@ -5,7 +5,7 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
-from agent.record.events import Change, Experiment, Rejection, Stop, StopCause
+from agent.record.events import Asked, Change, Experiment, Rejection, Stop, StopCause
 from agent.record.ledger import Ledger
 from frozen.candidate import Candidate
 from frozen.contracts import SIGNATURES
@@ -25,6 +25,8 @@ class Proposal:
     prediction: str | None = None
     bottleneck: str = ""
     move: str = ""
+    """The playbook's move, if it is one."""
+    asked: tuple[Asked, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Researcher(Protocol):
 
     def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> Proposal | Rejection | None: ...
 
-    def reflect(self, experiment: Experiment) -> str | None: ...
+    def reflect(self, ledger: Ledger, experiment: Experiment) -> str | None: ...
 
 
 def edit(base: Candidate, blocks: dict[str, str], params: dict[str, JsonValue]) -> Candidate:

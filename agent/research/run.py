@@ -5,17 +5,19 @@ import time
 from pathlib import Path
 
 from agent.record import calls
+from agent.record.events import Hint, Stop
 from agent.record.ledger import Ledger, check_name
 from agent.research import policy, start
 from agent.research.dvc_lab import DvcLab
 from agent.research.lab import Observer
-from agent.research.llm.researcher import LanguageModel
-from agent.research.llm.transcript import Transcript
+from agent.research.llm.transcript import Replay, Transcript
 from agent.research.loop import Loop
 from agent.research.playbook import Playbook
+from agent.research.researcher import Researcher
 from agent.research.source import PLAYBOOK, Source
 from agent.workspace import history
 from agent.workspace.git import head
+from frozen import paths
 from frozen.candidate import Candidate
 from frozen.data.presets import resolve
 from frozen.errors import AssayError
@@ -52,7 +54,8 @@ def advance(home: Path, ledger: Ledger, params: Params, source: Source, observer
     if ledger.events and ledger.start.pins != pins.digest() and _has_work_left(ledger, params):
         raise AssayError(how_to_finish(home, ledger))
 
-    provider = source.connect()
+    # Once the search has stopped there is nothing to ask, so no key is needed.
+    provider = None if ledger.all(Stop) else source.connect()
     if provider:
         provider.check()
     starting = Candidate.from_blocks(home / "blocks", params.model)
@@ -66,6 +69,8 @@ def advance(home: Path, ledger: Ledger, params: Params, source: Source, observer
     if ledger.events:
         start.check_same(ledger.start, first_line)
     else:
+        if isinstance(provider, Replay):
+            first_line.earlier = _hints_beside(provider.path)
         starting.save(ledger.shelf)
         first_line.seconds = round(time.monotonic() - began, 1)
         ledger.append(first_line)
@@ -73,7 +78,7 @@ def advance(home: Path, ledger: Ledger, params: Params, source: Source, observer
         observer.event(event, ledger)
 
     transcript = Transcript(ledger.folder / calls.FILE, provider, ledger.calls)
-    researcher = LanguageModel(transcript) if provider else Playbook()
+    researcher = _team(transcript, lab, params) if provider else Playbook()
     loop = Loop(ledger, lab, params, researcher, transcript, observer)
     loop.search()
     if _has_work_left(ledger, params):
@@ -93,6 +98,23 @@ def how_to_finish(home: Path, ledger: Ledger) -> str:
         f"{problem}, which must also finish it: commit or stash your edits, `git switch --detach "
         f"{commit[:12]}`, repeat the `assay run` command, and come back with `git switch -`. {otherwise}"
     )
+
+
+def _team(transcript: Transcript, lab: DvcLab, params: Params) -> Researcher:
+    # Imported here, since the playbook alone needs neither pandas nor SciPy.
+    from agent.research.analysis.analyst import Analyst
+    from agent.research.llm.researcher import LanguageModel
+    from agent.research.team import Team
+    from frozen.data.dataset import Dataset
+
+    analyst = Analyst(Dataset(lab.folder / paths.DATASET), params.runner, params.search.share == "values")
+    return Team(LanguageModel(transcript, analyst))
+
+
+def _hints_beside(transcript: Path) -> list[Hint]:
+    """The hints that were in a transcript's prompts."""
+    recorded = Ledger(transcript.parent)
+    return recorded.start.earlier if recorded.events else []
 
 
 def _slug(text: str) -> str:

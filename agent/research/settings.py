@@ -4,6 +4,7 @@ from agent.record.events import Change
 from agent.record.ledger import Ledger
 from agent.research import policy
 from agent.research.researcher import Proposal
+from agent.research.source import PLAYBOOK
 from frozen.candidate import Candidate
 from frozen.params import BASELINE, Experiment, Finalize, Judge, Params
 
@@ -11,12 +12,13 @@ from frozen.params import BASELINE, Experiment, Finalize, Judge, Params
 def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
     parent = proposal.parent
     by_person = proposal.change is Change.STARTING_BLOCKS
+    author = PLAYBOOK if proposal.move else ledger.start.researcher
     notes = Experiment(
         hypothesis=proposal.hypothesis,
         parent=parent.name if parent else BASELINE,
         mechanism=proposal.mechanism,
         prediction=proposal.prediction,
-        origin="person" if by_person else f"{ledger.start.researcher}: {proposal.change}",
+        origin="person" if by_person else f"{author}: {proposal.change}",
     )
     judge = own.judge.changed(control=parent.candidate if parent else BASELINE)
     if ledger.champion and ledger.champion is not parent:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Columns, Schema
-from frozen.data.manifest import Manifest, Window
+from frozen.data.manifest import COMMON_FILE, Common, Manifest, Window
 from frozen.data.parquet import (
     KNOWN_AT,
     LOGGED_AT,
@@ -66,6 +66,9 @@ class Dataset:
         for name, recorded in self.manifest.files.items():
             if not (self.path / name).is_file() or sha256_file(self.path / name) != recorded:
                 raise AssayError(f"The frozen file {self.path / name} differs from its recorded hash.")
+
+    def common(self) -> Common:
+        return Common.model_validate_json((self.path / COMMON_FILE).read_bytes())
 
     def surfaces(self, window: str) -> list[str]:
         """The sets of rows that a model fitted for `window` is scored on."""

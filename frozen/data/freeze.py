@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frozen.data import audit, order_signs, ranked_log, row_audit, suspects
+from frozen.data.common import common_values
 from frozen.data.cuts import between, clock
 from frozen.data.database import MEMORY_MB, Database, connect, one_value, path_literal
 from frozen.data.kinds import Lengths, vector_lengths
 from frozen.data.layout import baseline_fields, declared
 from frozen.data.log import Log, Outcomes, drop_duplicates
-from frozen.data.manifest import Manifest, Window
+from frozen.data.manifest import COMMON_FILE, Manifest, Window
 from frozen.data.order import ordered
 from frozen.data.parquet import rows_file, sealed_file
 from frozen.data.profile import profile
@@ -26,7 +27,7 @@ from frozen.data.ranking import is_outcome
 from frozen.data.sides import Side
 from frozen.data.spec import Spec
 from frozen.data.windows import Calendar, settle_cuts
-from frozen.files import sha256_file
+from frozen.files import sha256_file, write_json
 
 ROW_GROUP = 2**17
 COPIED_KEYS = {
@@ -82,6 +83,9 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     headers = {column.name: header for column, header in columns.items()} | {"time": spec.time}
     unverified = [side.file.name for side in spec.sides().values() if not (side.as_of or side.valid_from)]
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
+
+    first = next(iter(windows.values()))
+    write_json(out / COMMON_FILE, common_values(db, spec, list(columns), first, resampled == "list"))
 
     counts = "count(*), count(DISTINCT raw_user) FILTER (NOT _anonymous), count(DISTINCT raw_item)"
     [(rows, users, items)] = db.execute(

@@ -8,6 +8,18 @@ from frozen.contracts import Column, Kind, Together
 from frozen.data.cuts import Moment
 from frozen.data.ranking import Ranking
 
+COMMON_FILE = "common.json"
+LEAST_UNITS = 20
+"""A figure or a value is told of only if it rests on this many users, or lists where users are few."""
+
+
+class Common(BaseModel):
+    """By column, the commonest first. It has its own file, since a manifest holds no value of the log."""
+
+    values: dict[str, list[str]] = {}
+    texts: dict[str, list[str]] = {}
+    """Whole cells of text columns, as their words."""
+
 
 class Window(BaseModel):
     """Its bounds are all dates, or all moments."""

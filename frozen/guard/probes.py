@@ -27,9 +27,9 @@ class Trial:
     warnings: list[str]
 
 
-def trial(candidate: Candidate, data: Dataset, runner: Runner) -> Trial:
+def trial(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> Trial:
     """The params that the candidate read, and its warnings. Raises `Refused` if a probe rules it out."""
-    history, rows = _sample(data)
+    history, rows = sample(data, window)
     flipped, altered = _flip_labels(history)
     one_seed = runner.model_copy(update={"seeds": 1})
 
@@ -57,10 +57,10 @@ def trial(candidate: Candidate, data: Dataset, runner: Runner) -> Trial:
         return Trial({*fit.report().read, *scored.report().read}, warnings)
 
 
-def _sample(data: Dataset) -> tuple[pa.Table, pa.Table]:
+def sample(data: Dataset, window: str) -> tuple[pa.Table, pa.Table]:
     """Whole users, so that their sequences stay intact. Ids are hashes: the lowest are a fair draw."""
-    history = data.history("valid")
-    rows = data.rows("valid")
+    history = data.history(window)
+    rows = data.rows(window)
     past = numpy(history["user"])
     coming = numpy(rows["user"])
 

@@ -1,16 +1,16 @@
 """Helpers that blocks may import. None is quadratic in the length of a list."""
 
 from frozen.kit.activity import LONGEST_GAP_S, SESSION_BREAK_S, sessions
-from frozen.kit.codes import LIST_WIDTH, Fields, Vocabulary, cross, octaves
+from frozen.kit.codes import LIST_WIDTH, Fields, Vocabulary, code, cross, octaves
 from frozen.kit.discovery.additive import Additive
 from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.discovery.scan import scan
 from frozen.kit.discovery.tastes import Tastes
 from frozen.kit.exposure import pair_weights, targets
-from frozen.kit.grammar import Expression, compute
+from frozen.kit.grammar import Expression, compute, parse
 from frozen.kit.linear import SWEEPS, Slopes, fit_terms, logistic, term
 from frozen.kit.ranking import metric, pair_loss, pairs, ranks
-from frozen.kit.splits import day_folds, holdout, runs, stretches
+from frozen.kit.splits import day_folds, holdout, in_stretches, runs, stretches
 
 __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "Vocabulary",
@@ -33,6 +33,9 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "stretches",
     "Expression",
     "compute",
+    "parse",
+    "in_stretches",
+    "code",
     "Tastes",
     "scan",
     "Additive",

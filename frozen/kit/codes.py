@@ -1,5 +1,8 @@
 """From hashed ids and raw numbers to the small integers that index a table of weights."""
 
+import hashlib
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +13,12 @@ LIST_WIDTH = 4
 MAX_LIST_WIDTH = 256
 VECTOR_CELLS = 32
 VECTOR_SAMPLE = 20_000
+
+
+def code(value: str) -> int:
+    """The hash that stands for a category, a list's entry or a lower-case word of the log."""
+    digest = hashlib.md5(unicodedata.normalize("NFC", value).encode(), usedforsecurity=False).digest()
+    return int.from_bytes(digest[8:], "little") % (2**53 - 1) + 1
 
 
 class Vocabulary:

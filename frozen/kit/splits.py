@@ -1,9 +1,11 @@
 """Parts of history: for early stopping, for label statistics from other days, and for batches."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import Array
+from frozen.contracts import KEYS, Array, Columns, Schema
 
 
 def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
@@ -31,6 +33,22 @@ def stretches(history: pd.DataFrame, count: int = 6) -> Array:
     middle = np.searchsorted(in_order, clock) + np.searchsorted(in_order, clock, side="right")
     numbers: Array = middle * count // (2 * len(clock))
     return numbers
+
+
+def in_stretches(
+    features: Callable[[pd.DataFrame, pd.DataFrame], Columns], history: pd.DataFrame, schema: Schema
+) -> Columns:
+    """`features(past, rows)` for history's own rows, as windows would get them: a stretch at a time.
+
+    `past` has the earlier stretches, so at first it is empty. `rows` has no outcomes.
+    """
+    stretch, shown = stretches(history), history[[*KEYS, *schema.names()]]
+    found: Columns = {}
+    for each in np.unique(stretch):
+        past, rows = history[stretch < each], shown[stretch == each]
+        for name, values in features(past.reset_index(drop=True), rows.reset_index(drop=True)).items():
+            found.setdefault(name, np.full(len(history), np.nan))[stretch == each] = values
+    return found
 
 
 def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:

@@ -109,6 +109,10 @@ class Job:
         if exit_code:
             raise self._explain(exit_code, output)
 
+    def printed(self) -> str:
+        """What the blocks have printed. It may hold data."""
+        return (self.folder / "output.log").read_text("utf-8", errors="replace")
+
     def _plan(self) -> JobPlan:
         code = "\n".join(self.candidate.blocks.values())
         return JobPlan(

@@ -7,12 +7,14 @@ from frozen.params import STARTING_MODEL, Runner
 from frozen.refusal import Refused, Verdict
 
 
-def admit(candidate: Candidate, control: Candidate | None, data: Dataset, runner: Runner) -> list[str]:
+def admit(
+    candidate: Candidate, control: Candidate | None, data: Dataset, runner: Runner, window: str = "valid"
+) -> list[str]:
     """Warnings for a candidate that may be trained. Raises `Refused` for one that may not."""
     if control and candidate.essence == control.essence:
         raise Refused(Verdict.NO_OP, "its code and params are the control's")
 
-    trial = inspect(candidate, data, runner)
+    trial = inspect(candidate, data, runner, window)
 
     before = control.params if control else STARTING_MODEL
     unread = sorted(candidate.params.keys() - trial.read)
@@ -29,7 +31,7 @@ def admit(candidate: Candidate, control: Candidate | None, data: Dataset, runner
     return trial.warnings
 
 
-def inspect(candidate: Candidate, data: Dataset, runner: Runner) -> probes.Trial:
+def inspect(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> probes.Trial:
     """What a trial on a sample showed, once the static checks have passed."""
     static.check(candidate, data.schema)
-    return probes.trial(candidate, data, runner)
+    return probes.trial(candidate, data, runner, window)

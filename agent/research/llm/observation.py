@@ -1,4 +1,4 @@
-"""What a prompt may draw on: the ledger's aggregates and the code. The data itself is out of reach."""
+"""What a prompt may draw on: the ledger's aggregates, the code and the analyst's answers."""
 
 import ast
 import inspect
@@ -9,24 +9,30 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from agent import library
-from agent.library import adopt
-from agent.record.events import Experiment, Lesson, Rejection
+from agent.record.events import Asked, Experiment, Lesson, Rejection
 from agent.record.ledger import Ledger
-from frozen import contracts
+from agent.record.stored import Slice, judged
+from frozen import contracts, kit
 from frozen.candidate import Candidate
 from frozen.guard.static import IMPORTS
+from frozen.kit.grammar import OPERATORS
+from frozen.kit.grammar.formula import takes
 from frozen.paths import CODE
 
 RECENT = 14
+WEAKEST_SLICES = 4
+SUGAR = ("column", "constant", "plus", "minus", "product", "ratio", "above")
+"""The operators that a formula writes with a sign."""
 
 
 def render(role: str, **facts: Any) -> str:
     loader = FileSystemLoader(CODE / "agent/research/llm/prompts")
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {"data": _data, "signed": "{:+.4f}".format, "fixed": "{:.4f}".format}
-    helpers = (columns, slice_names, memory, refusals, outline, knobs, curve, kit, kit_names, adopt)
-    templates.globals |= {helper.__name__: helper for helper in helpers}
-    templates.globals |= {"library": library.MODELS, "imports": IMPORTS, "contract": contracts.__doc__}
+    helpers = (columns, weakest_slices, memory, refusals, earlier_answers, judged)
+    code_helpers = (outline, knobs, curve, kit_outline, kit_names, grammar)
+    templates.globals |= {helper.__name__: helper for helper in (*helpers, *code_helpers)}
+    templates.globals |= {"library": list(library.MODELS), "imports": IMPORTS, "contract": contracts.__doc__}
     return templates.get_template(f"{role}.j2").render(**facts)
 
 
@@ -42,6 +48,19 @@ def columns(ledger: Ledger) -> dict[str, str]:
 
 def slice_names(parent: Experiment | None) -> list[str]:
     return ["all", *(parent.result.slices if parent else [])]
+
+
+def weakest_slices(parent: Experiment) -> dict[str, Slice]:
+    """Those that lie furthest below their oracle."""
+    slices = sorted(parent.result.slices.items(), key=lambda named: named[1].primary - named[1].oracle)
+    return dict(slices[:WEAKEST_SLICES])
+
+
+def earlier_answers(ledger: Ledger) -> list[Asked]:
+    """The latest questions, with the first sentence of each answer."""
+    steps = [event for event in ledger.events if isinstance(event, Experiment | Rejection)]
+    answers = {each.question: each.answer.split(". ")[0][:160] for step in steps for each in step.asked}
+    return [Asked(question=question, answer=answer) for question, answer in answers.items()][-RECENT:]
 
 
 def memory(ledger: Ledger) -> list[dict[str, Any]]:
@@ -72,10 +91,40 @@ def outline(source: str) -> str:
         return ""
 
 
+def blocks_to_blame(failed: Candidate, parent: Candidate, reason: str) -> list[str]:
+    """The blocks that are new or that the failure names. With neither, all of them."""
+    blamed = [
+        name for name, text in failed.blocks.items() if text != parent.blocks[name] or f"{name}.py" in reason
+    ]
+    return blamed or list(failed.blocks)
+
+
+def params_read(*sources: str) -> dict[str, str]:
+    """Each param that the blocks read, and the text of its default."""
+    return dict(re.findall(r"""ctx\.param\(["'](\w+)["'], ([^()\n]*)""", "\n".join(sources)))
+
+
+def grammar() -> str:
+    """Every operator with its arguments. Those that take the same ones stand together."""
+    by_arguments: dict[str, list[str]] = {}
+    for name in OPERATORS:
+        wanted = {argument: kind for argument, kind in takes(name).items() if argument != "zone"}
+        order_matters = list(wanted.values()).count("number") > 2
+        kinds = [
+            kind if isinstance(kind, str) and not order_matters else each for each, kind in wanted.items()
+        ]
+        if name not in SUGAR:
+            by_arguments.setdefault(", ".join(kinds), []).append(name)
+    return "\n".join(f"({arguments}): {' '.join(names)}" for arguments, names in by_arguments.items())
+
+
 def knobs(candidate: Candidate) -> str:
     """The params that the blocks read, with their present values."""
-    found = re.findall(r"""ctx\.param\(["'](\w+)["'], ([^()\n]*)\)""", "\n".join(candidate.blocks.values()))
-    values = {key: {"True": "true", "False": "false"}.get(text, text) for key, text in found}
+    defaults = params_read(*candidate.blocks.values())
+    values = {
+        key: {"True": "true", "False": "false", "list[str]": "[]"}.get(text, text)
+        for key, text in defaults.items()
+    }
     values |= {key: json.dumps(value) for key, value in candidate.params.items()}
     return ", ".join(f"{key}={value}" for key, value in values.items())
 
@@ -86,20 +135,22 @@ def curve(points: list[float]) -> str:
     return ", ".join(f"{step + 1}: {points[step]:.4g}" for step in steps)
 
 
-def kit() -> str:
-    """The kit's public functions and classes, without their bodies."""
+def kit_outline(mentioned_in: str) -> str:
+    """Those of the kit's functions and classes that the text names as `kit.NAME`, without their bodies."""
     definitions = {}
     for file in (CODE / "frozen/kit").rglob("*.py"):
         for node in ast.parse(file.read_text("utf-8")).body:
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 definitions[node.name] = node
-    outlines = [ast.unparse(_without_bodies(definitions[name])) for name in kit_names()]
+    outlines = [
+        ast.unparse(_without_bodies(definitions[name]))
+        for name in kit_names()
+        if f"kit.{name}" in mentioned_in
+    ]
     return re.sub(r"\n+", "\n", "\n".join(outlines))
 
 
 def kit_names() -> list[str]:
-    from frozen import kit  # it loads pandas and SciPy, which only a prompt needs of it
-
     exported = {name: getattr(kit, name) for name in kit.__all__}
     return [name for name, value in exported.items() if inspect.isfunction(value) or inspect.isclass(value)]
 

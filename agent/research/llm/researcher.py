@@ -2,107 +2,163 @@
 
 import dataclasses
 import json
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, JsonValue
-
-from agent import library
-from agent.library import adopt
 from agent.record.diff import diff
-from agent.record.events import Change, Experiment, RejectedBy, Rejection
+from agent.record.events import Asked, Change, Experiment, RejectedBy, Rejection
 from agent.record.ledger import Ledger
 from agent.record.text import one_line
-from agent.research.llm import observation, roles
+from agent.research.analysis.analyst import Analyst
+from agent.research.llm import changes, observation, roles
 from agent.research.llm.transcript import Transcript
-from agent.research.providers import parse, unfence
+from agent.research.providers import Outage, parse
 from agent.research.researcher import Lead, Proposal, edit
 from frozen.candidate import Candidate
 
-Role = TypeVar("Role", bound=BaseModel)
+R = TypeVar("R", bound=roles.Role)
+
+MAX_QUESTIONS = 8
+MAX_TRIAL_REPAIRS = 2
+MAX_UNUSABLE = 3
+"""Proposals in a row, of two replies each, after which the fault is taken to be the provider's."""
 
 
 class Unusable(Exception):
-    """Two replies in a row could not be read."""
+    """Two replies in a row could not be used."""
+
+
+class Dropped(Exception):
+    def __init__(self, by: RejectedBy, reason: str) -> None:
+        super().__init__(reason)
+        self.by = by
 
 
 class LanguageModel:
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: Transcript, analyst: Analyst) -> None:
         self.transcript = transcript
+        self.analyst = analyst
+        self._unusable: list[str] = []
+        """The faults of the latest proposals. A resumed run starts with none, and so tries again."""
 
     def propose(self, ledger: Ledger, lead: Lead) -> Proposal | Rejection:
-        start = ledger.candidate(lead.parent.candidate if lead.parent else ledger.start.candidate)
-        hypothesis = ""
-        try:
-            idea = self._ask(roles.Proposer, ledger=ledger, lead=lead, start=start)
-            hypothesis = one_line(idea.hypothesis)
-            if idea.action == "decline":
-                return Rejection(
-                    by=RejectedBy.DECLINED, hypothesis=hypothesis, reason=one_line(idea.plan, 400)
-                )
-            base, proposal = self._build(idea, ledger, lead, start)
-            if proposal.candidate == start:
-                return proposal  # the loop refuses it as a duplicate, without paying a critic
-            changes = diff(base, proposal.candidate, context=1)
-            review = self._ask(roles.Critic, proposal=proposal, idea=idea, diff=changes)
-        except Unusable as error:
-            return Rejection(by=RejectedBy.UNUSABLE_REPLY, hypothesis=hypothesis, reason=str(error))
-        except ValueError as error:
-            return Rejection(
-                by=RejectedBy.OUT_OF_BOUNDS, hypothesis=hypothesis, reason=one_line(str(error), 400)
+        if len(self._unusable) >= MAX_UNUSABLE:
+            raise Outage(
+                f"{MAX_UNUSABLE} proposals in a row had no usable reply. "
+                f"The last fault: {self._unusable[-1]} "
+                f"The replies are in {self.transcript.path}, and the test window is still sealed. "
+                "Mend the provider's settings, and repeat the command to resume."
             )
-        if review.prediction_follows and review.diff_matches:
-            return proposal
-        return Rejection(by=RejectedBy.CRITIC, hypothesis=hypothesis, reason=one_line(review.reason, 400))
+
+        idea, asked = None, list[Asked]()
+        try:
+            idea = self._idea(ledger, lead, asked)
+            proposal = self._build(idea, ledger, lead)
+            self._unusable = []
+            return dataclasses.replace(proposal, asked=tuple(asked))
+        except Unusable as error:
+            by, reason = RejectedBy.UNUSABLE_REPLY, str(error)
+        except Dropped as error:
+            by, reason = error.by, str(error)
+        except ValueError as error:
+            by, reason = RejectedBy.OUT_OF_BOUNDS, str(error)
+
+        self._unusable = [*self._unusable, reason] if by is RejectedBy.UNUSABLE_REPLY else []
+        hypothesis = one_line(idea.hypothesis) if idea else ""
+        return Rejection(by=by, hypothesis=hypothesis, reason=one_line(reason, 400), asked=asked)
 
     def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> Proposal | Rejection:
         try:
-            fix = self._ask(roles.Reflector, ledger=ledger, failed=failed, reason=reason)
-            if fix.action == "repair":
-                candidate = edit(failed.candidate, _sources(fix.blocks), _params(fix.params))
-                change = Change.NEW_CODE if fix.blocks else failed.change
-                return dataclasses.replace(failed, candidate=candidate, change=change)
-            why = fix.diagnosis
-        except (Unusable, ValueError) as error:
-            why = str(error)
-        return Rejection(by=RejectedBy.ABANDONED, hypothesis=failed.hypothesis, reason=one_line(why, 400))
+            return self._past_the_trial(ledger, self._repaired(ledger, failed, reason))
+        except (Unusable, Dropped) as error:
+            why = one_line(str(error), 400)
+            return Rejection(by=RejectedBy.ABANDONED, hypothesis=failed.hypothesis, reason=why)
 
-    def reflect(self, experiment: Experiment) -> str:
+    def reflect(self, ledger: Ledger, experiment: Experiment) -> str:
         try:
-            return one_line(self._ask(roles.Lesson, experiment=experiment).lesson, 240)
+            return one_line(self._ask(roles.Lesson, ledger=ledger, experiment=experiment).lesson, 240)
         except Unusable:
             return ""
 
-    def _build(
-        self, idea: roles.Proposer, ledger: Ledger, lead: Lead, start: Candidate
-    ) -> tuple[Candidate, Proposal]:
-        """The candidate that the change is made to, and the proposal. Raises ValueError on a bad idea."""
+    def _idea(self, ledger: Ledger, lead: Lead, asked: list[Asked]) -> roles.Proposer:
+        """After at most one round of questions, which are added to `asked`."""
+        start = _candidate_of(lead.parent, ledger)
+        facts = {"ledger": ledger, "lead": lead, "start": start, "seen": self.analyst.overview(start)}
+        idea = self._ask(roles.Proposer, _check_idea, asked=[], may_ask=MAX_QUESTIONS, **facts)
+        if idea.action != "ask":
+            return idea
+
+        for question in idea.questions[:MAX_QUESTIONS]:
+            answer = self.analyst.answer(question, start)
+            asked.append(Asked(question=one_line(question, 400), answer=one_line(answer, 1200)))
+        return self._ask(roles.Proposer, _check_decision, asked=asked, may_ask=0, **facts)
+
+    def _build(self, idea: roles.Proposer, ledger: Ledger, lead: Lead) -> Proposal:
+        if idea.action == "decline":
+            raise Dropped(RejectedBy.DECLINED, idea.plan)
         slices = observation.slice_names(lead.parent)
         if idea.slice not in slices:
             raise ValueError(f"slice must be one of {json.dumps(slices)}")
-        if idea.library_model and idea.library_model not in library.MODELS:
-            raise ValueError(f"library_model must be empty or one of {', '.join(library.MODELS)}")
 
-        base = adopt(idea.library_model) if idea.library_model else start
-        rewrite = [name.removesuffix(".py") for name in idea.rewrite]
-        edit(base, dict.fromkeys(rewrite, ""), {})  # refuse before paying a coder
-        candidate = edit(base, {}, _params(idea.params))
-        change = Change.LIBRARY_MODEL if idea.library_model else Change.PARAMETERS
-        if rewrite:
-            code = self._ask(roles.Coder, ledger=ledger, idea=idea, candidate=candidate, rewrite=rewrite)
-            candidate = edit(candidate, _sources(code.blocks), {})
-            change = Change.NEW_CODE
-
-        return base, Proposal(
-            candidate,
+        start = _candidate_of(lead.parent, ledger)
+        base, change = changes.without_code(idea, start, ledger, self.analyst.schema)
+        proposal = Proposal(
+            self._coded(idea, base, ledger) if idea.rewrite else base,
             lead.parent,
-            change,
+            Change.NEW_CODE if idea.rewrite else change,
             hypothesis=_note(idea.hypothesis, 160),
             mechanism=_note(idea.mechanism, 400),
             prediction=f"{idea.metric} on {idea.slice} {idea.direction} by {min(abs(idea.size), 1):.4f}",
             bottleneck=_note(idea.bottleneck, 400),
         )
+        if proposal.candidate.essence == start.essence:
+            return proposal  # the loop refuses it as a duplicate
 
-    def _ask(self, role: type[Role], **facts: Any) -> Role:
+        proposal = self._past_the_trial(ledger, proposal)
+        if idea.rewrite:
+            review = self._ask(
+                roles.Critic, proposal=proposal, diff=diff(base, proposal.candidate, context=1)
+            )
+            if not (review.prediction_follows and review.diff_matches):
+                raise Dropped(RejectedBy.CRITIC, review.reason)
+        return proposal
+
+    def _coded(self, idea: roles.Proposer, base: Candidate, ledger: Ledger) -> Candidate:
+        shown = [changes.block_name(name) for name in idea.rewrite]
+        edit(base, dict.fromkeys(shown, ""), {})  # refuse before paying a coder
+        facts = {"ledger": ledger, "idea": idea, "candidate": base, "shown": shown}
+        return changes.with_code(
+            base, self._ask(roles.Coder, lambda code: changes.with_code(base, code), **facts)
+        )
+
+    def _past_the_trial(self, ledger: Ledger, proposal: Proposal) -> Proposal:
+        """The proposal once it passes the gates on a sample, which takes seconds and costs no experiment."""
+        control = _candidate_of(proposal.parent, ledger)
+        for repairs_left in range(MAX_TRIAL_REPAIRS, -1, -1):
+            refusal = self.analyst.refusal(proposal.candidate, control)
+            if refusal is None:
+                break
+            if not repairs_left:
+                raise Dropped(RejectedBy.FAILED_TRIAL, refusal.reason)
+            printed = "" if refusal.retry else self.analyst.printed(proposal.candidate)
+            proposal = self._repaired(ledger, proposal, refusal.reason, printed)
+        return proposal
+
+    def _repaired(self, ledger: Ledger, failed: Proposal, reason: str, printed: str = "") -> Proposal:
+        def apply(fix: roles.Reflector) -> Candidate:
+            return edit(changes.with_code(failed.candidate, fix), {}, changes.params(fix.params))
+
+        shown = observation.blocks_to_blame(failed.candidate, _candidate_of(failed.parent, ledger), reason)
+        fix = self._ask(
+            roles.Reflector, apply, ledger=ledger, failed=failed, reason=reason, printed=printed, shown=shown
+        )
+        if fix.action == "abandon":
+            raise Dropped(RejectedBy.ABANDONED, fix.diagnosis)
+        change = Change.NEW_CODE if fix.blocks or fix.patches else failed.change
+        return dataclasses.replace(failed, candidate=apply(fix), change=change)
+
+    def _ask(self, role: type[R], check: Callable[[R], object] = lambda _: None, **facts: Any) -> R:
+        """A reply that fits the role, and for which `check` raises no ValueError."""
         prompt, problem = observation.render(role.__name__.lower(), **facts), ""
         for _ in range(2):
             again = f"\n\nYour last reply could not be used: {problem}" if problem else ""
@@ -111,29 +167,29 @@ class LanguageModel:
                 problem = reply.problem
                 continue
             try:
-                return parse(reply.text, role)
+                answer = parse(reply.text, role)
+                check(answer)
+                return answer
             except ValueError as error:
                 problem = str(error)
         raise Unusable(one_line(problem, 300))
 
 
+def _candidate_of(experiment: Experiment | None, ledger: Ledger) -> Candidate:
+    return ledger.candidate(experiment.candidate if experiment else ledger.start.candidate)
+
+
+def _check_idea(idea: roles.Proposer) -> None:
+    if idea.action == "change" and not idea.hypothesis.strip():
+        raise ValueError("A change needs a hypothesis.")
+
+
+def _check_decision(idea: roles.Proposer) -> None:
+    if idea.action == "ask":
+        raise ValueError('Your questions have been answered, so action must now be "change" or "decline".')
+    _check_idea(idea)
+
+
 def _note(text: str, length: int) -> str:
     """Notes go into params.yaml, where DVC would expand ${...}."""
     return one_line(text, length).replace("${", "$ {")
-
-
-def _sources(blocks: list[roles.Block]) -> dict[str, str]:
-    # Universal newlines, because that is how the stages will read the file back and hash it.
-    texts = {block.name.removesuffix(".py"): unfence(block.source).lstrip("\ufeff") for block in blocks}
-    return {name: text.replace("\r\n", "\n").replace("\r", "\n") for name, text in texts.items()}
-
-
-def _params(text: str) -> dict[str, JsonValue]:
-    try:
-        params = json.loads(text.strip() or "{}")
-        json.dumps(params, allow_nan=False, ensure_ascii=False).encode()
-    except ValueError:
-        params = None
-    if not isinstance(params, dict):
-        raise ValueError('params must be the text of a JSON object, such as {"depth": 3}, or empty')
-    return params

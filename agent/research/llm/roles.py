@@ -1,46 +1,69 @@
 """What each role answers. The schemas are flat, because map fields come back empty from some services."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, FiniteFloat
-
-
-class Proposer(BaseModel):
-    bottleneck: str
-    hypothesis: str
-    mechanism: str
-    action: Literal["change", "decline"]
-    library_model: str
-    params: str
-    rewrite: list[str]
-    plan: str
-    metric: Literal["primary", "GAUC", "nDCG"]
-    slice: str
-    direction: Literal["up", "down"]
-    size: FiniteFloat
+from pydantic import BaseModel, ConfigDict, FiniteFloat
 
 
-class Critic(BaseModel):
+def _ask_for_every_field(schema: dict[str, Any]) -> None:
+    """A reply may leave out a field that has a default, but a constrained model would then skip it."""
+    schema["required"] = list(schema["properties"])
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
+class Role(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_ask_for_every_field)
+
+
+class Proposer(Role):
+    bottleneck: str = ""
+    action: Literal["change", "decline", "ask"]
+    questions: list[str] = []
+    hypothesis: str = ""
+    mechanism: str = ""
+    library_model: str = ""
+    model_from: int = 0
+    features_from: int = 0
+    expressions: list[str] = []
+    params: str = ""
+    rewrite: list[str] = []
+    plan: str = ""
+    metric: Literal["primary", "GAUC", "nDCG"] = "primary"
+    slice: str = "all"
+    direction: Literal["up", "down"] = "up"
+    size: FiniteFloat = 0
+
+
+class Critic(Role):
     reason: str
     prediction_follows: bool
     diff_matches: bool
 
 
-class Block(BaseModel):
+class Block(Role):
     name: str
     source: str
 
 
-class Coder(BaseModel):
-    blocks: list[Block]
+class Patch(Role):
+    name: str
+    old: str
+    new: str
 
 
-class Reflector(BaseModel):
+class Coder(Role):
+    patches: list[Patch] = []
+    blocks: list[Block] = []
+
+
+class Reflector(Role):
     diagnosis: str
     action: Literal["repair", "abandon"]
-    blocks: list[Block]
-    params: str
+    patches: list[Patch] = []
+    blocks: list[Block] = []
+    params: str = ""
 
 
-class Lesson(BaseModel):
+class Lesson(Role):
     lesson: str

@@ -1,14 +1,23 @@
 """Every call to a language model, recorded so that none is paid for twice."""
 
+import logging
+import re
 from collections.abc import Callable
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from agent.record.calls import Call, Reply, read_calls
+from agent.record.text import one_line
 from agent.research.providers import Provider
 from agent.research.researcher import Exhausted
 from frozen.errors import AssayError
 from frozen.files import append_line
+
+FIGURE = re.compile(r"[-+]?\d+\.\d+|(?<=score )-?\d+|(?<=parent )-?\d+")
+"""What another processor may round differently."""
+
+log = logging.getLogger(__name__)
 
 
 class Replay:
@@ -17,20 +26,34 @@ class Replay:
     def __init__(self, path: Path | None) -> None:
         if not (path and path.is_file()):
             raise AssayError("--provider replay needs --transcript, the transcript.jsonl of an earlier run")
+        self.path = path
         self._calls = read_calls(path)
 
     def check(self) -> None:
         if not self._calls:
             raise AssayError("the transcript is empty")
 
-    def reply(self, position: int, role: str) -> Reply:
-        if position >= len(self._calls):
+    def reply(self, role: str, prompt: str, earlier: list[Call]) -> Reply:
+        """The recorded reply to this prompt. `earlier` holds the calls that this run has made."""
+        left = list(self._calls)
+        for call in earlier:
+            used = _find(call.prompt, left)
+            left = [each for each in left if each is not used]
+
+        found = _find(prompt, left)
+        if found and found.prompt != prompt:
+            difference = _difference(found, prompt)
+            log.warning(f"Call {len(earlier) + 1} differs from the transcript in its figures. {difference}")
+        if found:
+            return found.reply
+        if not left:
             raise Exhausted("the transcript has ended")
-        if self._calls[position].role != role:
-            raise AssayError(
-                f"this run has left the transcript at call {position + 1}: is the data the same?"
-            )
-        return self._calls[position].reply
+
+        nearest = next((call for call in left if call.role == role), left[0])
+        raise AssayError(
+            f"the prompt of call {len(earlier) + 1} ({role}) does not match any in the transcript, "
+            f"so the data, the settings or Assay's version differ. {_difference(nearest, prompt)}"
+        )
 
 
 class Transcript:
@@ -47,16 +70,40 @@ class Transcript:
         return sum(call.reply.tokens for call in self.calls[: self.position])
 
     def ask(self, prompt: str, schema: dict[str, Any]) -> Reply:
-        if self.position >= len(self.calls):
-            self.before_call()
-            call = Call(role=schema["title"], prompt=prompt, reply=self._new_reply(prompt, schema))
-            append_line(self.path, call.model_dump_json())
-            self.calls.append(call)
+        for at in range(self.position, len(self.calls)):
+            if self.calls[at].prompt == prompt:
+                self.position = at + 1
+                return self.calls[at].reply
+
+        if self.position < len(self.calls):
+            difference = _difference(self.calls[self.position], prompt)
+            log.warning(
+                f"A recorded reply was to another prompt, so the provider is asked again. {difference}"
+            )
+            self.position = len(self.calls)
+
+        self.before_call()
+        call = Call(role=schema["title"], prompt=prompt, reply=self._new_reply(prompt, schema))
+        append_line(self.path, call.model_dump_json())
+        self.calls.append(call)
         self.position += 1
-        return self.calls[self.position - 1].reply
+        return call.reply
 
     def _new_reply(self, prompt: str, schema: dict[str, Any]) -> Reply:
         assert self.provider
         if isinstance(self.provider, Replay):
-            return self.provider.reply(self.position, schema["title"])
+            return self.provider.reply(schema["title"], prompt, self.calls)
         return Reply(**self.provider.complete(prompt, schema).model_dump())
+
+
+def _find(prompt: str, calls: list[Call]) -> Call | None:
+    """The first call with this prompt, or else with one that differs only in figures."""
+    same = [call for call in calls if call.prompt == prompt]
+    words = FIGURE.sub("#", prompt)
+    return next(iter(same or (call for call in calls if FIGURE.sub("#", call.prompt) == words)), None)
+
+
+def _difference(recorded: Call, prompt: str) -> str:
+    pairs = zip_longest(recorded.prompt.splitlines(), prompt.splitlines(), fillvalue="")
+    was, now = next(((was, now) for was, now in pairs if was != now), ("", ""))
+    return f"The first line that differs was {one_line(was, 200)!r} and is now {one_line(now, 200)!r}."

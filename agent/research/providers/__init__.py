@@ -21,9 +21,9 @@ def connect(name: str, model: str | None, base_url: str | None, command: str | N
     except ValueError:
         raise AssayError("--base-url must be an HTTP address, such as http://127.0.0.1:8080/v1.") from None
     if name == "gemini":
-        from agent.research.providers.gemini import Gemini
+        from agent.research.providers.gemini import OUTPUT_TOKENS, Gemini
 
-        return Gemini(model, base_url, limits)
+        return Gemini(model, base_url, Limits.from_environment(OUTPUT_TOKENS))
     if name == "openai":
         from agent.research.providers.openai import OpenAI
 

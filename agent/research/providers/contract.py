@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel
 
-from agent.research.providers.keys import redact
+from agent.research.providers.keys import redact, redact_reply
 from frozen.errors import AssayError
 
 Schema = dict[str, Any]
@@ -19,13 +19,15 @@ Schema = dict[str, Any]
 TRUNCATED = "The reply was cut off at the output limit. Answer again more briefly."
 BLOCKED = "The provider blocked the reply. Answer again in different words."
 EMPTY = "The reply was empty. Answer with one JSON object."
+MALFORMED = "The provider found that the reply was not valid JSON. Answer with one JSON object."
 TOO_LONG = "The prompt and its reply do not fit the model's context. Keep code and answers short."
 
 CHARACTERS_PER_TOKEN = 4
+THINKING_LEVELS = ("minimal", "low", "medium", "high", "xhigh")
 
 
 class Outage(AssayError):
-    """Retries ran out or a quota is exhausted. The run stops and can be resumed."""
+    """Retries ran out, a quota is exhausted, or no reply can be used. The run stops and can be resumed."""
 
     exit_code = 75
 
@@ -53,7 +55,7 @@ class Reply(BaseModel):
     def of(cls, text: str, model: str, usage: Usage, problem: str | None, *, estimated: bool) -> Self:
         """A reply as it may be recorded: free of keys, and never empty without a problem."""
         return cls(
-            text=redact(text),
+            text=redact_reply(text),
             model=redact(model),
             input_tokens=usage.input,
             output_tokens=usage.output,
@@ -76,14 +78,23 @@ class Limits:
     """What one call may cost, and how it waits between attempts."""
 
     output_tokens: int = 16_384
+    thinking: str | None = None
+    """How hard the model is to think. None leaves that to the provider."""
     timeout: float = 900
     attempts: int = 6
     sleep: Callable[[float], None] = time.sleep
 
     @classmethod
-    def from_environment(cls) -> Self:
+    def from_environment(cls, output_tokens: int | None = None) -> Self:
+        """`output_tokens` is a provider's own default."""
+        thinking = os.environ.get("ASSAY_LLM_THINKING", "").lower() or None
+        if thinking not in (None, *THINKING_LEVELS):
+            raise AssayError(
+                f"ASSAY_LLM_THINKING must be one of {', '.join(THINKING_LEVELS)}, not {thinking!r}."
+            )
         return cls(
-            output_tokens=_positive("ASSAY_LLM_MAX_OUTPUT_TOKENS", cls.output_tokens),
+            output_tokens=_positive("ASSAY_LLM_MAX_OUTPUT_TOKENS", output_tokens or cls.output_tokens),
+            thinking=thinking,
             timeout=_positive("ASSAY_LLM_TIMEOUT", int(cls.timeout)),
         )
 

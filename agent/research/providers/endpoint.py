@@ -1,15 +1,18 @@
 """What the providers behind an HTTP API share: the check, and what each failed request means."""
 
+import json
 import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple, Protocol
 
 from agent.research.providers.contract import (
     BLOCKED,
+    MALFORMED,
     TOO_LONG,
     TRUNCATED,
     Limits,
@@ -25,7 +28,20 @@ from frozen.errors import AssayError
 CHECK_SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 CHECK_TIMEOUT = 10.0
 
-# Servers agree on no code for these cases, so their words have to be read.
+GEMINI_BLOCKS = (
+    "safety",
+    "recitation",
+    "language",
+    "prohibited_content",
+    "spii",
+    "blocklist",
+    "content_blocked",
+)
+CODES = dict.fromkeys(GEMINI_BLOCKS, BLOCKED) | {"json_validate_failed": MALFORMED}
+"""The values of `error.code` that blame one prompt or one reply."""
+QUOTA_CODES = ("quota_exceeded", "insufficient_quota")
+
+# Other servers have no code for these cases, so their words have to be read.
 QUOTA = re.compile(r"insufficient_quota|per[ _-]?day", re.IGNORECASE)
 PROBLEMS = {
     TOO_LONG: r"context[ _](length|size|window)|exceeds the maximum number of tokens|prompt is too long",
@@ -70,7 +86,7 @@ class Endpoint(ABC):
         # A real call, because a list of models is often served without a key and says nothing of quota.
         timeout = min(self.limits.timeout, CHECK_TIMEOUT)
         brief = replace(self.limits, output_tokens=16, timeout=timeout, attempts=2)
-        retry(lambda: self._attempt('Reply {"ok": true}', CHECK_SCHEMA, brief), brief)
+        retry(lambda: self._attempt('Reply with the JSON {"ok": true}', CHECK_SCHEMA, brief), brief)
 
     def complete(self, prompt: str, schema: Schema) -> Reply:
         return retry(lambda: self._attempt(prompt, schema, self.limits), self.limits)
@@ -86,7 +102,10 @@ def refused(response: Response) -> Answer:
     """An answer with a problem when only this prompt is at fault; otherwise the error that fits."""
     status, body = response.status_code, response.text
     reason = quotable(f"HTTP {status}: {body}")
-    if status == 402 or (status == 429 and QUOTA.search(body)):
+    code = error_code(response)
+    if code in CODES:
+        return Answer("", None, Usage(0, 0, 0), f"{CODES[code]} Its code: {code}")
+    if status == 402 or code in QUOTA_CODES or (status == 429 and QUOTA.search(body)):
         raise Outage(f"The provider's quota is exhausted. {reason}") from None
     if status in (408, 409, 429) or status >= 500:
         raise Transient(reason, _asked_delay(response)) from None
@@ -95,6 +114,13 @@ def refused(response: Response) -> Answer:
             return Answer("", None, Usage(0, 0, 0), problem)
     advice = ADVICE.get(status, "Check the key, --model and --base-url.")
     raise AssayError(f"The provider refused the request. {advice} {reason}") from None
+
+
+def error_code(response: Response) -> str:
+    """The body's `error.code`, or nothing."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(response.text)["error"]["code"]).lower()
+    return ""
 
 
 def unanswered(error: Exception) -> Transient:

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -46,29 +46,11 @@ def scan(history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Scan:
 
     They are chosen without history's last stretch, on which each one's gain is then measured.
     """
-    history = history[whole_users(history, MAX_ROWS)].reset_index(drop=True)
-    stretch = stretches(history)
-    if stretch.min() == stretch.max():
-        return Scan(finds=[], near_misses=[], tried=0)
-
-    choosing = stretch < stretch.max()
-    search = _Search(history, schema, choosing)
-    search.run(limit)
-
-    # Measured over a base that has given up nothing to the finds, or it would take credit from the ids.
-    terms = search.fitted_on(search.first_base).terms
-    parts = {found: terms[str(found)](search.rows[found][~choosing]) for found in search.kept}
-    whole = search.first_base[~choosing] + sum(parts.values())
-    primary = metric(history[~choosing])
-    gains = {found: primary(whole) - primary(whole - parts[found]) for found in parts}
-
-    best_first = sorted(gains, key=lambda found: -gains[found])
-    finds = [Finding(str(each), each.columns, round(gains[each], 6), each.to_json()) for each in best_first]
-    near_misses = [each.to_json() for each in search.near_misses()]
-    return Scan(finds=[asdict(each) for each in finds], near_misses=near_misses, tried=len(search.tried))
+    search = Search.of(history, schema, limit)
+    return search.result() if search else Scan(finds=[], near_misses=[], tried=0)
 
 
-class _Search:
+class Search:
     def __init__(self, history: pd.DataFrame, schema: Schema, choosing: Array) -> None:
         self.rows = Timeline(history)
         self.kept: list[Expression] = []
@@ -88,6 +70,37 @@ class _Search:
         """Of those that have shown some evidence. The rest are not looked at again."""
         self._merit: dict[Expression, float] = {}
         self._deepened: set[Expression] = set()
+
+    @classmethod
+    def of(cls, history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Self | None:
+        """A finished search, or None for a history that has only one stretch."""
+        history = history[whole_users(history, MAX_ROWS)].reset_index(drop=True)
+        stretch = stretches(history)
+        if stretch.min() == stretch.max():
+            return None
+        search = cls(history, schema, stretch < stretch.max())
+        search.run(limit)
+        return search
+
+    def result(self) -> Scan:
+        # Measured over a base that has given up nothing to the finds, or it would take credit from the ids.
+        terms, last = self.fitted_on(self.first_base).terms, ~self._choosing
+        parts = {found: terms[str(found)](self.rows[found][last]) for found in self.kept}
+        whole = self.first_base[last] + sum(parts.values())
+        primary = metric(self.rows.history[last])
+        gains = {found: primary(whole) - primary(whole - parts[found]) for found in parts}
+
+        best_first = sorted(gains, key=lambda found: -gains[found])
+        finds = [
+            Finding(str(each), each.columns, round(gains[each], 6), each.to_json()) for each in best_first
+        ]
+        near_misses = [each.to_json() for each in self.near_misses()]
+        return Scan(finds=[asdict(each) for each in finds], near_misses=near_misses, tried=len(self.tried))
+
+    def score(self, expression: Expression) -> float:
+        """The log Bayes factor that it explains what the finds leave, to hold against `threshold`."""
+        cells = Cells.of(self.rows[expression][self._choosing])
+        return self._fit.residuals.evidence(cells)[0] if cells else 0
 
     def run(self, limit: int) -> None:
         self._try(self._candidates.first())
@@ -119,7 +132,7 @@ class _Search:
         return list(best.values())
 
     @property
-    def _threshold(self) -> float:
+    def threshold(self) -> float:
         """Enough for the number of tries. On many rows a find must also be large enough to matter."""
         return max(math.log(2 * len(self.tried)), len(self._fit.residuals.label) / 1e4)
 
@@ -159,7 +172,7 @@ class _Search:
         fresh: set[Expression] = set()
         while True:
             top = heapq.nlargest(4 * BEAM, self._merit, key=self._merit.__getitem__)
-            top = [each for each in top if self._merit[each] >= self._threshold]
+            top = [each for each in top if self._merit[each] >= self.threshold]
             if fresh.issuperset(top[:BEAM]):
                 return top[:BEAM]
             self._screen(each for each in top if each not in fresh)
@@ -200,6 +213,6 @@ class _Search:
             kin = [expression, *(each for each in self._merit if columns.issuperset(each.columns))]
             self._screen(kin)
             best = max(kin, key=self._merit.__getitem__)
-            if self._merit[best] >= self._threshold:
+            if self._merit[best] >= self.threshold:
                 self._keep(best)
                 self._fit.settle(1)

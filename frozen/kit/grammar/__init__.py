@@ -2,6 +2,7 @@
 
 from frozen.kit.grammar import calendar, earlier, labels, likeness, requests, rowwise  # noqa: F401 (each registers its operators)
 from frozen.kit.grammar.expression import OPERATORS, Expression
+from frozen.kit.grammar.formula import parse
 from frozen.kit.grammar.timeline import Timeline, compute
 
-__all__ = ["OPERATORS", "Expression", "Timeline", "compute"]
+__all__ = ["OPERATORS", "Expression", "Timeline", "compute", "parse"]

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
-from frozen.kit.grammar.expression import Expression, operator
+from frozen.kit.grammar.expression import Expression, Number, operator
 from frozen.kit.grammar.timeline import DAY_MS, HOUR_MS, Timeline
 
 
 @operator("the hours since {}", uses=("time",))
-def age(rows: Timeline, moment: Expression) -> Array:
+def age(rows: Timeline, moment: Number) -> Array:
     return np.asarray((rows.time - rows[moment]) / HOUR_MS)
 
 

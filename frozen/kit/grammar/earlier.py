@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
-from frozen.kit.grammar.expression import Expression, operator
+from frozen.kit.grammar.expression import Entries, Expression, Key, Number, operator
 from frozen.kit.grammar.rowwise import entries
 from frozen.kit.grammar.timeline import HOUR_MS, Timeline
 
@@ -31,30 +31,30 @@ class Runs:
 
 
 @operator("the number of earlier impressions with the same {}", uses=("time",))
-def count(rows: Timeline, key: Expression) -> Array:
+def count(rows: Timeline, key: Key) -> Array:
     runs = _runs(rows, key)
     return np.where(runs.is_known, runs.end - runs.first, np.nan)
 
 
 @operator("the share of earlier impressions that had the same {}", uses=("time",))
-def share(rows: Timeline, key: Expression) -> Array:
+def share(rows: Timeline, key: Key) -> Array:
     return np.asarray(count(rows, key) / np.searchsorted(np.sort(rows.time), rows.time))
 
 
 @operator("the share of the user's earlier impressions that had the same {}", uses=("user", "time"))
-def share_for_user(rows: Timeline, key: Expression) -> Array:
+def share_for_user(rows: Timeline, key: Key) -> Array:
     user = Expression("column", "user")
     return np.asarray(count(rows, Expression("both", user, key)) / count(rows, user))
 
 
 @operator("the number of impressions with the same {} in the last {} hours", uses=("time",))
-def recent_count(rows: Timeline, key: Expression, hours: float) -> Array:
+def recent_count(rows: Timeline, key: Key, hours: float) -> Array:
     runs = _runs(rows, key, hours)
     return np.where(runs.is_known, runs.end - runs.first, np.nan)
 
 
 @operator("how often the same {1} was shown the entries of {0} in the last {2} hours", uses=("time",))
-def recent_entries(rows: Timeline, cells: Expression, key: Expression, hours: float) -> Array:
+def recent_entries(rows: Timeline, cells: Entries, key: Key, hours: float) -> Array:
     """The mean over the row's entries."""
     row, entry = entries(rows[cells])
     owner = rows.codes(key)
@@ -65,25 +65,25 @@ def recent_entries(rows: Timeline, cells: Expression, key: Expression, hours: fl
 
 
 @operator("the hours since the last impression with the same {}", uses=("time",))
-def since_last(rows: Timeline, key: Expression) -> Array:
+def since_last(rows: Timeline, key: Key) -> Array:
     runs = _runs(rows, key)
     return np.asarray((rows.time - runs.pick(rows.time[runs.order], runs.end - 1)) / HOUR_MS)
 
 
 @operator("the hours since the first impression with the same {}", uses=("time",))
-def since_first(rows: Timeline, key: Expression) -> Array:
+def since_first(rows: Timeline, key: Key) -> Array:
     runs = _runs(rows, key)
     return np.asarray((rows.time - runs.pick(rows.time[runs.order], runs.first)) / HOUR_MS)
 
 
 @operator("the usual {} for the same {}", uses=("time",))
-def usual(rows: Timeline, number: Expression, key: Expression) -> Array:
+def usual(rows: Timeline, number: Number, key: Key) -> Array:
     runs = _runs(rows, key)
     return np.where(runs.is_known, runs.sum(rows[number]) / runs.sum(~np.isnan(rows[number])), np.nan)
 
 
 @operator("the previous {} for the same {}", uses=("time",))
-def previous(rows: Timeline, number: Expression, key: Expression) -> Array:
+def previous(rows: Timeline, number: Number, key: Key) -> Array:
     """If several rows share the latest earlier time, their mean."""
     runs = _runs(rows, key)
     moments = pd.Series(rows[number][runs.order]).groupby(runs.end[runs.order], sort=False)
@@ -91,7 +91,7 @@ def previous(rows: Timeline, number: Expression, key: Expression) -> Array:
 
 
 @operator("the highest earlier {} for the same {}", uses=("time",))
-def highest(rows: Timeline, number: Expression, key: Expression) -> Array:
+def highest(rows: Timeline, number: Number, key: Key) -> Array:
     runs = _runs(rows, key)
     in_order = pd.Series(rows[number][runs.order]).fillna(-np.inf)
     return runs.pick(in_order.groupby(runs.first[runs.order], sort=False).cummax().to_numpy(), runs.end - 1)

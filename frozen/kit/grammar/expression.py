@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from frozen.contracts import Array
 
@@ -78,3 +78,11 @@ class Expression:
             return f"{argument:g}" if isinstance(argument, float) else str(argument)
         needs_brackets = argument.parts and argument.operator not in ("both", "band")
         return f"({argument})" if needs_brackets else str(argument)
+
+
+# What an operator's argument must give. `parse` reads these from the operators' signatures.
+Number = Annotated[Expression, "number"]
+Key = Annotated[Expression, "key"]
+Entries = Annotated[Expression, "list"]
+Vector = Annotated[Expression, "vector"]
+Outcome = Annotated[Expression, "outcome"]

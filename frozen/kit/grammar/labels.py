@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
-from frozen.kit.grammar.expression import Expression, operator
+from frozen.kit.grammar.expression import Entries, Expression, Key, Number, Outcome, operator
 from frozen.kit.grammar.rowwise import entries
 from frozen.kit.grammar.timeline import DAY_MS, Timeline
 
@@ -14,22 +14,22 @@ PRIOR_ROWS = 5
 
 
 @operator("the past rate of positives for the same {}", uses=("label",))
-def rate(rows: Timeline, key: Expression) -> Array:
+def rate(rows: Timeline, key: Key) -> Array:
     return _shrunk_mean(rows, key, lambda known: _surprise(rows, known), np.inf)
 
 
 @operator("the recent rate of positives for the same {}, with a half-life of {} days", uses=("label",))
-def recent_rate(rows: Timeline, key: Expression, half_life: float) -> Array:
+def recent_rate(rows: Timeline, key: Key, half_life: float) -> Array:
     return _shrunk_mean(rows, key, lambda known: _surprise(rows, known), half_life)
 
 
 @operator("the trend in the rate of positives for the same {}, over {} days", uses=("label",))
-def trend(rows: Timeline, key: Expression, half_life: float) -> Array:
+def trend(rows: Timeline, key: Key, half_life: float) -> Array:
     return np.subtract(rows[Expression("recent_rate", key, half_life)], rows[Expression("rate", key)])
 
 
 @operator("the past level of {1} for the same {0}")
-def outcome_level(rows: Timeline, key: Expression, outcome: Expression) -> Array:
+def outcome_level(rows: Timeline, key: Key, outcome: Outcome) -> Array:
     """`outcome` is a bare column, which only history has."""
     values = rows.history[outcome.arguments[0]]
 
@@ -42,7 +42,7 @@ def outcome_level(rows: Timeline, key: Expression, outcome: Expression) -> Array
 
 
 @operator("how well the entries of {} have done for the same {}", uses=("label",))
-def entry_rate(rows: Timeline, cells: Expression, key: Expression) -> Array:
+def entry_rate(rows: Timeline, cells: Entries, key: Key) -> Array:
     """Against how they have done for everyone: the mean over the row's entries."""
     row, entry = entries(rows[cells])
     word, owner = pd.factorize(entry)[0], rows.codes(key)
@@ -60,12 +60,12 @@ def entry_rate(rows: Timeline, cells: Expression, key: Expression) -> Array:
 
 
 @operator("the number of past positives for the same {}", uses=("label",))
-def positives(rows: Timeline, key: Expression) -> Array:
+def positives(rows: Timeline, key: Key) -> Array:
     return _by_key(rows, key, lambda code, known, size: np.bincount(code, rows.label[known], size))
 
 
 @operator("the last known label for the same {}", uses=("label",))
-def last_label(rows: Timeline, key: Expression) -> Array:
+def last_label(rows: Timeline, key: Key) -> Array:
     """If several rows share the latest time, their mean."""
 
     def latest(code: Array, known: Array, size: int) -> Array:
@@ -78,19 +78,19 @@ def last_label(rows: Timeline, key: Expression) -> Array:
 
 
 @operator("the days since the last known positive for the same {}", uses=("label", "time"))
-def since_positive(rows: Timeline, key: Expression) -> Array:
+def since_positive(rows: Timeline, key: Key) -> Array:
     return np.asarray((rows.time - _positive_time(rows, key, 1)) / DAY_MS)
 
 
 @operator("how far the same {} is through its usual wait between positives", uses=("label", "time"))
-def due(rows: Timeline, key: Expression) -> Array:
+def due(rows: Timeline, key: Key) -> Array:
     last, first = _positive_time(rows, key, 1), _positive_time(rows, key, -1)
     usual_wait = (last - first) / (rows[Expression("positives", key)] - 1)
     return np.asarray((rows.time - last) / usual_wait)
 
 
 @operator("the {} that the same {} liked before", uses=("label",))
-def liked(rows: Timeline, number: Expression, key: Expression) -> Array:
+def liked(rows: Timeline, number: Number, key: Key) -> Array:
     values = rows[number]
 
     def mean(code: Array, known: Array, size: int) -> Array:

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 
 from frozen.contracts import Array
-from frozen.kit.grammar.expression import Expression, operator
+from frozen.kit.grammar.expression import Expression, Key, Vector, operator
 from frozen.kit.grammar.labels import PRIOR_ROWS, shrunk
 from frozen.kit.grammar.rowwise import PIECE, pieces, stacked, unit
 from frozen.kit.grammar.timeline import Timeline
@@ -16,7 +16,7 @@ RIDGE = 3.0
 
 
 @operator("how near {} is to what the same {} liked before", uses=("label",))
-def affinity(rows: Timeline, vector: Expression, key: Expression) -> Array:
+def affinity(rows: Timeline, vector: Vector, key: Key) -> Array:
     owner, cells, label = rows.codes(key), rows[vector], rows.label
     found = np.full(len(rows), np.nan)
     for known, asking in rows.cut_offs:
@@ -37,7 +37,7 @@ def affinity(rows: Timeline, vector: Expression, key: Expression) -> Array:
 
 
 @operator("how far {} points the way of past positives", uses=("label",))
-def direction(rows: Timeline, vector: Expression) -> Array:
+def direction(rows: Timeline, vector: Vector) -> Array:
     """A ridge regression of the label on the vector, from the latest known rows."""
     cells = rows[vector]
     found = np.full(len(rows), np.nan)
@@ -74,7 +74,7 @@ def low_rank(rows: Timeline, rank: int) -> Array:
 
 
 @operator("how often its {} was liked along with those that the user liked", uses=("user", "label"))
-def liked_together(rows: Timeline, key: Expression) -> Array:
+def liked_together(rows: Timeline, key: Key) -> Array:
     """The mean cosine, over users' latest likes, of the row's key with each other that its user liked."""
     user, code = rows.codes(USER), rows.codes(key)
     found = np.full(len(rows), np.nan)

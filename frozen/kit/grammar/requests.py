@@ -5,36 +5,36 @@ import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 
 from frozen.contracts import Array
-from frozen.kit.grammar.expression import Expression, operator
+from frozen.kit.grammar.expression import Expression, Key, Number, operator
 from frozen.kit.grammar.timeline import Timeline
 
 USES = ("group", "time")
 
 
 @operator("{} minus the mean of its request", uses=USES)
-def against_request(rows: Timeline, number: Expression) -> Array:
+def against_request(rows: Timeline, number: Number) -> Array:
     return _if_seen_together(rows, rows[number] - _by_request(rows, number).transform("mean"))
 
 
 @operator("{} divided by the mean of its request", uses=USES)
-def over_request(rows: Timeline, number: Expression) -> Array:
+def over_request(rows: Timeline, number: Number) -> Array:
     return _if_seen_together(rows, rows[number] / _by_request(rows, number).transform("mean"))
 
 
 @operator("{} divided by the lowest in its request", uses=USES)
-def over_lowest(rows: Timeline, number: Expression) -> Array:
+def over_lowest(rows: Timeline, number: Number) -> Array:
     return _if_seen_together(rows, rows[number] / _by_request(rows, number).transform("min"))
 
 
 @operator("the rank of {} in its request", uses=USES)
-def rank_in_request(rows: Timeline, number: Expression) -> Array:
+def rank_in_request(rows: Timeline, number: Number) -> Array:
     """From 0 for the lowest to 1 for the highest."""
     values = _by_request(rows, number)
     return _if_seen_together(rows, (values.rank() - 1) / (values.transform("count") - 1))
 
 
 @operator("the number of rows in its request with the same {}", uses=USES)
-def alike_in_request(rows: Timeline, key: Expression) -> Array:
+def alike_in_request(rows: Timeline, key: Key) -> Array:
     code = rows.codes(key)
     cell = pd.factorize(request_numbers(rows) * (code.max() + 1) + code)[0]
     return _if_seen_together(rows, np.where(code > 0, np.bincount(cell)[cell], np.nan))

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
-from frozen.kit.grammar.expression import Expression, operator
+from frozen.kit.codes import code
+from frozen.kit.grammar.expression import Entries, Expression, Key, Number, Vector, operator
 from frozen.kit.grammar.timeline import Timeline
 
 PIECE = 20_000
@@ -18,64 +19,79 @@ def column(rows: Timeline, name: str) -> Array:
     return rows.raw(name)
 
 
+@operator("{}")
+def constant(rows: Timeline, value: float) -> Array:
+    return np.full(len(rows), float(value))
+
+
+@operator("the logarithm of {}")
+def log(rows: Timeline, number: Number) -> Array:
+    return np.asarray(np.log(rows[number]))
+
+
+@operator("whether {} is above {}")
+def above(rows: Timeline, a: Number, b: Number) -> Array:
+    return np.where(np.isnan(rows[a] + rows[b]), np.nan, rows[a] > rows[b])
+
+
 @operator("{} plus {}")
-def plus(rows: Timeline, a: Expression, b: Expression) -> Array:
+def plus(rows: Timeline, a: Number, b: Number) -> Array:
     return np.asarray(rows[a] + rows[b])
 
 
 @operator("{} minus {}")
-def minus(rows: Timeline, a: Expression, b: Expression) -> Array:
+def minus(rows: Timeline, a: Number, b: Number) -> Array:
     return np.asarray(rows[a] - rows[b])
 
 
 @operator("{} divided by {}")
-def ratio(rows: Timeline, a: Expression, b: Expression) -> Array:
+def ratio(rows: Timeline, a: Number, b: Number) -> Array:
     return np.asarray(rows[a] / rows[b])
 
 
 @operator("{} times {}")
-def product(rows: Timeline, a: Expression, b: Expression) -> Array:
+def product(rows: Timeline, a: Number, b: Number) -> Array:
     return np.asarray(rows[a] * rows[b])
 
 
 @operator("whether {} and {} are high or low together")
-def together(rows: Timeline, a: Expression, b: Expression) -> Array:
+def together(rows: Timeline, a: Number, b: Number) -> Array:
     """The product of their distances from history's medians."""
     return np.asarray(_centred(rows, a) * _centred(rows, b))
 
 
 @operator("how far {} lies inside the range from {} to {}")
-def inside(rows: Timeline, a: Expression, low: Expression, high: Expression) -> Array:
+def inside(rows: Timeline, a: Number, low: Number, high: Number) -> Array:
     """Negative outside it."""
     return np.asarray(np.minimum(rows[a] - rows[low], rows[high] - rows[a]))
 
 
 @operator("how far {} is from {}")
-def gap(rows: Timeline, a: Expression, b: Expression) -> Array:
+def gap(rows: Timeline, a: Number, b: Number) -> Array:
     return np.asarray(abs(rows[a] - rows[b]))
 
 
 @operator("the distance from the point {0}, {2} to the point {1}, {3}")
-def distance(rows: Timeline, x: Expression, other_x: Expression, y: Expression, other_y: Expression) -> Array:
+def distance(rows: Timeline, x: Number, other_x: Number, y: Number, other_y: Number) -> Array:
     return np.asarray(np.hypot(rows[x] - rows[other_x], rows[y] - rows[other_y]))
 
 
 @operator("the kilometres from the place {0}, {2} to the place {1}, {3}")
-def kilometres(rows: Timeline, *degrees: Expression) -> Array:
-    """Two latitudes and then two longitudes, in degrees."""
+def kilometres(rows: Timeline, lat: Number, other_lat: Number, lon: Number, other_lon: Number) -> Array:
+    degrees = lat, other_lat, lon, other_lon
     north, other_north, east, other_east = (np.radians(rows[each]) for each in degrees)
     across = np.cos(north) * np.cos(other_north) * np.sin((east - other_east) / 2) ** 2
     return np.asarray(2 * EARTH_KM * np.arcsin(np.sqrt(np.sin((north - other_north) / 2) ** 2 + across)))
 
 
 @operator("{} and {}", gives="key")
-def both(rows: Timeline, a: Expression, b: Expression) -> Array:
+def both(rows: Timeline, a: Key, b: Key) -> Array:
     mixed = rows[a].astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + rows[b].astype(np.uint64)
     return np.where((rows[a] != 0) & (rows[b] != 0), mixed.view(np.int64), 0)
 
 
 @operator("the level of {}", gives="key")
-def band(rows: Timeline, number: Expression, count: int) -> Array:
+def band(rows: Timeline, number: Number, count: int) -> Array:
     """Which of `count` equal shares of history's values it falls in. The number may not come from labels."""
     values = rows[number]
     edges = pd.Series(values[: len(rows.history)]).quantile(np.arange(1, count) / count).to_numpy()
@@ -83,12 +99,19 @@ def band(rows: Timeline, number: Expression, count: int) -> Array:
 
 
 @operator("whether {} is the same as {}")
-def same(rows: Timeline, a: Expression, b: Expression) -> Array:
+def same(rows: Timeline, a: Key, b: Key) -> Array:
     return np.where((rows[a] == 0) | (rows[b] == 0), np.nan, rows[a] == rows[b])
 
 
+@operator("whether {} has {!r}")
+def has(rows: Timeline, cells: Entries, value: str) -> Array:
+    """`value` is a category, a list's entry or a lower-case word, as the log spells it."""
+    row, entry = entries(rows[cells])
+    return (np.bincount(row, entry == code(value), len(rows)) > 0).astype(float)
+
+
 @operator("how many entries {} shares with {}")
-def shared(rows: Timeline, a: Expression, b: Expression) -> Array:
+def shared(rows: Timeline, a: Entries, b: Entries) -> Array:
     """Either may be a list, a text or a category."""
     (row_a, entry_a), (row_b, entry_b) = entries(rows[a]), entries(rows[b])
     codes, distinct = pd.factorize(np.concatenate([entry_a, entry_b]))
@@ -98,27 +121,27 @@ def shared(rows: Timeline, a: Expression, b: Expression) -> Array:
 
 
 @operator("the share of the entries of {} that {} has too")
-def covered(rows: Timeline, a: Expression, b: Expression) -> Array:
+def covered(rows: Timeline, a: Entries, b: Entries) -> Array:
     return np.asarray(rows[Expression("shared", a, b)] / rows[Expression("shared", a, a)])
 
 
 @operator("the number of entries in {}")
-def length(rows: Timeline, cells: Expression) -> Array:
-    return np.fromiter(map(len, rows[cells]), float, len(rows))
+def length(rows: Timeline, cells: Entries) -> Array:
+    return np.bincount(entries(rows[cells])[0], minlength=len(rows)).astype(float)
 
 
 @operator("how near the vector {} is to {}")
-def cosine(rows: Timeline, a: Expression, b: Expression) -> Array:
+def cosine(rows: Timeline, a: Vector, b: Vector) -> Array:
     return _on_vectors(rows[a], rows[b], lambda ours, theirs: (unit(ours) * unit(theirs)).sum(axis=1))
 
 
 @operator("the dot product of {} and {}")
-def dot(rows: Timeline, a: Expression, b: Expression) -> Array:
+def dot(rows: Timeline, a: Vector, b: Vector) -> Array:
     return _on_vectors(rows[a], rows[b], lambda ours, theirs: (ours * theirs).sum(axis=1))
 
 
 @operator("the distance from the vector {} to {}")
-def apart(rows: Timeline, a: Expression, b: Expression) -> Array:
+def apart(rows: Timeline, a: Vector, b: Vector) -> Array:
     return _on_vectors(rows[a], rows[b], lambda ours, theirs: np.linalg.norm(ours - theirs, axis=1))
 
 

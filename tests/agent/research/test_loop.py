@@ -75,7 +75,7 @@ class Scripted:
     def repair(self, ledger, failed, reason):
         return self._proposal(self.repairs.pop(0), failed.parent) if self.repairs else None
 
-    def reflect(self, experiment):
+    def reflect(self, ledger, experiment):
         return f"Lesson of {experiment.name}"
 
     def _proposal(self, idea, parent):

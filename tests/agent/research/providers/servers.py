@@ -79,7 +79,8 @@ class Server(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        content = self.rfile.read(int(self.headers["content-length"]))
+        self.body = json.loads(content) if "json" in self.headers["content-type"] else content
         self.server.requests.append(self)
         script = self.server.script
         response = script.pop(0) if len(script) > 1 else script[0]

@@ -1,0 +1,125 @@
+"""Answers for a language model: what the scan saw, where its parent errs, and whatever it asks."""
+
+import ast
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from agent.research.analysis.parent import Parent
+from agent.research.analysis.past import Past
+from frozen.candidate import Candidate
+from frozen.data.dataset import Dataset
+from frozen.guard import probes
+from frozen.guard.jobs import open_job
+from frozen.kit.grammar import Expression, parse
+from frozen.kit.grammar.formula import MAX_LENGTH, write
+from frozen.params import Runner
+from frozen.refusal import Refusal, Refused
+from frozen.training import gates
+
+CELLS, CELLS_IN_A_PAIR = 8, 3
+MAX_PRINTED = 1500
+NEAR_MISSES = 4
+PROFILE = re.compile(r"""profile\(\s*["']?(\w+)["']?\s*\)""")
+
+
+@dataclass(frozen=True)
+class Overview:
+    finds: dict[str, float]
+    """Each formula, and its gain on rows that did not select it."""
+    near_misses: list[str]
+    threshold: float
+    importances: dict[str, float]
+    weak_spots: list[str]
+    values: dict[str, list[str]]
+    printed: str
+    """The last two are empty unless values are shared."""
+
+
+class Analyst:
+    def __init__(self, data: Dataset, runner: Runner, share_values: bool) -> None:
+        self._data, self._runner, self._share_values = data, runner, share_values
+        self.schema = data.schema
+        self._parents: dict[str, Parent] = {}
+
+    def overview(self, candidate: Candidate) -> Overview:
+        past, parent = self._past, self._parent(candidate)
+        return Overview(
+            finds={
+                write(Expression.from_json(each["expression"])): each["gain"] for each in past.scan["finds"]
+            },
+            near_misses=[
+                write(Expression.from_json(each)) for each in past.scan["near_misses"][:NEAR_MISSES]
+            ],
+            threshold=past.search.threshold if past.search else 0,
+            importances=parent.importances,
+            weak_spots=parent.weak_spots(),
+            values=past.common.values | past.common.texts,
+            printed=parent.printed[:MAX_PRINTED] if self._share_values else "",
+        )
+
+    def answer(self, question: str, candidate: Candidate) -> str:
+        """For `profile(COLUMN)`, a formula, or two with a comma between. A bad question gets its fault."""
+        try:
+            profiled = PROFILE.fullmatch(question.strip())
+            if profiled:
+                return self._past.profile(profiled[1])
+            return self._tabulate([parse(formula, self.schema) for formula in _formulas(question)], candidate)
+        except ValueError as error:
+            return f"no answer: {error}"
+
+    def refusal(self, candidate: Candidate, control: Candidate) -> Refusal | None:
+        """What the gates say of it, on a sample of the past."""
+        try:
+            gates.admit(candidate, control, self._data, self._runner, self._past.window)
+        except Refused as refused:
+            return refused.refusal
+        return None
+
+    def printed(self, candidate: Candidate) -> str:
+        """The end of what it prints on that sample, if values are shared."""
+        if not self._share_values:
+            return ""
+        history, rows = probes.sample(self._data, self._past.window)
+        with open_job(candidate, self.schema, self._runner, len(history)) as job:
+            job.score(job.fit(history).state, rows)
+            with suppress(Refused):
+                job.run()
+            return job.printed()[-MAX_PRINTED:]
+
+    @cached_property
+    def _past(self) -> Past:
+        return Past(self._data, self._share_values)
+
+    def _parent(self, candidate: Candidate) -> Parent:
+        if candidate.hash not in self._parents:
+            self._parents[candidate.hash] = Parent(candidate, self._past, self._runner)
+        return self._parents[candidate.hash]
+
+    def _tabulate(self, expressions: list[Expression], candidate: Candidate) -> str:
+        past, parent = self._past, self._parent(candidate)
+        if len(expressions) == 1:
+            [whole] = expressions
+            table, values = past.cells(whole, CELLS, parent.late), past.rows[whole][parent.late]
+        else:
+            whole = Expression("both", *(self._as_key(each) for each in expressions))
+            first, second = (past.cells(each, CELLS_IN_A_PAIR, parent.late) for each in expressions)
+            table = first.by(second)
+            values = table.index
+
+        cells = " | ".join(line for _, line in parent.describe(table)) or "no cell has enough users to show"
+        by_scan = past.search.score(whole) if past.search else 0
+        return f"scan score {round(by_scan)}, against the parent {round(parent.evidence(values))}. {cells}"
+
+    def _as_key(self, expression: Expression) -> Expression:
+        is_number = self._past.rows[expression].dtype.kind == "f"
+        return Expression("band", expression, 4) if is_number else expression
+
+
+def _formulas(question: str) -> list[str]:
+    with suppress(SyntaxError):
+        tree = ast.parse(question.strip()[:MAX_LENGTH], mode="eval").body
+        if isinstance(tree, ast.Tuple) and len(tree.elts) == 2:
+            return [ast.unparse(each) for each in tree.elts]
+    return [question]

@@ -1,0 +1,113 @@
+"""A candidate under the microscope: fitted on the first half of the past, and scored on the second."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from agent.research.analysis.cells import Table
+from agent.research.analysis.past import Past
+from frozen import kit
+from frozen.candidate import Candidate
+from frozen.contracts import KEYS, Array
+from frozen.data.parquet import arrow
+from frozen.guard.jobs import open_job
+from frozen.kit.discovery import pairs
+from frozen.kit.discovery.residuals import Cells, Residuals
+from frozen.kit.discovery.terms import Backfit
+from frozen.kit.grammar import Expression
+from frozen.kit.grammar.formula import write
+from frozen.params import Runner
+from frozen.refusal import Refused
+from frozen.training.importance import columns_to_shuffle, shuffled
+
+CLEAR = 2.5
+"""In standard errors."""
+PAIRS_TRIED = 20
+WEAK_SPOTS = 3
+
+
+class Parent:
+    def __init__(self, candidate: Candidate, past: Past, runner: Runner) -> None:
+        self._past = past
+        stretch = kit.stretches(past.history)
+        self.late: Array = stretch >= np.median(np.unique(stretch))
+        self._units = past.units[self.late]
+        self._label = past.history["label"].to_numpy()[self.late]
+
+        self._finds = [Expression.from_json(find["expression"]) for find in past.scan["finds"]]
+        self._columns = columns_to_shuffle(
+            past.schema, (name for find in self._finds for name in find.columns)
+        )
+        self.importances: dict[str, float] = {}
+        """What the metric loses when each column is shuffled, the largest first."""
+        self.printed = ""
+
+        scores = np.zeros(len(self._label))
+        with suppress(Refused):  # half of the past may be too little for it, and questions still get answers
+            scores = self._fit(candidate, runner)
+        self._residuals = self._left_by(scores)
+
+    def evidence(self, values: Array) -> float:
+        """The log Bayes factor that these values, of the late rows, explain some of what is left."""
+        cells = Cells.of(values)
+        return self._residuals.evidence(cells)[0] if cells else 0
+
+    def describe(self, table: Table) -> list[tuple[float, str]]:
+        """For each cell that may be shown, how many standard errors its residual is, and its figures."""
+        lines = []
+        for name, rows in table.shown(self._units):
+            error = self._residuals.error[rows]
+            clarity = abs(error.sum()) / np.sqrt(self._residuals.weight[rows].sum())
+            figures = f"{rows.mean():.0%} {self._label[rows].mean():.2f} {error.mean():+.2f}"
+            lines.append((clarity, f"{name}: {figures}{'*' * int(clarity > CLEAR)}"))
+        return lines
+
+    def weak_spots(self) -> list[str]:
+        """The columns, or pairs of them, along which the residuals are largest, each with its worst cell."""
+        past, kinds = self._past, {column.name: column.kind for column in self._past.schema.columns}
+        axes = [Expression("hour", past.schema.time_zone), Expression("count", Expression("column", "user"))]
+        for name in self._columns:
+            column, kind = Expression("column", name), kinds.get(name)
+            axes += (
+                [column] if kind in ("category", "number") else [Expression("age", column)] * (kind == "time")
+            )
+
+        tables = {axis: past.cells(axis, 4, self.late) for axis in axes}
+        spots = {write(axis): table for axis, table in tables.items()}
+        codes = {axis: table.index + 1 for axis, table in tables.items()}
+        for a, b in pairs.by_interaction(codes, self._residuals)[:PAIRS_TRIED]:
+            spots[f"{write(a)}, {write(b)}"] = tables[a].by(tables[b])
+
+        scores = {name: self.evidence(table.index) for name, table in spots.items()}
+        lines = []
+        for name in sorted(scores, key=lambda name: -scores[name])[:WEAK_SPOTS]:
+            cells = self.describe(spots[name])
+            lines += [f"{name} (score {round(scores[name])}), worst at {max(cells)[1]}"] if cells else []
+        return lines
+
+    def _fit(self, candidate: Candidate, runner: Runner) -> Array:
+        past = self._past
+        rows = past.table.filter(arrow(self.late)).select([*KEYS, *past.schema.names()])
+        with open_job(candidate, past.schema, runner.model_copy(update={"seeds": 1}), len(past.table)) as job:
+            fit = job.fit(past.table.filter(arrow(~self.late)))
+            whole = job.score(fit.state, rows)
+            without = {name: job.score(fit.state, shuffled(rows, name)) for name in self._columns}
+            job.run()
+
+            metric, scores = kit.metric(past.history[self.late]), whole.prediction().scores
+            losses = {
+                name: metric(scores) - metric(step.prediction().scores) for name, step in without.items()
+            }
+            self.importances = dict(sorted(losses.items(), key=lambda pair: -pair[1]))
+            self.printed = job.printed()
+        return scores
+
+    def _left_by(self, scores: Array) -> Residuals:
+        """A curve turns the scores into logits. The finds stand in for what more rows would teach."""
+        past = self._past
+        fit = Backfit(Residuals.of(past.history, np.zeros(len(self.late)), self.late))
+        fit.add("parent", scores)
+        for find in self._finds:
+            fit.add(str(find), past.rows[find][self.late])
+        fit.settle(6)
+        return fit.residuals

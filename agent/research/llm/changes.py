@@ -1,0 +1,109 @@
+"""From a reply to a candidate. Each function raises a ValueError that tells the model what was wrong."""
+
+import json
+
+from pydantic import JsonValue
+
+from agent import library
+from agent.record.events import Change
+from agent.record.ledger import Ledger
+from agent.research.llm import roles
+from agent.research.llm.observation import params_read
+from agent.research.providers import unfence
+from agent.research.researcher import edit
+from frozen.candidate import Candidate
+from frozen.contracts import Schema
+from frozen.kit.grammar import parse
+
+FEATURES = "build_features"
+EXPRESSIONS = "expressions"
+"""The param through which a block takes formulas."""
+
+
+def without_code(
+    idea: roles.Proposer, start: Candidate, ledger: Ledger, schema: Schema
+) -> tuple[Candidate, Change]:
+    """All of an idea but its new code, and the name of the largest part of that."""
+    candidate, change = start, Change.PARAMETERS
+    if idea.library_model:
+        if idea.library_model not in library.MODELS:
+            raise ValueError(f"library_model must be empty or one of {', '.join(library.MODELS)}")
+        candidate, change = library.adopt(idea.library_model), Change.LIBRARY_MODEL
+    elif idea.model_from:
+        candidate = _of_experiment(ledger, idea.model_from)
+
+    if idea.features_from:
+        candidate, change = _join(_of_experiment(ledger, idea.features_from), candidate), Change.JOIN
+    candidate = edit(candidate, {}, params(idea.params))
+    if idea.expressions:
+        candidate, change = _with_expressions(candidate, idea.expressions, ledger, schema), Change.EXPRESSIONS
+    return candidate, change
+
+
+def with_code(candidate: Candidate, code: roles.Coder | roles.Reflector) -> Candidate:
+    """Whole blocks first, and then the patches in order."""
+    if not (code.blocks or code.patches) and isinstance(code, roles.Coder):
+        raise ValueError("give at least one patch or block")
+    whole = {block_name(block.name): _lines(unfence(block.source)) for block in code.blocks}
+    candidate = edit(candidate, whole, {})
+
+    for patch in code.patches:
+        name, old = block_name(patch.name), _lines(patch.old)
+        source = candidate.blocks.get(name, old)  # `edit` refuses an unknown name
+        if source.count(old) != 1:
+            raise ValueError(
+                f"`old` must occur once in {name}, but {old[:80]!r} occurs {source.count(old)} times"
+            )
+        candidate = edit(candidate, {name: source.replace(old, _lines(patch.new))}, {})
+    return candidate
+
+
+def block_name(name: str) -> str:
+    return name.removesuffix(".py")
+
+
+def params(text: str) -> dict[str, JsonValue]:
+    try:
+        found = json.loads(text.strip() or "{}")
+        json.dumps(found, allow_nan=False, ensure_ascii=False).encode()
+    except ValueError:
+        found = None
+    if not isinstance(found, dict):
+        raise ValueError('params must be the text of a JSON object, such as {"depth": 3}, or empty')
+    return found
+
+
+def _of_experiment(ledger: Ledger, number: int) -> Candidate:
+    scored = {each.number: each for each in ledger.experiments if each.result.valid}
+    if number not in scored:
+        raise ValueError(f"experiment {number} has no score to build on")
+    return ledger.candidate(scored[number].candidate)
+
+
+def _join(features: Candidate, model: Candidate) -> Candidate:
+    """Each param goes with the block that reads it."""
+    ours = params_read(features.blocks[FEATURES])
+    still_read = params_read(*(source for name, source in model.blocks.items() if name != FEATURES))
+    kept = {key: value for key, value in model.params.items() if key in still_read}
+    brought = {key: value for key, value in features.params.items() if key in ours}
+    return Candidate(blocks=model.blocks | {FEATURES: features.blocks[FEATURES]}, params=kept | brought)
+
+
+def _with_expressions(candidate: Candidate, formulas: list[str], ledger: Ledger, schema: Schema) -> Candidate:
+    """On the candidate or, if it cannot take formulas, on the best experiment that can."""
+    for formula in formulas:
+        parse(formula, schema)
+
+    others = [ledger.candidate(each.candidate) for each in ledger.ranked]
+    able = [each for each in (candidate, *others) if EXPRESSIONS in params_read(each.blocks[FEATURES])]
+    if not able:
+        raise ValueError(f"no model so far reads the param `{EXPRESSIONS}`: name a library_model that scans")
+
+    before = able[0].params.get(EXPRESSIONS)
+    together = [*map(str, before if isinstance(before, list) else []), *map(str.strip, formulas)]
+    return edit(able[0], {}, {EXPRESSIONS: list(dict.fromkeys(together))})
+
+
+def _lines(text: str) -> str:
+    """With universal newlines, because that is how the stages will read the file back and hash it."""
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

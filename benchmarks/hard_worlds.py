@@ -1,0 +1,132 @@
+"""Simulated logs whose mechanisms lie outside the grammar, for a language model to find.
+
+Each has the description that its team might write, which does not give the formula. The prompts are tuned
+on `PRACTICE` alone.
+"""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.worlds import DAY, HOUR, ITEMS, REQUESTS, SHOWN, USERS, Rng, Table, World
+from frozen.contracts import Array
+
+
+def carpool(rng: Rng) -> World:
+    """A ride appeals if it passes near both ends of the trip, in the right direction."""
+
+    def planted(log: pd.DataFrame) -> pd.Series:
+        pickup, dropoff, start, end = (
+            log[f"{name}_x"] + 1j * log[f"{name}_y"] for name in ("pickup", "dropoff", "start", "end")
+        )
+        detour = abs(pickup - start) + abs(dropoff - pickup) + abs(end - dropoff) - abs(end - start)
+        return -0.045 * detour - 0.05 * log.fare
+
+    def points(count: int, *names: str) -> Table:
+        return {
+            f"{name}_{axis}": ("number", rng.uniform(0, 40, count).round(1))
+            for name in names
+            for axis in "xy"
+        }
+
+    description = (
+        "Commuter carpooling. A rider enters a trip and sees six drivers' regular rides; clicked means that "
+        "they asked for a seat. pickup and dropoff are the rider's trip, start and end the driver's route, "
+        "all in km on our city grid. fare is in euros, and kind is the class of car."
+    )
+    rides = points(ITEMS, "start", "end") | {"fare": ("number", rng.uniform(3, 15, ITEMS).round(1))}
+    return World(
+        planted, items=rides, requests=points(REQUESTS, "pickup", "dropoff"), description=description
+    )
+
+
+def dj_sets(rng: Rng) -> World:
+    """The next track must be near the playing one on the wheel of keys, and in tempo or at half or double."""
+
+    def planted(log: pd.DataFrame) -> pd.Series:
+        steps = np.abs((log.camelot - log.deck_camelot + 6) % 12 - 6)
+        in_key = steps + (log.minor != log.deck_minor) <= 1
+        octaves = np.log2(log.bpm / log.deck_bpm)
+        return 1.3 * in_key + 1.3 * np.exp(-((np.abs(octaves - octaves.round()) / 0.09) ** 2))
+
+    def tracks(count: int, prefix: str) -> Table:
+        return {
+            f"{prefix}camelot": ("number", rng.integers(1, 13, count)),
+            f"{prefix}minor": ("number", rng.integers(2, size=count)),
+            f"{prefix}bpm": ("number", np.exp(rng.uniform(np.log(62), np.log(180), count)).round()),
+        }
+
+    description = (
+        "A DJ app's panel of suggested next tracks; clicked means that the track was loaded. "
+        "The deck_ columns describe what is playing now. camelot is the key's number in Camelot "
+        "notation, minor is 1 for the A side, bpm comes from our analyser, energy from "
+        "the label's metadata, and kind is the genre."
+    )
+    items = tracks(ITEMS, "") | {"energy": ("number", rng.integers(1, 11, ITEMS))}
+    return World(planted, items=items, requests=tracks(REQUESTS, "deck_"), description=description)
+
+
+def frames(rng: Rng) -> World:
+    """A frame must hold the print, turned either way, with even margins. A dominated offer loses."""
+
+    def planted(log: pd.DataFrame) -> pd.Series:
+        art, frame = (
+            np.sort(log[[f"{name}_w", f"{name}_h"]].to_numpy(), axis=1) for name in ("print", "frame")
+        )
+        margins = frame - art
+        fits = (margins.min(axis=1) >= 0) * np.exp(-np.abs(margins[:, 0] - margins[:, 1]) / 25)
+        return 2.2 * pd.Series(fits) - 0.9 * _is_dominated(log.price.to_numpy(), log.delivery_days.to_numpy())
+
+    def sizes(count: int, name: str, low: int, high: int) -> Table:
+        return {f"{name}_{side}": ("number", rng.integers(low, high, count)) for side in "wh"}
+
+    description = (
+        "A marketplace for picture frames. A shopper uploads a print and compares six offers side by side; "
+        "clicked is an add to basket. Sizes are in cm, with the frame's as its seller listed them. price and "
+        "delivery_days are quoted live for each offer, and kind is the material."
+    )
+    offers: Table = {
+        "price": ("number", rng.lognormal(3.4, 0.4, REQUESTS * SHOWN).round(2)),
+        "delivery_days": ("number", rng.integers(1, 15, REQUESTS * SHOWN)),
+    }
+    prints = sizes(REQUESTS, "print", 15, 80)
+    return World(
+        planted, items=sizes(ITEMS, "frame", 20, 100), requests=prints, rows=offers, description=description
+    )
+
+
+def tutors(rng: Rng) -> World:
+    """A tutor's working hours, on their own clock, must overlap the student's free time."""
+
+    def planted(log: pd.DataFrame) -> pd.Series:
+        hours = np.arange(24)
+        is_free = (hours + (log.student_utc - log.free_from).to_numpy()[:, None]) % 24 < 4
+        works = (hours + (log.tutor_utc - log.works_from).to_numpy()[:, None]) % 24 < log["shift"].to_numpy()[
+            :, None
+        ]
+        is_awake = (log.shown_at % DAY // HOUR + log.tutor_utc - log.works_from) % 24 < log["shift"]
+        return 0.45 * (is_free & works).sum(axis=1) + 0.6 * is_awake
+
+    description = (
+        "Online language tutors; clicked is a booked trial lesson. The _utc columns are offsets in hours. "
+        "free_from and works_from are local hours of the day, and shift is the length of the tutor's day."
+    )
+    users: Table = {
+        "student_utc": ("number", rng.integers(-8, 10, USERS)),
+        "free_from": ("number", rng.integers(6, 21, USERS)),
+    }
+    items: Table = {
+        "tutor_utc": ("number", rng.integers(-8, 10, ITEMS)),
+        "works_from": ("number", rng.integers(6, 15, ITEMS)),
+        "shift": ("number", rng.integers(5, 11, ITEMS)),
+    }
+    return World(planted, users, items, description=description)
+
+
+TRIAL = {world.__name__: world for world in (carpool, dj_sets, frames)}
+PRACTICE = {world.__name__: world for world in (tutors,)}
+
+
+def _is_dominated(price: Array, days: Array) -> Array:
+    """Whether another offer of the same request is both cheaper and quicker."""
+    price, days = price.reshape(-1, SHOWN, 1), days.reshape(-1, SHOWN, 1)
+    return np.asarray(((price > price.mT) & (days > days.mT)).any(axis=2).ravel())
