@@ -13,8 +13,8 @@ from frozen.refusal import Verdict
 MAX_REPAIRS = 2
 MAX_REJECTIONS = 4
 MAX_MEMBERS = 11
-OUTSIDER = 0.05
-"""The weight that exploration grants an experiment for which the portfolio has no use."""
+WORTH_EXPLORING = 0.15
+"""The least weight in the portfolio of a member that the search may go on from."""
 ORGANISERS = {"max_experiments": 50, "min_experiments": 0, "epsilon": 0.002, "patience": 3, "max_hours": 6}
 
 
@@ -70,16 +70,19 @@ def exploration_rate(ledger: Ledger) -> float:
 
 
 def lead(ledger: Ledger) -> Lead:
-    """The champion or, when exploring, a node drawn by its weight in the portfolio and how unlike it is."""
-    champion, others = ledger.champion, ledger.ranked[1:]
+    """The champion or, when exploring, another member, drawn by its weight and by how unlike it is."""
+    champion, portfolio = ledger.champion, ledger.portfolio
     rng = np.random.default_rng(len(ledger.experiments))
     exploring = rng.random() < exploration_rate(ledger)
-    if not (champion and others and exploring and ledger.portfolio):
+    if not (champion and exploring and portfolio):
         return Lead(champion, exploring)
-    alike = ledger.portfolio.correlations.get(champion.candidate, {})
-    unlike = np.array([1.001 - alike.get(other.candidate, 1) for other in others])
-    weights = {name: member.weight for name, member in ledger.portfolio.members.items()}
-    appeal = unlike * [weights.get(other.candidate, 0) + OUTSIDER for other in others]
+
+    weights = {name: member.weight for name, member in portfolio.members.items()}
+    others = [each for each in ledger.ranked[1:] if weights.get(each.candidate, 0) >= WORTH_EXPLORING]
+    if not others:
+        return Lead(champion, exploring)
+    alike = portfolio.correlations.get(champion.candidate, {})
+    appeal = np.array([weights[each.candidate] * (1.001 - alike.get(each.candidate, 1)) for each in others])
     return Lead(others[rng.choice(len(others), p=appeal / appeal.sum())], exploring)
 
 

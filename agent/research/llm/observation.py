@@ -104,8 +104,10 @@ def params_read(*sources: str) -> dict[str, str]:
     return dict(re.findall(r"""ctx\.param\(["'](\w+)["'], ([^()\n]*)""", "\n".join(sources)))
 
 
-def grammar() -> str:
-    """Every operator with its arguments. Those that take the same ones stand together."""
+def grammar(ledger: Ledger) -> str:
+    """The operators that this log has columns for. Those that take the same arguments stand together."""
+    data = ledger.start.manifest
+    has = {"vector": any(each.kind == "vector" for each in data.columns), "outcome": bool(data.outcomes)}
     by_arguments: dict[str, list[str]] = {}
     for name in OPERATORS:
         wanted = {argument: kind for argument, kind in takes(name).items() if argument != "zone"}
@@ -113,7 +115,7 @@ def grammar() -> str:
         kinds = [
             kind if isinstance(kind, str) and not order_matters else each for each, kind in wanted.items()
         ]
-        if name not in SUGAR:
+        if name not in SUGAR and all(has.get(kind, True) for kind in kinds):
             by_arguments.setdefault(", ".join(kinds), []).append(name)
     return "\n".join(f"({arguments}): {' '.join(names)}" for arguments, names in by_arguments.items())
 

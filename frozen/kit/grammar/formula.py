@@ -32,12 +32,16 @@ def parse(formula: str, schema: Schema) -> Expression:
     except SyntaxError as error:
         raise ValueError(f"the formula cannot be read: {error.msg}") from None
 
+    if (
+        sum(isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare | ast.Call) for node in ast.walk(tree))
+        > MAX_SIZE
+    ):
+        raise ValueError(f"a formula may have at most {MAX_SIZE} operators")
+
     reader = _Reader(schema)
     expression = reader.read(tree)
     if reader.gives(expression) not in ("number", "key"):
         raise ValueError(f"{write(expression)} must go through an operator that gives a number or a key")
-    if expression.size > MAX_SIZE:
-        raise ValueError(f"a formula may have at most {MAX_SIZE} operators")
     return expression
 
 

@@ -48,7 +48,8 @@ class FakeLab:
         return Judgement(**known, verdict="promising", valid=valid, against=against, transfer=gain)
 
     def portfolio(self):
-        return None
+        gain = self.candidate.params.get("gain")
+        return None if gain is None else ledgers.portfolio({self.candidate.hash: gain})
 
     def final(self):
         return ledgers.final(ledgers.portfolio({self.candidate.hash: 0}))

@@ -56,12 +56,22 @@ def test_on_a_plateau_it_explores_more_and_prefers_the_unlike(tmp_path):
     ledger, leads = started(tmp_path / "r"), Counter()
     add(ledger, 0.005)
     assert policy.exploration_rate(ledger) == 0.1
-    for _ in range(20):
-        unlike = add(ledger, 0.001, alike=-1)
+    for step in range(20):
+        unlike = add(ledger, 0.001 + step * 1e-5, alike=-1)
         parent = policy.lead(ledger).parent
+        assert parent.candidate in ledger.portfolio.members
         leads["champion" if parent is ledger.champion else "unlike" if parent is unlike else "alike"] += 1
     assert policy.exploration_rate(ledger) == 0.7
     assert leads["unlike"] > leads["champion"] > leads["alike"]
+
+
+def test_a_loser_that_raises_the_portfolio_counts_as_progress(tmp_path):
+    ledger = started(tmp_path / "r", min_experiments=0, patience=1)
+    add(ledger, 0.01)
+    loser = add(ledger, 0.001)
+    assert policy.stop(ledger).cause == "plateau"
+    loser.portfolio.cross_validated["primary"] += 0.002
+    assert ledger.added[loser.name] == pytest.approx(0.002) and policy.stop(ledger) is None
 
 
 def test_the_playbook_builds_on_what_worked_and_skips_what_the_data_lacks(tmp_path):

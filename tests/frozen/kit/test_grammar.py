@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 from frozen import kit
+from frozen.contracts import Column, Schema
 from frozen.kit.grammar import OPERATORS
+from frozen.kit.grammar.formula import write
 
 HOUR, DAY = 3_600_000, 86_400_000
 
@@ -27,6 +29,10 @@ def parse(operator, *arguments):
 
 EXAMPLES = [
     ("column", "price"),
+    ("constant", 2.5),
+    ("log", "price"),
+    ("above", "price", "size"),
+    ("has", "tags", "a/b"),
     *((name, "price", "size") for name in ("plus", "minus", "ratio", "product", "together", "gap")),
     ("inside", "price", "size", "posted"),
     *((name, "price", "size", "size", "posted") for name in ("distance", "kilometres")),
@@ -95,7 +101,7 @@ def test_it_survives_json_and_reads_only_the_columns_that_it_names(expression):
     found = value(expression, HISTORY[needed], ROWS)
     np.testing.assert_array_equal(found, value(expression, HISTORY, ROWS))
     assert len(np.unique(found[found == found])) > (
-        expression.operator not in ("weekend", "part_of_month", "month")
+        expression.operator not in ("weekend", "part_of_month", "month", "constant", "has")
     )
 
 
@@ -186,3 +192,63 @@ def test_an_expression_prints_as_a_sentence():
         str(parse("count", ("both", "user", "item")))
         == "the number of earlier impressions with the same user and item"
     )
+
+
+KINDS = {"price": "number", "size": "number", "posted": "time", "shelf": "category", "tags": "list"}
+KINDS |= {"sound": "vector", "taste": "vector", "class": "number"}
+SCHEMA = Schema(tuple(Column(name, kind, "context") for name, kind in KINDS.items()), {"dwell": "number"})
+
+
+@each_operator
+def test_its_formula_is_read_back_as_it_was(expression):
+    in_utc = json.loads(
+        json.dumps(expression.to_json()).replace("Asia/Kolkata", "UTC").replace("Europe/Paris", "UTC")
+    )
+    assert kit.parse(write(expression), SCHEMA).to_json() == in_utc
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("-price / (size + 2)", lambda log: -log.price / (log["size"] + 2)),
+        ("(size < 0.5) * log(price)", lambda log: (log["size"] < 0.5) * np.log(log.price)),
+        ('shelf == "top"', lambda log: log.index % 2),
+        ('column("class") > 1', lambda log: 0 * log.index + 1),
+    ],
+)
+def test_a_formula_means_what_it_says(formula, expected):
+    log = HISTORY.assign(shelf=np.where(HISTORY.index % 2, kit.code("top"), 7), **{"class": 2.0})
+    np.testing.assert_allclose(value(kit.parse(formula, SCHEMA), log), expected(log))
+
+
+@pytest.mark.parametrize(
+    ("formula", "fault"),
+    [
+        ("label", "not a column that is known"),
+        ("dwell", "must go through an operator"),
+        ("dwell * 2", "wants a number where it has the outcome dwell"),
+        ("previous(dwell, user)", "the outcome dwell"),
+        ("user / 1000", "the key user"),
+        ("__import__('os').getcwd()", "not in the grammar"),
+        ("low_rank(100000)", "from 1 to 32"),
+        ("count(user, item)", r"write count\(key\)"),
+        ("rate(item) & shelf", "comes from outcomes"),
+        ("price +", "cannot be read"),
+        ("-" * 399 + "1", "at most"),
+        ("price\0", "null"),
+    ],
+)
+def test_a_bad_formula_says_what_to_change(formula, fault):
+    with pytest.raises(ValueError, match=fault):
+        kit.parse(formula, SCHEMA)
+
+
+def test_features_made_in_stretches_see_no_outcome_of_their_own_rows():
+    def features(past, rows):
+        assert not {"label", "dwell"} & set(rows)
+        return {"known": np.full(len(rows), len(past)), "price": rows["price"]}
+
+    found = kit.in_stretches(features, LOG.assign(**{"class": 0}), SCHEMA)
+    stretch = kit.stretches(LOG)
+    np.testing.assert_array_equal(found["known"], np.searchsorted(stretch, stretch))
+    np.testing.assert_array_equal(found["price"], LOG.price)

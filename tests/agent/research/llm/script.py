@@ -20,6 +20,14 @@ def code(**blocks):
     return {"blocks": [{"name": name, "source": source} for name, source in blocks.items()]}
 
 
+def patch(name, old, new):
+    return {"patches": [{"name": name, "old": old, "new": new}]}
+
+
+def ask(*questions):
+    return {"action": "ask", "questions": questions}
+
+
 def rewrite(hypothesis, **blocks):
     return [idea(hypothesis, rewrite=list(blocks)), code(**blocks), APPROVE]
 

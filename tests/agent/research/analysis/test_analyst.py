@@ -1,0 +1,128 @@
+"""The analyst on the small shop log, with the real sandbox."""
+
+import re
+
+import numpy as np
+import pytest
+
+from agent.research.analysis.analyst import Analyst
+from agent.research.analysis.cells import Table, quantiles
+from frozen.data.dataset import Dataset
+from frozen.data.freeze import freeze
+from frozen.data.spec import load_spec
+from frozen.params import Runner
+from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log, write_shop
+
+FIRST_FOLD = 1_709_251_200 + 6 * 86_400
+QUESTIONS = [
+    *(
+        "user",
+        "item",
+        "shelf",
+        "size",
+        "shelf, size",
+        "user, item",
+        "rate(item)",
+        "outcome_level(item, dwell)",
+    ),
+    *('page == "secret-page"', "page", "length(title)"),
+    *(f"profile({name})" for name in ("user", "page", "size", "title", "dwell")),
+]
+
+
+def rich_log():
+    log = shop_log()
+    rng = np.random.default_rng(1)
+    return log.assign(
+        size=rng.normal(size=len(log)),
+        page=np.where(
+            log.user_id == PLANTED_ID, "alices-page", rng.choice(["secret-page", "home"], len(log))
+        ),
+        title=rng.choice(["Secret words here", "Other words"], len(log)),
+    )
+
+
+def analyst_of(folder, log, share_values=False):
+    context = {"shelf": "category", "size": "number", "page": "category", "title": "text"}
+    freeze(load_spec(write_shop(folder, log, context=context)), folder / "frozen")
+    return Analyst(Dataset(folder / "frozen"), Runner(), share_values)
+
+
+def all_it_says(analyst, model=SHELVES):
+    return "\n".join([str(analyst.overview(model)), *(analyst.answer(each, model) for each in QUESTIONS)])
+
+
+def scrambled(log, rows):
+    rng = np.random.default_rng(2)
+    log = log.copy()
+    for outcome in ("clicked", "dwell"):
+        log.loc[rows, outcome] = rng.permutation(log.loc[rows, outcome])
+    return log
+
+
+@pytest.fixture(scope="module")
+def analyst(tmp_path_factory):
+    return analyst_of(tmp_path_factory.mktemp("shop"), rich_log())
+
+
+def test_scrambling_every_fold_validation_and_test_changes_no_answer(analyst, tmp_path):
+    log = rich_log()
+    said = all_it_says(analyst)
+    assert "no answer" not in said
+    assert all_it_says(analyst_of(tmp_path / "late", scrambled(log, log.shown_at >= FIRST_FOLD))) == said
+    assert all_it_says(analyst_of(tmp_path / "early", scrambled(log, log.shown_at < FIRST_FOLD))) != said
+
+
+def test_residuals_show_what_the_parent_lacks_and_importances_what_it_uses(analyst):
+    blind, seeing = analyst.overview(candidate()), analyst.overview(SHELVES)
+    assert blind.weak_spots[0].startswith("shelf")
+    assert blind.importances["shelf"] == 0 < 0.02 < seeing.importances["shelf"]
+
+    scores = [
+        int(re.search(r"parent (-?\d+)", analyst.answer("shelf", each))[1]) for each in (candidate(), SHELVES)
+    ]
+    assert scores[0] > 20 > 2 > scores[1]
+
+
+def test_by_default_no_id_value_text_or_print_is_told(analyst):
+    talker = candidate(fit='print("printed", history.values[0])')
+    said = all_it_says(analyst, talker) + analyst.printed(talker)
+    assert not re.search(rf"{PLANTED_ID}|secret|alices|printed|\d{{7}}", said.lower().split("\n", 1)[1])
+    assert not re.search("secret|printed .", str(analyst.overview(talker)).replace("printed=''", ""))
+    assert re.fullmatch(r"scan score .*\. others: [^|]*", analyst.answer("user", SHELVES))
+
+
+def test_sharing_values_adds_common_values_sample_text_and_prints(tmp_path):
+    analyst = analyst_of(tmp_path, rich_log(), share_values=True)
+    talker = candidate(fit='print("printed", len(history.columns))')
+    said = all_it_says(analyst, talker)
+    assert '"secret-page": ' in said and 'such as "secret words here"' in said
+    assert "printed 11" in said and "printed 11" in analyst.printed(talker)
+    assert "alices-page" not in said and PLANTED_ID not in said
+
+
+def test_the_trial_refuses_a_crash_and_a_look_ahead_and_passes_honest_code(analyst):
+    crash = analyst.refusal(candidate(fit="1 / 0"), SHELVES)
+    ahead = analyst.refusal(
+        candidate(score='x["score"] = rows["time"].shift(-1).fillna(0).to_numpy()'), SHELVES
+    )
+    assert (crash.verdict, ahead.verdict) == ("invalid", "leak") and "ZeroDivisionError" in crash.reason
+    assert analyst.refusal(candidate(), SHELVES) is None
+
+
+def test_a_bad_question_gets_its_fault(analyst):
+    for question in ("dwell", "profile(nothing)", "shelf, size, page", "", "((("):
+        assert analyst.answer(question, SHELVES).startswith("no answer: ")
+
+
+@pytest.mark.parametrize("users", [19, 20])
+@pytest.mark.parametrize("kind", [float, np.int64])
+def test_a_cell_needs_twenty_users_however_many_rows_it_has(users, kind):
+    units = np.concatenate([np.arange(500) % users, 100 + np.arange(500)])
+    table = Table.of(np.repeat([7, 9], 500).astype(kind), units, 8, {})
+    assert len(table.shown(units)) == 1 + (users >= 20)
+
+
+def test_a_quantile_that_few_users_reach_is_withheld():
+    values, units = np.arange(1000.0), np.minimum(np.arange(1000), 900)
+    np.testing.assert_array_equal(quantiles(values, units, np.array([0.5, 0.95])), [499, np.nan])
