@@ -11,12 +11,16 @@ import pytest
 
 from agent.record.events import Intervention
 from agent.record.ledger import Ledger
-from tests.agent.research.llm.script import LESSON, rewrite
+from tests.agent.research.llm.script import LESSON, ask, rewrite
 from tests.candidates import SHELVES, shop_log
 from tests.e2e.workspaces import ENVIRONMENT, call, decisions, make, scripted, shown
 
 pytestmark = pytest.mark.slow
-SCRIPT = [LESSON, *rewrite("Shelves differ", build_features=SHELVES.blocks["build_features"]), LESSON]
+SCRIPT = [
+    ask("shelf", "rate(item)"),
+    *rewrite("Shelves differ", build_features=SHELVES.blocks["build_features"]),
+    LESSON,
+]
 VALID_START, TEST_START = 1_709_942_400, 1_710_115_200
 
 
@@ -43,13 +47,13 @@ def scrambled(start, end):
 
 @pytest.fixture(scope="module")
 def calm(tmp_path_factory):
-    home = make(tmp_path_factory.mktemp("calm") / "home")
+    home = make(tmp_path_factory.mktemp("calm") / "home", playbook=False)
     call(home, *command(home))
     return home
 
 
 def test_scrambled_test_outcomes_change_no_decision_prompt_or_submission(calm, tmp_path):
-    home = make(tmp_path / "home", scrambled(TEST_START, 2**40))
+    home = make(tmp_path / "home", scrambled(TEST_START, 2**40), playbook=False)
     call(home, *command(home))
     assert decisions(home) == decisions(calm)
     assert submission(home) == submission(calm)
@@ -71,7 +75,7 @@ def test_scrambled_validation_outcomes_change_no_validation_score_in_a_hand_type
 
 
 def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(calm, tmp_path):
-    home, rng = make(tmp_path / "home"), np.random.default_rng(0)
+    home, rng = make(tmp_path / "home", playbook=False), np.random.default_rng(0)
     log, run = home / ".assay/dvc.log", home / "runs/shop"
 
     def lines(name):
@@ -90,7 +94,7 @@ def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(calm, tmp_path)
     points += [
         lambda: lines("transcript.jsonl") >= 3,
         running("backtest"),
-        lambda: lines("ledger.jsonl") >= 6,
+        lambda: lines("ledger.jsonl") >= 5,
     ]
     points += [(home / "runs/looks.jsonl").exists]
     for number, reached in enumerate(points):
@@ -128,7 +132,7 @@ def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(calm, tmp_path)
 
 
 def test_a_full_disk_fails_the_run_and_it_resumes(calm, tmp_path):
-    home = make(tmp_path / "home")
+    home = make(tmp_path / "home", playbook=False)
     (home / ".assay").mkdir()
     if subprocess.run(
         ["mount", "-t", "tmpfs", "-o", "size=64m", "none", home / ".assay"], capture_output=True
@@ -154,7 +158,7 @@ def test_a_full_disk_fails_the_run_and_it_resumes(calm, tmp_path):
 
 
 def test_a_spent_budget_still_ends_in_a_submission(calm, tmp_path):
-    home = make(tmp_path / "home", search={"max_tokens": 500})
+    home = make(tmp_path / "home", search={"max_tokens": 500}, playbook=False)
     replay = ["--provider", "replay", "--transcript", calm / "runs/shop/transcript.jsonl"]
     assert "the budget of 500 tokens is spent" in call(home, "assay", "run", "--name", "shop", *replay)
     assert submission(home).count(b"\n") == submission(calm).count(b"\n")

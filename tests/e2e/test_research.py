@@ -9,7 +9,7 @@ import pytest
 from agent.record.events import Experiment, Rejection
 from agent.record.ledger import Ledger
 from agent.workspace.git import git
-from tests.agent.research.llm.script import ABANDON, LESSON, OBJECT, idea, repair, rewrite
+from tests.agent.research.llm.script import ABANDON, APPROVE, LESSON, OBJECT, ask, idea, repair, rewrite
 from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log
 from tests.e2e.workspaces import call, make, scripted, shown
 
@@ -20,18 +20,22 @@ def features(**lines):
     return candidate(**lines).blocks["build_features"]
 
 
+PAST_THE_SAMPLE = "len(history) > 4000"
+CRASH = "raise ValueError(history.values.tolist())"
 SCRIPT = [
-    LESSON,
     idea("Use the position on the page", action="decline", plan="No such column."),
-    idea("Something else", params='{"depth": 2}'),
+    *rewrite("Something else", build_features=features(prior="7"))[:2],
     OBJECT,
-    *rewrite("Shelves differ", build_features=features(fit="raise ValueError(history.values.tolist())")),
+    ask("user", "shelf, item", "profile(user)"),
+    *rewrite("Shelves differ", build_features=features(fit=CRASH))[:2],
+    repair(build_features=features(fit=f"if {PAST_THE_SAMPLE}: {CRASH}")),
+    APPROVE,
     repair(build_features=SHELVES.blocks["build_features"]),
     LESSON,
-    *rewrite("Dwell time helps", build_features=features(score='x["score"] = rows["dwell"].to_numpy()')),
+    *rewrite("Dwell time helps", build_features=features(score=f'if {PAST_THE_SAMPLE}: rows["dw" + "ell"]')),
     ABANDON,
     *rewrite("Scale the scores", combine="def combine(scores, ctx):\n    return 2 * scores.mean(axis=0)\n"),
-    *rewrite("Think for ever", build_features=features(fit="while True: pass")),
+    *rewrite("Think for ever", build_features=features(fit=f"while {PAST_THE_SAMPLE}: pass")),
     ABANDON,
 ]
 
@@ -40,7 +44,7 @@ SCRIPT = [
 def home(tmp_path_factory):
     log = shop_log().assign(production=lambda log: log["shelf"] + log.index % 7)
     home = tmp_path_factory.mktemp("research") / "my workspace"
-    make(home, log, {"incumbent": "production"}, runner={"seeds": 2, "timeout_s": 20})
+    make(home, log, {"incumbent": "production"}, runner={"seeds": 2, "timeout_s": 20}, playbook=False)
     (home / "blocks/notes.txt").write_text("mine")
     (home / "params.yaml").write_text((home / "params.yaml").read_text() + "# my uncommitted edit\n")
     before = git(home, "status", "--porcelain"), git(home, "rev-parse", "HEAD"), git(home, "diff")
@@ -76,7 +80,7 @@ def test_no_id_or_key_reaches_a_prompt_or_the_ledger(home):
     written = "".join(
         (home / "runs/shop" / name).read_text() for name in ("transcript.jsonl", "ledger.jsonl")
     )
-    assert "ValueError" in written
+    assert "ValueError" in written and "against the parent" in written
     assert PLANTED_ID not in written and "sk-not-for-files" not in written
 
 
@@ -163,3 +167,28 @@ def test_other_rules_cannot_resume_and_another_submission_needs_a_further_look(h
     assert "further look, number 2" in call(home, *second, "--further-look")
     assert "further look" in (home / "runs/second/report.html").read_text()
     assert len((home / "runs/looks.jsonl").read_text().splitlines()) == 2
+
+
+def test_printing_a_finished_run_calls_no_provider(home):
+    again = ["assay", "run", "--name", "shop", "--provider", "command", "--command", "no-such-program"]
+    assert "beats the baseline FM" in call(home, *again, "--max-experiments", 5)
+
+
+def test_unusable_replies_stop_the_run_sealed_and_it_resumes_from_the_scan(tmp_path):
+    home = make(tmp_path / "home", search={"share": "values"})
+    replies = [
+        *["Sorry."] * 6,
+        ask("shelf"),
+        idea("Repeats tire", expressions=["count(user & shelf)"]),
+        LESSON,
+    ]
+    command = [*scripted(home, replies), "--max-experiments", 3]
+    assert "holds no JSON object" in call(home, *command, status=75)
+    assert not (home / "runs/looks.jsonl").exists() and not Ledger(home / "runs/shop").finish
+    assert (home / "runs/shop/transcript.jsonl").read_text().count("Sorry.") == 6
+
+    call(home, *command)
+    _, scan, written = Ledger(home / "runs/shop").experiments
+    assert (scan.move, written.change, written.notes.parent) == ("scan", "expressions", scan.name)
+    assert written.result.valid and '"2": ' in written.asked[0].answer
+    assert "search.share: values" in (home / "runs/shop/report.html").read_text()

@@ -10,7 +10,7 @@ from pathlib import Path
 from agent import workspace
 from agent.record.ledger import Ledger
 from agent.workspace.git import git
-from frozen.files import dump_yaml
+from frozen.files import dump_yaml, read_yaml
 from frozen.paths import CODE
 from tests.candidates import candidate, write_shop
 
@@ -19,8 +19,12 @@ ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("A
 ENVIRONMENT["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
 
 
-def make(folder, *arguments, **keywords):
+def make(folder, *arguments, playbook=True, **keywords):
+    """Without `playbook` the library has no moves, so a scripted model gets every turn."""
     workspace.create(folder)
+    if not playbook:
+        library = folder / "agent/library/models.yaml"
+        library.write_text(dump_yaml(read_yaml(library) | {"moves": []}))
     return furnish(folder, *arguments, **keywords)
 
 
