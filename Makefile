@@ -21,7 +21,7 @@ ifeq ($(TORCH) $(shell uname -s),cpu Linux)
 	$(INSTALL) --no-deps $(CPU_TORCH) 2>/dev/null || $(INSTALL) --no-deps $(CPU_TORCH) --index-url $(CPU_INDEX)
 endif
 	$(if $(UV),$(UV) pip install --quiet --python $(BIN)/python,$(INSTALL)) \
-		--constraint constraints.txt --editable '.[dev,dask]'
+		--constraint constraints.txt --editable '.[dev,dask,mlflow]'
 	@# Blocks run where they cannot write bytecode. pip would compile it on one core, and this uses all.
 	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	touch $@

@@ -1,8 +1,14 @@
-"""The `assay` command. Inside a workspace it runs that workspace's code, whatever version is installed."""
+"""Assay's Python API, and the `assay` command.
+
+Inside a workspace the command runs that workspace's code, whatever version is installed.
+"""
 
 import sys
 
+from assay.api import AssayError, Model, Results, load, results, run
 from assay.trees import UNFINISHED_UPGRADE, installed_tree, workspace_tree
+
+__all__ = ["AssayError", "Model", "Results", "load", "results", "run"]
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from agent.present import markdown, summary
 from agent.record.events import Experiment
 from agent.record.ledger import Ledger
 from agent.record.stored import Comparison, Final
-from benchmarks import discovery, worlds
+from benchmarks import discovery, hard_worlds, worlds
 from frozen.paths import CODE
 
 PUBLISHED = CODE / "runs/published"
@@ -37,6 +37,7 @@ def refresh(page: str) -> str:
         "study": study,
         "discovery": lambda part: {"worlds": on_worlds, "logs": on_logs}[part](),
         "researcher": researcher,
+        "trial": trial,
     }
 
     def fill(match: re.Match[str]) -> str:
@@ -94,6 +95,37 @@ def researcher(name: str) -> str:
         f"{len(ran)} ran to a score, with {repairs} repairs in all, "
         f"at a mean of {ledger.tokens / len(proposed):,.0f} tokens each."
     )
+
+
+def trial() -> str:
+    """The language model beside the playbook, on each log of the trial."""
+    rows, wins = [], 0
+    for log, found in json.loads((PUBLISHED / "trial.json").read_bytes()).items():
+        is_world = log in hard_worlds.TRIAL
+        wins += is_world and found["low"] > 0
+        gain = f"{found['gain']:+.4f} ({found['low']:+.4f} to {found['high']:+.4f})"
+        tokens = found["tokens"] / found["proposed"]
+        rows.append(
+            (
+                f"{log} ({'simulated' if is_world else 'not the official split'})",
+                *(f"{found[key]:.4f}" for key in ("playbook", "model")),
+                gain + _mark(found["low"] > 0 if is_world else found["high"] >= 0),
+                f"{found['proposed']} of {found['experiments']}, {found['with code']} with code",
+                f"{found['tokens']:,}",
+                f"{tokens:,.0f}{_mark(tokens <= 8000)}",
+            )
+        )
+    header = (
+        "Log",
+        "Playbook's test",
+        "Model's test",
+        "Difference (95%)",
+        "The model's experiments",
+        "Tokens",
+        "For each",
+    )
+    verdict = f"The model won clearly on {wins} of the three worlds{_mark(wins >= 2)}."
+    return f"{markdown.table(header, rows)}\n\n{verdict}"
 
 
 def study(name: str) -> str:

@@ -1,7 +1,7 @@
 """`make publish`: record runs/published/ again from HEAD, and refresh the figures in the docs.
 
 ONLY picks runs or studies by name; `ONLY=figures` records nothing. The real logs are found under
-$ASSAY_DATA. The model-written run reuses its recorded replies, so no model is called.
+$ASSAY_DATA. A language model's run is not recorded here: see trial.py.
 """
 
 import shutil
@@ -19,7 +19,6 @@ REAL = ("--dataset", "kuairand-pure-14d")
 RUNS = {
     "simulated": (),
     "kuairand-playbook": REAL,
-    "kuairand-model-written": (*REAL, "--provider", "command", "--command", "false"),
     "movietweetings": ("--dataset", "movietweetings"),
 }
 STUDIES = ("leak", "lift", "loop", "null", "selection")
@@ -38,13 +37,8 @@ def record(name: str) -> None:
             shutil.copytree(home / "runs/studies", PUBLISHED / "studies", dirs_exist_ok=True)
             return
 
-        run = home / "runs" / name
-        run.mkdir(parents=True)
-        transcript = PUBLISHED / name / "transcript.jsonl"
-        if transcript.exists():
-            shutil.copy(transcript, run)
         subprocess.run([assay, "run", "--name", name, *RUNS[name]], cwd=home, check=True)
-        keep(run)
+        keep(home / "runs" / name)
 
 
 def keep(run: Path) -> None:

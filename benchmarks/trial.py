@@ -16,12 +16,13 @@ from benchmarks import hard_worlds, worlds
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.presets import resolve
-from frozen.files import write_json
+from frozen.files import dump_yaml, write_json
 from frozen.judge import final, submission
 from frozen.scoring.prediction import Prediction
 
 RECORD = Path("runs/trial.json")
 """The manual's table is made from its copy in runs/published/."""
+SEARCH = {"min_experiments": 10, "max_experiments": 10}
 WORLDS = hard_worlds.TRIAL | hard_worlds.PRACTICE
 
 
@@ -29,6 +30,8 @@ def run(log: str, home: Path, flags: list[str]) -> Ledger:
     """A run in a workspace of its own. A world is written into it, where its published run expects it."""
     if not home.exists():
         workspace.create(home)
+        with (home / "params.yaml").open("a") as params:
+            params.write(dump_yaml({"search": SEARCH}))
     dataset = str(worlds.write(WORLDS[log], home / "data" / log).relative_to(home)) if log in WORLDS else log
     name = f"{log}-{home.name}"
     assay = Path(sys.executable).with_name("assay")

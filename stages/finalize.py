@@ -18,12 +18,14 @@ def main(params: Params) -> None:
     from frozen.judge.contenders import Contenders
     from frozen.judge.portfolio import Portfolio
     from frozen.judge.submit import submit
+    from frozen.serving import known
 
     data = Dataset(paths.DATASET)
     data.verify()
     portfolio: Portfolio | None = TypeAdapter(Portfolio | None).validate_json(paths.PORTFOLIO.read_bytes())
     paths.FINAL.mkdir(parents=True, exist_ok=True)
     result = submit(Contenders(data, params.runner), portfolio, params, paths.FINAL)
+    known.save(data.history("test"), data.sides(), data.schema, paths.FINAL / known.FOLDER)
     write_json(paths.FINAL / "final.json", result)
     write_json(paths.TEST, {"test": result.shown()})
     if result.look is None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from agent.commands.options import DatasetName, Split, open_workspace
+from agent.commands.options import AsJson, DatasetName, Split, open_workspace
 
 
 def compare(
@@ -14,7 +14,7 @@ def compare(
     further_look: Annotated[
         bool, typer.Option("--further-look", help="Score a test window that was seen.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Judge anyone's scores against the incumbent, the baselines and the latest run. On test it is a look."""
     from agent.present import comparison

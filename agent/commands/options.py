@@ -10,6 +10,12 @@ from agent import workspace
 from frozen.params import Params, load_params
 
 RunName = Annotated[str | None, typer.Argument(help="A run's name. Default: the latest.", show_default=False)]
+MODEL_HELP = "A run, a DVC experiment, or `workspace` for your last `dvc exp run`. Default: the latest run."
+ModelName = Annotated[str | None, typer.Argument(help=MODEL_HELP, show_default=False)]
+FurtherLook = Annotated[
+    bool, typer.Option("--further-look", help="Score a test window that another submission has seen.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
 DatasetName = Annotated[
     str | None,
     typer.Option(

@@ -1,26 +1,34 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from agent.commands.options import open_workspace
+from agent.commands.options import MODEL_HELP, open_workspace
 
 
 def predict(
     rows: Annotated[Path, typer.Argument(help="Rows laid out like the log. Outcomes are not needed.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The CSV to write, in the order of ROWS.")],
-    name: Annotated[str | None, typer.Option(help="The run. Default: the latest.")] = None,
+    name: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="A column of ROWS to add. It may be repeated.")
+    ] = None,
 ) -> None:
     """Score new rows with a run's final portfolio, without retraining.
 
     Scores order a list; they are not probabilities. An id that is spelt unlike the log's counts as unseen.
     """
-    from agent.record.ledger import open_run
-    from agent.replay.predict import predict
+    from agent.shipping.finding import find
+    from agent.shipping.predict import predict
 
     home, params = open_workspace()
-    ledger = open_run(home, name)
-    count = predict(home, ledger, rows, out, params.runner)
-    print(f"Scored {count:,} rows with the run {ledger.start.name}: {out}")
-    if ledger.portfolio and ledger.portfolio.fusion == "rank":
+    model = find(home, name, params.runner)
+    scored = predict(model, rows, out, keep or [])
+    for doubt in scored.doubts:
+        print(f"Warning: {doubt}", file=sys.stderr)
+    print(
+        f"Scored {scored.rows:,} rows with the {'run' if model.ledger else 'experiment'} {model.name}: {out}"
+    )
+    if model.portfolio.fusion == "rank":
         print("This portfolio fuses ranks, so each score depends on the other rows of its list.")

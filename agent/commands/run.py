@@ -1,10 +1,17 @@
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from agent import workspace
-from agent.commands.options import DatasetName, open_workspace
+from agent.commands.options import DatasetName, FurtherLook, open_workspace
+from frozen.params import Params
+
+if TYPE_CHECKING:
+    from agent.record.ledger import Ledger
+    from agent.research.run import Plan
+    from agent.research.source import Source
 
 
 def run(
@@ -21,15 +28,19 @@ def run(
     base_url: Annotated[str | None, typer.Option(help="Another endpoint, such as a local server.")] = None,
     command: Annotated[str | None, typer.Option(help="The program behind --provider command.")] = None,
     transcript: Annotated[Path | None, typer.Option(help="The file behind --provider replay.")] = None,
-    further_look: Annotated[
-        bool, typer.Option("--further-look", help="Score a test window that another submission has seen.")
+    further_look: FurtherLook = False,
+    sealed: Annotated[
+        bool, typer.Option("--sealed", help="Stop before the test window. `assay submit` takes the look.")
     ] = False,
+    from_: Annotated[
+        str | None,
+        typer.Option("--from", help="Start from this run's portfolio, or from that of the `latest`."),
+    ] = None,
 ) -> None:
     """Baseline, experiments, ensemble and a submission. The same command resumes an unfinished run."""
-    from agent.present import report
-    from agent.present.display import Display
-    from agent.research.run import advance, open_ledger
+    from agent.research.run import Plan, open_ledger
     from agent.research.source import Source
+    from agent.shipping import previous
 
     home, params = open_workspace(dataset)
     if max_experiments:
@@ -38,10 +49,21 @@ def run(
         params = params.changed(finalize=params.finalize.changed(further_look=True))
     source = Source(provider, model, base_url, command, transcript)
 
-    with workspace.lock(home), Display() as display:
-        ledger = open_ledger(home, params, name, source)
+    with workspace.lock(home):
+        ledger = open_ledger(home, params, name, source, recurs=bool(from_))
+        earlier = previous.earlier_run(home, from_, ledger) if from_ else None
+        plan = Plan(sealed, earlier, partial(previous.compare, home, params.runner))
+        advance_and_report(home, ledger, params, source, plan)
+
+
+def advance_and_report(home: Path, ledger: "Ledger", params: Params, source: "Source", plan: "Plan") -> None:
+    from agent.present import report
+    from agent.present.display import Display
+    from agent.research.run import advance
+
+    with Display() as display:
         try:
-            advance(home, ledger, params, source, display)
+            advance(home, ledger, params, source, display, plan)
         finally:
             if ledger.events:
                 report.write(ledger)

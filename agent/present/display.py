@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.text import Text
 
 from agent.present import business, summary
-from agent.record.events import AnyEvent, Experiment, Intervention, Rejection, Start, Stop
+from agent.record.events import AnyEvent, Experiment, Extension, Intervention, Rejection, Start, Stop
 from agent.record.ledger import Ledger
-from agent.record.stored import Metrics
+from agent.record.stored import Metrics, judged
 from agent.record.text import one_line
 from frozen.refusal import Verdict
 
@@ -56,18 +56,22 @@ class Display:
             self.say((one_line(f"{'not run':>9}: {event.by}. {event.hypothesis}: {event.reason}"), "dim"))
         elif isinstance(event, Intervention):
             self.say("Noted: blocks/ or params.yaml changed. The run goes on from its own candidates.")
+        elif isinstance(event, Extension):
+            self.say(f"Extended to at most {event.max_experiments} experiments.")
         elif isinstance(event, Stop):
             self.say(f"Stopped: {event.reason}.")
 
     def summary(self, ledger: Ledger) -> None:
         self._status.stop()
         self.say("\n", (summary.headline(ledger), "bold"))
+        if ledger.portfolio and not ledger.finish:
+            self.say(f"On validation, its portfolio scores {judged(ledger.portfolio.cross_validated):.4f}.")
         for line in summary.without(ledger):
             self.say((one_line(line, 500), "bold"))
         for line in summary.beside_headline(ledger):
             self.say(one_line(line, 500))
         rows = summary.table(ledger)
-        for metric in dict.fromkeys(["primary", *(_judged(row.valid) for _, row in rows)]):
+        for metric in dict.fromkeys(name for _, row in rows for name in ("primary", _judged(row.valid))):
             self.say((f"\n{metric.title() + ' metric':<36}{'validation':>11}{'test':>9}", "dim"))
             for label, row in rows:
                 test = f"{row.test[metric]:.4f}" if row.test else "sealed"
@@ -79,7 +83,11 @@ class Display:
         for notice in summary.notices(ledger):
             self.say(f"\nNotice: {one_line(notice, 500)}")
         self.say("", *(f"\n{line}" for line in summary.footnotes(ledger)))
-        files = "report.html, submission.csv, final.json, ledger.jsonl"
+        files = (
+            "report.html, submission.csv, final.json, ledger.jsonl"
+            if ledger.finish
+            else "report.html, ledger.jsonl"
+        )
         self.say(f"\nFiles are in runs/{ledger.start.name}: {files}")
         self.say(f"Every experiment: {summary.NARROW_VIEW}")
 
@@ -96,6 +104,8 @@ class Display:
             self.say(
                 f"The split means validation from {valid.start}, and test from {test.start} to {test.end}."
             )
+        if start.inherited:
+            self.say(f"It starts from the run {start.inherited.run}.")
         for notice in data.notices:
             self.say(f"Notice: {one_line(notice, 500)}")
         for line in business.method(data.ranking):

@@ -2,7 +2,7 @@
 
 from agent.present import business
 from agent.record.ledger import Ledger
-from agent.record.stored import Comparison, Row
+from agent.record.stored import Comparison, Final, Manifest, Row
 from agent.record.text import one_line
 
 NARROW_VIEW = (
@@ -15,12 +15,20 @@ LABELS = {
     "trees": "Plain LightGBM",
     "incumbent": "Your incumbent model",
     "reference": "Library ensemble, no search",
+    "previous": "The earlier run's model",
+    "refit": "The same portfolio, fitted again",
 }
 
 
 def headline(ledger: Ledger) -> str:
     if not ledger.finish:
         count = len(ledger.experiments)
+        if ledger.stop:
+            return (
+                f"This run is sealed after {count} experiments: its test window has not been scored. "
+                f"`assay submit {ledger.start.name}` takes the look, "
+                "and a larger --max-experiments searches on."
+            )
         return f"This run is unfinished, after {count} experiments. Its test window is sealed."
 
     final = ledger.finish.final
@@ -30,14 +38,19 @@ def headline(ledger: Ledger) -> str:
             "To look again, repeat the command with --further-look."
         )
 
-    labels = [ledger.start.caveat] if ledger.start.caveat else []
-    if final.look > 1:
+    return claim(final, ledger.start.manifest)
+
+
+def claim(final: Final, manifest: Manifest) -> str:
+    """The headline of a result that had its look."""
+    labels = [manifest.caveat] if manifest.caveat else []
+    if final.look and final.look > 1:
         labels.append(f"further look, number {final.look}")
     elif final.seen_before:
         labels.append(f"the {1 - final.seen_before:.0%} of its rows that no earlier look scored")
     caveat = f" ({'; '.join(labels)})" if labels else ""
 
-    ranking = ledger.start.manifest.ranking
+    ranking = manifest.ranking
     claims = (
         business.lift(final.lift["incumbent"], ranking) if final.lift and ranking else _claims(final.gains)
     )
@@ -50,16 +63,22 @@ def beside_headline(ledger: Ledger) -> list[str]:
         return []
     final = ledger.finish.final
     lines = business.result(final, ledger.start.manifest)
+    if "previous" in final.gains:
+        lines.insert(0, f"It {against(final.gains['previous'], f'the model of the run {final.previous}')}.")
     if final.random_gains:
         lines.append(f"On randomly exposed test rows it {_claims(final.random_gains)}.")
     return lines
 
 
 def without(ledger: Ledger) -> list[str]:
+    return fitted_without(ledger.finish.final, ledger.start.manifest) if ledger.finish else []
+
+
+def fitted_without(final: Final, manifest: Manifest) -> list[str]:
     """The headline again, for each suspect column or clock."""
     lines = []
-    for name, gains in ledger.finish.final.without.items() if ledger.finish else ():
-        what = f"the order of times in {name!r}" if name == ledger.start.manifest.time_column else repr(name)
+    for name, gains in final.without.items():
+        what = f"the order of times in {name!r}" if name == manifest.time_column else repr(name)
         lines.append(f"Fitted without {what}, it {_claims(gains)}.")
     return lines
 
@@ -113,10 +132,10 @@ def footnotes(ledger: Ledger) -> list[str]:
 
 def _claims(gains: dict[str, Comparison]) -> str:
     rivals = {"fm_mean": "the baseline FM", "incumbent": "your incumbent model"}
-    return "; it ".join(_claim(gains[key], rival) for key, rival in rivals.items() if key in gains)
+    return "; it ".join(against(gains[key], rival) for key, rival in rivals.items() if key in gains)
 
 
-def _claim(gain: Comparison, rival: str) -> str:
+def against(gain: Comparison, rival: str) -> str:
     interval = f"95% interval {gain.low:+.4f} to {gain.high:+.4f}"
     if gain.low > 0:
         return f"beats {rival} by {gain.gain:.4f} ({interval})"

@@ -13,6 +13,7 @@ from frozen.params import Params, parse_params
 
 class Change(StrEnum):
     STARTING_BLOCKS = "starting blocks"
+    INHERITED = "inherited"
     PARAMETERS = "parameters"
     LIBRARY_MODEL = "library model"
     EXPRESSIONS = "expressions"
@@ -53,6 +54,24 @@ class Hint(BaseModel):
     hypothesis: str
     verdict: str
     gain: float | None
+    lesson: str = ""
+
+
+class Heirloom(BaseModel):
+    candidate: str
+    hypothesis: str
+    move: str
+
+
+class Inheritance(BaseModel):
+    """What `--from` took from an earlier run."""
+
+    run: str
+    candidates: list[Heirloom]
+    """The run's first experiments."""
+    failed_moves: list[str]
+    model_written: list[str]
+    """The SHA-256 of each of their blocks that a language model wrote."""
 
 
 class Asked(BaseModel):
@@ -81,6 +100,7 @@ class Start(Event):
     manifest: Manifest
     yardsticks: Yardsticks
     earlier: list[Hint]
+    inherited: Inheritance | None = None
 
     @property
     def caveat(self) -> str:
@@ -147,11 +167,18 @@ class Stop(Event):
     reason: str
 
 
+class Extension(Event):
+    """A larger budget, which lifts any stop before it."""
+
+    kind: Literal["extension"] = "extension"
+    max_experiments: int
+
+
 class Finish(Step):
     kind: Literal["finish"] = "finish"
     candidate: str
     final: Final
 
 
-AnyEvent = Start | Experiment | Rejection | Lesson | Intervention | Stop | Finish
+AnyEvent = Start | Experiment | Rejection | Lesson | Intervention | Stop | Extension | Finish
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="kind")])

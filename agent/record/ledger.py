@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from agent.record.events import EVENT, AnyEvent, Event, Experiment, Finish, Start
+from agent.record.events import EVENT, AnyEvent, Change, Event, Experiment, Extension, Finish, Start, Stop
 from agent.record.migrations import FORMAT, migrate
-from agent.record.stored import Portfolio, judged
+from agent.record.stored import Portfolio, Search, judged
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
-from frozen.files import append_line, read_lines, sha256_json
+from frozen.files import append_line, read_lines, sha256_json, sha256_text
 
 E = TypeVar("E", bound=Event)
 FILE = "ledger.jsonl"
@@ -43,6 +43,17 @@ class Ledger:
     @property
     def start(self) -> Start:
         return self.all(Start)[0]
+
+    @property
+    def search(self) -> Search:
+        """The stop rule and the budgets as they stand."""
+        budgets = [self.start.search.max_experiments, *(each.max_experiments for each in self.all(Extension))]
+        return self.start.search.model_copy(update={"max_experiments": budgets[-1]})
+
+    @property
+    def stop(self) -> Stop | None:
+        last = next((event for event in reversed(self.events) if isinstance(event, Stop | Extension)), None)
+        return last if isinstance(last, Stop) else None
 
     @property
     def finish(self) -> Finish | None:
@@ -84,6 +95,17 @@ class Ledger:
                 added[experiment.name] = score - best
                 best = max(best, score)
         return added
+
+    @property
+    def model_written(self) -> set[str]:
+        """The SHA-256 of each block that first appeared as a language model's new code."""
+        inherited = self.start.inherited
+        written, seen = set(inherited.model_written if inherited else []), set[str]()
+        for experiment in self.all(Experiment):
+            digests = set(map(sha256_text, self.candidate(experiment.candidate).blocks.values()))
+            written |= digests - seen if experiment.change == Change.NEW_CODE else set()
+            seen |= digests
+        return written
 
     @property
     def seconds(self) -> float:

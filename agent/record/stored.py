@@ -160,6 +160,7 @@ class Final(BaseModel):
     guardrails: dict[str, Lift] = {}
     position: Curve | None = None
     seen_before: float = 0
+    previous: str | None = None
 
 
 class Yardsticks(BaseModel):

@@ -83,7 +83,10 @@ class Agreement:
 
         _check_changes(name, recorded.lift, found.lift)
         _check_changes(name, recorded.guardrails, found.guardrails)
-        before, now = (each.model_dump(include=FINAL_FIGURES) for each in (recorded, found))
+        before, now = (
+            each.model_dump(include=FINAL_FIGURES, exclude={"gains": {"previous"}})
+            for each in (recorded, found)
+        )
         self.check(name, before, now, exact)
 
     def _check_judgement(self, step: Experiment | Finish, found: Judgement) -> None:

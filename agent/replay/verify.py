@@ -15,7 +15,7 @@ from agent.record.stored import Final
 from agent.replay.agreement import Agreement, Difference
 from agent.research.dvc_lab import DvcLab
 from agent.workspace.history import pinned_code
-from frozen.data.presets import PRESETS
+from frozen.data.presets import PRESETS, SIMULATED
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.guard import pins
@@ -80,7 +80,7 @@ def published(home: Path, display: Display) -> Iterator[Ledger]:
         ledger = Ledger(file.parent)
         dataset = ledger.start.dataset
         at_hand = dataset in downloads or (home / dataset).exists() or (shared / dataset).exists()
-        if ledger.start.manifest.simulated or at_hand:
+        if dataset in SIMULATED or at_hand:
             yield ledger
         else:
             display.say(f"{ledger.start.name}: skipped, since its data ({dataset}) is not here")

@@ -1,6 +1,7 @@
 """The research loop. Each step is decided from the ledger and ends in one line of it, so any can resume."""
 
 import time
+from collections.abc import Callable
 
 from agent import library
 from agent.record.events import (
@@ -13,10 +14,10 @@ from agent.record.events import (
     RejectedBy,
     Rejection,
     Start,
-    Stop,
 )
 from agent.record.ledger import Ledger
 from agent.record.provenance import working_tree
+from agent.record.stored import Final
 from agent.research import policy, settings
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Transcript
@@ -47,14 +48,14 @@ class Loop:
         transcript.before_call = self._check_budget
 
     def search(self) -> None:
-        while not self.ledger.all(Stop):
+        while not self.ledger.stop:
             self._watch_working_tree()
             try:
                 self._record(self._follow_up() or policy.stop(self.ledger) or self._next())
             except Exhausted as exhausted:
                 self._record(exhausted.stop)
 
-    def finalize(self) -> None:
+    def finalize(self, amend: Callable[[Final], Final] = lambda final: final) -> None:
         """Rerun the champion, from the cache, with the whole portfolio and the test window unsealed."""
         ledger = self.ledger
         reference = [library.adopt(model) for model in library.REFERENCE]
@@ -68,7 +69,7 @@ class Loop:
         self.lab.run(name, candidate, params)
         self.lab.copy_submission(ledger.folder)
 
-        result, final = self.lab.judgement(), self.lab.final()
+        result, final = self.lab.judgement(), amend(self.lab.final())
         written = params.written()
         self._record(Finish(name=name, candidate=candidate.hash, params=written, result=result, final=final))
 
@@ -86,13 +87,20 @@ class Loop:
         return None if lesson is None else Lesson(experiment=last.name, text=lesson)
 
     def _next(self) -> AnyEvent:
-        if not self.ledger.experiments:
+        inherited, count = self.ledger.start.inherited, len(self.ledger.experiments)
+        if inherited and count < len(inherited.candidates):
+            heirloom = inherited.candidates[count]
+            candidate = self.ledger.candidate(heirloom.candidate)
+            proposal = Proposal(
+                candidate, self.ledger.champion, Change.INHERITED, heirloom.hypothesis, move=heirloom.move
+            )
+            return self._run(proposal, count + 1)
+        if not count:
             starting = self.ledger.candidate(self.ledger.start.candidate)
             return self._try(Proposal(starting, None, Change.STARTING_BLOCKS, "The starting blocks"), 1)
 
         self.observer.begin("Choosing the next experiment")
-        proposal = self.researcher.propose(self.ledger, policy.lead(self.ledger))
-        return self._try(proposal, len(self.ledger.experiments) + 1)
+        return self._try(self.researcher.propose(self.ledger, policy.lead(self.ledger)), count + 1)
 
     def _try(self, proposal: Proposal | Rejection, number: int, repair: int = 0) -> AnyEvent:
         if isinstance(proposal, Rejection):
@@ -101,7 +109,9 @@ class Loop:
         if twin:
             reason = f"it has the code and params of {twin.name}"
             return Rejection(by=RejectedBy.DUPLICATE, hypothesis=proposal.hypothesis, reason=reason)
+        return self._run(proposal, number, repair)
 
+    def _run(self, proposal: Proposal, number: int, repair: int = 0) -> Experiment:
         name = f"{self.ledger.start.name}-{number:02}" + (f"-repair{repair}" if repair else "")
         params = settings.for_experiment(self.params, self.ledger, proposal)
         proposal.candidate.save(self.ledger.shelf)

@@ -40,6 +40,7 @@ class Playbook:
 
 def _options(ledger: Ledger, lead: Lead) -> Iterator[Option]:
     played = {experiment.move for experiment in ledger.experiments}
+    played.update(ledger.start.inherited.failed_moves if ledger.start.inherited else [])
     needs_met = _diagnose(ledger)
     blind_cannot_catch_up = _blind_cannot_catch_up(ledger)
     for move in library.MOVES:

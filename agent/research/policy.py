@@ -4,7 +4,16 @@ from itertools import accumulate, takewhile
 
 import numpy as np
 
-from agent.record.events import Experiment, Intervention, RejectedBy, Rejection, Stop, StopCause
+from agent.record.events import (
+    Change,
+    Experiment,
+    Extension,
+    Intervention,
+    RejectedBy,
+    Rejection,
+    Stop,
+    StopCause,
+)
 from agent.record.ledger import Ledger
 from agent.research.researcher import Lead
 from frozen.params import BASELINE, Params
@@ -28,7 +37,7 @@ def apply_rules(params: Params) -> Params:
 
 def stop(ledger: Ledger) -> Stop | None:
     """Why the search should end now, if it should."""
-    rules, count = ledger.start.search, len(ledger.experiments)
+    rules, count = ledger.search, len(ledger.experiments)
     if count >= rules.max_experiments:
         reason = f"the budget of experiments ({rules.max_experiments}) is spent"
         return Stop(cause=StopCause.EXPERIMENTS, reason=reason)
@@ -41,7 +50,7 @@ def stop(ledger: Ledger) -> Stop | None:
         return Stop(cause=StopCause.REJECTIONS, reason=f"{MAX_REJECTIONS} proposals in a row were refused")
 
     best = _best_so_far(ledger)
-    may_stop = count >= rules.min_experiments and len(best) > rules.patience
+    may_stop = count >= rules.min_experiments and _scored_in_this_stretch(ledger) > rules.patience
     if may_stop and best[-1] - best[-1 - rules.patience] <= rules.epsilon:
         reason = f"the last {rules.patience} scored experiments gained no more than {rules.epsilon}"
         return Stop(cause=StopCause.PLATEAU, reason=reason)
@@ -98,6 +107,19 @@ def refusals_in_a_row(ledger: Ledger) -> int:
     latest = (event for event in reversed(ledger.events) if not isinstance(event, Intervention))
     rejections = takewhile(lambda event: isinstance(event, Rejection), latest)
     return sum(isinstance(each, Rejection) and each.by != RejectedBy.UNUSABLE_REPLY for each in rejections)
+
+
+def _scored_in_this_stretch(ledger: Ledger) -> int:
+    """Patience begins again after an extension, and after each inherited experiment."""
+    count = 0
+    for event in ledger.events:
+        if isinstance(event, Extension) or (
+            isinstance(event, Experiment) and event.change is Change.INHERITED
+        ):
+            count = 1
+        elif isinstance(event, Experiment) and event.result.valid:
+            count += 1
+    return count
 
 
 def _best_so_far(ledger: Ledger) -> list[float]:

@@ -1,24 +1,32 @@
 """Start a run, or resume it under the data and rules that it began with."""
 
+import os
 import re
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from agent.record import calls
-from agent.record.events import Hint, Stop
+from agent.record.events import Extension, Start
 from agent.record.ledger import Ledger, check_name
-from agent.research import policy, start
+from agent.record.stored import Final
+from agent.research import inheritance, policy, start
 from agent.research.dvc_lab import DvcLab
 from agent.research.lab import Observer
 from agent.research.llm.transcript import Replay, Transcript
 from agent.research.loop import Loop
 from agent.research.playbook import Playbook
+from agent.research.providers import Provider
 from agent.research.researcher import Researcher
 from agent.research.source import PLAYBOOK, Source
 from agent.workspace import history
 from agent.workspace.git import head
 from frozen import paths
 from frozen.candidate import Candidate
+from frozen.data import kept
+from frozen.data.dataset import Dataset
 from frozen.data.presets import resolve
 from frozen.errors import AssayError
 from frozen.guard import pins
@@ -26,7 +34,18 @@ from frozen.guard.jobs import check_machine
 from frozen.params import Params
 
 
-def open_ledger(home: Path, params: Params, name: str | None, source: Source) -> Ledger:
+@dataclass(frozen=True)
+class Plan:
+    """How far a command takes a run, and from where."""
+
+    sealed: bool = False
+    earlier: Ledger | None = None
+    """The run that a new one starts from."""
+    amend: Callable[[Ledger, Dataset, Final], Final] = lambda ledger, data, final: final
+    """Adds to the result before it is recorded."""
+
+
+def open_ledger(home: Path, params: Params, name: str | None, source: Source, recurs: bool = False) -> Ledger:
     """The ledger of the run that these arguments mean. It is empty for a new run."""
     pins.verify()
     head(home)
@@ -37,7 +56,7 @@ def open_ledger(home: Path, params: Params, name: str | None, source: Source) ->
     name = _slug(spec.name)[:60] or "run"
     name = name if source.provider == PLAYBOOK else f"{name}-{source.provider}"
     ledger = Ledger(home / "runs" / check_name(name))
-    if ledger.events and spec.is_relative():
+    if ledger.events and (recurs or spec.is_relative()):
         from frozen.data.windows import test_start
 
         # A scheduled job repeats one command on a log that grows, and each new test window is a new run.
@@ -47,42 +66,68 @@ def open_ledger(home: Path, params: Params, name: str | None, source: Source) ->
     return ledger
 
 
-def advance(home: Path, ledger: Ledger, params: Params, source: Source, observer: Observer) -> None:
-    """Take the run from wherever it stands to its submission."""
+def advance(
+    home: Path, ledger: Ledger, params: Params, source: Source, observer: Observer, plan: Plan
+) -> None:
+    """Take the run from wherever it stands to its submission or, if it is to stay sealed, to its stop."""
     began = time.monotonic()
+    is_extended = _is_extended(ledger, params)
     params = policy.apply_rules(params)
     if ledger.events and ledger.start.pins != pins.digest() and _has_work_left(ledger, params):
         raise AssayError(how_to_finish(home, ledger))
 
     # Once the search has stopped there is nothing to ask, so no key is needed.
-    provider = None if ledger.all(Stop) else source.connect()
+    provider = None if ledger.stop and not is_extended else source.connect()
     if provider:
         provider.check()
     starting = Candidate.from_blocks(home / "blocks", params.model)
     check_machine(starting, params.runner)
 
     observer.begin("Freezing the data and training the baseline")
-    lab = DvcLab(home, observer.stage)
+    spec, lab = resolve(params.dataset, home), DvcLab(home, observer.stage)
     lab.prepare(params.dataset)
+    data = Dataset(lab.folder / paths.DATASET)
 
     first_line = start.describe(ledger.folder.name, lab, params, source.provider, starting)
     if ledger.events:
         start.check_same(ledger.start, first_line)
     else:
-        if isinstance(provider, Replay):
-            first_line.earlier = _hints_beside(provider.path)
+        _take_from_earlier(first_line, ledger, plan.earlier, provider, data)
         starting.save(ledger.shelf)
+        windows = first_line.manifest.windows
+        kept.keep(
+            spec, {name: each.start for name, each in windows.items()}, windows["test"].end, ledger.folder
+        )
         first_line.seconds = round(time.monotonic() - began, 1)
         ledger.append(first_line)
+    if is_extended:
+        ledger.append(Extension(max_experiments=params.search.max_experiments))
     for event in ledger.events:
         observer.event(event, ledger)
 
     transcript = Transcript(ledger.folder / calls.FILE, provider, ledger.calls)
-    researcher = _team(transcript, lab, params) if provider else Playbook()
+    researcher = _team(transcript, data, params) if provider else Playbook()
     loop = Loop(ledger, lab, params, researcher, transcript, observer)
     loop.search()
-    if _has_work_left(ledger, params):
-        loop.finalize()
+    if _has_work_left(ledger, params) and not plan.sealed:
+        loop.finalize(partial(plan.amend, ledger, data))
+
+
+def for_submission(home: Path, ledger: Ledger, own: Params) -> Params:
+    """The params under which a sealed run goes on: its own data and rules, and this user's limits."""
+    begun = ledger.start
+    if not ledger.stop:
+        raise AssayError(f"the run {begun.name} has not ended its search: repeat its `assay run` command")
+
+    # A relative split moves with the log, so the spec that the run kept says where it fell.
+    has_moved = begun.manifest.relative_split and not ledger.finish
+    dataset = os.path.relpath(ledger.folder / kept.FILE, home) if has_moved else begun.dataset
+    params = own.changed(dataset=dataset, search=ledger.search.model_dump())
+    for rule, value in begun.rules.items():
+        section, key = rule.split(".")
+        if getattr(getattr(params, section), key) != value:
+            params = params.changed(**{section: getattr(params, section).changed(**{key: value})})
+    return params
 
 
 def how_to_finish(home: Path, ledger: Ledger) -> str:
@@ -100,21 +145,40 @@ def how_to_finish(home: Path, ledger: Ledger) -> str:
     )
 
 
-def _team(transcript: Transcript, lab: DvcLab, params: Params) -> Researcher:
+def _is_extended(ledger: Ledger, params: Params) -> bool:
+    """Whether a larger budget is asked for. If none is named, the run keeps its own."""
+    if not ledger.events or "max_experiments" not in params.search.written():
+        return False
+    asked, budget = params.search.max_experiments, ledger.search.max_experiments
+    if asked in (budget, ledger.start.search.max_experiments):
+        return False
+    if asked < budget or ledger.finish:
+        raise start.changed(ledger.start.name, "search.max_experiments", budget, asked)
+    return True
+
+
+def _take_from_earlier(
+    first_line: Start,
+    ledger: Ledger,
+    earlier: Ledger | None,
+    provider: Provider | Replay | None,
+    data: Dataset,
+) -> None:
+    if earlier:
+        first_line.inherited = inheritance.inherit(earlier, ledger, data.schema)
+        first_line.earlier = inheritance.lessons(earlier)
+    if isinstance(provider, Replay):
+        recorded = Ledger(provider.path.parent)  # its hints were in the transcript's prompts
+        first_line.earlier = recorded.start.earlier if recorded.events else []
+
+
+def _team(transcript: Transcript, data: Dataset, params: Params) -> Researcher:
     # Imported here, since the playbook alone needs neither pandas nor SciPy.
     from agent.research.analysis.analyst import Analyst
     from agent.research.llm.researcher import LanguageModel
     from agent.research.team import Team
-    from frozen.data.dataset import Dataset
 
-    analyst = Analyst(Dataset(lab.folder / paths.DATASET), params.runner, params.search.share == "values")
-    return Team(LanguageModel(transcript, analyst))
-
-
-def _hints_beside(transcript: Path) -> list[Hint]:
-    """The hints that were in a transcript's prompts."""
-    recorded = Ledger(transcript.parent)
-    return recorded.start.earlier if recorded.events else []
+    return Team(LanguageModel(transcript, Analyst(data, params.runner, params.search.share == "values")))
 
 
 def _slug(text: str) -> str:

@@ -13,6 +13,8 @@ def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
     parent = proposal.parent
     by_person = proposal.change is Change.STARTING_BLOCKS
     author = PLAYBOOK if proposal.move else ledger.start.researcher
+    if ledger.start.inherited and proposal.change is Change.INHERITED:
+        author = ledger.start.inherited.run
     notes = Experiment(
         hypothesis=proposal.hypothesis,
         parent=parent.name if parent else BASELINE,

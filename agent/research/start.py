@@ -48,14 +48,19 @@ def describe(name: str, lab: Lab, params: Params, researcher: str, starting: Can
 
 
 def check_same(before: Start, now: Start) -> None:
+    """The budget of experiments is left to the caller, since it may grow."""
     same_code = before.pins == now.pins
     fixed_now = _fixed(now, same_code)
     for key, value in _fixed(before, same_code).items():
         if fixed_now[key] != value:
-            raise AssayError(
-                f"runs/{before.name} exists, and for it {key} was {value} and is now {fixed_now[key]}. "
-                "To resume it or see its result, put that back. To start another run, give a new --name"
-            )
+            raise changed(before.name, key, value, fixed_now[key])
+
+
+def changed(run: str, key: str, was: object, now: object) -> AssayError:
+    return AssayError(
+        f"runs/{run} exists, and for it {key} was {was} and is now {now}. "
+        "To resume it or see its result, put that back. To start another run, give a new --name"
+    )
 
 
 def _fixed(start: Start, same_code: bool) -> dict[str, object]:
@@ -68,7 +73,10 @@ def _fixed(start: Start, same_code: bool) -> dict[str, object]:
         "`trusted`": start.manifest.trusted,
         "`guardrails`": {name: each.direction for name, each in guardrails.items()},
         "--provider": start.researcher,
-        **{f"search.{key}": value for key, value in start.search.model_dump().items()},
+        **{
+            f"search.{key}": value
+            for key, value in start.search.model_dump(exclude={"max_experiments"}).items()
+        },
         **start.rules,
     }
 

@@ -7,6 +7,7 @@ from agent.research.playbook import Playbook
 from agent.research.researcher import Exhausted, Lead, Proposal, Researcher
 
 REFUSALS_THAT_END_A_TURN = 2
+NOT_THE_MODELS = (Change.STARTING_BLOCKS, Change.INHERITED)
 
 
 class Team:
@@ -25,7 +26,7 @@ class Team:
         return None if failed.move else self._model.repair(ledger, failed, reason)
 
     def reflect(self, ledger: Ledger, experiment: Experiment) -> str | None:
-        is_the_models = not experiment.move and experiment.change != Change.STARTING_BLOCKS
+        is_the_models = not experiment.move and experiment.change not in NOT_THE_MODELS
         return self._model.reflect(ledger, experiment) if is_the_models else None
 
 
@@ -34,7 +35,7 @@ def _is_the_playbooks_turn(ledger: Ledger) -> bool:
     experiments = ledger.experiments
     if len(experiments) == 1 or policy.refusals_in_a_row(ledger) >= REFUSALS_THAT_END_A_TURN:
         return True
-    if len(experiments) == 2:
+    if len(experiments) == 2 or experiments[-1].change is Change.INHERITED:
         return False
     has_added = ledger.added.get(experiments[-1].name, 0) > ledger.start.search.epsilon
     return has_added == bool(experiments[-1].move)

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.contracts import KEYS, Array, Columns, Schema
+from frozen.contracts import KEYS, Array, Columns, Schema, Source
 from frozen.data.manifest import COMMON_FILE, Common, Manifest, Window
 from frozen.data.parquet import (
     KNOWN_AT,
@@ -66,6 +66,15 @@ class Dataset:
         for name, recorded in self.manifest.files.items():
             if not (self.path / name).is_file() or sha256_file(self.path / name) != recorded:
                 raise AssayError(f"The frozen file {self.path / name} differs from its recorded hash.")
+
+    def sides(self) -> dict[Source, pa.Table]:
+        sources: tuple[Source, ...] = ("user", "item")
+        files = {source: f"{source}s.parquet" for source in sources}
+        return {
+            source: pq.read_table(self.path / file)
+            for source, file in files.items()
+            if file in self.manifest.files
+        }
 
     def common(self) -> Common:
         return Common.model_validate_json((self.path / COMMON_FILE).read_bytes())

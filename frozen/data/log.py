@@ -1,6 +1,6 @@
 """A log's files to one typed table, in file order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -41,15 +41,12 @@ class Log:
             for key in (spec.user, spec.item, spec.time):
                 file.position(key, if_missing=ONE_ROW)
 
+    def first(self) -> tuple[date, int]:
+        return self._end(min)
+
     def last(self) -> tuple[date, int]:
         """The last row's day, and its time in epoch milliseconds."""
-        ends = [file.execute(self._dated(file, "max(day), max(_clock)"))[0] for file in self.files]
-        filled = [end for end in ends if end[0] is not None]
-        if not filled:
-            raise AssayError(f"The log has no rows: {self.files[0].path}")
-        return date.fromordinal(EPOCH.toordinal() + max(day for day, _ in filled)), max(
-            ms for _, ms in filled
-        )
+        return self._end(max)
 
     def find_outcomes(self, test_start: date) -> Outcomes:
         """Every column that the spec does not name. Only development rows shape the schema."""
@@ -106,6 +103,15 @@ class Log:
             [found] = file.execute(f"{self._dated(file, tallies)} WHERE {between(None, test_start)}")
             counts = {word: counts[word] + more for word, more in zip(counts, found, strict=True)}
         return counts
+
+    def _end(self, extreme: Callable[[Sequence[int]], int]) -> tuple[date, int]:
+        both = f"{extreme.__name__}(day), {extreme.__name__}(_clock)"
+        ends = [file.execute(self._dated(file, both))[0] for file in self.files]
+        filled = [end for end in ends if end[0] is not None]
+        if not filled:
+            raise AssayError(f"The log has no rows: {self.files[0].path}")
+        day, clock = map(extreme, zip(*filled, strict=True))
+        return date.fromordinal(EPOCH.toordinal() + day), clock
 
     def _dated(self, file: RawFile, expressions: str) -> str:
         """A query over the file's cells, and each row's `day` and `_clock`."""

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-from frozen.contracts import Column
+import numpy as np
+
+from frozen.contracts import Array, Column
 from frozen.data.kinds import hashed
 from frozen.data.layout import declared
 from frozen.data.parquet import KNOWN_AT, LOGGED_AT
@@ -46,15 +48,27 @@ def ordered(
     )
     numbered = f"(SELECT row_number() OVER () - 1 AS row_id, * FROM {chosen})"
 
-    rows = hashed(numbered, columns, sample_from=chosen)
-    if spec.time_is == "acted":
-        rows = _without_pauses(rows, has_lists=bool(spec.group))
-    elif spec.position:
-        # Rows are often stamped as they are drawn, from the top, so their times would tell their positions.
-        shown_at = 'min(time) OVER (PARTITION BY day, "group") AS time'
-        rows = f"SELECT * REPLACE ({shown_at}), time AS {LOGGED_AT} FROM ({rows})"
+    rows = blurred(spec, hashed(numbered, columns, sample_from=chosen))
     fields = "*" if spec.group else '*, "user" AS "group"'
     return f"SELECT {fields} FROM ({rows}) ORDER BY time, {TIE_BREAK}"
+
+
+def time_order(time: Array, user: Array, item: Array) -> Array:
+    """The order of `ordered`, for a few rows that cannot wait for a query."""
+    pair = (user % PRIME * 1103515245 + item % PRIME * 1664525 + 12345) % PRIME
+    mixed = (np.arange(len(time)) % PRIME * 1103515245 + 12345) % PRIME
+    return np.lexsort((mixed * mixed % PRIME, item, user, pair, time))
+
+
+def blurred(spec: Spec, rows: str) -> str:
+    """The query `rows`, with the times that blocks get."""
+    if spec.time_is == "acted":
+        return _without_pauses(rows, has_lists=bool(spec.group))
+    if spec.position:
+        # Rows are often stamped as they are drawn, from the top, so their times would tell their positions.
+        shown_at = 'min(time) OVER (PARTITION BY day, "group") AS time'
+        return f"SELECT * REPLACE ({shown_at}), time AS {LOGGED_AT} FROM ({rows})"
+    return rows
 
 
 def _without_pauses(rows: str, has_lists: bool) -> str:
@@ -73,7 +87,7 @@ def _without_pauses(rows: str, has_lists: bool) -> str:
     pause = f"_step - lag(_step) OVER ({same_day} ORDER BY _step)"
     begins = f"CASE WHEN coalesce({pause} > {SESSION_BREAK_MS}, true) THEN _step END"
     steps_before = f"dense_rank() OVER ({same_session} ORDER BY {in_order}) - 1"
-    blurred = f"_session // {MINUTE_MS} * {MINUTE_MS} + {steps_before}"
+    stepped = f"_session // {MINUTE_MS} * {MINUTE_MS} + {steps_before}"
 
     # A side table is joined as it stood at the user's last action, which is before this row was shown.
     last_step = (
@@ -86,4 +100,4 @@ def _without_pauses(rows: str, has_lists: bool) -> str:
     rows = f"SELECT *, {step_began} AS _step FROM ({rows})"
     rows = f"SELECT *, {begins} AS _begins FROM ({rows})"
     rows = f"SELECT *, max(_begins) OVER ({same_day} ORDER BY _step) AS _session FROM ({rows})"
-    return f"SELECT * EXCLUDE (_step, _begins, _session) REPLACE ({blurred} AS time), {more} FROM ({rows})"
+    return f"SELECT * EXCLUDE (_step, _begins, _session) REPLACE ({stepped} AS time), {more} FROM ({rows})"

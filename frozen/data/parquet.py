@@ -53,19 +53,27 @@ def attach(table: pa.Table, side: pa.Table) -> pa.Table:
 
 
 def side_rows(table: pa.Table, side: pa.Table) -> Array:
-    """For each row, the side table's row for its key: the latest version that is not after it, or else 0."""
-    key = side.column_names[0]
-    keys, wanted = numpy(side[key]), numpy(table[key])
-    first = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    at = first
-    if VALID_FROM in side.column_names:
-        # A key's first row and a time's rank fit in one integer, which sorts as the table does.
-        times, version_rank = np.unique(numpy(side[VALID_FROM]), return_inverse=True)
-        versions = np.searchsorted(keys, keys) * len(times) + version_rank
-        moment = table[KNOWN_AT if KNOWN_AT in table.column_names else "time"]
-        row_rank = np.searchsorted(times, numpy(moment), side="right") - 1
-        at = np.searchsorted(versions, first * len(times) + row_rank, side="right") - 1
-    return np.where((at >= first) & (keys[at] == wanted), at, 0)
+    index = SideIndex(side)
+    clock = KNOWN_AT if KNOWN_AT in table.column_names else "time"
+    return index.rows(numpy(table[side.column_names[0]]), numpy(table[clock]) if index.has_versions else None)
+
+
+class SideIndex:
+    def __init__(self, side: pa.Table) -> None:
+        self._keys = numpy(side.column(0))
+        self.has_versions = VALID_FROM in side.column_names
+        if self.has_versions:
+            # A key's first row and a time's rank fit in one integer, which sorts as the table does.
+            self._times, rank = np.unique(numpy(side[VALID_FROM]), return_inverse=True)
+            self._versions = np.searchsorted(self._keys, self._keys) * len(self._times) + rank
+
+    def rows(self, wanted: Array, moment: Array | None) -> Array:
+        """For each key, the side table's row: the latest version that is not after its moment, or else 0."""
+        at = first = np.minimum(np.searchsorted(self._keys, wanted), len(self._keys) - 1)
+        if self.has_versions and moment is not None:
+            rank = np.searchsorted(self._times, moment, side="right") - 1
+            at = np.searchsorted(self._versions, first * len(self._times) + rank, side="right") - 1
+        return np.where((at >= first) & (self._keys[at] == wanted), at, 0)
 
 
 # pyarrow's own conversions to and from NumPy import pandas, which costs every stage half a second.

@@ -1,18 +1,21 @@
-"""Files that are read once and never frozen: new rows to score, and scores to evaluate."""
+"""Files that are read once and never frozen: new rows to score, a whole log, and scores to evaluate."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from frozen.contracts import KEYS, Array
+from frozen.contracts import KEYS, Array, Column, Source
+from frozen.data import ranked_log
 from frozen.data.database import connect
 from frozen.data.kinds import Lengths
 from frozen.data.layout import declared
-from frozen.data.log import Log, settle_labels
+from frozen.data.log import Log, drop_duplicates, settle_labels
+from frozen.data.manifest import Manifest
 from frozen.data.order import ordered
-from frozen.data.parquet import attach
+from frozen.data.parquet import arrow, attach
 from frozen.data.reader import RawFile, any_of, open_table
 from frozen.data.sides import Side
 from frozen.data.spec import Reading, Spec
@@ -20,18 +23,62 @@ from frozen.data.values import Cell, code
 from frozen.errors import AssayError
 
 
-def read_rows(spec: Spec, path: Path, lengths: Lengths) -> tuple[pa.Table, pa.Table]:
-    """New rows to score, exactly as a window's would be, and their ids (row_id, user, item)."""
+def read_rows(
+    spec: Spec, path: Path, lengths: Lengths, snapshots: Path | None = None
+) -> tuple[pa.Table, pa.Table]:
+    """New rows to score, exactly as a window's would be, and their ids (row_id, user, item).
+
+    A side table is read as it is now or, if its file is gone, from `snapshots`.
+    """
     with connect(spec.time_zone) as db:
         Log(db, spec, [path]).load("log", lengths, outcomes=None)
         table = db.sql(ordered(spec, "log")).to_arrow_table()
         if not len(table):
             raise AssayError(f"{path} has no rows to score.")
-        for source in spec.sides():
-            table = attach(table, db.sql(Side(db, spec, source).load(lengths)).to_arrow_table())
+        for source, side in spec.sides().items():
+            if snapshots and not side.file.exists():
+                table = attach(table, pq.read_table(snapshots / f"{source}s.parquet"))
+            else:
+                table = attach(table, db.sql(Side(db, spec, source).load(lengths)).to_arrow_table())
 
     ids = table.select(["row_id", "raw_user", "raw_item"]).rename_columns(["row_id", "user", "item"])
     return table.select([*KEYS, *(column.name for column in declared(spec))]), ids
+
+
+def read_texts(spec: Spec, path: Path, headers: list[str]) -> list[tuple[str | None, ...]]:
+    """These columns of a file of rows, as it spells them."""
+    with connect() as db:
+        files = Log(db, spec, [path]).files
+        queries = [file.select(", ".join(Cell(file, header).text for header in headers)) for file in files]
+        return [row for file, query in zip(files, queries, strict=True) for row in file.execute(query)]
+
+
+def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source, pa.Table]]:
+    """Every row of the log as one history, for a fit that no window will judge; and the side tables."""
+    lengths, ranking = manifest.vector_lengths, manifest.ranking
+    outcomes = {
+        Column(name, kind, "context"): manifest.headers[name] for name, kind in manifest.outcomes.items()
+    }
+    with connect(spec.time_zone) as db:
+        Log(db, spec, spec.log).load("log", lengths, outcomes)
+        if spec.duplicates == "drop":
+            drop_duplicates(db, "log")
+        extra = ["label", *ranked_log.names(spec)]
+        table = db.sql(ordered(spec, "log", outcomes=outcomes, extra=extra)).to_arrow_table()
+        sides = {
+            source: db.sql(Side(db, spec, source).load(lengths)).to_arrow_table() for source in spec.sides()
+        }
+
+    for side in sides.values():
+        table = attach(table, side)
+    history = table.select(
+        [*KEYS, *(column.name for column in manifest.columns), "label", *manifest.outcomes]
+    )
+    if ranking and (ranking.has_position or ranking.is_weighted):
+        shown = {name: table[name].to_numpy() for name in ("label", *ranking.columns())}
+        for name, values in ranking.for_blocks("test", shown).items():
+            history = history.append_column(name, arrow(values))
+    return history, sides
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,17 @@ from frozen.data.kinds import Lengths
 from frozen.data.layout import declared
 from frozen.data.parquet import VALID_FROM
 from frozen.data.reader import RawFile, any_of, open_table
-from frozen.data.spec import Spec
+from frozen.data.spec import SideTable, Spec
 from frozen.data.values import Cell
 from frozen.errors import AssayError
 
 INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
 """How the log is read holds for its side tables too, unless they say otherwise."""
+
+
+def reading_of(spec: Spec, source: Source) -> SideTable:
+    own = spec.sides()[source]
+    return own.model_copy(update=spec.model_dump(include=INHERITED - own.model_fields_set))
 
 
 class Side:
@@ -21,7 +26,7 @@ class Side:
         self.db = db
         self.source = source
         self.table = f"{source}_side"
-        self.side = own.model_copy(update=spec.model_dump(include=INHERITED - own.model_fields_set))
+        self.side = reading_of(spec, source)
         self.key = own.key or (spec.user if source == "user" else spec.item)
         self.columns = declared(spec, source)
         self.files = open_table(db, own.file, self.side, any_of(self.key), likely_separator=spec.separator)

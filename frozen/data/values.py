@@ -7,11 +7,11 @@ from frozen.data.reader import RawFile
 from frozen.data.spec import ONE_ROW, Label
 
 MISSING = "('na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', 'none', '\\n')"
-MISSING_IDS = "('NA', 'N/A', '#N/A', '<NA>', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N')"
+MISSING_IDS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
 """Only as programs write them, since a person may be called Nan."""
 SEPARATED = r"-?\d+([.,]\d{3})*[.,]\d+"
 MILLISECONDS = {"seconds": 1e3, "milliseconds": 1, "microseconds": 1e-3, "nanoseconds": 1e-6}
-PLAUSIBLE_MS = "6e11 AND 4e12"
+PLAUSIBLE_MS = (6e11, 4e12)
 """1989 to 2096: less than a factor of 1,000, so that only one unit can fit."""
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 """Scripts that put no spaces between words."""
@@ -69,7 +69,7 @@ class Cell:
         return f"CASE {checked} ELSE {x} END"
 
     def is_missing_id(self) -> str:
-        return f"({self.text} IS NULL OR {self.text} IN {MISSING_IDS})"
+        return f"({self.text} IS NULL OR {self.text} IN ({', '.join(map(literal, MISSING_IDS))}))"
 
     def looks_numeric(self) -> str:
         """NULL when missing."""
@@ -157,7 +157,8 @@ class Cell:
         if form:
             return written
         scaled = [f"{number} * {factor}" for factor in MILLISECONDS.values()]
-        epoch = " ".join(f"WHEN {ms} BETWEEN {PLAUSIBLE_MS} THEN ({ms})::BIGINT" for ms in scaled)
+        plausible = "{:g} AND {:g}".format(*PLAUSIBLE_MS)
+        epoch = " ".join(f"WHEN {ms} BETWEEN {plausible} THEN ({ms})::BIGINT" for ms in scaled)
         could_be_hour = (
             f"{number} BETWEEN 2e9 AND 2.1e9 AND try_strptime({self.text}, '%Y%m%d%H') IS NOT NULL"
         )

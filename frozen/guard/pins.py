@@ -1,13 +1,12 @@
 """A SHA-256 manifest of the code that scores, and of the blocks that ship with it."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import TypedDict
 
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
-from frozen.files import sha256_file, sha256_json, write_json
+from frozen.files import sha256_file, sha256_json, sha256_text, write_json
 from frozen.paths import CODE
 
 MANIFEST = "frozen/pins.json"
@@ -41,7 +40,7 @@ def digest_of(pins: Pins) -> str:
 
 def is_shipped(candidate: Candidate) -> bool:
     shipped = read(CODE)["shipped"]
-    return all(hashlib.sha256(text.encode()).hexdigest() in shipped for text in candidate.blocks.values())
+    return all(sha256_text(text) in shipped for text in candidate.blocks.values())
 
 
 def pin(root: Path) -> None:

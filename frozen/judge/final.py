@@ -62,6 +62,8 @@ class Final(BaseModel):
     """The `method` and the `steps` of an estimated position curve."""
     seen_before: float = 0
     """The share of the test rows that earlier looks had scored."""
+    previous: str | None = None
+    """Under `--from`, the run whose fitted model is in `gains` as `previous`. The agent adds both."""
 
     def shown(self) -> str | float:
         """The `test` metric in `dvc exp show`."""

@@ -17,7 +17,12 @@ VECTOR_SAMPLE = 20_000
 
 def code(value: str) -> int:
     """The hash that stands for a category, a list's entry or a lower-case word of the log."""
-    digest = hashlib.md5(unicodedata.normalize("NFC", value).encode(), usedforsecurity=False).digest()
+    return hashed(unicodedata.normalize("NFC", value))
+
+
+def hashed(text: str) -> int:
+    """What `code` in frozen/data/values.py gives in SQL. An id is hashed as it is spelt."""
+    digest = hashlib.md5(text.encode(), usedforsecurity=False).digest()
     return int.from_bytes(digest[8:], "little") % (2**53 - 1) + 1
 
 

@@ -1,13 +1,11 @@
-import site
 import subprocess
-import sys
 import zipfile
 
 import pytest
 
-from frozen.paths import CODE
 from frozen.version import VERSION
 from tests.candidates import shop_log
+from tests.e2e.wheel import install
 
 pytestmark = pytest.mark.slow
 
@@ -20,28 +18,11 @@ def test_the_wheel_works_outside_the_checkout_with_no_git_identity_and_no_activa
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", CODE, env=None)
-    [wheel] = tmp_path.glob("*.whl")
+    wheel, _ = install(tmp_path)
     assert {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()} == {
         "assay",
         f"assay-{VERSION}.dist-info",
     }
-    run(sys.executable, "-m", "venv", "--without-pip", "env")
-    # The new environment borrows the dependencies, which take minutes to install, but not Assay.
-    [packages] = tmp_path.glob("env/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        "env/bin/python",
-        "install",
-        "--no-deps",
-        "-I",
-        wheel,
-        env=None,
-    )
 
     shop_log().to_csv(tmp_path / "my log.csv", index=False)
     assay, home = tmp_path / "env/bin/assay", tmp_path / "my work"

@@ -6,9 +6,11 @@ import shutil
 import pandas as pd
 import pytest
 
+from agent.record import provenance
 from agent.record.events import Experiment, Rejection
 from agent.record.ledger import Ledger
 from agent.workspace.git import git
+from benchmarks import figures, trial
 from tests.agent.research.llm.script import ABANDON, APPROVE, LESSON, OBJECT, ask, idea, repair, rewrite
 from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log
 from tests.e2e.workspaces import call, make, scripted, shown
@@ -192,3 +194,15 @@ def test_unusable_replies_stop_the_run_sealed_and_it_resumes_from_the_scan(tmp_p
     assert (scan.move, written.change, written.notes.parent) == ("scan", "expressions", scan.name)
     assert written.result.valid and '"2": ' in written.asked[0].answer
     assert "search.share: values" in (home / "runs/shop/report.html").read_text()
+
+
+def test_the_start_of_the_published_trial_run_replays_with_no_key(tmp_path):
+    published = Ledger(figures.PUBLISHED / "frames-model")
+    if published.start.machine != provenance.machine():
+        pytest.skip("another processor may order the scan's near misses otherwise, which changes the prompts")
+    replay = ["--provider", "replay", "--transcript", str(published.folder / "transcript.jsonl")]
+    ours = trial.run("frames", tmp_path / "model", [*replay, "--sealed", "--max-experiments", "3"])
+    assert ours.experiments[2].change == "new code"
+    assert [each.result.predictions for each in ours.experiments] == [
+        each.result.predictions for each in published.experiments[:3]
+    ]

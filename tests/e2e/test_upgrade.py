@@ -4,8 +4,10 @@ import re
 import shutil
 import sys
 
+import pandas as pd
 import pytest
 
+import assay
 from agent import library
 from agent.record.ledger import Ledger
 from agent.workspace.git import git
@@ -48,6 +50,12 @@ def home(tmp_path_factory):
 def test_an_old_run_predicts_the_same_bytes(home):
     call(home, "assay", "predict", "../rows.csv", "-o", "../after.csv", "--name", "shop")
     assert (home.parent / "after.csv").read_bytes() == (home.parent / "before.csv").read_bytes()
+
+
+def test_an_old_run_is_exported_with_its_own_kit(home):
+    assert "gives the submission" in call(home, "assay", "export", "shop", "-o", "../model")
+    scores = assay.load(home.parent / "model").score(pd.read_csv(home.parent / "rows.csv"))
+    assert scores == pytest.approx(pd.read_csv(home.parent / "before.csv")["score"].to_numpy())
 
 
 def test_an_old_run_verifies_under_its_own_code_even_if_todays_judge_differs(home, tmp_path):

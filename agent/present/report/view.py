@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agent.present.report.scale import Scale
 from agent.record.diff import diff
-from agent.record.events import Experiment, Intervention, Lesson, Rejection, Step, Stop
+from agent.record.events import Experiment, Intervention, Lesson, Rejection, Step
 from agent.record.ledger import Ledger
 from agent.record.stored import Comparison
 from frozen.errors import AssayError
@@ -26,7 +26,7 @@ class Run:
         self._ledger = ledger
         attempts = ledger.all(Experiment)
         self.final = ledger.finish.final if ledger.finish else None
-        self.stop = next(iter(ledger.all(Stop)), None)
+        self.stop = ledger.stop
 
         self.named = {attempt.name: attempt for attempt in attempts}
         self.of_candidate = {attempt.candidate: attempt for attempt in attempts}

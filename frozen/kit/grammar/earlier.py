@@ -1,44 +1,24 @@
 """Operators on earlier impressions with the same key. A row with the row's own time is not earlier."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
 from frozen.kit.grammar.expression import Entries, Expression, Key, Number, operator
-from frozen.kit.grammar.rowwise import entries
+from frozen.kit.grammar.rowwise import entry_codes
+from frozen.kit.grammar.runs import Runs, Sorted, find_runs
 from frozen.kit.grammar.timeline import HOUR_MS, Timeline
-
-
-@dataclass(frozen=True)
-class Runs:
-    """The rows sorted by key and time. A row's earlier ones lie from its `first` up to its `end`."""
-
-    order: Array
-    first: Array
-    end: Array
-    is_known: Array
-
-    def sum(self, values: Array) -> Array:
-        """Of each row's earlier values, rounded so that other keys' sums leave no trace in the last bits."""
-        totals = np.append(0, np.nancumsum(values[self.order], dtype=np.longdouble))
-        return np.asarray((totals[self.end] - totals[self.first]).astype(np.float32), float)
-
-    def pick(self, in_order: Array, places: Array) -> Array:
-        """The values at these places, or NaN for a row with no earlier one."""
-        return np.where(self.is_known & (self.end > self.first), in_order[places], np.nan)
 
 
 @operator("the number of earlier impressions with the same {}", uses=("time",))
 def count(rows: Timeline, key: Key) -> Array:
-    runs = _runs(rows, key)
-    return np.where(runs.is_known, runs.end - runs.first, np.nan)
+    return _if_known(rows, key, _count(_runs(rows, key)))
 
 
 @operator("the share of earlier impressions that had the same {}", uses=("time",))
 def share(rows: Timeline, key: Key) -> Array:
-    return np.asarray(count(rows, key) / np.searchsorted(np.sort(rows.time), rows.time))
+    everything = find_runs(rows, "everything", lambda each: (np.zeros(len(each), np.int64), each.time))
+    return np.asarray(count(rows, key) / _count(everything))
 
 
 @operator("the share of the user's earlier impressions that had the same {}", uses=("user", "time"))
@@ -49,71 +29,77 @@ def share_for_user(rows: Timeline, key: Key) -> Array:
 
 @operator("the number of impressions with the same {} in the last {} hours", uses=("time",))
 def recent_count(rows: Timeline, key: Key, hours: float) -> Array:
-    runs = _runs(rows, key, hours)
-    return np.where(runs.is_known, runs.end - runs.first, np.nan)
+    return _if_known(rows, key, _count(_runs(rows, key, hours)))
 
 
 @operator("how often the same {1} was shown the entries of {0} in the last {2} hours", uses=("time",))
 def recent_entries(rows: Timeline, cells: Entries, key: Key, hours: float) -> Array:
     """The mean over the row's entries."""
-    row, entry = entries(rows[cells])
-    owner = rows.codes(key)
-    code = pd.factorize(pd.factorize(entry)[0] * (owner.max() + 1) + owner[row])[0]
-    _, first, end = _sort(code, rows.time[row], hours)
-    mean = np.bincount(row, end - first, len(rows)) / np.bincount(row, minlength=len(rows))
-    return np.where(owner > 0, mean, np.nan)
+
+    def stamps(timeline: Timeline) -> tuple[Array, Array]:
+        row, code = entry_codes(timeline, cells, key)
+        return code, timeline.time[row]
+
+    row, _ = entry_codes(rows, cells, key)
+    totals = np.bincount(row, _count(find_runs(rows, (cells, key), stamps, hours)), len(rows))
+    return _if_known(rows, key, totals / np.bincount(row, minlength=len(rows)))
 
 
 @operator("the hours since the last impression with the same {}", uses=("time",))
 def since_last(rows: Timeline, key: Key) -> Array:
-    runs = _runs(rows, key)
-    return np.asarray((rows.time - runs.pick(rows.time[runs.order], runs.end - 1)) / HOUR_MS)
+    last = np.fmax.reduce([runs.latest(runs.times) for runs in _runs(rows, key)])
+    return _if_known(rows, key, (rows.time - last) / HOUR_MS)
 
 
 @operator("the hours since the first impression with the same {}", uses=("time",))
 def since_first(rows: Timeline, key: Key) -> Array:
-    runs = _runs(rows, key)
-    return np.asarray((rows.time - runs.pick(rows.time[runs.order], runs.first)) / HOUR_MS)
+    first = np.fmin.reduce([runs.earliest(runs.times) for runs in _runs(rows, key)])
+    return _if_known(rows, key, (rows.time - first) / HOUR_MS)
 
 
 @operator("the usual {} for the same {}", uses=("time",))
 def usual(rows: Timeline, number: Number, key: Key) -> Array:
-    runs = _runs(rows, key)
-    return np.where(runs.is_known, runs.sum(rows[number]) / runs.sum(~np.isnan(rows[number])), np.nan)
+    totals = sum(runs.sum(("sum", number), lambda each: each[number]) for runs in _runs(rows, key))
+    counts = sum(
+        runs.sum(("known", number), lambda each: ~np.isnan(each[number])) for runs in _runs(rows, key)
+    )
+    # Rounded, so that other keys' sums leave no trace in the last bits.
+    return _if_known(rows, key, np.asarray(totals, np.float32).astype(float) / np.asarray(counts, float))
 
 
 @operator("the previous {} for the same {}", uses=("time",))
 def previous(rows: Timeline, number: Number, key: Key) -> Array:
     """If several rows share the latest earlier time, their mean."""
-    runs = _runs(rows, key)
-    moments = pd.Series(rows[number][runs.order]).groupby(runs.end[runs.order], sort=False)
-    return runs.pick(moments.transform("mean").to_numpy(np.float32).astype(float), runs.end - 1)
+
+    def means(source: Timeline, order: Sorted) -> Array:
+        moments = pd.Series(source[number][order.order]).groupby(order.moments, sort=False)
+        return np.asarray(moments.transform("mean").to_numpy(np.float32), float)
+
+    found, found_at = np.full(len(rows), np.nan), np.full(len(rows), -np.inf)
+    for runs in _runs(rows, key):
+        last = runs.latest(runs.times)
+        found = np.where(last >= found_at, runs.latest(runs.in_order(("means", number), means)), found)
+        found_at = np.fmax(found_at, last)
+    return _if_known(rows, key, found)
 
 
 @operator("the highest earlier {} for the same {}", uses=("time",))
 def highest(rows: Timeline, number: Number, key: Key) -> Array:
-    runs = _runs(rows, key)
-    in_order = pd.Series(rows[number][runs.order]).fillna(-np.inf)
-    return runs.pick(in_order.groupby(runs.first[runs.order], sort=False).cummax().to_numpy(), runs.end - 1)
+    def peaks(source: Timeline, order: Sorted) -> Array:
+        in_order = pd.Series(source[number][order.order]).fillna(-np.inf)
+        return np.asarray(in_order.groupby(order.codes, sort=False).cummax())
+
+    found = [runs.latest(runs.in_order(("peaks", number), peaks)) for runs in _runs(rows, key)]
+    return _if_known(rows, key, np.fmax.reduce(found))
 
 
-def _runs(rows: Timeline, key: Expression, hours: float | None = None) -> Runs:
-    code = rows.codes(key)
-    order, first, end = rows.remember(("runs", key, hours), lambda: _sort(code, rows.time, hours))
-    return Runs(order, first, end, code > 0)
+def _runs(rows: Timeline, key: Expression, hours: float | None = None) -> list[Runs]:
+    return find_runs(rows, key, lambda each: (each.codes(key), each.time), hours)
 
 
-def _sort(code: Array, time: Array, hours: float | None) -> Array:
-    """The `order`, `first` and `end` of some runs."""
-    since_start = time - time[:1]
-    since_start -= since_start.min(initial=0)
-    # With a key and a time in one integer, a search cannot stray into another key's rows.
-    key_start = code * (int(since_start.max(initial=0)) + 1)
-    stamp = key_start + since_start
-    order = np.argsort(stamp, kind="stable")
-    earliest = key_start if hours is None else np.maximum(key_start, stamp - round(hours * HOUR_MS))
+def _count(found: list[Runs]) -> Array:
+    return np.asarray(sum(runs.end - runs.first for runs in found))
 
-    first, end, in_order = np.empty_like(order), np.empty_like(order), stamp[order]
-    first[order] = np.searchsorted(in_order, earliest[order])
-    end[order] = np.searchsorted(in_order, in_order)
-    return np.array([order, first, end], np.int32)
+
+def _if_known(rows: Timeline, key: Expression, values: Array) -> Array:
+    return np.where(rows[key] != 0, values, np.nan)

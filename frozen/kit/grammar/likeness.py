@@ -8,7 +8,7 @@ from frozen.contracts import Array
 from frozen.kit.grammar.expression import Expression, Key, Vector, operator
 from frozen.kit.grammar.labels import PRIOR_ROWS, shrunk
 from frozen.kit.grammar.rowwise import PIECE, pieces, stacked, unit
-from frozen.kit.grammar.timeline import Timeline
+from frozen.kit.grammar.timeline import Timeline, look_up
 
 USER, ITEM = Expression("column", "user"), Expression("column", "item")
 LATEST_LIKES = 20
@@ -17,10 +17,9 @@ RIDGE = 3.0
 
 @operator("how near {} is to what the same {} liked before", uses=("label",))
 def affinity(rows: Timeline, vector: Vector, key: Key) -> Array:
-    owner, cells, label = rows.codes(key), rows[vector], rows.label
-    found = np.full(len(rows), np.nan)
-    for known, asking in rows.cut_offs:
-        size = owner.max() + 1
+    def learn(past: Timeline, known: Array) -> Array:
+        owner, cells, label = past.codes(key), past[vector], past.label
+        size = owner.max() + 2
         counts = np.bincount(owner[known], minlength=size)
         usual = np.bincount(owner[known], label[known], size) / counts
 
@@ -29,45 +28,50 @@ def affinity(rows: Timeline, vector: Vector, key: Key) -> Array:
             surprise = label[part] - usual[owner[part]]
             by_owner = sparse.csr_array((surprise, (owner[part], np.arange(len(part)))), (size, len(part)))
             tastes += by_owner @ np.nan_to_num(unit(stacked(cells[part])))
-        tastes /= counts[:, None] + PRIOR_ROWS
+        return np.asarray(tastes / (counts[:, None] + PRIOR_ROWS))
 
+    found = np.full(len(rows), np.nan)
+    for tastes, asking in rows.lessons(("affinity", vector, key), learn):
         for part in pieces(asking):
-            found[part] = (tastes[owner[part]] * unit(stacked(cells[part]))).sum(axis=1)
+            found[part] = (look_up(tastes, rows.codes(key)[part]) * unit(stacked(rows[vector][part]))).sum(
+                axis=1
+            )
     return found
 
 
 @operator("how far {} points the way of past positives", uses=("label",))
 def direction(rows: Timeline, vector: Vector) -> Array:
     """A ridge regression of the label on the vector, from the latest known rows."""
-    cells = rows[vector]
-    found = np.full(len(rows), np.nan)
-    for known, asking in rows.cut_offs:
+
+    def learn(past: Timeline, known: Array) -> tuple[Array, Array]:
         latest = known[-2 * PIECE :]
-        vectors = np.nan_to_num(unit(stacked(cells[latest])))
+        vectors = np.nan_to_num(unit(stacked(past[vector][latest])))
         centre = vectors.mean(axis=0)
         vectors -= centre
-        weights = np.linalg.solve(
-            vectors.T @ vectors + 50 * np.eye(len(centre)), vectors.T @ rows.label[latest]
-        )
+        system = vectors.T @ vectors + 50 * np.eye(len(centre))
+        return centre, np.linalg.solve(system, vectors.T @ past.label[latest])
+
+    found = np.full(len(rows), np.nan)
+    for (centre, weights), asking in rows.lessons(("direction", vector), learn):
         for part in pieces(asking):
-            found[part] = ((unit(stacked(cells[part])) - centre) * weights).sum(axis=1)
+            found[part] = ((unit(stacked(rows[vector][part])) - centre) * weights).sum(axis=1)
     return found
 
 
 @operator("how well users with a like past liked the item, in {} dimensions", uses=("user", "item", "label"))
 def low_rank(rows: Timeline, rank: int) -> Array:
-    user, item = rows.raw("user"), rows.raw("item")
-    found = np.full(len(rows), np.nan)
-    for known, asking in rows.cut_offs:
-        (u, users), (i, items) = pd.factorize(user[known]), pd.factorize(item[known])
-        surprise = rows.label[known] - rows.label[known].mean()
+    def learn(past: Timeline, known: Array) -> tuple[pd.Index, pd.Index, Array, Array, float]:
+        (u, users), (i, items) = pd.factorize(past[USER][known]), pd.factorize(past[ITEM][known])
+        surprise = past.label[known] - past.label[known].mean()
         for code in (i, u):
             surprise -= shrunk(code, surprise)[code]
         tastes, traits = _factorise(u, i, surprise, rank)
         spread = (tastes[u] * traits[i]).sum(axis=1).std() + 1e-6
+        return pd.Index(users), pd.Index(items), tastes, traits, spread
 
-        at_user = pd.Index(users).get_indexer(user[asking])
-        at_item = pd.Index(items).get_indexer(item[asking])
+    found = np.full(len(rows), np.nan)
+    for (users, items, tastes, traits, spread), asking in rows.lessons(("low_rank", rank), learn):
+        at_user, at_item = users.get_indexer(rows[USER][asking]), items.get_indexer(rows[ITEM][asking])
         score = (tastes[at_user] * traits[at_item]).sum(axis=1) / spread
         found[asking] = np.where((at_user >= 0) & (at_item >= 0), score, 0)
     return found
@@ -76,16 +80,20 @@ def low_rank(rows: Timeline, rank: int) -> Array:
 @operator("how often its {} was liked along with those that the user liked", uses=("user", "label"))
 def liked_together(rows: Timeline, key: Key) -> Array:
     """The mean cosine, over users' latest likes, of the row's key with each other that its user liked."""
-    user, code = rows.codes(USER), rows.codes(key)
-    found = np.full(len(rows), np.nan)
-    for known, asking in rows.cut_offs:
-        chosen = known[(rows.label[known] == 1) & (code[known] > 0)][::-1]
+
+    def learn(past: Timeline, known: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
+        user, code = past.codes(USER), past.codes(key)
+        chosen = known[(past.label[known] == 1) & (code[known] > 0)][::-1]
         likes = pd.DataFrame({"user": user[chosen], "code": code[chosen]}).drop_duplicates()
         likes = likes.groupby("user").head(LATEST_LIKES)
         damping = (np.bincount(likes["code"])[likes["code"]] + PRIOR_ROWS) ** -0.5
-        matrix = sparse.csr_array((damping, (likes["user"], likes["code"])), (user.max() + 1, code.max() + 1))
-        cosines = (matrix.T @ matrix).tocsr().sorted_indices()
+        matrix = sparse.csr_array((damping, (likes["user"], likes["code"])), (user.max() + 2, code.max() + 2))
+        return matrix, (matrix.T @ matrix).tocsr().sorted_indices()
 
+    found = np.full(len(rows), np.nan)
+    for (matrix, cosines), asking in rows.lessons(("liked_together", key), learn):
+        user = np.minimum(rows.codes(USER), matrix.shape[0] - 1)
+        code = np.minimum(rows.codes(key), matrix.shape[1] - 1)
         for part in pieces(asking):
             row, other = matrix[user[part]].nonzero()
             own = code[part][row]

@@ -86,15 +86,14 @@ def kilometres(rows: Timeline, lat: Number, other_lat: Number, lon: Number, othe
 
 @operator("{} and {}", gives="key")
 def both(rows: Timeline, a: Key, b: Key) -> Array:
-    mixed = rows[a].astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + rows[b].astype(np.uint64)
-    return np.where((rows[a] != 0) & (rows[b] != 0), mixed.view(np.int64), 0)
+    return np.where((rows[a] != 0) & (rows[b] != 0), _mixed(rows[a], rows[b]), 0)
 
 
 @operator("the level of {}", gives="key")
 def band(rows: Timeline, number: Number, count: int) -> Array:
     """Which of `count` equal shares of history's values it falls in. The number may not come from labels."""
     values = rows[number]
-    edges = pd.Series(values[: len(rows.history)]).quantile(np.arange(1, count) / count).to_numpy()
+    edges = _quantiles(rows.known, number, count)
     return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
 
 
@@ -153,6 +152,16 @@ def entries(cells: Array) -> tuple[Array, Array]:
     return np.repeat(np.arange(len(cells)), lengths), np.concatenate([*cells, np.zeros(0, np.int64)])
 
 
+def entry_codes(rows: Timeline, cells: Expression, key: Expression | None = None) -> tuple[Array, Array]:
+    """Each entry's row, and a code for the entry or, given a key, for the entry with its row's key."""
+
+    def values(timeline: Timeline) -> Array:
+        row, entry = entries(timeline[cells])
+        return entry if key is None else _mixed(entry, timeline[key][row])
+
+    return entries(rows[cells])[0], rows.numbered(("entries", cells, key), values)
+
+
 def stacked(cells: Array) -> Array:
     return np.concatenate(list(cells), dtype=float).reshape(len(cells), -1)
 
@@ -166,9 +175,25 @@ def pieces(places: Array) -> list[Array]:
     return [places[start : start + PIECE] for start in range(0, len(places), PIECE)]
 
 
+def _mixed(a: Array, b: Array) -> Array:
+    return np.asarray(a.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + b.astype(np.uint64)).view(
+        np.int64
+    )
+
+
 def _on_vectors(a: Array, b: Array, function: Callable[[Array, Array], Array]) -> Array:
     return np.concatenate([function(stacked(a[at]), stacked(b[at])) for at in pieces(np.arange(len(a)))])
 
 
 def _centred(rows: Timeline, number: Expression) -> Array:
-    return np.asarray(rows[number] - pd.Series(rows[number][: len(rows.history)]).median())
+    history = rows.known
+    return np.asarray(
+        rows[number] - history.remember(("median", number), lambda: pd.Series(history[number]).median())
+    )
+
+
+def _quantiles(history: Timeline, number: Expression, count: int) -> Array:
+    shares = np.arange(1, count) / count
+    return history.remember(
+        ("edges", number, count), lambda: np.asarray(pd.Series(history[number]).quantile(shares))
+    )

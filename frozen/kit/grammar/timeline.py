@@ -1,7 +1,8 @@
-"""The rows on which expressions are computed. One piece of code serves training and scoring."""
+"""The rows on which expressions are computed. One piece of code serves training, scoring and serving."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,26 +12,28 @@ from frozen.kit.activity import shown_together
 from frozen.kit.grammar.expression import OPERATORS, Expression
 from frozen.kit.splits import stretches
 
+T = TypeVar("T")
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 REMEMBERED_BYTES = 300 << 20
 
 
 class Timeline:
-    """History, followed by any rows to score.
+    """History's own rows, or rows to score that follow a `past`.
 
     History is cut into stretches, and the rows to score are one more. A row sees labels only from
     earlier stretches, so in training it knows as little as it will when a window is scored.
+    What is learnt from a past stays with it, so that further rows to score cost only their own work.
     """
 
-    def __init__(self, history: pd.DataFrame, rows: pd.DataFrame | None = None) -> None:
-        self.history = history
-        self._tables = [history] if rows is None else [history, rows]
-        self._scoring = rows is not None
-        self._remembered: dict[Hashable, Array] = {}
-
+    def __init__(
+        self, table: pd.DataFrame, past: "Timeline | None" = None, room: float = REMEMBERED_BYTES
+    ) -> None:
+        self._table, self.past, self._room = table, past, room
+        self._remembered: dict[Hashable, Any] = {}
+        self.history: pd.DataFrame = table if past is None else past.history
         self.time = self.raw("time")
-        self.has_requests = shown_together(history) != "none"
+        self.has_requests: bool = shown_together(table) != "none" if past is None else past.has_requests
 
     def __len__(self) -> int:
         return len(self.time)
@@ -38,31 +41,58 @@ class Timeline:
     def __getitem__(self, expression: Expression) -> Array:
         return self.remember(expression, lambda: self._evaluate(expression))
 
-    def remember(self, name: Hashable, make: Callable[[], Array]) -> Array:
+    @property
+    def known(self) -> "Timeline":
+        """The timeline of history."""
+        return self if self.past is None else self.past
+
+    def remember(self, name: Hashable, make: Callable[[], T]) -> T:
         """What `make` gives. The latest few hundred megabytes are kept."""
-        values = self._remembered.pop(name) if name in self._remembered else make()
-        while self._remembered and len(self._remembered) * 8 * len(self) > REMEMBERED_BYTES:
+        value: T = self._remembered.pop(name) if name in self._remembered else make()
+        while self._remembered and len(self._remembered) * 8 * len(self) > self._room:
             del self._remembered[next(iter(self._remembered))]
-        self._remembered[name] = values
-        return values
+        self._remembered[name] = value
+        return value
 
     def raw(self, name: str) -> Array:
-        return np.concatenate([table[name].to_numpy() for table in self._tables])
+        return np.array(self._table[name].to_numpy())
+
+    def numbered(self, name: Hashable, values: Callable[["Timeline"], Array]) -> Array:
+        """The values as small integers from 1, in history's numbering. Values that it lacks come last."""
+        if self.past is None:
+            return np.asarray(self.remember(("numbered", name), lambda: pd.factorize(values(self))[0] + 1))
+
+        past, own = self.past, values(self)
+        seen = past.remember(("seen", name), lambda: pd.Index(pd.unique(values(past))))
+        code: Array = seen.get_indexer(own) + 1
+        if not code.all():
+            code[code == 0] = len(seen) + 1 + pd.factorize(own[code == 0])[0]
+        return code
 
     def codes(self, key: Expression) -> Array:
         """The key's values as small integers from 1, or 0 where it is missing."""
-        return self.remember(("codes", key), lambda: (pd.factorize(self[key])[0] + 1) * (self[key] != 0))
+
+        def numbers() -> Array:
+            return np.asarray(self.numbered(key, lambda each: each[key]) * (self[key] != 0))
+
+        return self.remember(("codes", key), numbers)
 
     @cached_property
     def label(self) -> Array:
         """Of history's rows alone."""
         return np.asarray(self.history["label"], float)
 
+    def lessons(self, name: Hashable, learn: Callable[["Timeline", Array], T]) -> Iterator[tuple[T, Array]]:
+        """What `learn` makes of history's rows with known labels, and the rows that may use it."""
+        past = self.past
+        if past is None:
+            yield from ((learn(self, known), asking) for known, asking in self._cut_offs)
+        else:
+            lesson = past.remember(("lesson", name), lambda: learn(past, np.arange(len(past))))
+            yield lesson, np.arange(len(self))
+
     @cached_property
-    def cut_offs(self) -> list[tuple[Array, Array]]:
-        """The numbers of the rows whose labels are known, and of the rows that may use them."""
-        if self._scoring:
-            return [(np.arange(len(self.history)), np.arange(len(self.history), len(self)))]
+    def _cut_offs(self) -> list[tuple[Array, Array]]:
         stretch = stretches(self.history)
         return [
             (np.flatnonzero(stretch < each), np.flatnonzero(stretch == each))
@@ -75,10 +105,35 @@ class Timeline:
         return np.where(np.isinf(values), np.nan, values) if values.dtype.kind == "f" else values
 
 
+class _Pasts:
+    """A server scores many lists against the same few histories, and sets `room` so that they are kept."""
+
+    room = 0
+
+    def __init__(self) -> None:
+        self._by_id: dict[int, Timeline] = {}
+
+    def of(self, history: pd.DataFrame) -> Timeline:
+        if not self.room:
+            return Timeline(history)
+        past = self._by_id.pop(id(history)) if id(history) in self._by_id else Timeline(history, room=np.inf)
+        self._by_id[id(history)] = past  # which holds the table, so its id cannot pass to another
+        if len(self._by_id) > self.room:
+            del self._by_id[next(iter(self._by_id))]
+        return past
+
+
+PASTS = _Pasts()
+
+
 def compute(
     expressions: Sequence[Expression], history: pd.DataFrame, rows: pd.DataFrame | None = None
 ) -> list[Array]:
     """Each expression's value for the rows to score or, with none, for history's own rows."""
-    timeline = Timeline(history, rows)
-    first = 0 if rows is None else len(history)
-    return [timeline[expression][first:] for expression in expressions]
+    timeline = Timeline(history) if rows is None else Timeline(rows, PASTS.of(history))
+    return [timeline[expression] for expression in expressions]
+
+
+def look_up(table: Array, code: Array) -> Array:
+    """From a table by code whose last entry stands for every code that history lacks."""
+    return np.asarray(table[np.minimum(code, len(table) - 1)])

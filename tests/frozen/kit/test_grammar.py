@@ -8,7 +8,7 @@ import pytest
 
 from frozen import kit
 from frozen.contracts import Column, Schema
-from frozen.kit.grammar import OPERATORS
+from frozen.kit.grammar import OPERATORS, timeline
 from frozen.kit.grammar.formula import write
 
 HOUR, DAY = 3_600_000, 86_400_000
@@ -252,3 +252,14 @@ def test_features_made_in_stretches_see_no_outcome_of_their_own_rows():
     stretch = kit.stretches(LOG)
     np.testing.assert_array_equal(found["known"], np.searchsorted(stretch, stretch))
     np.testing.assert_array_equal(found["price"], LOG.price)
+
+
+@each_operator
+def test_a_past_that_a_server_keeps_gives_what_a_fresh_one_does(expression, monkeypatch):
+    strangers = ROWS.assign(user=ROWS.user % 20 * 2, item=ROWS.item * 2, shelf=ROWS.shelf * 3)
+    tables = [ROWS[:30], strangers, ROWS[30:60]]
+    fresh = [value(expression, HISTORY, rows) for rows in tables]
+    monkeypatch.setattr(timeline, "PASTS", type(timeline.PASTS)())
+    timeline.PASTS.room = 1
+    for rows, expected in zip(tables, fresh, strict=True):
+        np.testing.assert_array_equal(value(expression, HISTORY, rows), expected)

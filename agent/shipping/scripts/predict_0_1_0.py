@@ -1,4 +1,4 @@
-"""frozen/judge/predict.py for Assay 0.1.0, which had none. It runs on that version's frozen/."""
+"""frozen/serving/predict.py for Assay 0.1.0, which had none. It runs on that version's frozen/."""
 
 import json
 import sys

@@ -7,13 +7,16 @@ from git history and call it. The request may therefore gain keys, but never los
 import sys
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel
 
 from frozen import paths
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Column, Kind, Schema, Together
+from frozen.data.layout import declared
 from frozen.data.presets import resolve
 from frozen.data.rows import read_rows
+from frozen.data.spec import Spec
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.guard import pins
 from frozen.guard.jobs import open_job
@@ -21,12 +24,15 @@ from frozen.judge import submission
 from frozen.judge.portfolio import Blend
 from frozen.params import Runner
 from frozen.refusal import Refused
+from frozen.serving import known
 
 
 class Request(BaseModel):
     run: Path
     """The run folder."""
     dataset: str
+    spec: Spec | None = None
+    """How to read the rows. Without it, as `dataset` says today."""
     rows: Path
     out: Path
     header: list[str]
@@ -34,6 +40,7 @@ class Request(BaseModel):
     outcomes: dict[str, Kind]
     time_zone: str = "UTC"
     together: Together = "timestamp"
+    k: int = 5
     vector_lengths: dict[str, int] = {}
     log_rows: int
     runner: Runner
@@ -41,10 +48,19 @@ class Request(BaseModel):
 
 
 def predict(request: Request) -> int:
-    """Write the scores, and return the number of rows."""
+    """Write the scores, and return the number of rows. Doubts about a column are printed."""
     pins.verify()
-    schema = Schema(tuple(request.columns), request.outcomes, request.time_zone, request.together)
-    rows, ids = read_rows(resolve(request.dataset, paths.home()), request.rows, request.vector_lengths)
+    schema = Schema(tuple(request.columns), request.outcomes, request.time_zone, request.together, request.k)
+    spec, folder = request.spec or resolve(request.dataset, paths.home()), request.run / known.FOLDER
+    rows, ids = read_rows(spec, request.rows, request.vector_lengths, folder)
+
+    headers = {column.name: header for column, header in declared(spec).items()}
+    headers |= {"user": spec.user, "item": spec.item}
+    sample = rows.take(np.arange(0, len(rows), len(rows) // known.LATEST_ROWS + 1))
+    for doubt in known.Known.load(folder).doubts(
+        {name: sample[name].to_numpy() for name in headers}, headers
+    ):
+        print(doubt)
 
     scores: dict[str, Array] = {}
     for name in request.portfolio.members:

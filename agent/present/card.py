@@ -1,0 +1,133 @@
+"""The model card of an exported folder."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from agent.present import summary
+from agent.record.stored import Comparison, Final, Manifest
+from agent.record.text import one_line
+
+FILE = "MODEL_CARD.md"
+UNSANDBOXED = (
+    "Loading this folder runs its code and unpickles its models outside the sandbox, with your rights."
+)
+
+
+@dataclass(frozen=True)
+class Block:
+    file: str
+    by_model: bool
+
+    @property
+    def origin(self) -> str:
+        return "a language model wrote" if self.by_model else "is not from the library"
+
+
+@dataclass(frozen=True)
+class Serving:
+    milliseconds: float
+    list_rows: float
+    requests: int
+    alone: Comparison
+    with_recent: Comparison
+    """Each is a gain over scoring the whole window, on so many of validation's `requests`."""
+    difference: float | None
+    """The largest from the submission, if the folder should give that."""
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    manifest: Manifest
+    final: Final | None
+    validation: float
+    single: float | None
+    """The validation score of the one member that was exported in the portfolio's place."""
+    refit: bool
+    rows: int
+    members: dict[str, tuple[float, str]]
+    """Each one's weight and hypothesis."""
+    to_review: list[Block]
+    needs: list[str]
+    overrides: list[str]
+    packages: dict[str, str]
+    serving: Serving | None
+    unmeasured: str
+
+
+def write(card: Card) -> str:
+    loader = FileSystemLoader(Path(__file__).parent)
+    templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    templates.filters["text"] = _text
+    facts = {"result": result(card), "serving": serving(card), "unsandboxed": UNSANDBOXED}
+    return templates.get_template("card.md.j2").render(card=card, **facts) + "\n"
+
+
+def result(card: Card) -> list[str]:
+    """What is known of the model's worth."""
+    lines = []
+    if card.final and card.final.look:
+        lines += [
+            summary.claim(card.final, card.manifest),
+            *summary.fitted_without(card.final, card.manifest),
+        ]
+    else:
+        caveat = f" ({card.manifest.caveat})" if card.manifest.caveat else ""
+        lines.append(
+            f"This model has no test figure. On validation{caveat}, which chose it, "
+            f"it scores {card.validation:.4f}."
+        )
+    if card.single is not None:
+        lines.append(
+            "This folder holds the portfolio's best single model, which has no test figure of its own. "
+            "On validation "
+            f"it scores {card.single:.4f} against the portfolio's {card.validation:.4f}, so it gives up "
+            f"{card.validation - card.single:.4f}."
+        )
+    if card.refit:
+        lines.append(
+            f"It was fitted again on every labelled row ({card.rows:,}), the test window's among them, "
+            "so this fit "
+            "has no test figure of its own."
+        )
+    return lines
+
+
+def serving(card: Card) -> list[str]:
+    """What was measured of the folder itself."""
+    found = card.serving
+    if found is None:
+        return [
+            "The time for one list and the gap from serving one request at a time were not measured: "
+            f"{card.unmeasured}."
+        ]
+
+    alone, with_recent = (
+        f"{gap.gain:+.4f} (95% interval {gap.low:+.4f} to {gap.high:+.4f})"
+        for gap in (found.alone, found.with_recent)
+    )
+    lines = [
+        f"One list of about {found.list_rows:.0f} rows took a median of "
+        f"{found.milliseconds:.1f} ms on one core.",
+        "Scoring one request at a time, and not the whole window, "
+        f"moves the metric by {alone} without `recent` rows, "
+        f"and by {with_recent} with the user's earlier rows as `recent`. "
+        f"That is on {found.requests:,} of validation's "
+        "requests, with the members fitted before validation.",
+    ]
+    if found.difference is not None:
+        agrees = found.difference < 1e-4
+        lines.append(
+            "On the test rows, this folder gives the submission."
+            if agrees
+            else f"Warning: its test scores differ from the submission's by up to {found.difference:.2g}."
+        )
+    return lines
+
+
+def _text(value: object) -> str:
+    """Words from a user or a model, on one line and with no meaning to Markdown."""
+    return re.sub(r"([\\*\[\]<>|&!#~`]|(?<!\w)_|_(?!\w))", r"\\\1", one_line(str(value), 2000))

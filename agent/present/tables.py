@@ -1,0 +1,48 @@
+"""A run as plain tables for `assay.results`, printed by `python -m agent.present.tables HOME [RUN]`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from agent.record.ledger import Ledger, open_run
+from frozen.errors import ERROR_PREFIX, AssayError
+
+
+def tables(ledger: Ledger) -> dict[str, Any]:
+    members, added = ledger.portfolio.members if ledger.portfolio else {}, ledger.added
+    experiments = []
+    for each in ledger.experiments:
+        gain = each.result.against.get("control")
+        experiments.append(
+            {
+                "number": each.number,
+                "name": each.name,
+                "hypothesis": each.notes.hypothesis,
+                "parent": each.notes.parent,
+                "change": each.change,
+                "verdict": each.result.verdict,
+                "primary": each.result.valid.get("primary"),
+                **{key: getattr(gain, key, None) for key in ("gain", "low", "high", "p_gain")},
+                "added": added.get(each.name),
+                "weight": members[each.candidate].weight if each.candidate in members else 0,
+                "candidate": each.candidate,
+                "seconds": each.seconds,
+                "tokens": each.tokens,
+            }
+        )
+
+    final = json.loads((ledger.folder / "final.json").read_bytes()) if ledger.finish else None
+    return {
+        "name": ledger.start.name,
+        "folder": str(ledger.folder),
+        "final": final,
+        "experiments": experiments,
+    }
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(tables(open_run(Path(sys.argv[1]), next(iter(sys.argv[2:]), None)))))
+    except (AssayError, OSError) as error:
+        sys.exit(f"{ERROR_PREFIX}{error}")

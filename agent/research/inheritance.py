@@ -1,0 +1,79 @@
+"""What a run on newer data takes from an earlier one: its portfolio, its findings and its lessons."""
+
+from contextlib import suppress
+
+from agent.record.events import Heirloom, Hint, Inheritance, Lesson
+from agent.record.ledger import Ledger
+from agent.research.researcher import edit
+from frozen.candidate import Candidate
+from frozen.contracts import Schema
+from frozen.errors import AssayError
+from frozen.refusal import Verdict
+
+MAX_FINDINGS = 10
+MAX_LESSONS = 12
+
+
+def inherit(earlier: Ledger, ours: Ledger, schema: Schema) -> Inheritance:
+    """Its candidates are put on our shelf."""
+    if not earlier.portfolio:
+        raise AssayError(f"the run {earlier.start.name} has no portfolio to start from")
+    by_candidate = {each.candidate: each for each in earlier.experiments}
+
+    found = []
+    for name in earlier.portfolio.members:
+        experiment = by_candidate.get(name)
+        hypothesis = experiment.notes.hypothesis if experiment else "A library model"
+        found.append((earlier.candidate(name), hypothesis, experiment.move if experiment else ""))
+    with_findings = _with_findings(earlier, [candidate for candidate, _, _ in found], schema)
+    found += [(each, "The earlier run's findings still hold", "") for each in with_findings]
+
+    for candidate, _, _ in found:
+        candidate.save(ours.shelf)
+    lost = [each for each in earlier.experiments if each.result.verdict == Verdict.WORSE]
+    return Inheritance(
+        run=earlier.start.name,
+        candidates=[
+            Heirloom(candidate=each.hash, hypothesis=words, move=move) for each, words, move in found
+        ],
+        failed_moves=[
+            each.move for each in lost if each.move and each.candidate not in earlier.portfolio.members
+        ],
+        model_written=sorted(earlier.model_written),
+    )
+
+
+def lessons(earlier: Ledger) -> list[Hint]:
+    """For a language model. The data is the same product's, so the gains are kept."""
+    drawn = {lesson.experiment: lesson.text for lesson in earlier.all(Lesson)}
+    return [
+        Hint(
+            same_data=True,
+            hypothesis=each.notes.hypothesis,
+            verdict=each.result.verdict,
+            gain=each.result.against["control"].gain,
+            lesson=drawn.get(each.name, ""),
+        )
+        for each in earlier.experiments
+        if each.result.valid
+    ][-MAX_LESSONS:]
+
+
+def _with_findings(earlier: Ledger, members: list[Candidate], schema: Schema) -> list[Candidate]:
+    """The heaviest member that takes formulas, given the findings outright, in case a new scan misses one."""
+    from frozen.kit.grammar import Expression, formula  # the kit is slow to import
+
+    formulas = []
+    for finding in earlier.finish.final.findings[:MAX_FINDINGS] if earlier.finish else []:
+        with suppress(ValueError):  # a column may have left the spec
+            written = formula.write(Expression.from_json(finding.expression))
+            formula.parse(written, schema)
+            formulas += [written] * (finding.gain > 0)
+
+    able = [each for each in members if 'ctx.param("expressions"' in each.blocks["build_features"]]
+    if not (formulas and able):
+        return []
+    before = able[0].params.get("expressions")
+    together = [*map(str, before if isinstance(before, list) else []), *formulas]
+    changed = edit(able[0], {}, {"expressions": [*dict.fromkeys(together[-2 * MAX_FINDINGS :])]})
+    return [changed] if changed not in members else []

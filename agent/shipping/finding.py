@@ -1,0 +1,112 @@
+"""The model that a name means: a run's, or one that was made by hand with `dvc exp run`."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from agent.record.ledger import FILE, open_run
+from agent.record.stored import Final, Manifest, Portfolio
+from agent.shipping.fitting import fit_into
+from agent.shipping.trained import Trained, trusting
+from agent.workspace.git import git, git_bytes, head
+from frozen import paths
+from frozen.data import kept
+from frozen.data.dataset import Dataset
+from frozen.data.fingerprint import fingerprint
+from frozen.data.freeze import freeze
+from frozen.data.presets import resolve
+from frozen.errors import AssayError
+from frozen.files import sha256_json, write_json
+from frozen.guard import pins
+from frozen.params import Params, Runner, load_params
+from frozen.training import shelf
+
+WORKSPACE = "workspace"
+"""DVC's name for the results that lie in the working tree."""
+FITS = Path(".assay/fits")
+
+
+def find(home: Path, name: str | None, own: Runner) -> Trained:
+    """A run comes first. With no name it is the latest or, if there is none, the last `dvc exp run`."""
+    try:
+        ledger = open_run(home, name)
+    except AssayError:
+        is_damaged = (
+            any(home.glob(f"runs/*/{FILE}")) if name is None else (home / "runs" / name / FILE).exists()
+        )
+        read = None if is_damaged else _files_of(home, name or WORKSPACE)
+        if read is None:
+            raise
+        return _hand_made(home, name or WORKSPACE, read, own)
+    return Trained.of_run(home, ledger, own)
+
+
+def _files_of(home: Path, name: str) -> Callable[[Path], bytes] | None:
+    """A reader of the files of the DVC experiment with this name."""
+    if name == WORKSPACE:
+        return (lambda file: (home / file).read_bytes()) if (home / paths.PORTFOLIO).exists() else None
+    refs = git(home, "for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/exps").split()
+    ref = next((ref for ref in refs if ref.rpartition("/")[2] == name), None)
+    return (lambda file: git_bytes(home, "cat-file", "blob", f"{ref}:{file.as_posix()}")) if ref else None
+
+
+def _hand_made(home: Path, name: str, read: Callable[[Path], bytes], own: Runner) -> Trained:
+    """Its portfolio is fitted as a submission's would be, once for each state of the log."""
+    chosen = json.loads(read(paths.PORTFOLIO))
+    if chosen is None:
+        raise AssayError(
+            f"the experiment {name} has no portfolio: its candidate was refused, or clearly worse"
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "params.yaml").write_bytes(read(Path("params.yaml")))
+        params = load_params(Path(scratch, "params.yaml"))
+
+    final = _submitted(home, chosen) if name == WORKSPACE else None
+    portfolio = final.portfolio if final else Portfolio.model_validate(chosen)
+    params = params.changed(runner=trusting(params.runner, own))
+    folder = _fitted(home, params, list(portfolio.members))
+    return Trained(
+        name=name,
+        home=home,
+        folder=folder,
+        dataset=params.dataset,
+        manifest=Manifest.model_validate_json((folder / "manifest.json").read_bytes()),
+        portfolio=portfolio,
+        runner=params.runner,
+        pins=pins.digest(),
+        commit=head(home),
+        final=final if final and _is_of_this_log(home, params) else None,
+    )
+
+
+def _submitted(home: Path, chosen: dict[str, object]) -> Final | None:
+    file = home / paths.FINAL / "final.json"
+    written = json.loads(file.read_bytes()) if file.exists() else None
+    return Final.model_validate(written) if written and written["portfolio"] == chosen else None
+
+
+def _is_of_this_log(home: Path, params: Params) -> bool:
+    return bool(json.loads((home / paths.SOURCE).read_bytes()) == fingerprint(resolve(params.dataset, home)))
+
+
+def _fitted(home: Path, params: Params, members: list[str]) -> Path:
+    spec = resolve(params.dataset, home)
+    key = sha256_json([fingerprint(spec), members, params.runner.written(), pins.verify()])
+    folder = (home / FITS / key[:16]).resolve()
+    if (folder / "manifest.json").exists():
+        return folder
+
+    shutil.rmtree(folder, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="assay-fit-") as scratch:
+        manifest = freeze(spec, Path(scratch))
+        data = Dataset(Path(scratch))
+        fit_into(
+            folder, map(shelf.find, members), data.history("test"), data.sides(), data.schema, params.runner
+        )
+
+    starts = {name: str(window.start) for name, window in manifest.windows.items()}
+    kept.keep(spec, starts, str(manifest.windows["test"].end), folder)
+    write_json(folder / "manifest.json", Manifest.model_validate_json(manifest.model_dump_json()))
+    return folder

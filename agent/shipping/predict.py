@@ -1,0 +1,117 @@
+"""Score new rows with a fitted portfolio, in the sandbox and under the code that fitted it."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from agent.shipping.trained import Trained
+from agent.workspace.history import pinned_code
+from frozen.contracts import Array
+from frozen.data import kept
+from frozen.data.dataset import Dataset
+from frozen.data.spec import Spec
+from frozen.errors import ERROR_PREFIX, AssayError
+
+SCRIPT = "frozen/serving/predict.py"
+SCRIPT_FOR_0_1_0 = Path(__file__).parent / "scripts/predict_0_1_0.py"
+
+
+class Scored(NamedTuple):
+    rows: int
+    doubts: list[str]
+
+
+def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Scored:
+    """Write the scores of `rows` to `out`, and after them the columns in `keep`."""
+    if out.resolve() == rows.resolve():
+        raise AssayError("the output would overwrite the rows: choose another file")
+    keep = [name for name in dict.fromkeys(keep) if name not in _header(model)]
+    texts = []
+    if keep:
+        from frozen.data.rows import read_texts  # DuckDB is slow to import
+
+        texts = read_texts(model.spec, rows, keep)
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    scored = _score(model, rows, out, kept.load(model.folder), model.dataset)
+    if keep:
+        _append(out, [tuple(keep), *texts])
+    return scored
+
+
+def on_test_window(model: Trained, spec: Spec, dataset: str, data: Dataset) -> Array:
+    """Its scores for the test rows of other data, which `spec` reads by the model's own rules."""
+    import pandas as pd
+
+    from frozen.data.export import write_rows
+    from frozen.data.sides import reading_of
+
+    with tempfile.TemporaryDirectory(prefix="assay-rows-") as folder:
+        rows, out = Path(folder, "rows.csv"), Path(folder, "scores.csv")
+        write_rows(spec, "test", rows)
+        as_written = {"header": None, "separator": ",", "quote": '"', "encoding": "utf-8"}
+        sides = {f"{source}s": reading_of(spec, source) for source in spec.sides()}
+        _score(model, rows, out, spec.model_copy(update=as_written | sides), dataset)
+        row_id = pd.read_csv(rows, usecols=[0]).iloc[:, 0].to_numpy()
+        scores = pd.read_csv(out, float_precision="round_trip").iloc[:, -1].to_numpy()
+
+    wanted = data.ids("test")["row_id"].to_numpy()
+    if len(scores) != len(wanted):
+        raise AssayError(
+            f"the reading rules of {model.name} give other rows than those of {data.manifest.name}"
+        )
+    return np.asarray(scores[np.argsort(row_id)][wanted])
+
+
+def _score(model: Trained, rows: Path, out: Path, spec: Spec | None, dataset: str) -> Scored:
+    request = _request(model) | {"rows": str(rows), "out": str(out), "dataset": dataset}
+    request["spec"] = kept.written(spec, str) if spec else None
+    with pinned_code(model.home, model.pins, model.commit) as code:
+        script = code / SCRIPT if (code / SCRIPT).exists() else SCRIPT_FOR_0_1_0
+        environment = os.environ | {"PYTHONPATH": str(code), "ASSAY_HOME": str(model.home)}
+        # -P keeps the script's own folder off the path, so that `frozen` is found in `code` alone.
+        command = [sys.executable, "-P", str(script)]
+        done = subprocess.run(
+            command, input=json.dumps(request), capture_output=True, text=True, env=environment
+        )
+
+    if done.returncode:
+        _, _, message = done.stderr.partition(ERROR_PREFIX)
+        raise AssayError(
+            message.strip() or f"scoring ended with status {done.returncode}: {done.stderr[-500:]}"
+        )
+    *doubts, count = done.stdout.splitlines()
+    return Scored(int(count), doubts)
+
+
+def _request(model: Trained) -> dict[str, object]:
+    """What `Request` in the script takes, in any version."""
+    manifest = model.manifest
+    return {
+        "run": str(model.folder),
+        "header": _header(model),
+        "columns": [column.model_dump(exclude_unset=True) for column in manifest.columns],
+        **manifest.model_dump(include={"outcomes", "time_zone", "together", "k", "vector_lengths"}),
+        "log_rows": manifest.rows,
+        "runner": model.runner.written(),
+        "portfolio": model.portfolio.model_dump(),
+    }
+
+
+def _header(model: Trained) -> list[str]:
+    return ["row_id", model.manifest.user_column, model.manifest.item_column, "score"]
+
+
+def _append(path: Path, columns: list[tuple[str | None, ...]]) -> None:
+    with path.open(newline="", encoding="utf-8") as file:
+        lines = list(csv.reader(file))
+    with path.open("w", newline="", encoding="utf-8") as file:
+        wider = ([*line, *more] for line, more in zip(lines, columns, strict=True))
+        csv.writer(file, lineterminator="\n").writerows(wider)

@@ -1,0 +1,137 @@
+"""`assay retest`: a finished model on the days after its test window."""
+
+import tempfile
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from agent.present.retest import Period, Retest
+from agent.shipping.predict import on_test_window
+from agent.shipping.trained import Trained
+from frozen.baselines import baselines
+from frozen.baselines.trees import plain_trees
+from frozen.contracts import Array
+from frozen.data import kept
+from frozen.data.cuts import DAY, EPOCH, Back, day_of, tick
+from frozen.data.database import connect
+from frozen.data.dataset import Dataset
+from frozen.data.freeze import freeze
+from frozen.data.log import Log
+from frozen.data.presets import resolve
+from frozen.data.spec import Spec, Split
+from frozen.errors import AssayError
+from frozen.judge import business, final
+from frozen.judge.contenders import Contenders
+from frozen.judge.ensemble import fuse
+from frozen.judge.portfolio import Blend
+from frozen.kit.splits import stretches
+from frozen.params import BASELINE, POPULARITY
+from frozen.refusal import Refused
+from frozen.scoring.prediction import Prediction, Predictions
+from frozen.serving import known
+from frozen.training.executor import Order, run_all
+from frozen.training.score_files import save_predictions
+
+PERIODS = 4
+
+
+def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest:
+    """The model's old test window serves as validation, and every later row as the test window."""
+    spec = _spec(model, resolve(dataset, model.home))
+    with tempfile.TemporaryDirectory(prefix="assay-retest-") as folder:
+        begin("Reading the newer log")
+        freeze(spec, Path(folder))
+        data = Dataset(Path(folder))
+
+        begin("Scoring the new days")
+        ours = {"test": Prediction(on_test_window(model, spec, dataset, data)[None])}
+        begin("Fitting the rivals and a fresh copy")
+        save_predictions(data.path / BASELINE, baselines.official_fm(data, "valid"))
+        save_predictions(data.path / POPULARITY, baselines.popularity(data, "test"))
+        contenders = Contenders(data, model.runner, data.path)
+        models = {"final": ours, **final.rivals(contenders, ["test"]), "trees": plain_trees(data, "test")}
+        models["refit"] = _refitted(model, data)
+
+        window = data.manifest.windows["test"]
+        return Retest.model_validate(
+            {
+                "run": model.name,
+                "start": str(window.start),
+                "end": str(window.end),
+                "rows": window.rows,
+                "caveat": data.manifest.caveat,
+                "metrics": data.lists("test").evaluate(ours["test"].scores).summary(data.manifest.k),
+                "gains": final.gains(data, "test", models, {}),
+                "gains_on_test": model.final.gains if model.final else {},
+                "lift": business.lifts(contenders, ours),
+                "guardrails": business.guardrails(contenders, ours),
+                "periods": _periods(data, models),
+                "drifted": _drifted(model, data),
+                "notices": data.manifest.notices,
+            },
+            from_attributes=True,
+        )
+
+
+def _spec(model: Trained, newer: Spec) -> Spec:
+    old, tested = model.spec, model.manifest.windows["test"]
+    split = Split.model_validate({"valid": tested.start, "test": tested.end})
+    spec = kept.over_files_of(old, newer, split).model_copy(update={"refit": True})
+
+    with connect(spec.time_zone) as db:
+        log = Log(db, spec, spec.log)
+        (first_day, _), (last_day, last_ms) = log.first(), log.last()
+    assert not isinstance(split.valid, Back) and not isinstance(split.test, Back)
+    is_after = last_ms >= tick(split.test) if isinstance(split.test, datetime) else last_day >= split.test
+    if not is_after:
+        raise AssayError(
+            f"{newer.name} has no rows after the test window of {model.name}, which ended at {tested.end}"
+        )
+    if first_day < day_of(split.valid):
+        return spec
+
+    # The rivals need a history, so a log of only the new days is put after the run's own.
+    if first_day < day_of(split.test) or not all(path.exists() for path in old.log):
+        raise AssayError(
+            f"{newer.name} begins on {first_day}. Give a log that also has the days before {tested.start}"
+        )
+    return spec.model_copy(update={"log": [*old.log, *spec.log]})
+
+
+def _refitted(model: Trained, data: Dataset) -> Predictions:
+    """The same portfolio, fitted on everything before the new days."""
+    blend = Blend.model_validate(model.portfolio.model_dump())
+    try:
+        fits = run_all([Order(model.candidate(name), "test") for name in blend.members], data, model.runner)
+    except Refused as refused:
+        raise AssayError(f"the portfolio cannot be fitted again: {refused.refusal.reason}") from None
+    return fuse(data, blend, {name: fit.predictions for name, fit in zip(blend.members, fits, strict=True)})
+
+
+def _periods(data: Dataset, models: dict[str, Predictions]) -> list[Period]:
+    rows = data.rows("test", ["day", "time"]).to_pandas()
+    days = rows["day"].to_numpy()
+    stretch: Array = stretches(rows, min(PERIODS, len(np.unique(days))))
+
+    periods = []
+    for keep in (stretch == each for each in np.unique(stretch)):
+        if data.lists("test", keep).mixed:
+            first, last = (str(EPOCH + int(day) * DAY) for day in (days[keep].min(), days[keep].max()))
+            fields = {"first": first, "last": last, "rows": int(keep.sum())}
+            gains = final.gains(data, "test", models, {"test": keep})
+            periods.append(Period.model_validate(fields | {"gains": gains}, from_attributes=True))
+    return periods
+
+
+def _drifted(model: Trained, data: Dataset) -> list[str]:
+    folder = model.folder / known.FOLDER
+    if not folder.exists():  # Assay 0.1.0 kept no profile, so the same history stands in
+        folder = data.path / known.FOLDER
+        known.save(data.history("valid"), data.sides(), data.schema, folder)
+
+    rows = data.rows("test")
+    sample = rows.take(np.arange(0, len(rows), len(rows) // known.LATEST_ROWS + 1)).to_pandas()
+    headers = data.manifest.headers | {"user": data.manifest.user_column, "item": data.manifest.item_column}
+    return [headers[name] for name in known.Known.load(folder).drifted(sample)]

@@ -1,0 +1,73 @@
+"""A fitted portfolio and what is known of it, whether a run made it or a person did."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.record.ledger import Ledger
+from agent.record.stored import Final, Manifest, Portfolio
+from frozen.candidate import Candidate
+from frozen.data import kept
+from frozen.data.presets import resolve
+from frozen.data.spec import Spec
+from frozen.errors import AssayError
+from frozen.params import Runner
+
+
+@dataclass(frozen=True)
+class Trained:
+    name: str
+    home: Path
+    folder: Path
+    """It holds models/, candidates/, serving/ and the kept spec."""
+    dataset: str
+    manifest: Manifest
+    portfolio: Portfolio
+    runner: Runner
+    pins: str
+    commit: str
+    final: Final | None = None
+    ledger: Ledger | None = None
+
+    @classmethod
+    def of_run(cls, home: Path, ledger: Ledger, own: Runner) -> "Trained":
+        start, finish = ledger.start, ledger.finish
+        if not finish:
+            cure = (
+                "sealed: `assay submit` fits its portfolio"
+                if ledger.stop
+                else "unfinished: `assay run` resumes it"
+            )
+            raise AssayError(f"the run {start.name} is {cure}")
+        for name in finish.final.portfolio.members:
+            state = ledger.folder / "models" / f"{name}.bin"
+            if not state.exists():
+                raise AssayError(
+                    f"{state} is missing: a published run has no fitted models, so run it here first"
+                )
+
+        return cls(
+            name=start.name,
+            home=home,
+            folder=ledger.folder.resolve(),
+            dataset=start.dataset,
+            manifest=start.manifest,
+            portfolio=finish.final.portfolio,
+            runner=trusting(finish.settings.runner, own),
+            pins=start.pins,
+            commit=start.commit,
+            final=finish.final,
+            ledger=ledger,
+        )
+
+    def candidate(self, name: str) -> Candidate:
+        return Candidate.load(self.folder / "candidates" / name)
+
+    @property
+    def spec(self) -> Spec:
+        """As the model was made with it. Assay 0.1.0 kept none, so its runs get today's."""
+        return kept.load(self.folder) or resolve(self.dataset, self.home)
+
+
+def trusting(recorded: Runner, own: Runner) -> Runner:
+    """The record says how it was fitted. This user says where its code runs, and whether confined."""
+    return recorded.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)

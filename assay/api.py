@@ -1,0 +1,117 @@
+"""Assay from Python, for a notebook or a scheduler.
+
+A workspace has its own copy of Assay's code, so `run` starts the command itself in another process.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import runpy
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from assay.trees import installed_tree
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    from numpy.typing import NDArray
+
+StrPath = str | os.PathLike[str]
+PREFIX = "assay: "
+
+
+class AssayError(Exception):
+    """What the command would have printed. `exit_code` is the command's, and 75 means that it can resume."""
+
+    def __init__(self, message: str, exit_code: int = 2) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+class Model(Protocol):
+    def score(self, frame: pd.DataFrame, recent: pd.DataFrame | None = None) -> NDArray[np.float64]:
+        """One score for each row of a frame that is laid out like the log, in the frame's order.
+
+        `recent` holds earlier impressions, laid out alike. A missing column is a ValueError, and one whose
+        values are mostly unseen gets a UserWarning. It is safe to call from several threads.
+        """
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    folder: Path
+    final: dict[str, Any] | None
+    """As final.json. None until the run has been submitted."""
+    experiments: pd.DataFrame
+    findings: pd.DataFrame
+
+
+def run(dataset: StrPath, *, workspace: StrPath = ".", **flags: object) -> Results:
+    """`assay run`, with its flags as keywords: `max_experiments=5`, `sealed=True`, `from_="latest"`.
+
+    `dataset` is a preset, or a spec's path from the current folder or the workspace. A `workspace` that is
+    missing or empty is made first.
+    """
+    home = Path(workspace).resolve()
+    if not (home.exists() and any(home.iterdir())):
+        _python(Path.cwd(), "-m", "assay", "init", str(home))
+
+    words = [f"--dataset={Path(dataset).resolve() if Path(dataset).exists() else dataset}"]
+    for name, value in flags.items():
+        flag = f"--{name.strip('_').replace('_', '-')}"
+        if name == "transcript" and value:
+            value = Path(str(value)).resolve()
+        if value is not None and value is not False:
+            words.append(flag if value is True else f"{flag}={value}")
+    _python(home, "-m", "assay", "run", *words, echo=True)
+
+    # The command rewrites its run's report, even if that run had finished before.
+    report = max(home.glob("runs/*/report.html"), key=lambda file: file.stat().st_mtime_ns)
+    return results(report.parent.name, workspace=home)
+
+
+def results(name: str | None = None, *, workspace: StrPath = ".") -> Results:
+    """A run's result, its experiments and its findings. With no name, the latest run's."""
+    import pandas as pd
+
+    words = [str(Path(workspace).resolve()), *([name] if name else [])]
+    found = json.loads(_python(installed_tree(), "-m", "agent.present.tables", *words))
+    findings = (found["final"] or {}).get("findings", [])
+    return Results(
+        name=found["name"],
+        folder=Path(found["folder"]),
+        final=found["final"],
+        experiments=pd.DataFrame(found["experiments"]),
+        findings=pd.DataFrame(findings, columns=["text", "columns", "gain", "expression"]),
+    )
+
+
+def load(folder: StrPath) -> Model:
+    """The model that `assay export` wrote. This runs the folder's code outside the sandbox."""
+    loader = Path(folder, "code/assay_model.py")
+    if not loader.is_file():
+        raise AssayError(f"{folder} is not an exported model: `assay export -o DIR` writes one")
+    model: Model = runpy.run_path(str(loader))["load"](folder)
+    return model
+
+
+def _python(folder: Path, *arguments: str, echo: bool = False) -> str:
+    """What it printed. With `echo` that is shown as it comes, which a notebook needs."""
+    command, lines = [sys.executable, "-u", *arguments], []
+    errors = subprocess.STDOUT if echo else subprocess.PIPE
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
+        for line in process.stdout or ():
+            lines.append(line)
+            if echo:
+                print(line, end="")
+        complaint = process.stderr.read() if process.stderr else "".join(lines[-20:])
+
+    if process.returncode:
+        raise AssayError(f"\n{complaint}".rpartition(f"\n{PREFIX}")[2].strip(), process.returncode)
+    return "".join(lines)

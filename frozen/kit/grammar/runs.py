@@ -1,0 +1,95 @@
+"""Finding each row's earlier rows with the same key, in history and among the rows to score."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from frozen.contracts import Array
+from frozen.kit.grammar.timeline import HOUR_MS, Timeline
+
+Stamps = Callable[[Timeline], tuple[Array, Array]]
+"""The codes and the times of a timeline's rows, or of their entries."""
+
+
+class Sorted:
+    """Rows by code and time. With both in one integer, a search cannot stray into another code's rows."""
+
+    def __init__(self, code: Array, time: Array) -> None:
+        self._origin = time.min() if len(time) else 0
+        self._span = int(time.max(initial=self._origin) - self._origin) + 1
+        stamps = self._stamps(code, time)
+        self.order = np.argsort(stamps, kind="stable")
+        self._in_order = stamps[self.order]
+
+    @property
+    def codes(self) -> Array:
+        return np.asarray(self._in_order // self._span)
+
+    @property
+    def moments(self) -> Array:
+        """In order, a number that rows with one code and time share."""
+        return self._in_order
+
+    def before(self, code: Array, time: Array, hours: float | None) -> tuple[Array, Array]:
+        """Where in `order` the earlier rows of each code begin and end."""
+        earliest = code * self._span if hours is None else self._stamps(code, time - round(hours * HOUR_MS))
+        return np.searchsorted(self._in_order, earliest), np.searchsorted(
+            self._in_order, self._stamps(code, time)
+        )
+
+    def _stamps(self, code: Array, time: Array) -> Array:
+        return np.asarray(code * self._span + np.minimum(np.maximum(time - self._origin, 0), self._span))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """In `source`, a row's earlier ones lie from its `first` up to its `end`, in the order of `rows`."""
+
+    name: Hashable
+    source: Timeline
+    rows: Sorted
+    first: Array
+    end: Array
+
+    def in_order(self, what: Hashable, make: Callable[[Timeline, Sorted], Array]) -> Array:
+        """A column in that order, which the source remembers."""
+        return self.source.remember((self.name, what), lambda: make(self.source, self.rows))
+
+    def sum(self, what: Hashable, values: Callable[[Timeline], Array]) -> Array:
+        totals = self.in_order(
+            what,
+            lambda source, rows: np.append(0, np.nancumsum(values(source)[rows.order], dtype=np.longdouble)),
+        )
+        return np.asarray(totals[self.end] - totals[self.first])
+
+    def earliest(self, in_order: Array) -> Array:
+        """NaN for a row with no earlier one."""
+        return np.where(self.end > self.first, in_order[np.minimum(self.first, len(in_order) - 1)], np.nan)
+
+    def latest(self, in_order: Array) -> Array:
+        return np.where(self.end > self.first, in_order[self.end - 1], np.nan)
+
+    @property
+    def times(self) -> Array:
+        return self.in_order("times", lambda source, rows: source.time[rows.order])
+
+
+def find_runs(rows: Timeline, name: Hashable, stamps: Stamps, hours: float | None = None) -> list[Runs]:
+    """Those in any past, and then those among the rows themselves."""
+
+    def sorted_rows(source: Timeline) -> Sorted:
+        return source.remember(("sorted", name), lambda: Sorted(*stamps(source)))
+
+    def bounds(source: Timeline) -> tuple[Array, Array]:
+        # Searching in order is several times quicker.
+        (code, time), order = stamps(rows), sorted_rows(rows).order
+        first, end = np.empty((2, len(order)), np.int32)
+        first[order], end[order] = sorted_rows(source).before(code[order], time[order], hours)
+        return first, end
+
+    sources = [rows] if rows.past is None else [rows.past, rows]
+    found = rows.remember(("runs", name, hours), lambda: [bounds(source) for source in sources])
+    return [
+        Runs(name, source, sorted_rows(source), *each) for source, each in zip(sources, found, strict=True)
+    ]

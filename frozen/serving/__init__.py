@@ -1,0 +1,1 @@
+"""A fitted portfolio outside the pipeline: what an export holds, and the code that scores with it."""

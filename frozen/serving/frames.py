@@ -1,0 +1,190 @@
+"""A DataFrame laid out like the log, to the rows that blocks get."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from frozen.contracts import KEYS, Array, Columns
+from frozen.data.layout import declared
+from frozen.data.order import blurred, time_order
+from frozen.data.parquet import KNOWN_AT, SideIndex
+from frozen.data.sides import reading_of
+from frozen.data.spec import squash
+from frozen.data.values import MISSING_IDS, Cell
+from frozen.errors import AssayError
+from frozen.kit.codes import hashed
+from frozen.kit.grammar.timeline import DAY_MS
+from frozen.serving.bundle import Bundle
+from frozen.serving.cells import Cells
+from frozen.serving.known import Known
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: pd.DataFrame
+    """In time order, with any recent rows among them."""
+    places: Array
+    """Where each of the frame's rows is in the table."""
+    doubts: list[str]
+
+
+class FrameReader:
+    def __init__(self, bundle: Bundle, folder: Path) -> None:
+        self._spec = spec = bundle.spec
+        self._known = Known.load(folder)
+        self._cells = Cells(spec.time_zone, bundle.vector_lengths, self._known)
+        self._columns = declared(spec)
+        self._readings = {"context": spec} | {source: reading_of(spec, source) for source in spec.sides()}
+        self._headers = {column.name: header for column, header in self._columns.items()}
+        self._headers |= {"user": spec.user, "item": spec.item}
+        self._overrides = bundle.overrides()
+
+        sides = {source: pq.read_table(folder / f"{source}s.parquet") for source in spec.sides()}
+        self._indexes = {source: SideIndex(side) for source, side in sides.items()}
+        self._snapshot = {
+            each.name: sides[each.source][each.name].to_numpy()
+            for each in self._columns
+            if each.source != "context"
+        }
+
+    def read(self, frame: pd.DataFrame, recent: pd.DataFrame | None) -> Rows:
+        own = self._typed(frame, "the frame")
+        doubts = self._known.doubts(own, self._headers)
+        parts = [(frame, own)]
+        if recent is not None and len(recent):
+            earlier = self._typed(recent, "`recent`")
+            is_new = earlier["time"] > self._known.last_time  # the model already holds history
+            parts.append((recent[is_new], {name: values[is_new] for name, values in earlier.items()}))
+
+        rows = {name: np.concatenate([typed[name] for _, typed in parts]) for name in own}
+        rows |= self._blurred(rows) if self._spec.blurs_time() else {}
+        rows |= self._joined(rows)
+
+        start = 0
+        for given, _ in parts:
+            overridden = self._override(rows, given, start)
+            doubts += self._known.doubts(overridden, self._headers) if given is frame else []
+            start += len(given)
+
+        order = time_order(rows["time"], rows["user"], rows["item"])
+        names = [*KEYS, *(column.name for column in self._columns)]
+        table = pd.DataFrame({name: rows[name][order] for name in names}, copy=False)
+        return Rows(table, np.argsort(order)[: len(frame)], doubts)
+
+    def _typed(self, frame: pd.DataFrame, what: str) -> Columns:
+        """The keys and the context columns."""
+        spec = self._spec
+        given = {header: _column(frame, header) for header in spec.shown()}
+        missing = [header for header, cells in given.items() if cells is None]
+        if missing:
+            has = ", ".join(map(str, frame.columns))[:600]
+            raise AssayError(f"{what} has no column {', '.join(map(repr, missing))}. Its columns are: {has}")
+
+        time = self._cells.time(given[spec.time], "time", spec, Cell.time)
+        _refuse_empty(np.isnan(time), spec.time)
+        rows = {"time": time.astype(np.int64)}
+        rows["day"] = (
+            self._cells.days(given[spec.day], spec.day_format, spec) if spec.day else self._days(rows["time"])
+        )
+
+        at, items = self._cells.spelt(given[spec.item], "item")
+        _refuse_empty(np.array([not text for text in items])[at], spec.item)
+        rows["item"] = np.array([hashed(text) for text in items], np.int64)[at]
+        rows["user"], rows["group"] = self._owners(
+            given[spec.user], given.get(spec.group or ""), rows["time"]
+        )
+
+        context = {column: header for column, header in self._columns.items() if column.source == "context"}
+        return rows | {
+            each.name: self._cells.typed(given[header], each, spec) for each, header in context.items()
+        }
+
+    def _owners(self, users: pd.Series, groups: pd.Series | None, time: Array) -> tuple[Array, Array]:
+        """Each row's user and list, as in `Log` and `user_key`. An anonymous visit is a user of its own."""
+        user_at, user_texts = self._cells.spelt(users, "user")
+        group_at, group_texts = (0 * user_at, [""]) if groups is None else self._cells.spelt(groups, None)
+        is_anonymous = np.array([not text or text in MISSING_IDS for text in user_texts])[user_at]
+
+        visits = (user_at + 1) * (len(group_texts) + 1) + group_at + 1
+        if is_anonymous.any():
+            visits = pd.factorize(visits)[0] * len(time) + pd.factorize(time * is_anonymous)[0]
+        _, first, index = np.unique(visits, return_index=True, return_inverse=True)
+
+        hashes = []
+        for row in first:
+            user, group = user_texts[user_at[row]], group_texts[group_at[row]]
+            if groups is None:
+                owner = in_list = f"\x1f{time[row]}" if is_anonymous[row] else user
+            elif is_anonymous[row]:
+                in_list = f"0:{group}" if group and group not in MISSING_IDS else f"0:@{time[row]}"
+                owner = f"\x1f{in_list}"
+            else:
+                _refuse_empty(np.array([not group]), self._spec.group)
+                owner, in_list = user, f"{len(user.encode())}:{user}{group}"
+            hashes.append((hashed(owner), hashed(in_list)))
+        owners, lists = np.array(hashes, np.int64)[index].T
+        return owners, lists
+
+    def _days(self, time: Array) -> Array:
+        if self._spec.time_zone != "UTC":
+            local = pd.DatetimeIndex(time.astype("datetime64[ms]"), tz="UTC").tz_convert(self._spec.time_zone)
+            time = local.tz_localize(None).to_numpy().astype(np.int64)
+        return time // DAY_MS
+
+    def _blurred(self, rows: Columns) -> Columns:
+        db, numbers = self._cells.db, np.arange(len(rows["time"]))
+        db.register("keys", pa.table({name: rows[name] for name in KEYS} | {"row_id": numbers}))
+        found = db.execute(f"FROM ({blurred(self._spec, 'FROM keys')}) ORDER BY row_id").fetchnumpy()
+        return {name: np.asarray(found[name], np.int64) for name in ("time", KNOWN_AT) if name in found}
+
+    def _joined(self, rows: Columns) -> Columns:
+        moment = rows.get(KNOWN_AT, rows["time"])
+        at = {source: index.rows(rows[source], moment) for source, index in self._indexes.items()}
+        return {
+            each.name: self._snapshot[each.name][at[each.source]]
+            for each in self._columns
+            if each.source in at
+        }
+
+    def _override(self, rows: Columns, frame: pd.DataFrame, start: int) -> Columns:
+        """Put the frame's own side columns over the snapshot's, except in empty cells. Returns those."""
+        found = {}
+        for column, header in self._overrides.items():
+            cells = _column(frame, header)
+            if cells is None or cells.isna().all():
+                continue
+            filled = np.flatnonzero(cells.notna().to_numpy())
+            found[column.name] = self._cells.typed(cells.iloc[filled], column, self._readings[column.source])
+            rows[column.name][start + filled] = found[column.name]
+        return found
+
+
+def _column(frame: pd.DataFrame, header: str) -> pd.Series | None:
+    """By any spelling of its name. An exact match wins."""
+    names = tuple(frame.columns.tolist())
+    alike = _by_spelling(names).get(_squashed(header), [])
+    matches = [name for name in alike if name == header] or alike
+    if len(matches) > 1:
+        raise AssayError(f"{header!r} could mean any of the frame's columns {matches}. Keep one of them.")
+    return frame[matches[0]] if matches else None
+
+
+_squashed = lru_cache(4096)(squash)
+
+
+@lru_cache(16)
+def _by_spelling(names: tuple[object, ...]) -> dict[str, list[object]]:
+    found: dict[str, list[object]] = {}
+    for name in names:
+        found.setdefault(squash(str(name)), []).append(name)
+    return found
+
+
+def _refuse_empty(is_empty: Array, header: str | None) -> None:
+    if is_empty.any():
+        raise AssayError(f"column {header!r} has an empty cell, and every row needs one.")

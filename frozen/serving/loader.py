@@ -1,0 +1,104 @@
+"""Loads an exported folder, in which this file is `code/assay_model.py`. It needs no installed Assay.
+
+Each export has its own copy of `frozen` and of the blocks, and fitted models refer to those by name. So that
+several can live in one process, a copy is imported under a private name, and every import and pickle that
+says `frozen` or `blocks` is pointed there.
+"""
+
+import builtins
+import importlib
+import pickle
+import sys
+import types
+import uuid
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+
+def load(folder: str | Path) -> Any:
+    """The model, which has `score(frame, recent=None)`."""
+    folder = Path(folder).resolve()
+    runtime = Code(folder / "runtime")
+    fitted_by = Code(folder / "fitted") if (folder / "fitted").exists() else runtime
+    return runtime.module("frozen.serving.model").Model(folder, fitted_by)
+
+
+def _load_pyfunc(folder: str) -> Any:
+    """MLflow's way in."""
+    model = load(folder)
+    return types.SimpleNamespace(predict=lambda frame, params=None: model.score(frame))
+
+
+class Code:
+    """The package `frozen` that lies in `root`."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._name = f"_assay_frozen_{uuid.uuid4().hex}"
+        self.builtins = vars(builtins) | {"__import__": self._import}
+        sys.meta_path.insert(0, self)
+
+    def module(self, name: str) -> types.ModuleType:
+        return importlib.import_module(self.private(name))
+
+    def private(self, name: str) -> str:
+        top, dot, rest = name.partition(".")
+        return f"{self._name}{dot}{rest}" if top == "frozen" else name
+
+    def restore(self, sources: dict[str, str], state: Path) -> tuple[dict[str, types.ModuleType], Any]:
+        """A candidate's blocks as modules, and its fitted models."""
+        prefix, blocks = f"_assay_blocks_{uuid.uuid4().hex}", {}
+        for name, source in sources.items():
+            blocks[name] = module = sys.modules[f"{prefix}_{name}"] = types.ModuleType(f"{prefix}_{name}")
+            vars(module)["__builtins__"] = self.builtins
+            exec(compile(source, f"blocks/{name}.py", "exec"), vars(module))
+        with state.open("rb") as file:
+            return blocks, _Unpickler(file, self, prefix).load()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        top, *inner = name.split(".")
+        if top != self._name:
+            return None
+        place = self._root.joinpath("frozen", *inner)
+        file = place / "__init__.py" if place.is_dir() else place.with_suffix(".py")
+        loader = _Loader(name, file, self.builtins)
+        return spec_from_file_location(name, file, loader=loader) if file.exists() else None
+
+    def _import(
+        self, name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0
+    ) -> Any:
+        return builtins.__import__(name if level else self.private(name), scope, local, names, level)
+
+
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, file: Path, own_builtins: dict[str, Any]) -> None:
+        super().__init__(name, str(file))
+        self._builtins = own_builtins
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        # Compiled here, so that loading writes no bytecode into the folder.
+        vars(module)["__builtins__"] = self._builtins
+        exec(compile(Path(self.path).read_bytes(), self.path, "exec"), vars(module))
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: Any, code: Code, blocks: str) -> None:
+        super().__init__(file)
+        self._code, self._blocks = code, blocks
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith("cloudpickle") and name == "subimport":
+            return lambda wanted: importlib.import_module(self._rename(wanted))
+        if module.startswith("cloudpickle") and name == "_make_function":
+            return self._function
+        return super().find_class(self._rename(module), name)
+
+    def _function(self, code: types.CodeType, scope: dict[str, Any], *more: Any) -> types.FunctionType:
+        scope["__builtins__"] = self._code.builtins
+        return types.FunctionType(code, scope, *more)
+
+    def _rename(self, module: str) -> str:
+        is_block = module.startswith("blocks.")
+        return f"{self._blocks}_{module.removeprefix('blocks.')}" if is_block else self._code.private(module)

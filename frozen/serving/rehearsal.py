@@ -1,0 +1,50 @@
+"""Serve some rows from an exported folder, inside the sandbox: `python rehearsal.py EXPORT STAGE`.
+
+So `assay export` measures the very code that will be served, and runs none of it with the user's rights.
+STAGE holds rows.csv and plan.npy, which has each row's request (-1 for none) and user. The rows of scores.bin
+are those of the whole file, of each request alone, of each with its user's earlier rows, and the seconds.
+"""
+
+import runpy
+import sys
+import time
+import warnings
+from pathlib import Path
+
+RECENT_ROWS = 200
+
+
+def main(export: Path, stage: Path) -> None:
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+    from frozen.runner import jail
+
+    del sys.path[0]
+    jail.die_with_parent()
+    if jail.level() == jail.CONFINED:
+        jail.confine([export], stage, gpu=False)
+
+    import numpy as np
+    import pandas as pd
+
+    warnings.simplefilter("ignore")
+    model = runpy.run_path(str(export / "code/assay_model.py"))["load"](export)
+    rows = pd.read_csv(stage / "rows.csv", float_precision="round_trip", low_memory=False)
+    request, user = np.load(stage / "plan.npy")
+
+    found = np.zeros((4, len(rows)))
+    found[0] = model.score(rows)
+    for number in range(request.max() + 1):
+        shown = np.flatnonzero(request == number)
+        earlier = np.flatnonzero((user == user[shown[0]]) & (request >= 0) & (request < number))[
+            -RECENT_ROWS:
+        ]
+        frame, began = rows.iloc[shown], time.perf_counter()
+        found[1:3, shown] = model.score(frame)
+        found[3, shown] = time.perf_counter() - began
+        if len(earlier):
+            found[2, shown] = model.score(frame, rows.iloc[earlier])
+    found.tofile(stage / "scores.bin")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
