@@ -26,7 +26,7 @@ def inherit(earlier: Ledger, ours: Ledger, schema: Schema) -> Inheritance:
         hypothesis = experiment.notes.hypothesis if experiment else "A library model"
         found.append((earlier.candidate(name), hypothesis, experiment.move if experiment else ""))
     with_findings = _with_findings(earlier, [candidate for candidate, _, _ in found], schema)
-    found += [(each, "The earlier run's findings still hold", "") for each in with_findings]
+    found[1:1] = [(each, "The earlier run's findings still hold", "") for each in with_findings]
 
     for candidate, _, _ in found:
         candidate.save(ours.shelf)

@@ -60,7 +60,7 @@ def on_test_window(model: Trained, spec: Spec, dataset: str, data: Dataset) -> A
         sides = {f"{source}s": reading_of(spec, source) for source in spec.sides()}
         _score(model, rows, out, spec.model_copy(update=as_written | sides), dataset)
         row_id = pd.read_csv(rows, usecols=[0]).iloc[:, 0].to_numpy()
-        scores = pd.read_csv(out, float_precision="round_trip").iloc[:, -1].to_numpy()
+        scores = pd.read_csv(out).iloc[:, -1].to_numpy()
 
     wanted = data.ids("test")["row_id"].to_numpy()
     if len(scores) != len(wanted):

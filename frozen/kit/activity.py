@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Columns, Together
+from frozen.kit.codes import mixed
 
 SESSION_BREAK_S = 1800
 LONGEST_GAP_S = 6 * 3600
@@ -11,34 +12,60 @@ LONGEST_GAP_S = 6 * 3600
 
 def shown_together(rows: pd.DataFrame) -> Together:
     """The harness marks its tables. In any other, a clock of whole minutes counts as coarse."""
-    is_coarse = not (rows["time"].to_numpy() % 60_000).any()
-    together: Together = rows.attrs.get("together", "none" if is_coarse else "timestamp")
-    return together
+    marked: Together | None = rows.attrs.get("together")
+    return marked or ("timestamp" if (rows["time"].to_numpy() % 60_000).any() else "none")
 
 
 def sessions(rows: pd.DataFrame) -> Columns:
     """Label-free, from the user's rows so far: gap (seconds), depth, today, burst and repeats."""
-    moments = rows.groupby(["user", "time"])
-    size = moments.size()
-    seconds = pd.Series(size.index.get_level_values("time") / 1000, size.index)
+    user, item, time, day = (rows[name].to_numpy() for name in ("user", "item", "time", "day"))
+    together = shown_together(rows)
+
+    def others_in_request(*keys: Array) -> Array:
+        request = (user, rows["group"].to_numpy()) if together == "list" else (user,)
+        return np.zeros(len(rows)) if together == "none" else _Runs(time, *request, *keys).tied() - 1
+
+    by_user = _Runs(time, user)
+    seconds = time[by_user.order] / 1000
     # Capped, so that a window's first row looks like any row after a long absence.
-    gap = seconds.groupby("user").diff().fillna(np.inf).clip(upper=LONGEST_GAP_S)
-    depth = size.groupby((gap > SESSION_BREAK_S).cumsum().to_numpy()).cumsum() - size
-    at = moments.ngroup().to_numpy()
+    since_last = np.minimum(seconds - seconds[by_user.moment_start - 1], LONGEST_GAP_S)
+    gap = np.where(by_user.moment_start == by_user.key_start, LONGEST_GAP_S, since_last)
+    session_start = np.maximum.accumulate(np.where(gap > SESSION_BREAK_S, by_user.moment_start, 0))
 
-    def others_in_request(*keys: str) -> Array:
-        together = shown_together(rows)
-        if together == "none":
-            return np.zeros(len(rows))
-        request = ["user", "time", "group"] if together == "list" else ["user", "time"]
-        return np.asarray(rows.groupby([*request, *keys])["time"].transform("size") - 1)
-
-    earlier_repeats = rows.groupby(["user", "day", "item"])["time"].rank(method="min") - 1
     x = {
-        "gap": gap.to_numpy()[at],
-        "depth": depth.to_numpy()[at],
-        "today": rows.groupby(["user", "day"])["time"].rank(method="min") - 1,
+        "gap": by_user.by_row(gap),
+        "depth": by_user.by_row(by_user.moment_start - session_start),
+        "today": _Runs(time, user, day).earlier(),
         "burst": others_in_request(),
-        "repeats": earlier_repeats + others_in_request("day", "item"),
+        "repeats": _Runs(time, user, day, item).earlier() + others_in_request(day, item),
     }
     return {f"session {name}": np.asarray(values, np.float32) for name, values in x.items()}
+
+
+class _Runs:
+    """Rows by some keys and then by time. In that `order`, where each one's key and its moment begin."""
+
+    def __init__(self, time: Array, *keys: Array) -> None:
+        key = mixed(*keys)
+        by_time = np.argsort(time, kind="stable")
+        self.order = by_time[np.argsort(key[by_time], kind="stable")]
+        self.key_start = _starts(key[self.order])
+        self.moment_start = np.maximum(self.key_start, _starts(time[self.order]))
+
+    def by_row(self, in_order: Array) -> Array:
+        values = np.empty_like(in_order)
+        values[self.order] = in_order
+        return values
+
+    def earlier(self) -> Array:
+        return self.by_row(self.moment_start - self.key_start)
+
+    def tied(self) -> Array:
+        return self.by_row(np.bincount(self.moment_start)[self.moment_start])
+
+
+def _starts(values: Array) -> Array:
+    """For each place, where its run of equal values begins."""
+    starts = np.arange(len(values))
+    starts[1:] *= values[1:] != values[:-1]
+    return np.maximum.accumulate(starts)

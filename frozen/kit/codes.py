@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from frozen.contracts import Array, Columns, Schema
 LIST_WIDTH = 4
 """The least width of a list's codes."""
 MAX_LIST_WIDTH = 256
+FEW_VALUES = 2000
 VECTOR_CELLS = 32
 VECTOR_SAMPLE = 20_000
 
@@ -26,16 +28,56 @@ def hashed(text: str) -> int:
     return int.from_bytes(digest[8:], "little") % (2**53 - 1) + 1
 
 
+def mixed(*keys: Array) -> Array:
+    """One hash of several columns of integers."""
+    whole = np.zeros(1, np.uint64)
+    for key in keys:
+        whole = (whole ^ key.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        whole ^= whole >> np.uint64(32)
+    return whole
+
+
+class Places:
+    """Where values are among some distinct ones, or -1."""
+
+    def __init__(self, distinct: Array) -> None:
+        self._index = pd.Index(distinct)
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def __call__(self, values: Array) -> Array:
+        # pandas takes longer to set out than a search takes for one list.
+        if (
+            len(values) > FEW_VALUES
+            or values.dtype.kind != "i"
+            or self._index.dtype.kind != "i"
+            or not len(self)
+        ):
+            return np.asarray(self._index.get_indexer(values))
+        in_order, places = self._sorted
+        at = in_order.searchsorted(values)
+        return np.where(in_order.take(at, mode="clip") == values, places.take(at, mode="clip"), -1)
+
+    def __reduce__(self) -> tuple[type, tuple[Array]]:
+        return Places, (self._index.to_numpy(),)
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array]:
+        places = np.argsort(self._index.to_numpy())
+        return self._index.to_numpy()[places], places
+
+
 class Vocabulary:
     """Codes 1 to size - 1 for the `limit` commonest values. A missing or unseen value gets 0."""
 
     def __init__(self, values: Array, limit: int = 500_000) -> None:
         distinct, counts = np.unique(values[values != 0], return_counts=True)
-        self._known = pd.Index(distinct[np.argsort(-counts, kind="stable")[:limit]])
+        self._known = Places(distinct[np.argsort(-counts, kind="stable")[:limit]])
         self.size = len(self._known) + 1
 
     def __call__(self, values: Array) -> Array:
-        codes: Array = self._known.get_indexer(values.ravel()).astype(np.int32) + 1
+        codes: Array = self._known(values.ravel()).astype(np.int32) + 1
         return codes.reshape(values.shape)
 
 
@@ -74,7 +116,7 @@ class Fields:
         if name in self._centres:
             values = _nearest(values, self._centres[name])
         elif name in self._edges:
-            numbers = self._numbers(rows, name).to_numpy()
+            numbers = rows["time"].to_numpy() - values if self._kinds[name] == "time" else values
             values = np.where(np.isnan(numbers), -1, np.searchsorted(self._edges[name], numbers) + 1)
         return values[:, None]
 

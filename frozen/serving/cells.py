@@ -178,10 +178,10 @@ def _unit(numbers: Array, form: str | None) -> float | None:
     return fitting[0] if fitting and not could_be_hours else None
 
 
-def _hashable(cells: pd.Series) -> pd.Series:
+def _hashable(cells: pd.Series) -> pd.Series | Array:
     """Lists and arrays become JSON."""
     if cells.dtype != object:
-        return cells
+        return cells.to_numpy() if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iufb" else cells
     nested = (list, tuple, np.ndarray)
     return cells.map(
         lambda cell: json.dumps(np.asarray(cell, object).tolist()) if isinstance(cell, nested) else cell

@@ -79,8 +79,8 @@ class FrameReader:
     def _typed(self, frame: pd.DataFrame, what: str) -> Columns:
         """The keys and the context columns."""
         spec = self._spec
-        given = {header: _column(frame, header) for header in spec.shown()}
-        missing = [header for header, cells in given.items() if cells is None]
+        given = _given(frame, tuple(spec.shown()))
+        missing = [header for header in spec.shown() if header not in given]
         if missing:
             has = ", ".join(map(str, frame.columns))[:600]
             raise AssayError(f"{what} has no column {', '.join(map(repr, missing))}. Its columns are: {has}")
@@ -153,9 +153,9 @@ class FrameReader:
 
     def _override(self, rows: Columns, frame: pd.DataFrame, start: int) -> Columns:
         """Put the frame's own side columns over the snapshot's, except in empty cells. Returns those."""
-        found = {}
+        given, found = _given(frame, tuple(self._overrides.values())), {}
         for column, header in self._overrides.items():
-            cells = _column(frame, header)
+            cells = given.get(header)
             if cells is None or cells.isna().all():
                 continue
             filled = np.flatnonzero(cells.notna().to_numpy())
@@ -164,24 +164,26 @@ class FrameReader:
         return found
 
 
-def _column(frame: pd.DataFrame, header: str) -> pd.Series | None:
-    """By any spelling of its name. An exact match wins."""
-    names = tuple(frame.columns.tolist())
-    alike = _by_spelling(names).get(_squashed(header), [])
-    matches = [name for name in alike if name == header] or alike
-    if len(matches) > 1:
-        raise AssayError(f"{header!r} could mean any of the frame's columns {matches}. Keep one of them.")
-    return frame[matches[0]] if matches else None
+def _given(frame: pd.DataFrame, headers: tuple[str, ...]) -> dict[str, pd.Series]:
+    """Those of the columns that the frame has."""
+    return {header: frame[name] for header, name in _names(tuple(frame.columns.tolist()), headers).items()}
 
 
-_squashed = lru_cache(4096)(squash)
-
-
-@lru_cache(16)
-def _by_spelling(names: tuple[object, ...]) -> dict[str, list[object]]:
-    found: dict[str, list[object]] = {}
+@lru_cache(32)
+def _names(names: tuple[object, ...], headers: tuple[str, ...]) -> dict[str, object]:
+    """What a frame calls each header, by any spelling. An exact match wins."""
+    by_spelling: dict[str, list[object]] = {}
     for name in names:
-        found.setdefault(squash(str(name)), []).append(name)
+        by_spelling.setdefault(squash(str(name)), []).append(name)
+
+    found = {}
+    for header in headers:
+        alike = by_spelling.get(squash(header), [])
+        matches = [name for name in alike if name == header] or alike
+        if len(matches) > 1:
+            raise AssayError(f"{header!r} could mean any of the frame's columns {matches}. Keep one of them.")
+        if matches:
+            found[header] = matches[0]
     return found
 
 

@@ -12,6 +12,8 @@ import warnings
 from pathlib import Path
 
 RECENT_ROWS = 200
+LIMITS = (Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
+"""DuckDB will not start unless it can read the machine's limits."""
 
 
 def main(export: Path, stage: Path) -> None:
@@ -21,14 +23,14 @@ def main(export: Path, stage: Path) -> None:
     del sys.path[0]
     jail.die_with_parent()
     if jail.level() == jail.CONFINED:
-        jail.confine([export], stage, gpu=False)
+        jail.confine([export, *filter(Path.exists, LIMITS)], stage, gpu=False)
 
     import numpy as np
     import pandas as pd
 
     warnings.simplefilter("ignore")
     model = runpy.run_path(str(export / "code/assay_model.py"))["load"](export)
-    rows = pd.read_csv(stage / "rows.csv", float_precision="round_trip", low_memory=False)
+    rows = pd.read_csv(stage / "rows.csv", low_memory=False)
     request, user = np.load(stage / "plan.npy")
 
     found = np.zeros((4, len(rows)))

@@ -27,7 +27,7 @@ OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "no_proxy
 
 
 def scores_in(file):
-    return pd.read_csv(file, float_precision="round_trip")["score"].to_numpy()
+    return pd.read_csv(file)["score"].to_numpy()
 
 
 @contextmanager

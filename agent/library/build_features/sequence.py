@@ -14,16 +14,20 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     length, horizon = ctx.param("length", 6), ctx.param("horizon", 2)
     sources = ctx.param("sources", ["context", "item"])
     fields = kit.Fields(history, Schema(tuple(c for c in ctx.schema.columns if c.source in sources), {}), 50)
-    items = history[KEPT].assign(item=fields(history)["item"][:, 0])
-    tail = items.sort_values(KEPT[:3]).groupby("user").tail(length)
+    items = {name: history[name].to_numpy() for name in KEPT} | {"item": fields(history)["item"][:, 0]}
+    last_few = pd.DataFrame(items).sort_values(KEPT[:3]).groupby("user").tail(length)
+    tail = {name: last_few[name].to_numpy() for name in KEPT}
 
     def encode(rows: pd.DataFrame) -> Columns:
         return fields(rows) | {name: kit.octaves(counts) for name, counts in kit.sessions(rows).items()}
 
     def transform(rows: pd.DataFrame) -> Columns:
         x = encode(rows)
-        both = pd.concat([tail, rows[KEPT[:4]].assign(item=x["item"][:, 0], label=-1)])
-        return x | {name: values[len(tail) :] for name, values in latest(both, length, 0).items()}
+        own = {name: rows[name].to_numpy() for name in ("user", "time", "day")}
+        own |= {"item": x["item"][:, 0], "label": np.full(len(rows), -1)}
+        theirs = np.flatnonzero(np.isin(tail["user"], np.unique(own["user"])))
+        both = {name: np.concatenate([tail[name][theirs], own[name]]) for name in KEPT}
+        return x | {name: values[len(theirs) :] for name, values in latest(both, length, 0).items()}
 
     train = encode(history)
     return Features(
@@ -31,16 +35,21 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     )
 
 
-def latest(log: pd.DataFrame, length: int, horizon: int) -> Columns:
+def latest(log: Columns, length: int, horizon: int) -> Columns:
     """A window's own labels are unknown when it is scored, so training hides `horizon` days of them."""
-    user, time, item, day, label = (log[name].to_numpy() for name in KEPT)
+    user, time, item, day, label = (log[name] for name in KEPT)
     order = np.lexsort((item, time, user))
-    start = log.groupby("user")["time"].rank(method="min").to_numpy(np.int64) - 1
     first = np.searchsorted(user[order], user)
-    past, state = np.zeros((len(log), length), np.int32), np.zeros((len(log), length), np.int8)
+
+    # A row's earlier ones end where the rows with its user and time begin.
+    is_new = np.append(True, (np.diff(user[order]) != 0) | (np.diff(time[order]) != 0))
+    end = np.empty(len(user), np.int64)
+    end[order] = np.maximum.accumulate(is_new * np.arange(len(user)))
+
+    past, state = np.zeros((len(user), length), np.int32), np.zeros((len(user), length), np.int8)
     for back in range(length):
-        there = start > back
-        at = order[(first + start - 1 - back)[there]]
+        there = end - first > back
+        at = order[(end - 1 - back)[there]]
         known = (label[at] >= 0) & (day[at] <= day[there] - horizon)
         past[there, back] = item[at]
         state[there, back] = np.where(known, NEGATIVE + label[at], UNKNOWN)

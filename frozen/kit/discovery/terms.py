@@ -20,19 +20,28 @@ class Term:
         self.weights = np.zeros(size)
 
     def __call__(self, values: Array) -> Array:
-        return np.asarray(self.design(values) @ self.weights)
+        below, above, share = self._between(values)
+        return np.asarray((1.0 - share) * self.weights[below] + share * self.weights[above])
 
     def design(self, values: Array) -> sparse.csr_array:
-        """A number is shared between the knots on either side. The last column is for what is missing."""
+        below, above, share = self._between(values)
+        columns, shares = (
+            np.column_stack([below, above]).ravel(),
+            np.column_stack([1.0 - share, share]).ravel(),
+        )
+        return sparse.csr_array(
+            (shares, columns, np.arange(0, len(shares) + 1, 2)), (len(values), len(self.weights))
+        )
+
+    def _between(self, values: Array) -> tuple[Array, Array, Array]:
+        """A number is shared between the knots on either side. The last weight is for what is missing."""
         last = len(self._knots)
         if self._is_curve:
             place = np.where(np.isnan(values), last, np.interp(values, self._knots, np.arange(last)))
         else:
             place = pd.Index(self._knots).get_indexer(values) % (last + 1)
         below = place.astype(int)
-        columns = np.column_stack([below, np.minimum(below + 1, last)]).ravel()
-        shares = np.column_stack([1.0 - (place - below), place - below]).ravel()
-        return sparse.csr_array((shares, columns, np.arange(0, len(shares) + 1, 2)), (len(values), last + 1))
+        return below, np.minimum(below + 1, last), place - below
 
 
 class Table:

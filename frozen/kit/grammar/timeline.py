@@ -9,6 +9,7 @@ import pandas as pd
 
 from frozen.contracts import Array
 from frozen.kit.activity import shown_together
+from frozen.kit.codes import Places
 from frozen.kit.grammar.expression import OPERATORS, Expression
 from frozen.kit.splits import stretches
 
@@ -63,10 +64,10 @@ class Timeline:
             return np.asarray(self.remember(("numbered", name), lambda: pd.factorize(values(self))[0] + 1))
 
         past, own = self.past, values(self)
-        seen = past.remember(("seen", name), lambda: pd.Index(pd.unique(values(past))))
-        code: Array = seen.get_indexer(own) + 1
+        seen = past.remember(("seen", name), lambda: Places(pd.unique(values(past))))
+        code: Array = seen(own) + 1
         if not code.all():
-            code[code == 0] = len(seen) + 1 + pd.factorize(own[code == 0])[0]
+            code[code == 0] = len(seen) + 1 + np.unique(own[code == 0], return_inverse=True)[1]
         return code
 
     def codes(self, key: Expression) -> Array:
