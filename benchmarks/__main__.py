@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 
 from agent.present import markdown
-from benchmarks import discovery, kernels, pipeline, scanning, worlds
+from benchmarks import discovery, kernels, pipeline, scanning, serving, speed, worlds
 from benchmarks.meter import Row
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
@@ -22,8 +23,8 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "pure-freeze": lambda: pipeline.freeze("simulated-pure", "10 s"),
     "capped-freeze": pipeline.capped_freeze,
     "1k-freeze": lambda: pipeline.freeze("simulated-1k", "90 s, 4 GB"),
-    "pure-run": pipeline.pure_run,
-    "1k-run": pipeline.large_run,
+    **{work: partial(speed.beside, work) for work in speed.WORKS},
+    "serving": serving.serving,
 }
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {

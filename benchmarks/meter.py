@@ -1,12 +1,15 @@
 """Wall-clock time and peak memory."""
 
 import contextlib
+import ctypes
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 import psutil
+
+PR_SET_CHILD_SUBREAPER = 36
 
 Row = tuple[str, str, str]
 """The work, what was measured, and the target."""
@@ -23,22 +26,27 @@ class Cost:
 
 def meter(work: Callable[[], object], *, own_memory: bool = False) -> Cost:
     """The cost of the work. Memory is the peak over our child processes, with shared pages counted once."""
+    ctypes.CDLL(None).prctl(
+        PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0
+    )  # so that orphans, such as warm servers, count
     me = psutil.Process()
     peak = 0
 
+    began = time.perf_counter()
+
     def timed() -> float:
-        began = time.perf_counter()
         work()
         return time.perf_counter() - began
 
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(timed)
-        while wait([running], 0.2).not_done or not peak:
+        while wait([running], 0.2 if time.perf_counter() < began + 20 else 1).not_done or not peak:
             with contextlib.suppress(psutil.Error):
                 tree = me.children(recursive=True)
                 if own_memory:
                     tree.append(me)
-                used = sum(process.memory_full_info().pss for process in tree)
+                living = [process for process in tree if process.status() != psutil.STATUS_ZOMBIE]
+                used = sum(process.memory_full_info().pss for process in living)
                 peak = max(peak, used, 1)  # at least 1, so that the loop ends even with nothing to measure
     return Cost(running.result(), peak / 1e9)
 

@@ -3,15 +3,12 @@
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 from pathlib import Path
 
 from agent import workspace
 from agent.library import adopt
-from agent.record.ledger import Ledger
 from agent.research.dvc_lab import DvcLab
 from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
@@ -73,43 +70,6 @@ def capped_freeze() -> Iterator[Row]:
     yield "`simulated-1k`: freeze, with DuckDB held to 200 MB", str(cost), f"under the log's {size:.2f} GB"
 
 
-def pure_run() -> Iterator[Row]:
-    """The cost of a whole run at Pure's size, part by part."""
-    with _workspace("simulated-pure") as home:
-        cost = _python(home, "-c", "import assay; assay.main()", "run")
-        ledger = Ledger(home / "runs/simulated-pure")
-
-    assert len(ledger.experiments) == 10
-    assert all(experiment.result.valid for experiment in ledger.experiments)
-    assert ledger.finish
-
-    parts = {
-        "freeze and baseline": ledger.start.seconds,
-        "experiments": sum(e.seconds for e in ledger.experiments),
-        "submission": ledger.finish.seconds,
-    }
-    yield "`simulated-pure`: a whole run of ten experiments", f"{cost}: {_listed(parts)}", "1,800 s, 4 GB"
-
-
-def large_run() -> Iterator[Row]:
-    """The cost of one experiment on the large log, stage by stage."""
-    began: dict[str, float] = {}
-
-    def note(stage: str) -> None:
-        began[stage] = time.perf_counter()
-
-    with _workspace("simulated-1k") as home:
-        lab = DvcLab(home, note)
-        params = _settings("simulated-1k").changed(finalize={"submit": True})
-        cost = meter(lambda: lab.run("fm", adopt("fm"), params))
-        note("end")
-        assert len(lab.judgement().against["control"].windows) == 4
-        assert lab.final().look == 1
-
-    parts = {stage: began[following] - began[stage] for stage, following in pairwise(began)}
-    yield "`simulated-1k`: every stage, with one FM experiment", f"{cost}: {_listed(parts)}", "1,800 s, 12 GB"
-
-
 def scaling() -> Iterator[Row]:
     """For each stage, how its cost grows with ten times the rows."""
     for stage, small, large in zip(STAGES, _stage_costs(1), _stage_costs(10), strict=True):
@@ -128,10 +88,6 @@ def _stage_costs(factor: int) -> list[Cost]:
         settings = {"dataset": "log", "model": linear.params, "finalize": {"submit": True}}
         (home / "params.yaml").write_text(dump_yaml(settings))
         return [_python(home, "-m", f"stages.{stage}") for stage in STAGES]
-
-
-def _listed(parts: dict[str, float]) -> str:
-    return ", ".join(f"{name} {seconds:.0f} s" for name, seconds in parts.items())
 
 
 @contextmanager

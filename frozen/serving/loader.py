@@ -27,8 +27,17 @@ def load(folder: str | Path) -> Any:
 
 def _load_pyfunc(folder: str) -> Any:
     """MLflow's way in."""
+    from mlflow.exceptions import MlflowException
+
     model = load(folder)
-    return types.SimpleNamespace(predict=lambda frame, params=None: model.score(frame))
+
+    def predict(frame: Any, params: Any = None) -> Any:
+        try:
+            return model.score(frame)
+        except (TypeError, ValueError) as error:  # the server passes on only the message of its own kind
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+    return types.SimpleNamespace(predict=predict)
 
 
 class Code:
