@@ -25,14 +25,9 @@ stages:
     deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks, out/guard.json]
     params: [model, runner]
     outs: [out/validate]
-  backtest:
-    cmd: python -m stages.backtest
-    deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks, out/baseline, out/validate]
-    params: [model, runner, judge.control]
-    outs: [out/backtest]
   judge:
     cmd: python -m stages.judge
-    deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks, out/baseline, out/validate, out/backtest]
+    deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks, out/baseline, out/validate]
     params: [model, runner, judge, experiment.prediction]
     metrics:
       - results/metrics.json: {cache: false}

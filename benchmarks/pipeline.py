@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agent import workspace
 from agent.library import adopt
-from agent.research.dvc_lab import DvcLab
+from agent.research.dvc_lab import DvcLab, warm_servers
 from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
 from frozen.data.presets import resolve
@@ -18,7 +18,7 @@ from frozen.files import dump_yaml
 from frozen.params import Params, load_params
 from frozen.paths import CODE
 
-STAGES = ("freeze", "baseline", "guard", "validate", "backtest", "judge", "ensemble", "finalize")
+STAGES = ("freeze", "baseline", "guard", "validate", "judge", "ensemble", "finalize")
 TRIVIAL = {
     "build_features": "from frozen.contracts import Features\ndef build_features(history, ctx):\n"
     "    rate = history.groupby('item')['label'].mean()\n"
@@ -33,15 +33,15 @@ TRIVIAL = {
 
 def overhead() -> Iterator[Row]:
     """The cost of an experiment in which training takes no time."""
-    with _workspace("simulated") as home:
-        lab = DvcLab(home, lambda _: None)
+    with _workspace("simulated") as home, warm_servers() as servers:
+        lab = DvcLab(home, lambda _: None, servers=servers)
         params = _settings("simulated")
         lab.prepare("simulated")
 
         first, second, third = (Candidate(blocks=TRIVIAL, params={"sign": sign}) for sign in (-1, 1, 2))
         lab.run("first", first, params.changed(model=first.params))
 
-        # The control ranks backwards, so that no backtest is skipped. Its own were, and are made up here.
+        # As in 0.1.0's benchmark, it is the third experiment that is timed.
         params = params.changed(judge=params.judge.changed(control=first.hash))
         lab.run("second", second, params.changed(model=second.params))
 

@@ -72,12 +72,14 @@ class Search(Section):
     """The stop rule and the budgets. No stage reads them."""
 
     rules: Literal["assay", "organisers"] = "assay"
-    max_experiments: int = Field(default=10, ge=1)
-    min_experiments: int = Field(default=10, ge=0)
+    max_experiments: int = Field(default=20, ge=1)
+    min_experiments: int = Field(default=6, ge=0)
     epsilon: float = Field(default=0.0005, ge=0)
-    patience: int = Field(default=4, ge=1)
+    patience: int = Field(default=3, ge=1)
     max_tokens: int = Field(default=1_000_000, ge=1)
     max_hours: float = Field(default=6, gt=0)
+    parallel: int = Field(default=1, ge=1, le=32)
+    """How many experiments are in flight. It shapes the search, so it never follows the machine."""
     share: Literal["aggregates", "values"] = "aggregates"
     """What a provider may be told of the log."""
 

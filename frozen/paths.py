@@ -12,7 +12,6 @@ DATASET = Path("out/frozen")
 BASELINE = Path("out/baseline")
 GUARD = Path("out/guard.json")
 VALIDATE = Path("out/validate")
-BACKTEST = Path("out/backtest")
 FINAL = Path("out/final")
 STATUS = "status.json"
 

@@ -1,8 +1,26 @@
-"""One script for each DVC stage. Seven start in every experiment, so start-up time counts."""
+"""One script for each DVC stage. Six start in every experiment, so start-up time counts."""
 
 import gc
 import os
+import sys
+
+from frozen import warm
+
+IMPORTS = (
+    "frozen.stage",
+    "frozen.data.fingerprint",
+    "frozen.data.presets",
+    "frozen.judge.ensemble",
+    "frozen.judge.judge",
+)
 
 # One BLAS thread makes sums independent of the number of cores, and leaves the others to workers.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 gc.disable()  # collections during imports free nothing; frozen.stage.run turns it on again
+
+# During a run, `python -m stages.NAME` hands its work to a process that has done the imports.
+if sys.orig_argv[1:2] == ["-m"] and sys.orig_argv[2].startswith("stages."):
+    child = warm.start(os.environ.get(warm.VARIABLE), IMPORTS, sys.orig_argv[1:], os.environ, (0, 1, 2))
+    if child:
+        code = child.wait() or 0
+        os._exit(code if code >= 0 else 128 - code)

@@ -13,12 +13,12 @@ from frozen.training.status import Status
 
 
 def main(params: Params) -> None:
-    status = Status.load(paths.BACKTEST / paths.STATUS)
+    status = Status.load(paths.VALIDATE / paths.STATUS)
     if status.refusal:
         result = Judgement.refused(status, status.refusal)
     else:
         candidate = stage.admitted_candidate(params, status)
-        predictions = load_predictions(paths.BACKTEST) | load_predictions(paths.VALIDATE)
+        predictions = load_predictions(paths.VALIDATE)
         contenders = Contenders(Dataset(paths.DATASET), params.runner)
         result = judge(candidate, predictions, status, contenders, params)
         if result.valid:

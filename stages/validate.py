@@ -1,4 +1,4 @@
-"""Fit on the training window and score validation."""
+"""Fit and score validation and the earlier folds, side by side."""
 
 from frozen import paths, stage
 from frozen.data.dataset import Dataset
@@ -12,11 +12,13 @@ def main(params: Params) -> None:
     status = Status.load(paths.GUARD)
     with stage.recording(status, paths.VALIDATE / paths.STATUS):
         if not status.refusal:
-            order = Order(stage.admitted_candidate(params, status), "valid")
-            [fitted] = run_all([order], Dataset(paths.DATASET), params.runner)
-            save_predictions(paths.VALIDATE, fitted.predictions)
-            status.curve = fitted.curve
-            status.findings = len(fitted.findings)
+            candidate, data = stage.admitted_candidate(params, status), Dataset(paths.DATASET)
+            fits = run_all(
+                [Order(candidate, window) for window in ("valid", *data.folds)], data, params.runner
+            )
+            for fitted in fits:
+                save_predictions(paths.VALIDATE, fitted.predictions)
+            status.curve, status.findings = fits[0].curve, len(fits[0].findings)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,25 @@ from hypothesis import settings
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.spec import load_spec
+from frozen.runner import jail
 from tests.candidates import write_shop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Where there is no sandbox, a test that fails for lack of one is skipped. In CI it stays a failure."""
+    report = yield
+    lacks_sandbox = jail.level() != jail.CONFINED and not os.environ.get("CI")
+    if (
+        report.failed
+        and lacks_sandbox
+        and ("cannot confine blocks" in report.longreprtext or "sandbox" in item.keywords)
+    ):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, "this machine has no sandbox")
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import typer
 from pydantic import BaseModel
 
+import assay
 from agent import library
 from agent.cli import app
 from agent.research.providers import Outage
@@ -74,6 +75,7 @@ def surface():
     yield from (f"final {key}" for key in keys(Final))
     yield from (f"kind {kind}" for kind in get_args(contracts.Kind))
     yield from names(kit, kit.__all__)
+    yield from names(assay, assay.__all__)
     defined = re.findall(r"^(?:class )?([A-Z]\w+)", inspect.getsource(contracts).split('"""', 2)[2], re.M)
     yield from names(contracts, [name for name in defined if name in vars(contracts)])
     yield from (f"block {name}({', '.join(arguments)})" for name, arguments in contracts.SIGNATURES.items())

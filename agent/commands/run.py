@@ -19,7 +19,7 @@ def run(
     name: Annotated[
         str | None, typer.Option(help="The folder under runs/. Default: the data set's name.")
     ] = None,
-    max_experiments: Annotated[int | None, typer.Option(min=1, help="Default: 10.")] = None,
+    max_experiments: Annotated[int | None, typer.Option(min=1, help="Default: 20.")] = None,
     provider: Annotated[
         Literal["playbook", "gemini", "openai", "command", "replay"],
         typer.Option(help="Who proposes experiments. The playbook needs no key and spends nothing."),
@@ -32,6 +32,9 @@ def run(
     sealed: Annotated[
         bool, typer.Option("--sealed", help="Stop before the test window. `assay submit` takes the look.")
     ] = False,
+    parallel: Annotated[
+        int | None, typer.Option(min=1, max=32, help="Experiments in flight. Default: 1.")
+    ] = None,
     from_: Annotated[
         str | None,
         typer.Option("--from", help="Start from this run's portfolio, or from that of the `latest`."),
@@ -45,6 +48,8 @@ def run(
     home, params = open_workspace(dataset)
     if max_experiments:
         params = params.changed(search=params.search.changed(max_experiments=max_experiments))
+    if parallel:
+        params = params.changed(search=params.search.changed(parallel=parallel))
     if further_look:
         params = params.changed(finalize=params.finalize.changed(further_look=True))
     source = Source(provider, model, base_url, command, transcript)

@@ -40,11 +40,16 @@ class StopCause(StrEnum):
     IDEAS = "ideas"
 
 
-class Event(BaseModel):
-    seconds: float = 0
+class Spent(BaseModel):
     calls: int = 0
     tokens: int = 0
-    """What was spent since the line before."""
+    first_call: int | None = None
+    """Where those calls begin in the transcript, from 0. In format 1 they follow those of the line before."""
+
+
+class Event(Spent):
+    seconds: float = 0
+    """Since the line before."""
 
 
 class Hint(BaseModel):

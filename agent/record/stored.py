@@ -180,6 +180,7 @@ class Search(BaseModel):
     patience: int
     max_tokens: int
     max_hours: float
+    parallel: int = 1
     share: str = "aggregates"
 
 

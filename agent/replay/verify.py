@@ -13,7 +13,7 @@ from agent.record.events import Experiment, Finish
 from agent.record.ledger import FILE, Ledger
 from agent.record.stored import Final
 from agent.replay.agreement import Agreement, Difference
-from agent.research.dvc_lab import DvcLab
+from agent.research.dvc_lab import DvcLab, warm_servers
 from agent.workspace.history import pinned_code
 from frozen.data.presets import PRESETS, SIMULATED
 from frozen.errors import AssayError
@@ -38,13 +38,14 @@ def verify(
     with (
         pinned_code(home, start.pins, start.commit) as code,
         tempfile.TemporaryDirectory(prefix="assay-verify-") as folder,
+        warm_servers() as servers,
     ):
         if start.pins != todays_pins:
             display.say(
                 f"{start.name}: recomputing with the code that made it, from this repository's history."
             )
         dataset = _furnish(Path(folder), home, ledger, dataset or start.dataset)
-        lab = DvcLab(Path(folder), display.stage, record=False, code=code)
+        lab = DvcLab(Path(folder), display.stage, record=False, code=code, servers=servers)
 
         display.begin(f"{start.name}: freezing the data and training the baseline")
         lab.prepare(dataset)

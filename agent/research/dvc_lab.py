@@ -6,13 +6,16 @@ is built afresh at every start: that is all the clean-up that a crash needs.
 """
 
 import contextlib
+import fcntl
 import os
 import re
 import shutil
+import signal
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from subprocess import Popen
 
 import psutil
 from pydantic import TypeAdapter
@@ -20,7 +23,7 @@ from pydantic import TypeAdapter
 from agent import workspace
 from agent.record.stored import Final, Judgement, Manifest, Portfolio, Yardsticks
 from agent.workspace.git import OTHER_REPOSITORY, SETTINGS, ensure_identity, git, head
-from frozen import paths
+from frozen import paths, warm
 from frozen.baselines import yardsticks
 from frozen.candidate import Candidate
 from frozen.errors import ERROR_PREFIX, AssayError
@@ -43,21 +46,52 @@ enabled = false
 """It overrides the workspace's own .dvc/config."""
 KEEP_TO_ITSELF = {"DVC_STUDIO_OFFLINE": "true", "DVC_EXP_AUTO_PUSH": "false", "DVC_NO_ANALYTICS": "true"}
 """After `dvc studio login`, DVC would post each experiment and push its outputs, which hold the log."""
+DVC_IMPORTS = (
+    "dvc.cli.parser",
+    "dvc.repo.experiments.run",
+    "dvc.repo.experiments.queue.workspace",
+    "dvc.repo.reproduce",
+)
+
+
+@contextlib.contextmanager
+def warm_servers() -> Iterator[str]:
+    """A folder for the servers of frozen/warm.py, which end with this block. Empty where forks are not safe."""
+    if sys.platform != "linux":
+        yield ""
+        return
+    with (
+        tempfile.TemporaryDirectory(prefix="assay-warm-", ignore_cleanup_errors=True) as folder,
+        Path(folder, warm.OWNER).open("w") as owner,
+    ):
+        fcntl.flock(owner, fcntl.LOCK_EX)
+        yield folder
 
 
 class DvcLab:
     def __init__(
-        self, home: Path, on_stage: Callable[[str], None], *, record: bool = True, code: Path = paths.CODE
+        self,
+        home: Path,
+        on_stage: Callable[[str], None],
+        *,
+        record: bool = True,
+        code: Path = paths.CODE,
+        servers: str = "",
+        number: int = 1,
     ) -> None:
         """Without `record` there is no git, no experiment and no cache: everything is recomputed.
 
-        `code` holds the pinned files to run, which may be an earlier version's.
+        `code` holds the pinned files to run, which may be an earlier version's. `servers` is from
+        `warm_servers`. Each experiment in flight needs a lab with a `number` of its own.
         """
         self.home = home
         self.on_stage = on_stage
         self.record = record
-        self.folder = home / ".assay/lab"
-        self.log = home / ".assay/dvc.log"
+        self._servers = servers
+        suffix = f"-{number}" if number > 1 else ""
+        self.folder = home / f".assay/lab{suffix}"
+        self.log = home / f".assay/dvc{suffix}.log"
+        self._dvc_process: warm.Child | Popen[bytes] | None = None
         self._kept_source = self.folder / ".dvc/tmp/source.json"
 
         self._kill_leftovers()
@@ -87,6 +121,15 @@ class DvcLab:
         self._write_params(Params(dataset=dataset))
         self._dvc("repro", "baseline")
         shutil.copy(self.folder / paths.SOURCE, self._kept_source)
+
+    def follow(self, prepared: "DvcLab") -> None:
+        """Keep to the data that another lab froze. DVC's cache has its stages."""
+        shutil.copy(prepared._kept_source, self._kept_source)
+
+    def stop(self) -> None:
+        """End any experiment that is running, from another thread."""
+        if self._dvc_process:
+            self._kill_dvc()
 
     def run(self, name: str, candidate: Candidate, params: Params) -> None:
         self.write(candidate, params)
@@ -139,9 +182,15 @@ class DvcLab:
 
     def _dvc(self, *arguments: str) -> None:
         errors = []
-        with self.log.open("a", buffering=1, encoding="utf-8") as log, self._start_dvc(arguments) as dvc:
+        reading, writing = os.pipe()
+        with (
+            self.log.open("a", buffering=1, encoding="utf-8") as log,
+            open(reading, encoding="utf-8") as lines,
+        ):
+            with open(writing, "wb") as output, Path(os.devnull).open("rb") as nothing:
+                self._dvc_process = dvc = self._start_dvc(arguments, nothing.fileno(), output.fileno())
             try:
-                for line in dvc.stdout or ():
+                for line in lines:
                     log.write(line)
                     running = re.match(r"Running stage '(\w+)'", line)
                     if running:
@@ -149,15 +198,19 @@ class DvcLab:
                     if line.startswith((ERROR_PREFIX, "ERROR: ")):
                         errors.append(line.strip())
             except BaseException:
-                self._kill_leftovers()
+                self._kill_dvc()
                 raise
+            finally:
+                status, self._dvc_process = dvc.wait(), None
+                if isinstance(dvc, warm.Child):
+                    dvc.close()
 
-        if dvc.returncode:
-            first = errors[0] if errors else f"DVC ended with status {dvc.returncode}"
+        if status:
+            first = errors[0] if errors else f"DVC ended with status {status}"
             ours = first.startswith(ERROR_PREFIX)
             raise AssayError(first.removeprefix(ERROR_PREFIX) if ours else f"{first}; see {self.log}")
 
-    def _start_dvc(self, arguments: tuple[str, ...]) -> Popen[str]:
+    def _start_dvc(self, arguments: tuple[str, ...], nothing: int, output: int) -> warm.Child | Popen[bytes]:
         environment = {key: value for key, value in os.environ.items() if _is_passed_on(key)}
         nowhere = str(self.folder / ".dvc/tmp/no-config")
         environment |= KEEP_TO_ITSELF | {
@@ -168,12 +221,25 @@ class DvcLab:
             "ASSAY_HOME": str(self.home),
             "TMPDIR": str(self.folder / ".dvc/tmp/jobs"),
             MARK: str(self.folder),
+            warm.VARIABLE: self._servers,
             paths.KEPT_SOURCE: str(self._kept_source) if self._kept_source.exists() else "",
         }
-        command = [sys.executable, "-m", "dvc", *arguments]
-        return Popen(
-            command, cwd=self.folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, text=True
+        words, streams = ["-m", "dvc", *arguments], (nothing, output, output)
+        child = warm.start(self._servers, DVC_IMPORTS, words, environment, streams, str(self.folder))
+        return child or Popen(
+            [sys.executable, *words],
+            cwd=self.folder,
+            env=environment,
+            stdin=nothing,
+            stdout=output,
+            stderr=output,
         )
+
+    def _kill_dvc(self) -> None:
+        if isinstance(self._dvc_process, warm.Child):
+            with contextlib.suppress(OSError):
+                os.killpg(self._dvc_process.pid, signal.SIGKILL)
+        self._kill_leftovers()
 
     def _kill_leftovers(self) -> None:
         """DVC and its stages outlive an agent that was killed, and would go on writing here."""

@@ -17,6 +17,9 @@ class Lab(Protocol):
 
     def run(self, name: str, candidate: Candidate, params: Params) -> None: ...
 
+    def stop(self) -> None:
+        """End any experiment that is running, from another thread."""
+
     def manifest(self) -> Manifest: ...
 
     def yardsticks(self) -> Yardsticks: ...

@@ -1,7 +1,9 @@
-"""The research loop. Each step is decided from the ledger and ends in one line of it, so any can resume."""
+"""The research loop. Each step follows from the ledger and from what is in flight, so any can resume."""
 
+import dataclasses
 import time
 from collections.abc import Callable
+from contextlib import closing
 
 from agent import library
 from agent.record.events import (
@@ -13,15 +15,18 @@ from agent.record.events import (
     Lesson,
     RejectedBy,
     Rejection,
+    Spent,
     Start,
+    Stop,
 )
 from agent.record.ledger import Ledger
 from agent.record.provenance import working_tree
 from agent.record.stored import Final
 from agent.research import policy, settings
+from agent.research.flight import Attempt, Flight
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Transcript
-from agent.research.researcher import Exhausted, Proposal, Researcher
+from agent.research.researcher import Exhausted, Pending, Proposal, Researcher
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.guard import pins
@@ -32,28 +37,29 @@ class Loop:
     def __init__(
         self,
         ledger: Ledger,
-        lab: Lab,
+        labs: list[Lab],
         params: Params,
         researcher: Researcher,
         transcript: Transcript,
         observer: Observer,
     ) -> None:
+        """There is a lab for each experiment that may be in flight."""
         self.ledger = ledger
-        self.lab = lab
+        self.lab = labs[0]
         self.params = params
         self.researcher = researcher
         self.transcript = transcript
         self.observer = observer
+        self._flight = Flight(ledger, labs, params)
         self._clock = time.monotonic()
         transcript.before_call = self._check_budget
 
     def search(self) -> None:
-        while not self.ledger.stop:
-            self._watch_working_tree()
-            try:
-                self._record(self._follow_up() or policy.stop(self.ledger) or self._next())
-            except Exhausted as exhausted:
-                self._record(exhausted.stop)
+        with closing(self._flight):
+            self._flight.start()
+            while not self.ledger.stop:
+                self._watch_working_tree()
+                self._step()
 
     def finalize(self, amend: Callable[[Final], Final] = lambda final: final) -> None:
         """Rerun the champion, from the cache, with the whole portfolio and the test window unsealed."""
@@ -73,10 +79,29 @@ class Loop:
         written = params.written()
         self._record(Finish(name=name, candidate=candidate.hash, params=written, result=result, final=final))
 
-    def _follow_up(self) -> AnyEvent | None:
+    def _step(self) -> None:
+        """Begin an experiment if one can begin, and otherwise wait for the oldest."""
+        try:
+            found = self._follow_up() or policy.stop(self.ledger) or self._next()
+        except Exhausted as exhausted:
+            found = exhausted.stop
+
+        if isinstance(found, Attempt):
+            self._flight.add(found)
+        elif found and not (isinstance(found, Stop) and self._flight.attempts):
+            self._record(found)
+        else:
+            oldest = self._flight.attempts[0]
+            self.observer.begin(f"{oldest.number}. {oldest.params['experiment']['hypothesis']}")
+            self._append(self._flight.oldest())
+            self._flight.landed()
+
+    def _follow_up(self) -> Attempt | AnyEvent | None:
         """Repair the experiment that has just failed, or draw a lesson from it."""
         last = next(event for event in reversed(self.ledger.events) if not isinstance(event, Intervention))
-        if not isinstance(last, Experiment):
+        if not isinstance(last, Experiment) or any(
+            each.number == last.number for each in self._flight.attempts
+        ):
             return None
 
         if policy.should_repair(last):
@@ -86,49 +111,54 @@ class Loop:
         lesson = self.researcher.reflect(self.ledger, last) if last.result.valid else None
         return None if lesson is None else Lesson(experiment=last.name, text=lesson)
 
-    def _next(self) -> AnyEvent:
-        inherited, count = self.ledger.start.inherited, len(self.ledger.experiments)
+    def _next(self) -> Attempt | Rejection | None:
+        ledger, attempts = self.ledger, self._flight.attempts
+        count = len({each.number for each in ledger.experiments} | {each.number for each in attempts})
+        if not self._flight.has_room or count >= ledger.search.max_experiments:
+            return None
+
+        inherited = ledger.start.inherited
         if inherited and count < len(inherited.candidates):
             heirloom = inherited.candidates[count]
-            candidate = self.ledger.candidate(heirloom.candidate)
+            candidate = ledger.candidate(heirloom.candidate)
             proposal = Proposal(
-                candidate, self.ledger.champion, Change.INHERITED, heirloom.hypothesis, move=heirloom.move
+                candidate, ledger.champion, Change.INHERITED, heirloom.hypothesis, move=heirloom.move
             )
-            return self._run(proposal, count + 1)
+            return self._attempt(proposal, count + 1)
         if not count:
-            starting = self.ledger.candidate(self.ledger.start.candidate)
-            return self._try(Proposal(starting, None, Change.STARTING_BLOCKS, "The starting blocks"), 1)
+            starting = ledger.candidate(ledger.start.candidate)
+            return self._attempt(Proposal(starting, None, Change.STARTING_BLOCKS, "The starting blocks"), 1)
 
         self.observer.begin("Choosing the next experiment")
-        return self._try(self.researcher.propose(self.ledger, policy.lead(self.ledger)), count + 1)
+        pending = [
+            Pending(ledger.candidate(each.candidate), each.move, each.params["experiment"]["hypothesis"])
+            for each in attempts
+        ]
+        lead = dataclasses.replace(policy.lead(ledger), pending=tuple(pending))
+        return self._try(self.researcher.propose(ledger, lead), count + 1)
 
-    def _try(self, proposal: Proposal | Rejection, number: int, repair: int = 0) -> AnyEvent:
+    def _try(self, proposal: Proposal | Rejection, number: int, repair: int = 0) -> Attempt | Rejection:
         if isinstance(proposal, Rejection):
             return proposal
         twin = self._twin(proposal.candidate)
         if twin:
-            reason = f"it has the code and params of {twin.name}"
+            reason = f"it has the code and params of {twin}"
             return Rejection(by=RejectedBy.DUPLICATE, hypothesis=proposal.hypothesis, reason=reason)
-        return self._run(proposal, number, repair)
+        return self._attempt(proposal, number, repair)
 
-    def _run(self, proposal: Proposal, number: int, repair: int = 0) -> Experiment:
-        name = f"{self.ledger.start.name}-{number:02}" + (f"-repair{repair}" if repair else "")
-        params = settings.for_experiment(self.params, self.ledger, proposal)
+    def _attempt(self, proposal: Proposal, number: int, repair: int = 0) -> Attempt:
         proposal.candidate.save(self.ledger.shelf)
-        self.observer.begin(f"{number}. {proposal.hypothesis}")
-        self.lab.run(name, proposal.candidate, params)
-
-        return Experiment(
+        return Attempt(
             number=number,
             repair=repair,
-            name=name,
+            name=f"{self.ledger.start.name}-{number:02}" + (f"-repair{repair}" if repair else ""),
+            candidate=proposal.candidate.hash,
             move=proposal.move,
             change=proposal.change,
             bottleneck=proposal.bottleneck,
             asked=list(proposal.asked),
-            params=params.written(),
-            result=self.lab.judgement(),
-            portfolio=self.lab.portfolio(),
+            params=settings.for_experiment(self.params, self.ledger, proposal).written(),
+            spent=self._unaccounted(),
         )
 
     def _proposal_of(self, experiment: Experiment) -> Proposal:
@@ -146,15 +176,15 @@ class Loop:
             asked=tuple(experiment.asked),
         )
 
-    def _twin(self, candidate: Candidate) -> Experiment | None:
-        """An earlier attempt with the same code and params, unless it only ran out of time or memory."""
-        for earlier in self.ledger.all(Experiment):
-            if (
-                not earlier.result.retry
-                and self.ledger.candidate(earlier.candidate).essence == candidate.essence
-            ):
-                return earlier
-        return None
+    def _twin(self, candidate: Candidate) -> str | None:
+        """The name of an attempt with the same code and params, unless it only ran out of time or memory."""
+        ended = [each for each in self.ledger.all(Experiment) if not each.result.retry]
+        names = {each.name: each.candidate for each in ended} | {
+            each.name: each.candidate for each in self._flight.attempts
+        }
+        return next(
+            (name for name in names if self.ledger.candidate(names[name]).essence == candidate.essence), None
+        )
 
     def _watch_working_tree(self) -> None:
         if pins.verify() != self.ledger.start.pins:
@@ -171,12 +201,18 @@ class Loop:
         if spent:
             raise Exhausted(spent.reason, spent.cause)
 
-    def _record(self, event: AnyEvent) -> None:
-        now = time.monotonic()
-        event.seconds = round(now - self._clock, 1)
-        event.calls = self.transcript.position - self.ledger.calls
-        event.tokens = self.transcript.tokens - self.ledger.tokens
-        self._clock = now
+    def _unaccounted(self) -> Spent:
+        """The calls that belong neither to a line of the ledger nor to an experiment in flight."""
+        in_flight = [attempt.spent for attempt in self._flight.attempts]
+        first = self.ledger.calls + sum(each.calls for each in in_flight)
+        tokens = self.transcript.tokens - self.ledger.tokens - sum(each.tokens for each in in_flight)
+        return Spent(calls=self.transcript.position - first, tokens=tokens, first_call=first)
 
+    def _record(self, event: AnyEvent) -> None:
+        self._append(event.model_copy(update=self._unaccounted().model_dump()))
+
+    def _append(self, event: AnyEvent) -> None:
+        now = time.monotonic()
+        event.seconds, self._clock = round(now - self._clock, 1), now
         self.ledger.append(event)
         self.observer.event(event, self.ledger)

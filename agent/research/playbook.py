@@ -24,6 +24,7 @@ class Option(NamedTuple):
 class Playbook:
     def propose(self, ledger: Ledger, lead: Lead) -> Proposal | Rejection:
         tried = {ledger.candidate(experiment.candidate).essence for experiment in ledger.experiments}
+        tried |= {each.candidate.essence for each in lead.pending}
         options = [
             option for option in _options(ledger, lead) if option.proposal.candidate.essence not in tried
         ]
@@ -39,7 +40,7 @@ class Playbook:
 
 
 def _options(ledger: Ledger, lead: Lead) -> Iterator[Option]:
-    played = {experiment.move for experiment in ledger.experiments}
+    played = {experiment.move for experiment in ledger.experiments} | {each.move for each in lead.pending}
     played.update(ledger.start.inherited.failed_moves if ledger.start.inherited else [])
     needs_met = _diagnose(ledger)
     blind_cannot_catch_up = _blind_cannot_catch_up(ledger)

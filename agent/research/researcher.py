@@ -30,11 +30,21 @@ class Proposal:
 
 
 @dataclass(frozen=True)
+class Pending:
+    """An experiment that is running."""
+
+    candidate: Candidate
+    move: str
+    hypothesis: str
+
+
+@dataclass(frozen=True)
 class Lead:
     """Where the policy wants the next experiment to start."""
 
     parent: Experiment | None
     exploring: bool
+    pending: tuple[Pending, ...] = ()
 
 
 class Exhausted(Exception):

@@ -12,9 +12,9 @@ from agent.record import calls
 from agent.record.events import Extension, Start
 from agent.record.ledger import Ledger, check_name
 from agent.record.stored import Final
-from agent.research import inheritance, policy, start
-from agent.research.dvc_lab import DvcLab
-from agent.research.lab import Observer
+from agent.research import flight, inheritance, policy, start
+from agent.research.dvc_lab import DvcLab, warm_servers
+from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Replay, Transcript
 from agent.research.loop import Loop
 from agent.research.playbook import Playbook
@@ -32,6 +32,7 @@ from frozen.errors import AssayError
 from frozen.guard import pins
 from frozen.guard.jobs import check_machine
 from frozen.params import Params
+from frozen.runner import machine
 
 
 @dataclass(frozen=True)
@@ -72,45 +73,51 @@ def advance(
     """Take the run from wherever it stands to its submission or, if it is to stay sealed, to its stop."""
     began = time.monotonic()
     is_extended = _is_extended(ledger, params)
-    params = policy.apply_rules(params)
+    params = _with_the_runs_own_rules(ledger, policy.apply_rules(params))
     if ledger.events and ledger.start.pins != pins.digest() and _has_work_left(ledger, params):
         raise AssayError(how_to_finish(home, ledger))
 
     # Once the search has stopped there is nothing to ask, so no key is needed.
     provider = None if ledger.stop and not is_extended else source.connect()
     if provider:
+        machine.check(params.runner, "a language model writes new ones")
         provider.check()
     starting = Candidate.from_blocks(home / "blocks", params.model)
     check_machine(starting, params.runner)
 
-    observer.begin("Freezing the data and training the baseline")
-    spec, lab = resolve(params.dataset, home), DvcLab(home, observer.stage)
-    lab.prepare(params.dataset)
-    data = Dataset(lab.folder / paths.DATASET)
+    with warm_servers() as servers:
+        observer.begin("Freezing the data and training the baseline")
+        spec, lab = resolve(params.dataset, home), DvcLab(home, observer.stage, servers=servers)
+        lab.prepare(params.dataset)
+        data = Dataset(lab.folder / paths.DATASET)
 
-    first_line = start.describe(ledger.folder.name, lab, params, source.provider, starting)
-    if ledger.events:
-        start.check_same(ledger.start, first_line)
-    else:
-        _take_from_earlier(first_line, ledger, plan.earlier, provider, data)
-        starting.save(ledger.shelf)
-        windows = first_line.manifest.windows
-        kept.keep(
-            spec, {name: each.start for name, each in windows.items()}, windows["test"].end, ledger.folder
-        )
-        first_line.seconds = round(time.monotonic() - began, 1)
-        ledger.append(first_line)
-    if is_extended:
-        ledger.append(Extension(max_experiments=params.search.max_experiments))
-    for event in ledger.events:
-        observer.event(event, ledger)
+        first_line = start.describe(ledger.folder.name, lab, params, source.provider, starting)
+        if ledger.events:
+            start.check_same(ledger.start, first_line)
+        else:
+            _take_from_earlier(first_line, ledger, plan.earlier, provider, data)
+            starting.save(ledger.shelf)
+            starts = {name: window.start for name, window in first_line.manifest.windows.items()}
+            kept.keep(spec, starts, first_line.manifest.windows["test"].end, ledger.folder)
+            first_line.seconds = round(time.monotonic() - began, 1)
+            ledger.append(first_line)
+        if is_extended:
+            ledger.append(Extension(max_experiments=params.search.max_experiments))
+        for event in ledger.events:
+            observer.event(event, ledger)
 
-    transcript = Transcript(ledger.folder / calls.FILE, provider, ledger.calls)
-    researcher = _team(transcript, data, params) if provider else Playbook()
-    loop = Loop(ledger, lab, params, researcher, transcript, observer)
-    loop.search()
-    if _has_work_left(ledger, params) and not plan.sealed:
-        loop.finalize(partial(plan.amend, ledger, data))
+        labs: list[Lab] = [lab]
+        for number in range(2, 2 if ledger.stop else params.search.parallel + 1):
+            labs.append(other := DvcLab(home, observer.stage, servers=servers, number=number))
+            other.follow(lab)
+
+        calls_made = ledger.calls + sum(attempt.spent.calls for attempt in flight.saved(ledger))
+        transcript = Transcript(ledger.folder / calls.FILE, provider, calls_made)
+        researcher = _team(transcript, data, params) if provider else Playbook()
+        loop = Loop(ledger, labs, params, researcher, transcript, observer)
+        loop.search()
+        if _has_work_left(ledger, params) and not plan.sealed:
+            loop.finalize(partial(plan.amend, ledger, data))
 
 
 def for_submission(home: Path, ledger: Ledger, own: Params) -> Params:
@@ -143,6 +150,13 @@ def how_to_finish(home: Path, ledger: Ledger) -> str:
         f"{problem}, which must also finish it: commit or stash your edits, `git switch --detach "
         f"{commit[:12]}`, repeat the `assay run` command, and come back with `git switch -`. {otherwise}"
     )
+
+
+def _with_the_runs_own_rules(ledger: Ledger, params: Params) -> Params:
+    """A rule of the search that the user does not name stays as the run began with it, whatever its default."""
+    if not ledger.events:
+        return params
+    return params.changed(search=ledger.start.search.model_dump() | params.search.written())
 
 
 def _is_extended(ledger: Ledger, params: Params) -> bool:

@@ -18,12 +18,11 @@ from frozen.errors import AssayError
 from frozen.judge import final
 from frozen.paths import CODE
 from frozen.refusal import Refused
-from frozen.runner import untrusted
+from frozen.runner import untrusted, watchdog
 from frozen.scoring.bootstrap import Comparison
 from frozen.scoring.prediction import Prediction
 
 SCRIPT = CODE / "frozen/serving/rehearsal.py"
-ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")} | {"USER": "worker"}
 SECONDS, SECONDS_A_ROW = 1200, 5e-4
 
 
@@ -74,8 +73,8 @@ def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int
 
 
 def _run(export: Path, stage: Path, rows: int) -> Array:
-    command = [sys.executable, "-sPB", str(SCRIPT), str(export.resolve()), str(stage)]
-    environment = ENVIRONMENT | dict.fromkeys(("HOME", "TMPDIR", "TORCHINDUCTOR_CACHE_DIR"), str(stage))
+    command = [sys.executable, watchdog.FLAGS, str(SCRIPT), str(export.resolve()), str(stage)]
+    environment = watchdog.bare_environment() | dict.fromkeys(("HOME", "TMPDIR"), str(stage))
     fault = "it took too long"
     with contextlib.suppress(subprocess.TimeoutExpired, Refused):
         done = subprocess.run(

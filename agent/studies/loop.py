@@ -109,7 +109,7 @@ def _search(home: Path, liking: float, seed: int) -> Outcome:
         lab, ledger = QuickLab(home, folder, spec, params.runner), Ledger(folder / "runs/run")
         starting.save(ledger.shelf)
         ledger.append(start.describe("run", lab, params, PLAYBOOK, starting))
-        loop = Loop(ledger, lab, params, Playbook(), Transcript(folder / "calls", None, 0), _Silence())
+        loop = Loop(ledger, [lab], params, Playbook(), Transcript(folder / "calls", None, 0), _Silence())
         loop.search()
         loop.finalize()
 

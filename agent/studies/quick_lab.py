@@ -44,7 +44,7 @@ class QuickLab:
         self.contenders = _QuickContenders(self.data, runner, folder / "baseline")
 
     def run(self, name: str, candidate: Candidate, params: Params) -> None:
-        predictions, findings = self._predict(candidate, params.judge.control)
+        predictions, findings = self._predict(candidate)
         status = Status(candidate=candidate.hash, sandbox=jail.UNCONFINED, findings=findings)
         self._judgement = judge(candidate, predictions, status, self.contenders, params)
         if self._judgement.valid:
@@ -54,6 +54,9 @@ class QuickLab:
         self._portfolio = assemble(self.contenders, names, params)
         if params.finalize.submit:
             self._final = submit(self.contenders, self._portfolio, params, self._folder)
+
+    def stop(self) -> None:
+        """Its work is in this process, and ends with it."""
 
     def manifest(self) -> stored.Manifest:
         return stored.Manifest.model_validate_json(self.data.manifest.model_dump_json())
@@ -74,16 +77,9 @@ class QuickLab:
     def copy_submission(self, folder: Path) -> None:
         """It is in the lab's own folder already."""
 
-    def _predict(self, candidate: Candidate, control: str) -> tuple[Predictions, int]:
-        fit = self.contenders.fit_one(Order(candidate, "valid"))
-        predictions = dict(fit.predictions)
-
-        lists = self.data.lists("valid")
-        rivals = [measure(lists, self.contenders.predict_one(name, "valid")) for name in (control, BASELINE)]
-        if verdict.is_worth_backtests(measure(lists, predictions["valid"]), *rivals):
-            for fold in self.data.folds:
-                predictions |= self.contenders.fit_one(Order(candidate, fold)).predictions
-        return predictions, len(fit.findings)
+    def _predict(self, candidate: Candidate) -> tuple[Predictions, int]:
+        fits = [self.contenders.fit_one(Order(candidate, window)) for window in ("valid", *self.data.folds)]
+        return {name: each for fit in fits for name, each in fit.predictions.items()}, len(fits[0].findings)
 
 
 class _QuickContenders(Contenders):

@@ -1,5 +1,7 @@
 """Plain boosted trees on the declared columns: what a team would try first, and so the search's rival."""
 
+from collections.abc import Sequence
+
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -24,8 +26,13 @@ MAX_CATEGORIES = 10_000
 MAX_COMPONENTS = 64
 
 
-def plain_trees(data: Dataset, window: str, without: str | None = None) -> Predictions:
-    """Scores by surface. The end of history chooses the number of rounds, and then joins the rest."""
+def plain_trees(
+    data: Dataset, window: str, without: str | None = None, also: Sequence[str] = ()
+) -> Predictions:
+    """Scores by surface, `also` for other windows with the same history.
+
+    The end of history chooses the number of rounds, and then joins the rest.
+    """
     table = data.history(window, ["user", "item", "group", "time", *data.schema.names(), "label"])
     history = blind.table(table.slice(max(len(table) - MAX_ROWS, 0)), without)[0].to_pandas()
     encode = _Encoder(history, data.schema)
@@ -43,11 +50,18 @@ def plain_trees(data: Dataset, window: str, without: str | None = None) -> Predi
     booster = lgb.train(SETTINGS, rows(slice(None)), max(rounds, 1))
 
     predictions = {}
-    for surface in data.surfaces(window):
+    for surface in (surface for each in (window, *also) for surface in data.surfaces(each)):
         table, places = blind.table(data.rows(surface), without)
         scores = booster.predict(encode(table.to_pandas()), raw_score=True, num_threads=1)
         predictions[surface] = Prediction(np.asarray(scores)[None, places])
     return predictions
+
+
+def for_the_result(data: Dataset) -> Predictions:
+    """On validation and on test."""
+    if data.manifest.refit:
+        return plain_trees(data, "valid") | plain_trees(data, "test")
+    return plain_trees(data, "valid", also=["test"])
 
 
 class _Encoder:

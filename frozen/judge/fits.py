@@ -1,5 +1,6 @@
 """The portfolio's members, fitted for the test window. No test label is read here."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from frozen.errors import AssayError
@@ -51,10 +52,19 @@ class FinalFits:
         names = [name for name in dict.fromkeys(wanted) if name not in tried]
         orders = [Order(shelf.find(name), "test", self._states / f"{name}.bin") for name in names]
 
-        for name, fit in zip(names, self._contenders.fit(orders), strict=True):
+        # A model of the reference may be new to validation. With `refit: false` that fit serves the test too.
+        with ThreadPoolExecutor(2) as meanwhile:
+            valid = {
+                name: meanwhile.submit(self._contenders.predict, name, data.surfaces("valid"))
+                for name in names
+            }
+            if not data.manifest.refit:
+                wait(valid.values())
+            fits = self._contenders.fit(orders)
+
+        for name, fit in zip(names, fits, strict=True):
             if not isinstance(fit, Refused):
-                valid = self._contenders.predict(name, data.surfaces("valid"))
-                self.predictions[name] = valid | fit.predictions
+                self.predictions[name] = valid[name].result() | fit.predictions
                 self._findings[name] = fit.findings
             elif fit.refusal.retry:
                 reason = fit.refusal.reason

@@ -20,7 +20,7 @@ def judge(
     candidate: Candidate, predictions: Predictions, status: Status, contenders: Contenders, params: Params
 ) -> Judgement:
     data, settings = contenders.data, params.judge
-    lists = {window: data.lists(window) for window in (*data.folds, "valid") if window in predictions}
+    lists = {window: data.lists(window) for window in (*data.folds, "valid")}
     ours = _measure_all(lists, predictions)
     rivals = _measure_rivals(lists, contenders, settings)
     if verdict.identical(ours["valid"], rivals["control"]["valid"]):
@@ -48,11 +48,7 @@ def judge(
         predictions={surface: prediction.hash for surface, prediction in predictions.items()},
     )
 
-    backtested = all(fold in predictions for fold in data.folds)
-    if not backtested:
-        result.verdict = Verdict.WORSE
-        result.reason = "clearly worse on validation, so the backtests were skipped"
-    elif settings.select_on == "validation":
+    if settings.select_on == "validation":
         result.transfer = against[BASELINE].windows["valid"]
     else:
         result.transfer = verdict.transfer(against[BASELINE])

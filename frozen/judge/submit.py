@@ -1,12 +1,13 @@
 """Fit the portfolio for the test window, write the submission, and take the one look."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from frozen import paths
-from frozen.baselines.trees import plain_trees
+from frozen.baselines.trees import for_the_result, plain_trees
 from frozen.data import blind
 from frozen.data.manifest import Manifest
 from frozen.files import sha256_file
@@ -31,7 +32,9 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
     """Write submission.csv and the fitted models to `out`, and return the figures for final.json."""
     data, reference = contenders.data, params.finalize.reference
     fits = FinalFits(contenders, out.resolve() / "models")
-    portfolio = fits.settle(chosen, params)
+    with ThreadPoolExecutor(1) as meanwhile:
+        trees = meanwhile.submit(for_the_result, data)
+        portfolio = fits.settle(chosen, params)
     findings = fits.findings_of(portfolio)
     suspects, doubts = _doubts(contenders, portfolio, findings, params.judge.max_jump)
 
@@ -54,7 +57,7 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
         models["reference"] = fuse(data, blend, fits.predictions)
 
     models |= final.rivals(contenders, final.visible_surfaces(data, number))
-    models["trees"] = plain_trees(data, "valid") | (plain_trees(data, "test") if number else {})
+    models["trees"] = trees.result()
     result = final.tabulate(data, models, portfolio, number, digest, overlap.kept)
     result.dropped, result.findings, result.seen_before = fits.dropped, findings, round(overlap.share, 6)
     result.notices = [*result.notices, *doubts, *overlap.notices()]

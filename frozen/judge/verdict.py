@@ -39,16 +39,6 @@ def identical(ours: Measured, control: Measured) -> bool:
     return np.array_equal(ours.sums, control.sums)
 
 
-def clearly_worse(ours: Measured, control: Measured, baseline: Measured) -> bool:
-    """Not worth a backtest. A loser that still beats the baseline may yet serve the portfolio."""
-    far_behind = ours.primary < control.primary - 3 * _noise(ours, control)
-    return far_behind and ours.primary < baseline.primary
-
-
-def is_worth_backtests(ours: Measured, control: Measured, baseline: Measured) -> bool:
-    return not (identical(ours, control) or clearly_worse(ours, control, baseline))
-
-
 def is_jump(ours: Measured, best_known: Measured, oracle: float, share: float) -> bool:
     """Whether the gain is beyond both the noise and this share of the headroom."""
     jump = ours.primary - best_known.primary

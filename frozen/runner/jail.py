@@ -34,7 +34,8 @@ _READ_DIR = 1 << 3
 _REMOVE = 3 << 4
 _MAKE_FILE = 1 << 8
 _TRUNCATE = 1 << 14
-_EVERY_RIGHT = (_TRUNCATE << 1) - 1
+_RIGHTS = {1: (1 << 13) - 1, 2: (1 << 14) - 1, 3: (1 << 15) - 1}
+"""All that each version can withhold. Version 1 forbids moves and links between folders outright."""
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_SECCOMP = 22
@@ -47,6 +48,7 @@ _Instruction = tuple[int, int, int, int]
 _LOAD = 0x20
 _EQUALS = 0x15
 _HAS_BITS = 0x45
+_AND = 0x54
 _RETURN = 0x06
 _LOAD_CALL = (_LOAD, 0, 0, 0)
 _LOAD_ARCHITECTURE = (_LOAD, 0, 0, 4)
@@ -63,15 +65,19 @@ _SYSTEM = (
 
 def level() -> str:
     """The confinement that this machine offers."""
-    return CONFINED if _landlock_version() >= 3 else UNCONFINED
+    return CONFINED if landlock_version() else UNCONFINED
 
 
 def installation() -> list[Path]:
     """What every worker may read. Not `sys.prefix`, under which people keep their own files."""
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
-    python += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    python += package_folders()
     paths = (Path(path) for path in (*python, f"{sys.base_prefix}/lib", *_SYSTEM))
     return [path.resolve() for path in paths if path.exists()]
+
+
+def package_folders() -> list[str]:
+    return [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
 
 
 def check_hidden(private: Path) -> None:
@@ -86,7 +92,7 @@ def die_with_parent() -> None:
         _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
-def confine(inputs: Iterable[Path], scratch: Path, gpu: bool) -> None:
+def confine(inputs: Iterable[Path], scratch: Path, gpu: bool, landlock: int | None = None) -> None:
     """From now on, read only the installation and `inputs`, and write only in `scratch`."""
     _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
@@ -96,30 +102,33 @@ def confine(inputs: Iterable[Path], scratch: Path, gpu: bool) -> None:
     if gpu:
         grants |= dict.fromkeys(Path("/dev").glob("nvidia*"), _READ_FILE | _WRITE_FILE)
         grants |= dict.fromkeys(map(Path, ("/proc/self", "/proc/driver", "/sys")), _READ_FILE | _READ_DIR)
-    _restrict_files(grants)
+        grants[Path("/proc/self/task")] = (
+            _READ_FILE | _READ_DIR | _WRITE_FILE | _TRUNCATE
+        )  # cuInit names its threads
+    _restrict_files(grants, _RIGHTS[landlock or landlock_version()])
 
     no_capabilities = bytes(24)
     _call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), no_capabilities)
     _restrict_calls(gpu)
 
 
-def _landlock_version() -> int:
-    """Version 3 (Linux 6.2) is the first that can stop a file from being truncated."""
+def landlock_version() -> int:
+    """The latest that both this kernel and Assay know, or 0. Version 1 came with Linux 5.13."""
     if sys.platform != "linux" or platform.machine() not in _ARCHITECTURES:
         return 0
     try:
-        return _call("syscall", _CREATE_RULESET, 0, 0, 1)
+        return min(_call("syscall", _CREATE_RULESET, 0, 0, 1), max(_RIGHTS))
     except OSError:
         return 0
 
 
-def _restrict_files(grants: dict[Path, int]) -> None:
-    ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", _EVERY_RIGHT), 8, 0)
+def _restrict_files(grants: dict[Path, int], rights: int) -> None:
+    ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", rights), 8, 0)
     for path, access in grants.items():
         handle = os.open(path, os.O_PATH)
         if not path.is_dir():
             access &= _READ_FILE | _WRITE_FILE  # Landlock rejects a folder's rights on a file
-        _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", access, handle), 0)
+        _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", access & rights, handle), 0)
         os.close(handle)
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
@@ -144,6 +153,7 @@ def _restrict_calls(gpu: bool) -> None:
 def _rules(gpu: bool) -> dict[str, list[_Instruction]]:
     """For each system call, the instructions that decide on it."""
     rules: dict[str, list[_Instruction]] = {name: [_ALLOW] for name in ALLOWED}
+    rules["open"], rules["openat"] = _truncate_only_to_write(1), _truncate_only_to_write(2)
     rules["clone"] = _allow_if(0, _HAS_BITS, _CLONE_THREAD)  # threads, but no processes
     rules["clone3"] = [_NO_SUCH_CALL]  # a filter cannot read its flags; libc then falls back to clone
     rules["prlimit64"] = _allow_if(0, _EQUALS, 0)
@@ -151,6 +161,14 @@ def _rules(gpu: bool) -> dict[str, list[_Instruction]]:
     rules["fcntl"] = _allow_if(1, _EQUALS, 0, 1, 2, 3, 4, 1030)  # not F_SETOWN, which can signal others
     rules["ioctl"] = [_ALLOW] if gpu else _allow_if(1, _EQUALS, 0x5401, 0x5450, 0x5451)  # isatty, cloexec
     return rules
+
+
+def _truncate_only_to_write(flags: int) -> list[_Instruction]:
+    """Before version 3, Landlock lets O_TRUNC empty a file that is opened for reading, or for nothing."""
+    rule = [(_LOAD, 0, 0, 16 + 8 * flags), (_AND, 0, 0, os.O_TRUNC | os.O_ACCMODE)]
+    for mode in (os.O_RDONLY, os.O_ACCMODE):
+        rule += [(_EQUALS, 0, 1, os.O_TRUNC | mode), _DENY]
+    return [*rule, _ALLOW]
 
 
 def _allow_if(argument: int, test: int, *values: int) -> list[_Instruction]:

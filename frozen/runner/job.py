@@ -102,10 +102,13 @@ class Job:
         """Run the steps in order. Raises `Refused` for the candidate's fault, `AssayError` for ours."""
         job_file = self.folder / "job.json"
         output = self.folder / "output.log"
-        job_file.write_text(json.dumps({**self._plan(), "steps": self._steps}))
+        plan = self._plan()
+        job_file.write_text(json.dumps({**plan, "steps": self._steps}))
 
         pa.default_memory_pool().release_unused()  # or Arrow keeps twice history's size while we wait
-        exit_code = watchdog.supervise(job_file, output, self.folder / "scratch", self.limits)
+        exit_code = watchdog.supervise(
+            job_file, plan["libraries"], output, self.folder / "scratch", self.limits
+        )
         if exit_code:
             raise self._explain(exit_code, output)
 
@@ -123,7 +126,7 @@ class Job:
             schema=dataclasses.asdict(self.schema),
             libraries=[name for pattern, name in LIBRARIES.items() if re.search(pattern, code)],
             memory=self.limits.memory,
-            confine=jail.level() == jail.CONFINED,
+            landlock=jail.landlock_version() if jail.level() == jail.CONFINED else 0,
         )
 
     def _add(
@@ -150,8 +153,10 @@ class Job:
                 crash = untrusted.read_json(crash_file, untrusted.Crash)
                 return self._crashed(crash, is_scoring(step))
 
-        if exit_code == HARNESS_FAULT:
-            return AssayError(f"the sandbox could not start: {output.read_text()[-500:]}")
+        # A block runs only in a fork of the worker, so it cannot crash the worker itself.
+        if exit_code == HARNESS_FAULT or (exit_code < 0 and exit_code != -signal.SIGKILL):
+            cause = output.read_text()[-500:].strip() or signal.strsignal(abs(exit_code) % signal.NSIG)
+            return AssayError(f"the sandbox could not start, so this installation needs mending: {cause}")
         if exit_code in (128 + signal.SIGKILL, -signal.SIGKILL):
             return Refused(Verdict.INVALID, "it was killed by the system, probably for memory", retry=True)
         if exit_code > 128:

@@ -9,7 +9,7 @@ from frozen.params import Runner
 from frozen.runner import jail
 
 
-def check(runner: Runner) -> None:
+def check(runner: Runner, blocks: str = "these are not the shipped ones") -> None:
     if runner.device == "cuda" and not Path("/dev/nvidiactl").exists():
         raise AssayError("runner.device is cuda, but this machine has no NVIDIA GPU")
 
@@ -17,7 +17,13 @@ def check(runner: Runner) -> None:
         for private in (paths.home(), Path(tempfile.gettempdir())):
             jail.check_hidden(private)
     elif not runner.allow_unconfined:
-        raise AssayError(
-            "this machine cannot confine blocks (that needs Linux 6.2 with Landlock), and these are "
-            "not the shipped ones. If you trust them, set runner.allow_unconfined: true"
+        raise NoSandbox(blocks)
+
+
+class NoSandbox(AssayError):
+    def __init__(self, why_it_matters: str) -> None:
+        super().__init__(
+            f"this machine cannot confine blocks, and {why_it_matters}. The sandbox needs Linux 5.13 or newer with "
+            "Landlock, which macOS and gVisor containers lack. Run Assay in a Linux virtual machine or, if you "
+            "trust the code, set runner.allow_unconfined: true in params.yaml"
         )

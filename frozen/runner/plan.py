@@ -33,7 +33,8 @@ class JobPlan(TypedDict):
     libraries: list[str]
     """The modules to import before any step is confined."""
     memory: int
-    confine: bool
+    landlock: int
+    """The version of Landlock to confine with, or 0 for none."""
 
 
 def is_scoring(step: StepPlan) -> bool:

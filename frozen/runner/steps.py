@@ -66,7 +66,9 @@ def _fit(blocks: Blocks, history: pd.DataFrame, ctx: Context, step: StepPlan) ->
 
 def _score(blocks: Blocks, rows: pd.DataFrame, step: StepPlan) -> _Report:
     with Path(step["inputs"]["state"]).open("rb") as file:
-        models = cloudpickle.load(file)
+        models = []
+        while file.peek(1):  # seeds that were fitted apart lie end to end
+            models += cloudpickle.load(file)
 
     scores, x = blocks.score(models, rows, step["seeds"])
     scores.tofile("scores.bin")

@@ -1,6 +1,7 @@
 """The system calls that a confined worker may make, as (x86-64, arm64) numbers.
 
-Absent on purpose: sockets, exec, fork, signals to others, ptrace, chmod and its kin, links,
+Absent on purpose: truncate, creat and openat2, which old versions of Landlock could not stop from
+emptying a file; sockets, exec, fork, signals to others, ptrace, chmod and its kin, links,
 mounts, namespaces, io_uring, shared memory and anything else that nobody thought of.
 """
 

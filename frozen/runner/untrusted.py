@@ -78,7 +78,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
                 Verdict.INVALID, f"the worker's {path.name} is not a plain file of the expected size"
             )
         with open(handle, "rb", closefd=False) as file:
-            return file.read(limit)
+            return file.read(found.st_size)
     finally:
         os.close(handle)
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import site
 import subprocess
 import sys
 import time
@@ -13,8 +14,12 @@ from pathlib import Path
 
 import psutil
 
+from frozen import warm
 from frozen.refusal import Refused, Verdict
+from frozen.runner import jail
 
+FLAGS = "-sPB"
+"""Isolated as with -I, which would also ignore PYTHONHASHSEED and so let the order of sets vary."""
 MAX_OUTPUT_BYTES = 2 << 20
 MAX_THREADS = 256
 MAX_FILES = 1000
@@ -27,31 +32,59 @@ class Limits:
     threads: int
 
 
-def supervise(job_file: Path, output: Path, scratch: Path, limits: Limits) -> int:
+class _Cold:
+    """A worker that was started afresh, with the methods of a warm one."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self._process = process
+        self.pid = process.pid
+
+    def wait(self, seconds: float | None = None) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        return self._process.returncode
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+
+def supervise(job_file: Path, libraries: list[str], output: Path, scratch: Path, limits: Limits) -> int:
     """The worker's exit code. Raises `Refused` if it broke a limit."""
-    worker = _start(job_file, output, scratch)
+    worker = _start(job_file, libraries, output)
     deadline = time.monotonic() + limits.seconds
     seen: set[psutil.Process] = set()
     try:
         while True:
-            with contextlib.suppress(psutil.TimeoutExpired):
-                worker.wait(0.1)
+            exit_code = worker.wait(0.1)
             _check_output(output)
 
-            if worker.returncode is not None:
+            if exit_code is not None:
                 _check_scratch(scratch, [], limits)
                 _check_none_left(seen)
-                return int(worker.returncode)
+                return exit_code
             if time.monotonic() > deadline:
                 raise Refused(Verdict.INVALID, f"timed out after {limits.seconds:.0f} s", retry=True)
 
             with contextlib.suppress(psutil.Error):
-                tree = worker.children(recursive=True)
+                tree = psutil.Process(worker.pid).children(recursive=True)
                 seen.update(tree)
                 _check_processes(tree, limits)
                 _check_scratch(scratch, tree, limits)
     finally:
         _kill(worker, seen)
+
+
+def bare_environment() -> dict[str, str]:
+    """For a Python that runs blocks: none of the user's variables."""
+    # Libraries must start no thread pool before the fork. Blocks get theirs from ctx.threads.
+    environment = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    environment |= {"PYTHONHASHSEED": "0", "USER": "worker", "TORCHINDUCTOR_CACHE_DIR": "."}
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+
+    # What `pip install --user` or PYTHONPATH made available to Assay must be there for the blocks too.
+    elsewhere = [path for path in jail.package_folders() if path not in site.getsitepackages()]
+    return environment | ({"PYTHONPATH": os.pathsep.join(elsewhere)} if elsewhere else {})
 
 
 def out_of_memory(limits: Limits) -> Refused:
@@ -60,23 +93,30 @@ def out_of_memory(limits: Limits) -> Refused:
     return Refused(Verdict.INVALID, f"went over the memory limit of {gigabytes:.1f} GB", retry=True)
 
 
-def _start(job_file: Path, output: Path, scratch: Path) -> psutil.Popen:
-    # Isolated as with -I, which would also ignore PYTHONHASHSEED and so let the order of sets vary.
-    command = [sys.executable, "-sPB", str(Path(__file__).with_name("worker.py")), str(job_file)]
+def _start(job_file: Path, libraries: list[str], output: Path) -> warm.Child | _Cold:
+    arguments, environment = [str(Path(__file__).with_name("worker.py")), str(job_file)], bare_environment()
+    imports, cwd = ["frozen.runner.steps", "frozen.runner.jail", *libraries], str(job_file.parent)
 
-    # Libraries must start no thread pool before the fork. Blocks get theirs from ctx.threads.
-    environment = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-    environment |= {"PYTHONHASHSEED": "0", "USER": "worker", "TORCHINDUCTOR_CACHE_DIR": str(scratch)}
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
-
-    with output.open("ab") as log:
-        return psutil.Popen(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+    with output.open("ab") as log, Path(os.devnull).open("rb") as nothing:
+        streams = (nothing.fileno(), log.fileno(), log.fileno())
+        child = warm.start(
+            os.environ.get(warm.VARIABLE), imports, arguments, environment, streams, cwd, [FLAGS]
+        )
+        command = [sys.executable, FLAGS, *arguments]
+        return child or _Cold(
+            subprocess.Popen(
+                command,
+                env=environment,
+                cwd=cwd,
+                stdin=nothing,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
         )
 
 
-def _kill(worker: psutil.Popen, seen: set[psutil.Process]) -> None:
+def _kill(worker: warm.Child | _Cold, seen: set[psutil.Process]) -> None:
     with contextlib.suppress(OSError):
         os.killpg(worker.pid, signal.SIGKILL)
     # One by one as well, because an unconfined process can leave the group.
@@ -84,6 +124,7 @@ def _kill(worker: psutil.Popen, seen: set[psutil.Process]) -> None:
         with contextlib.suppress(psutil.Error):
             process.kill()
     worker.wait()
+    worker.close()
 
 
 def _check_none_left(seen: set[psutil.Process]) -> None:

@@ -17,7 +17,7 @@ import types
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-if TYPE_CHECKING:  # at run time, `frozen` is on the path only once main has put it there
+if TYPE_CHECKING:  # at run time, `frozen` is on the path only once the worker has put it there
     from frozen.runner.plan import JobPlan, StepPlan
 
 HARNESS_FAULT = 70
@@ -25,15 +25,14 @@ HARNESS_FAULT = 70
 
 def main(job_file: str) -> int:
     """The exit code: 0, 1 for a failed step, 128 plus the signal that killed one, or HARNESS_FAULT."""
-    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
-    from frozen.runner import jail
-
-    jail.die_with_parent()
     content = json.loads(Path(job_file).read_bytes())
     steps: list[StepPlan] = content.pop("steps")
     job: JobPlan = content
-    _import_libraries(job["libraries"])
-    del sys.path[0]
+    try:
+        _import_libraries(job["libraries"])
+    except Exception:
+        traceback.print_exc()
+        return HARNESS_FAULT
 
     for step in steps:
         code = _run_in_fork(job, step)
@@ -91,8 +90,11 @@ def _be_the_fork(job: "JobPlan", step: "StepPlan", ready: int, signal_ready: int
 
 def _import_libraries(names: list[str]) -> None:
     gc.disable()
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+    importlib.import_module("frozen.runner.jail").die_with_parent()
     for name in ("frozen.runner.steps", *names):
         importlib.import_module(name)
+    del sys.path[0]
 
     torch = sys.modules.get("torch")
     if torch:
@@ -123,9 +125,9 @@ def _enter(job: "JobPlan", step: "StepPlan") -> None:
         allowed = limit if hard < 0 else min(limit, hard)
         resource.setrlimit(which, (allowed, allowed))
 
-    if job["confine"]:
+    if job["landlock"]:
         inputs = [Path(str(path)) for path in step["inputs"].values()]
-        jail.confine(inputs, Path(step["scratch"]), gpu=job["device"] == "cuda")
+        jail.confine(inputs, Path(step["scratch"]), job["device"] == "cuda", job["landlock"])
 
 
 if __name__ == "__main__":

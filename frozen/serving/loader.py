@@ -64,7 +64,10 @@ class Code:
             vars(module)["__builtins__"] = self.builtins
             exec(compile(source, f"blocks/{name}.py", "exec"), vars(module))
         with state.open("rb") as file:
-            return blocks, _Unpickler(file, self, prefix).load()
+            fitted = _Unpickler(file, self, prefix).load()
+            while file.peek(1):  # seeds that were fitted apart lie end to end
+                fitted += _Unpickler(file, self, prefix).load()
+        return blocks, fitted
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         top, *inner = name.split(".")

@@ -1,6 +1,8 @@
 """What fits leave for later ones. The caches only read and write files, and may be deleted at any time."""
 
 import json
+from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from frozen.data.dataset import Dataset
 from frozen.files import sha256_json, write_atomic, write_json
 from frozen.guard import pins
 from frozen.params import Runner
+from frozen.runner.untrusted import Report
 from frozen.scoring.prediction import Predictions
 from frozen.training.score_files import load_predictions, save_predictions, saved_surfaces
 
@@ -75,7 +78,41 @@ class Shares:
         return self._folder / f"{key[:16]}.json"
 
 
+@dataclass(frozen=True)
+class State:
+    """Fitted models in a file, which only a worker may load."""
+
+    path: Path
+    report: Report
+
+    def complete(self) -> None:
+        write_json(self.path.with_suffix(".json"), self.report)
+
+
+class States:
+    """With `refit: false` the test window has validation's history, so validation's models serve it too."""
+
+    def __init__(self, data: Dataset, runner: Runner) -> None:
+        self._folder = _folder(data, runner).resolve()
+        windows = data.manifest.windows
+        self._is_same = windows["valid"].history_end == windows["test"].history_end
+
+    def place(self, candidate: Candidate, window: str) -> Path | None:
+        """Where a fit for this window should leave its state, if that can be used again."""
+        return self._folder / candidate.hash / "state.bin" if self._is_same and window == "valid" else None
+
+    def find(self, candidate: Candidate, window: str) -> State | None:
+        path = self.place(candidate, "valid")
+        if not (path and window == "test" and path.with_suffix(".json").exists()):
+            return None
+        return State(path, Report.model_validate_json(path.with_suffix(".json").read_bytes()))
+
+
+@cache
+def _packages() -> list[str]:
+    return [metadata.version(name) for name in PACKAGES_THAT_MOVE_SCORES]
+
+
 def _folder(data: Dataset, runner: Runner) -> Path:
-    settings = runner.model_dump(include=SETTINGS_THAT_MOVE_SCORES)
-    packages = [metadata.version(name) for name in PACKAGES_THAT_MOVE_SCORES]
+    settings, packages = runner.model_dump(include=SETTINGS_THAT_MOVE_SCORES), _packages()
     return paths.home() / FOLDER / sha256_json([data.manifest.digest, pins.digest(), settings, packages])[:16]

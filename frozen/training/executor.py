@@ -1,11 +1,13 @@
-"""One job for each window: fit on its history, score its rows, and probe the fitted model."""
+"""A candidate on a window: fit on its history, score its rows, and probe the fitted model."""
 
-from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+import shutil
+import tempfile
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from frozen import paths
 from frozen.candidate import Candidate
 from frozen.data import blind
 from frozen.data.dataset import Dataset
@@ -17,9 +19,12 @@ from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner import untrusted
 from frozen.scoring.prediction import Predictions
-from frozen.training.cache import Shared, Shares
+from frozen.training.cache import Shared, Shares, State, States
+from frozen.training.pools import Pool, open_pool
 
-LARGE_LOG_ROWS = 1_000_000
+T = TypeVar("T")
+SEEDS_APART_ROWS = 100_000
+"""On a smaller log, a job for each seed costs more than it saves."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,26 @@ class Fitted:
     shared: Shared
 
 
+@dataclass(frozen=True)
+class _Task:
+    """All that a job needs, on whichever machine it runs."""
+
+    order: Order
+    shared: Shared
+    folder: Path
+    runner: Runner
+    pinned: str
+    for_later: Path | None
+    """Where to leave the state for the test window, if that has this window's history."""
+
+    def open(self) -> Dataset:
+        if pins.verify() != self.pinned or not self.folder.exists():
+            raise AssayError(
+                "a Dask worker must run this workspace's code and see its files at the same paths"
+            )
+        return Dataset(self.folder)
+
+
 def run_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted]:
     """One fit for each order. Raises the first refusal."""
     fits = []
@@ -52,17 +77,40 @@ def run_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted]:
 
 def try_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted | Refused]:
     """One fit or refusal for each order."""
-    folder, pinned = data.path.resolve(), pins.digest()
-    shares = Shares(data, runner)
-    with _executor(runner, data.manifest.rows) as pool:
-        # The last fold has the longest history, so it starts first and does not run on alone.
-        futures = [
-            pool.submit(
-                _run, order, shares.get(order.candidate, order.window, order.without), folder, runner, pinned
-            )
-            for order in reversed(orders)
-        ]
-        results = [_result(future) for future in reversed(futures)]
+    shares, states = Shares(data, runner), States(data, runner)
+    tasks = []
+    for order in orders:
+        shared = shares.get(order.candidate, order.window, order.without)
+        for_later = None if order.without else states.place(order.candidate, order.window)
+        tasks.append(_Task(order, shared, data.path.resolve(), runner, pins.digest(), for_later))
+
+    # The longest history starts first, so that it does not run on alone.
+    longest_first = sorted(
+        range(len(tasks)), key=lambda at: -data.manifest.windows[orders[at].window].history_rows
+    )
+    (paths.home() / ".assay").mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="seeds-", dir=paths.home() / ".assay") as scratch,
+        open_pool(runner, data.manifest.rows) as pool,
+    ):
+        has_room = pool.cores >= 2 * len(orders) and data.manifest.rows >= SEEDS_APART_ROWS
+        runs: dict[int, Future[Fitted] | Refused] = {}
+        apart: dict[int, list[Future[State]]] = {}
+        for at in longest_first:
+            order = orders[at]
+            state = None if order.without else states.find(order.candidate, order.window)
+            if state is None and has_room and _trains_each_seed(order.candidate):
+                seeds = range(runner.first_seed, runner.first_seed + runner.seeds)
+                apart[at] = [
+                    pool.submit(_fit_seed, tasks[at], seed, Path(scratch, f"{at}-{seed}")) for seed in seeds
+                ]
+            else:
+                runs[at] = pool.submit(_run, tasks[at], state)
+
+        for at, futures in apart.items():
+            joined = _join([_result(pool, future) for future in futures])
+            runs[at] = joined if isinstance(joined, Refused) else pool.submit(_run, tasks[at], joined)
+        results = [run if isinstance(run, Refused) else _result(pool, run) for _, run in sorted(runs.items())]
 
     for order, result in zip(orders, results, strict=True):
         if isinstance(result, Fitted):
@@ -70,27 +118,56 @@ def try_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted |
     return results
 
 
-def _result(future: Future[Fitted]) -> Fitted | Refused:
+def _trains_each_seed(candidate: Candidate) -> bool:
+    """The library's networks. Other code might carry something from seed to seed, and so score otherwise apart."""
+    return pins.is_shipped(candidate) and "torch" in candidate.blocks["train"]
+
+
+def _result(pool: Pool, future: Future[T]) -> T | Refused:
     try:
-        return future.result()
+        return pool.result(future)
     except Refused as refused:
         return refused
 
 
-def _run(order: Order, shared: Shared, folder: Path, runner: Runner, pinned: str) -> Fitted:
-    if pins.verify() != pinned or not folder.exists():
-        raise AssayError("a Dask worker must run this workspace's code and see its files at the same paths")
+def _fit_seed(task: _Task, seed: int, out: Path) -> State:
+    data, order = task.open(), task.order
+    runner = task.runner.model_copy(update={"first_seed": seed, "seeds": 1})
+    with open_job(
+        order.candidate, blind.schema(data.schema, order.without), runner, data.manifest.rows
+    ) as job:
+        fit = job.fit(blind.table(data.history(order.window), order.without)[0], shared=task.shared)
+        job.run()
+        write_atomic(out, untrusted.read_bytes(fit.state, job.limits.memory))
+        return State(out, fit.report())
 
-    data, window, candidate = Dataset(folder), order.window, order.candidate
+
+def _join(seeds: list[State | Refused]) -> State | Refused:
+    """The first seed's state, with the others' models after its own."""
+    states = [each for each in seeds if isinstance(each, State)]
+    if len(states) < len(seeds):
+        return next(each for each in seeds if isinstance(each, Refused))
+    with states[0].path.open("ab") as joined:
+        for state in states[1:]:
+            with state.path.open("rb") as models:
+                shutil.copyfileobj(models, joined)
+    return states[0]
+
+
+def _run(task: _Task, fitted: State | None) -> Fitted:
+    data, order, runner = task.open(), task.order, task.runner
+    window, candidate = order.window, order.candidate
     schema = blind.schema(data.schema, order.without)
     with open_job(candidate, schema, runner, data.manifest.rows) as job:
-        fit = job.fit(blind.table(data.history(window), order.without)[0], shared=shared)
+        if fitted is None:
+            fit = job.fit(blind.table(data.history(window), order.without)[0], shared=task.shared)
+        state = fitted.path.resolve() if fitted else fit.state
         rows = {surface: blind.table(data.rows(surface), order.without) for surface in data.surfaces(window)}
 
         # A blinded fit is not probed: the same code has passed on the rows as they are.
         probe = lookahead.Probe(rows[window][0], schema.together, candidate)
-        prefixes = [] if order.without else [job.score(fit.state, prefix) for prefix in probe.tables()]
-        scored = {surface: job.score(fit.state, table) for surface, (table, _) in rows.items()}
+        prefixes = [] if order.without else [job.score(state, prefix) for prefix in probe.tables()]
+        scored = {surface: job.score(state, table) for surface, (table, _) in rows.items()}
         job.run()
 
         predictions = {surface: step.prediction().take(rows[surface][1]) for surface, step in scored.items()}
@@ -98,30 +175,12 @@ def _run(order: Order, shared: Shared, folder: Path, runner: Runner, pinned: str
             probe.check(predictions[window], [step.prediction() for step in prefixes])
             if window == "valid" and not pins.is_shipped(candidate):
                 probe.search(
-                    predictions[window], scorer(fit.state, candidate, schema, runner, data.manifest.rows)
+                    predictions[window], scorer(state, candidate, schema, runner, data.manifest.rows)
                 )
-        if order.keep_state:
-            write_atomic(order.keep_state, untrusted.read_bytes(fit.state, job.limits.memory))
-        report = fit.report()
+
+        report = fitted.report if fitted else fit.report()
+        for place in filter(None, (order.keep_state, task.for_later)):
+            write_atomic(place, untrusted.read_bytes(state, runner.seeds * job.limits.memory))
+        if task.for_later:
+            State(task.for_later, report).complete()
         return Fitted(predictions, report.curve, report.findings, report.shared)
-
-
-@contextmanager
-def _executor(runner: Runner, log_rows: int) -> Iterator[Executor]:
-    if runner.scheduler is None:
-        # Three at once even on two cores, so that the folds end together, unless memory is dearer.
-        default_jobs = 3 if log_rows < LARGE_LOG_ROWS else 2
-        with ThreadPoolExecutor(runner.jobs or default_jobs) as pool:
-            yield pool
-        return
-
-    try:
-        from distributed import Client
-
-        client = Client(runner.scheduler, timeout=10, set_as_default=False)
-    except ImportError:
-        raise AssayError('runner.scheduler needs Dask: pip install ".[dask]"') from None
-    except (OSError, ValueError) as error:
-        raise AssayError(f"no Dask scheduler answers at {runner.scheduler}: {error}") from None
-    with client:
-        yield client.get_executor(pure=False)

@@ -9,7 +9,7 @@ from frozen.refusal import Refusal
 
 
 class Status(BaseModel):
-    """Handed from guard to validate to backtest to judge. After a refusal they only pass it on."""
+    """Handed from guard to validate to judge. After a refusal they only pass it on."""
 
     candidate: str
     sandbox: str

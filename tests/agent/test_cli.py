@@ -5,6 +5,12 @@ import shutil
 
 import pytest
 
+from agent.record.ledger import Ledger
+from agent.research.run import Plan, advance
+from agent.research.source import Source
+from frozen.errors import AssayError
+from frozen.params import Params
+from frozen.runner import jail
 from tests.candidates import shop_log
 from tests.e2e.workspaces import call, make
 
@@ -102,3 +108,10 @@ def test_init_overwrites_nothing_and_run_needs_a_workspace(home, tmp_path):
     assert "already has" in refusal(tmp_path, "init", home)
     assert "assay init" in refusal(tmp_path, "run")
     assert "cannot name a run" in refusal(home, "run", "--name", "../up")
+
+
+def test_without_a_sandbox_a_language_model_is_refused_before_any_call(tmp_path, monkeypatch):
+    monkeypatch.setattr(jail, "level", lambda: jail.UNCONFINED)
+    source = Source("command", command="no-such-program")  # its check would fail with another message
+    with pytest.raises(AssayError, match=r"a language model writes new ones.*runner\.allow_unconfined"):
+        advance(tmp_path, Ledger(tmp_path / "run"), Params(), source, None, Plan())

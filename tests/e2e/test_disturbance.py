@@ -93,7 +93,7 @@ def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(calm, tmp_path)
     ]
     points += [
         lambda: lines("transcript.jsonl") >= 3,
-        running("backtest"),
+        running("validate"),
         lambda: lines("ledger.jsonl") >= 5,
     ]
     points += [(home / "runs/looks.jsonl").exists]

@@ -44,7 +44,7 @@ def three_weeks():
 def test_a_week_later_the_model_is_retested_and_the_same_command_starts_from_it(tmp_path):
     log = three_weeks()
     home = make(tmp_path / "home", log[log.shown_at < START + 14 * DAY], SPEC, adopt("linear"))
-    weekly = {"workspace": home, "from_": "latest", "max_experiments": 3}
+    weekly = {"workspace": home, "from_": "latest", "max_experiments": 2}
     first = assay.run("logs/dataset.yaml", **weekly)
     assert (
         first.name == "shop"

@@ -16,7 +16,9 @@ FLAGS = (
 @contextmanager
 def launched(program, profile):
     flags = [*FLAGS.split(), f"--user-data-dir={profile}", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    if os.geteuid() == 0:
+    if os.geteuid() == 0 or os.environ.get(
+        "CI"
+    ):  # Ubuntu 24.04's runners deny it the namespaces that it needs
         flags.append("--no-sandbox")
     # Chromium reads commands from descriptor 3 and answers on 4.
     command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", program, *flags]

@@ -1,13 +1,24 @@
 """The loop, against a scripted researcher and a lab that trains nothing."""
 
+import time
+
 import pytest
 
 from agent import library
 from agent.record import provenance
-from agent.record.events import Change, Experiment, Intervention, Lesson, Rejection, Stop, StopCause
+from agent.record.events import (
+    Change,
+    Experiment,
+    Extension,
+    Intervention,
+    Lesson,
+    Rejection,
+    Stop,
+    StopCause,
+)
 from agent.record.ledger import Ledger
 from agent.record.stored import Judgement
-from agent.research import policy
+from agent.research import flight, policy
 from agent.research.llm.transcript import Transcript
 from agent.research.loop import Loop
 from agent.research.providers import Reply
@@ -27,12 +38,17 @@ class Killed(BaseException):
 class FakeLab:
     """A candidate's params say what becomes of it: a `gain` over the baseline, or a `refusal`."""
 
-    def __init__(self, home, dies_at=None):
+    def __init__(self, home, dies_at=None, delays=None):
         self.home = home
         self.dies_at = dies_at
+        self.delays = delays or {}
         self.ran = {}
 
+    def stop(self):
+        pass
+
     def run(self, name, candidate, params):
+        time.sleep(self.delays.get(name, 0))
         if name == self.dies_at:
             raise Killed
         self.ran[name] = params
@@ -65,9 +81,11 @@ class Scripted:
         self.transcript = transcript
         self.ideas = ideas
         self.repairs = list(repairs)
+        self.repaired = [edit(library.adopt("fm"), {}, each) for each in repairs]
 
     def propose(self, ledger, lead):
         used = len(ledger.experiments) - 1 + len(ledger.all(Rejection))
+        used += sum(each.candidate not in self.repaired for each in lead.pending)
         if used >= len(self.ideas):
             raise Exhausted("no idea is left")
         self.transcript.ask("What next?", {"title": "Proposer"})
@@ -102,15 +120,17 @@ class Silent:
         pass
 
 
-def loop_over(home, ideas, repairs=(), dies_at=None, own=None, **search):
+def loop_over(home, ideas, repairs=(), dies_at=None, own=None, delays=None, **search):
     """A loop that starts the run `r`, or resumes it."""
     ledger = Ledger(home / "r")
     if not ledger.events:
         known = {"pins": pins.digest(), "working_tree": provenance.working_tree(home)}
         ledger = ledgers.started(home / "r", start=known, **search)
-    transcript = Transcript(ledger.folder / "transcript.jsonl", Provider(), ledger.calls)
+    calls = ledger.calls + sum(attempt.spent.calls for attempt in flight.saved(ledger))
+    transcript = Transcript(ledger.folder / "transcript.jsonl", Provider(), calls)
     researcher = Scripted(transcript, ideas, repairs)
-    return Loop(ledger, FakeLab(home, dies_at), parse_params(own or {}), researcher, transcript, Silent())
+    labs = [FakeLab(home, dies_at, delays) for _ in range(ledger.search.parallel)]
+    return Loop(ledger, labs, parse_params(own or {}), researcher, transcript, Silent())
 
 
 def searched(*arguments, **keywords):
@@ -233,3 +253,36 @@ def test_other_pins_stop_the_search(tmp_path):
     ledgers.started(tmp_path / "r")
     with pytest.raises(AssayError, match="pinned again"):
         searched(tmp_path, [])
+
+
+def decided(loop):
+    return [event.model_dump(exclude={"seconds"}) for event in loop.ledger.events]
+
+
+def test_experiments_in_flight_are_recorded_in_order_whichever_ends_first(tmp_path):
+    ideas = [{"gain": 0.01}, DECLINED, *gains(0.03, 0.02, 0.04)]
+    calm = searched(tmp_path / "calm", ideas, parallel=3)
+    assert [each.notes.parent for each in calm.ledger.experiments] == [*["baseline"] * 3, "r-01", "r-02"]
+    assert calm.ledger.calls == 5 and not (calm.ledger.folder / flight.FILE).exists()
+    late_first = searched(tmp_path / "late", ideas, parallel=3, delays={"r-01": 0.2, "r-02": 0.1})
+    assert decided(late_first) == decided(calm)
+
+
+@pytest.mark.parametrize("dies_at", ["r-01", "r-02", "r-03", "r-02-repair1", "r-04"])
+def test_with_experiments_in_flight_a_resumed_run_decides_the_same(tmp_path, dies_at):
+    ideas, rules = [broken(), *gains(0.01, 0.02)], {"parallel": 2, "max_experiments": 4}
+    calm = searched(tmp_path / "calm", ideas, gains(0.05), **rules)
+    first = loop_over(tmp_path, ideas, gains(0.05), dies_at=dies_at, **rules)
+    with pytest.raises(Killed):
+        first.search()
+    second = searched(tmp_path, ideas, gains(0.05))
+    assert decided(second) == decided(calm) and len(calm.ledger.all(Experiment)) == 5
+    assert first.transcript.provider.calls + second.transcript.provider.calls == calm.ledger.calls
+
+
+def test_an_extension_lifts_a_plateau_and_patience_begins_again(tmp_path):
+    ideas, rules = gains(*[0] * 9), {"min_experiments": 0, "patience": 2}
+    ledger = searched(tmp_path, ideas, **rules).ledger
+    assert (len(ledger.experiments), ledger.stop.cause) == (3, "plateau")
+    ledger.append(Extension(max_experiments=30))
+    assert len(searched(tmp_path, ideas).ledger.experiments) == 5

@@ -193,6 +193,8 @@ ACCESS = {
     "a key in the environment": "os.environ['ASSAY_TEST_API_KEY']",
     "a write outside": "open({outside!r} + '/new', 'w')",
     "a truncation outside": "os.truncate({outside!r} + '/kept', 0)",
+    "a truncation of what it may read": "os.open('../../' + os.path.basename(os.getcwd()) + '.arrow', os.O_TRUNC)",
+    "a truncation that opens for nothing": "os.open({outside!r} + '/kept', os.O_TRUNC | 3)",
     "a deletion outside": "os.unlink({outside!r} + '/kept')",
     "a chmod outside": "os.chmod({outside!r} + '/kept', 0o777)",
     "TCP": "socket.create_connection(('127.0.0.1', {port}), 1)",

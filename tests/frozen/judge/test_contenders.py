@@ -79,12 +79,6 @@ def test_when_a_candidate_came_changes_nothing(shop, contenders):
     assert judged(contenders, predictions, tried=1) == judged(contenders, predictions, tried=50)
 
 
-def test_a_candidate_without_its_backtests_cannot_be_champion(shop, contenders):
-    result = judged(contenders, {"valid": model(shop, 0, seed=0)["valid"]})
-    assert (result.verdict, result.transfer) == (Verdict.WORSE, None)
-    assert "backtests were skipped" in result.reason
-
-
 def test_other_scores_in_the_controls_order_are_a_no_op(shop, contenders):
     control = contenders.predict(BASELINE, list(WINDOWS))
     doubled = {window: Prediction(2 * each.seeds, 2 * each.scores) for window, each in control.items()}

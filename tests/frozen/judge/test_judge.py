@@ -164,20 +164,6 @@ def test_a_prediction_is_checked_in_code(prediction, expected):
     assert verdict.came_true(prediction, comparison(0.002), {}) is expected
 
 
-def test_a_loser_that_beats_the_baseline_keeps_its_backtests():
-    model = window(0)
-    best, middle, worst = model(0), model(1.5), model(6)
-    assert verdict.clearly_worse(worst, best, middle)
-    assert not verdict.clearly_worse(middle, best, worst)
-
-
-def test_a_loss_within_the_noise_keeps_its_backtests():
-    model = window(0)
-    behind, ahead = sorted([model(1), model(1)], key=lambda measured: measured.primary)
-    assert behind.primary < ahead.primary
-    assert not verdict.clearly_worse(behind, ahead, ahead)
-
-
 @pytest.mark.parametrize(("users", "is_jump"), [(20, False), (600, True)])
 def test_a_large_gain_is_a_jump_only_beyond_the_noise(users, is_jump):
     model = window(0, users)

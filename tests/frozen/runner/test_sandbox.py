@@ -5,18 +5,21 @@ import os
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import psutil
 import pytest
 
 from agent.library import adopt
+from agent.research.dvc_lab import warm_servers
+from frozen import warm
 from frozen.errors import AssayError
 from frozen.guard.jobs import check_machine
 from frozen.params import Runner
 from frozen.paths import CODE
 from frozen.refusal import Refused
-from frozen.runner import jail, untrusted
+from frozen.runner import jail, job, untrusted, watchdog
 from frozen.training.executor import Order, run_all
 from tests.candidates import PLANTED_ID, candidate
 from tests.frozen.guard.corpus import ACCESS
@@ -26,6 +29,18 @@ TOP = "import ctypes, os, socket, sys, threading, time"
 
 def run(which, data, **settings):
     return run_all([Order(which, "valid")], data, Runner(seeds=2, **settings))[0]
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with warm_servers() as folder:
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def warm_workers(servers, monkeypatch):
+    """As in a run. Most other tests start their workers afresh, as a hand-typed experiment does."""
+    monkeypatch.setenv(warm.VARIABLE, servers)
 
 
 @pytest.fixture
@@ -69,16 +84,22 @@ def train(model, loss, features, history, ctx):
         yield attempt
 
 
-def test_every_access_attempt_fails(attempts):
+@pytest.mark.sandbox
+@pytest.mark.parametrize("landlock", [1, 2, 3])
+def test_every_access_attempt_fails(attempts, monkeypatch, landlock):
+    """An older kernel is imitated by asking this one for the rights of that version alone."""
     assert jail.level() == jail.CONFINED
+    monkeypatch.setattr(jail, "landlock_version", partial(min, landlock, jail.landlock_version()))
     assert attempts(list(ACCESS)) == []
 
 
 def test_the_same_attempts_work_without_the_wall(attempts, unconfined):
     harmless = ["the raw log", "the frozen labels", "the repository", "a write outside", "TCP", "UDP"]
+    harmless.append("a truncation that opens for nothing")
     assert attempts(harmless, allow_unconfined=True) == harmless
 
 
+@pytest.mark.sandbox
 def test_the_wall_holds_for_an_ordinary_user(tmp_path):
     script = f"""
 import os, pathlib, socket
@@ -241,3 +262,38 @@ RANDOM_IN_SILENCE = {
 def test_whatever_is_random_differs_between_seeds(shop, name):
     first, second = run(candidate(**RANDOM_IN_SILENCE[name]), shop).predictions["valid"].seeds
     assert not np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("is_warm", [True, False])
+def test_a_broken_installation_is_the_machines_fault_and_not_the_candidates(shop, monkeypatch, is_warm):
+    monkeypatch.setitem(job.LIBRARIES, "numpy", "a_library_that_is_gone")
+    if not is_warm:
+        monkeypatch.delenv(warm.VARIABLE)
+    with pytest.raises(AssayError, match=r"(?s)installation needs mending.*No module named 'a_library_that"):
+        run(candidate(), shop)
+
+
+def test_packages_that_were_installed_for_the_user_alone_reach_the_blocks(
+    shop, monkeypatch, tmp_path_factory
+):
+    monkeypatch.delenv(warm.VARIABLE)
+    packages = tmp_path_factory.mktemp("local") / "site-packages"
+    packages.mkdir()
+    (packages / "mine.py").write_text("VALUE = 7")
+    assert "PYTHONPATH" not in watchdog.bare_environment()
+    monkeypatch.syspath_prepend(packages)
+    train = "def train(model, loss, features, history, ctx):\n    import mine\n    ctx.log(mine.VALUE)\n"
+    assert run(candidate(train=train), shop).curve == [7]
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("gpu", [False, True])
+def test_only_on_a_gpu_may_a_worker_name_its_threads_as_cuda_does(tmp_path, gpu):
+    script = f"""
+import os, pathlib
+from frozen.runner import jail
+jail.confine([], pathlib.Path({str(tmp_path)!r}), {gpu})
+open(f"/proc/self/task/{{os.getpid()}}/comm", "w").write("cuda")
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=CODE, capture_output=True, text=True)
+    assert ("PermissionError" in done.stderr, done.returncode) == (not gpu, int(not gpu)), done.stderr

@@ -1,42 +1,25 @@
-import contextlib
-import socket
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import psutil
 import pytest
 
+from frozen.errors import AssayError
 from frozen.params import Runner
 from frozen.paths import CODE
 from frozen.refusal import Refused
+from frozen.training import pools
 from frozen.training.executor import Order, run_all
 from tests.candidates import candidate
+from tests.cluster import is_busy, local_cluster
 
 pytestmark = pytest.mark.slow
-LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
 
 @pytest.fixture
 def cluster(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    def start(role, *arguments):
-        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *arguments, *LOOPBACK]
-        return psutil.Popen(command, cwd=CODE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-    address = f"tcp://127.0.0.1:{port}"
-    scheduler = start("scheduler", "--port", str(port))
-    options = ("--nthreads", "1", "--no-nanny", "--local-directory", str(tmp_path))
-    workers = [start("worker", address, *options) for _ in range(2)]
-    yield address, workers
-    for process in (*workers, scheduler):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-        process.wait()
+    with local_cluster(CODE, tmp_path, 2) as found:
+        yield found
 
 
 def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed_in_mid_job(shop, cluster):
@@ -45,7 +28,7 @@ def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed_in_mid_job(s
     orders = [Order(slow, window) for window in (*shop.folds, "valid")]
     with ThreadPoolExecutor(1) as background:
         remote = background.submit(run_all, orders, shop, Runner(scheduler=address))
-        while not (busy := [w for w in workers if len(w.children(recursive=True)) > 1]):
+        while not (busy := [w for w in workers if is_busy(w)]):
             assert not remote.done(), remote.result()
             time.sleep(0.05)
         busy[0].kill()
@@ -57,3 +40,21 @@ def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed_in_mid_job(s
     thief = candidate(fit=f"open({str(shop.path / 'manifest.json')!r})")
     with pytest.raises(Refused, match="the sandbox denied it"):
         run_all([Order(thief, "valid")], shop, Runner(scheduler=address))
+
+
+def test_a_scheduler_that_loses_its_workers_or_has_none_gets_a_message(shop, cluster, monkeypatch):
+    address, workers = cluster
+    orders = [Order(candidate(top="import time", fit="time.sleep(60)"), "valid")]
+    with ThreadPoolExecutor(1) as background:
+        remote = background.submit(run_all, orders, shop, Runner(scheduler=address))
+        while not any(map(is_busy, workers)):
+            assert not remote.done(), remote.result()
+            time.sleep(0.05)
+        monkeypatch.setattr(pools, "WITHOUT_WORKERS_S", 2)
+        for worker in workers:
+            worker.kill()
+        with pytest.raises(AssayError, match="has had no workers for 2 s"):
+            remote.result()
+
+    with pytest.raises(AssayError, match="has had no workers"):
+        run_all(orders, shop, Runner(scheduler=address))

@@ -1,0 +1,125 @@
+"""Where jobs run: in threads of this process that each watch a worker, or on a Dask cluster."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from itertools import cycle
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import psutil
+
+from frozen import warm
+from frozen.errors import AssayError
+from frozen.params import Runner
+
+T = TypeVar("T")
+LARGE_LOG_ROWS = 1_000_000
+BYTES_A_ROW = 1100
+"""What a job of the library's takes, at most."""
+WITHOUT_WORKERS_S = 30.0
+
+
+class Pool(Protocol):
+    cores: int
+
+    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]: ...
+
+    def result(self, future: Future[T]) -> T: ...
+
+
+@contextmanager
+def open_pool(runner: Runner, log_rows: int) -> Iterator[Pool]:
+    if runner.scheduler is None:
+        jobs = runner.jobs or default_jobs(log_rows)
+        with ThreadPoolExecutor(jobs) as threads:
+            yield _Local(threads, jobs)
+        return
+
+    try:
+        from distributed import Client
+
+        client = Client(runner.scheduler, timeout=10, set_as_default=False)
+    except ImportError:
+        raise AssayError('runner.scheduler needs Dask: pip install ".[dask]"') from None
+    except (OSError, ValueError) as error:
+        raise AssayError(f"no Dask scheduler answers at {runner.scheduler}: {error}") from None
+    with client:
+        yield _Cluster(client, runner.scheduler)
+
+
+def default_jobs(log_rows: int) -> int:
+    """No score depends on it. Four even on two cores, so that the windows end together, unless memory is dearer."""
+    if log_rows < LARGE_LOG_ROWS:
+        return max(4, _cores())
+    return max(2, min(_cores(), psutil.virtual_memory().total // 2 // (BYTES_A_ROW * log_rows)))
+
+
+class _Local:
+    def __init__(self, threads: ThreadPoolExecutor, jobs: int) -> None:
+        self._threads, self._jobs = threads, jobs
+        self.cores = min(jobs, _cores())
+
+    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
+        return self._threads.submit(self._in_a_slot, job, *arguments)
+
+    def result(self, future: Future[T]) -> T:
+        return future.result()
+
+    def _in_a_slot(self, job: Callable[..., T], *arguments: Any) -> T:
+        """A run's experiments share the machine's jobs, and so its memory, through locks in the run's folder."""
+        folder = os.environ.get(warm.VARIABLE)
+        for slot in cycle(range(self._jobs)) if folder else ():
+            with Path(str(folder), f"slot-{slot}").open("w") as lock:
+                if _is_taken_now(lock):
+                    return job(*arguments)
+            time.sleep(0.05 * (slot == self._jobs - 1))
+        return job(*arguments)
+
+
+class _Cluster:
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+        self._executor = client.get_executor(pure=False)
+        self.cores = self._wait_for_workers()
+
+    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
+        future: Future[T] = self._executor.submit(job, *arguments)
+        return future
+
+    def result(self, future: Future[T]) -> T:
+        from distributed import KilledWorker
+
+        while wait([future], timeout=1).not_done:
+            self._wait_for_workers()
+        try:
+            return future.result()
+        except KilledWorker:
+            raise AssayError(
+                "a job lost its Dask worker several times: do the workers have enough memory?"
+            ) from None
+
+    def _wait_for_workers(self) -> int:
+        """How many threads they have."""
+        try:
+            self._client.wait_for_workers(1, timeout=WITHOUT_WORKERS_S)
+            return int(sum(self._client.nthreads().values()))
+        except (OSError, RuntimeError):  # Dask's timeout is one, and so is the loss of the scheduler
+            raise AssayError(
+                f"the Dask scheduler at {self._address} has had no workers for {WITHOUT_WORKERS_S:g} s. Start one "
+                "with `dask worker`, or take runner.scheduler out of params.yaml, and repeat the command"
+            ) from None
+
+
+def _is_taken_now(lock: Any) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
