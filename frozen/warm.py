@@ -50,7 +50,7 @@ def start(
     cwd: str = ".",
     flags: Sequence[str] = (),
 ) -> Child | None:
-    """`python FLAGS ARGUMENTS` with these three streams, from the server for `imports`. None if that fails."""
+    """`python FLAGS ARGUMENTS` with these three streams, from the server for `imports`; or None."""
     if not folder:
         return None
     address = f"{folder}/{zlib.crc32(repr([imports, flags]).encode())}"

@@ -15,8 +15,8 @@ def submit(name: RunName = None, further_look: FurtherLook = False) -> None:
     home, own = open_workspace()
     with workspace.lock(home):
         ledger = open_run(home, name)
-        params = for_submission(home, ledger, own)
+        params = for_submission(ledger, own)
         if further_look:
             params = params.changed(finalize=params.finalize.changed(further_look=True))
-        plan = Plan(amend=partial(previous.compare, home, params.runner))
+        plan = Plan(keeps_to_its_data=True, amend=partial(previous.compare, home, params.runner))
         advance_and_report(home, ledger, params, Source(ledger.start.researcher), plan)

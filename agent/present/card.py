@@ -53,6 +53,7 @@ class Card:
     to_review: list[Block]
     needs: list[str]
     overrides: list[str]
+    decimal_comma: bool
     packages: dict[str, str]
     serving: Serving | None
     unmeasured: str

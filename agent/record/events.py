@@ -75,6 +75,7 @@ class Inheritance(BaseModel):
     candidates: list[Heirloom]
     """The run's first experiments."""
     failed_moves: list[str]
+    has_shared_values: bool
     model_written: list[str]
     """The SHA-256 of each of their blocks that a language model wrote."""
 
@@ -106,6 +107,8 @@ class Start(Event):
     yardsticks: Yardsticks
     earlier: list[Hint]
     inherited: Inheritance | None = None
+    source: str = ""
+    """A hash of the spec and its files."""
 
     @property
     def caveat(self) -> str:

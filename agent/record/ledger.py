@@ -97,6 +97,13 @@ class Ledger:
         return added
 
     @property
+    def has_shared_values(self) -> bool:
+        """If so, what its language model wrote may quote the log."""
+        inherited = self.start.inherited
+        shares = self.start.search.share == "values" and self.start.researcher != "playbook"
+        return shares or bool(inherited and inherited.has_shared_values)
+
+    @property
     def model_written(self) -> set[str]:
         """The SHA-256 of each block that first appeared as a language model's new code."""
         inherited = self.start.inherited

@@ -56,7 +56,7 @@ DVC_IMPORTS = (
 
 @contextlib.contextmanager
 def warm_servers() -> Iterator[str]:
-    """A folder for the servers of frozen/warm.py, which end with this block. Empty where forks are not safe."""
+    """A folder for frozen/warm.py's servers, which end with this block. Empty where forks are unsafe."""
     if sys.platform != "linux":
         yield ""
         return
@@ -185,9 +185,9 @@ class DvcLab:
         reading, writing = os.pipe()
         with (
             self.log.open("a", buffering=1, encoding="utf-8") as log,
-            open(reading, encoding="utf-8") as lines,
+            os.fdopen(reading, encoding="utf-8") as lines,
         ):
-            with open(writing, "wb") as output, Path(os.devnull).open("rb") as nothing:
+            with os.fdopen(writing, "wb") as output, Path(os.devnull).open("rb") as nothing:
                 self._dvc_process = dvc = self._start_dvc(arguments, nothing.fileno(), output.fileno())
             try:
                 for line in lines:

@@ -39,6 +39,7 @@ def inherit(earlier: Ledger, ours: Ledger, schema: Schema) -> Inheritance:
         failed_moves=[
             each.move for each in lost if each.move and each.candidate not in earlier.portfolio.members
         ],
+        has_shared_values=earlier.has_shared_values,
         model_written=sorted(earlier.model_written),
     )
 

@@ -50,7 +50,9 @@ def stop(ledger: Ledger) -> Stop | None:
         return Stop(cause=StopCause.REJECTIONS, reason=f"{MAX_REJECTIONS} proposals in a row were refused")
 
     best = _best_so_far(ledger)
-    may_stop = count >= rules.min_experiments and _scored_in_this_stretch(ledger) > rules.patience
+    may_stop = (
+        count >= rules.min_experiments and min(_scored_in_this_stretch(ledger), len(best)) > rules.patience
+    )
     if may_stop and best[-1] - best[-1 - rules.patience] <= rules.epsilon:
         reason = f"the last {rules.patience} scored experiments gained no more than {rules.epsilon}"
         return Stop(cause=StopCause.PLATEAU, reason=reason)

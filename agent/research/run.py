@@ -27,8 +27,10 @@ from frozen import paths
 from frozen.candidate import Candidate
 from frozen.data import kept
 from frozen.data.dataset import Dataset
+from frozen.data.fingerprint import fingerprint
 from frozen.data.presets import resolve
 from frozen.errors import AssayError
+from frozen.files import sha256_json
 from frozen.guard import pins
 from frozen.guard.jobs import check_machine
 from frozen.params import Params
@@ -42,6 +44,8 @@ class Plan:
     sealed: bool = False
     earlier: Ledger | None = None
     """The run that a new one starts from."""
+    keeps_to_its_data: bool = False
+    """Whether the run reads the spec that it kept, once the user's spec or log has changed."""
     amend: Callable[[Ledger, Dataset, Final], Final] = lambda ledger, data, final: final
     """Adds to the result before it is recorded."""
 
@@ -77,6 +81,9 @@ def advance(
     if ledger.events and ledger.start.pins != pins.digest() and _has_work_left(ledger, params):
         raise AssayError(how_to_finish(home, ledger))
 
+    if ledger.events and (plan.keeps_to_its_data or is_extended) and _has_moved(home, ledger, params.dataset):
+        params = params.changed(dataset=os.path.relpath(ledger.folder / kept.FILE, home))
+
     # Once the search has stopped there is nothing to ask, so no key is needed.
     provider = None if ledger.stop and not is_extended else source.connect()
     if provider:
@@ -99,6 +106,7 @@ def advance(
             starting.save(ledger.shelf)
             starts = {name: window.start for name, window in first_line.manifest.windows.items()}
             kept.keep(spec, starts, first_line.manifest.windows["test"].end, ledger.folder)
+            first_line.source = sha256_json(fingerprint(spec))[:16]
             first_line.seconds = round(time.monotonic() - began, 1)
             ledger.append(first_line)
         if is_extended:
@@ -120,16 +128,13 @@ def advance(
             loop.finalize(partial(plan.amend, ledger, data))
 
 
-def for_submission(home: Path, ledger: Ledger, own: Params) -> Params:
+def for_submission(ledger: Ledger, own: Params) -> Params:
     """The params under which a sealed run goes on: its own data and rules, and this user's limits."""
     begun = ledger.start
     if not ledger.stop:
         raise AssayError(f"the run {begun.name} has not ended its search: repeat its `assay run` command")
 
-    # A relative split moves with the log, so the spec that the run kept says where it fell.
-    has_moved = begun.manifest.relative_split and not ledger.finish
-    dataset = os.path.relpath(ledger.folder / kept.FILE, home) if has_moved else begun.dataset
-    params = own.changed(dataset=dataset, search=ledger.search.model_dump())
+    params = own.changed(dataset=begun.dataset, search=ledger.search.model_dump())
     for rule, value in begun.rules.items():
         section, key = rule.split(".")
         if getattr(getattr(params, section), key) != value:
@@ -153,10 +158,20 @@ def how_to_finish(home: Path, ledger: Ledger) -> str:
 
 
 def _with_the_runs_own_rules(ledger: Ledger, params: Params) -> Params:
-    """A rule of the search that the user does not name stays as the run began with it, whatever its default."""
+    """A rule that the user does not name stays as the run began with it. Sharing must be asked for."""
     if not ledger.events:
         return params
-    return params.changed(search=ledger.start.search.model_dump() | params.search.written())
+    return params.changed(search=ledger.start.search.model_dump(exclude={"share"}) | params.search.written())
+
+
+def _has_moved(home: Path, ledger: Ledger, dataset: str) -> bool:
+    """Whether the run's own spec, or its log, is no longer as it was."""
+    if dataset != ledger.start.dataset or not (ledger.folder / kept.FILE).exists():
+        return False
+    try:
+        return sha256_json(fingerprint(resolve(dataset, home)))[:16] != ledger.start.source
+    except AssayError:
+        return True
 
 
 def _is_extended(ledger: Ledger, params: Params) -> bool:
@@ -181,6 +196,12 @@ def _take_from_earlier(
     if earlier:
         first_line.inherited = inheritance.inherit(earlier, ledger, data.schema)
         first_line.earlier = inheritance.lessons(earlier)
+        if provider and earlier.has_shared_values and first_line.search.share != "values":
+            raise AssayError(
+                f"{earlier.start.name} was made with `search.share: values`, "
+                "so its hypotheses and code may quote the "
+                "log. To let this run's provider read them, set that again"
+            )
     if isinstance(provider, Replay):
         recorded = Ledger(provider.path.parent)  # its hints were in the transcript's prompts
         first_line.earlier = recorded.start.earlier if recorded.events else []

@@ -43,7 +43,7 @@ def describe(name: str, lab: Lab, params: Params, researcher: str, starting: Can
         machine=provenance.machine(),
         manifest=manifest,
         yardsticks=lab.yardsticks(),
-        earlier=[] if researcher == PLAYBOOK else _hints(lab.home, manifest.digest),
+        earlier=[] if researcher == PLAYBOOK else _hints(lab.home, manifest.digest, params.search.share),
     )
 
 
@@ -81,10 +81,12 @@ def _fixed(start: Start, same_code: bool) -> dict[str, object]:
     }
 
 
-def _hints(home: Path, digest: str) -> list[Hint]:
+def _hints(home: Path, digest: str, share: str) -> list[Hint]:
     """From this workspace's own runs. Published ones would hand a model the answer."""
     hints = {}
     for ledger in readable_runs(home):
+        if ledger.has_shared_values and share != "values":
+            continue
         same_data = ledger.start.manifest.digest == digest
         for experiment in ledger.experiments[1:]:
             result, hypothesis = experiment.result, experiment.notes.hypothesis

@@ -74,6 +74,11 @@ class _Export:
         fits, rows = self._fits(log, refit)
         described = folder.write(out, model, self._blend, fits, CODE if refit else self._code)
         is_single = len(self._blend.members) < len(model.portfolio.members)
+        serving = None
+        try:
+            serving = self._measure(out, *log, is_submitted=not (refit or is_single)) if log else None
+        except AssayError as error:
+            unmeasured = str(error)
         return Card(
             name=model.name,
             manifest=model.manifest,
@@ -89,7 +94,8 @@ class _Export:
             needs=list(dict.fromkeys(described.spec.shown())),
             overrides=list(described.overrides().values()),
             packages=described.packages,
-            serving=self._measure(out, *log, is_submitted=not (refit or is_single)) if log else None,
+            serving=serving,
+            decimal_comma=described.spec.decimal == ",",
             unmeasured=unmeasured,
         )
 

@@ -9,6 +9,7 @@ from agent.record.ledger import Ledger, open_run, readable_runs
 from agent.shipping.predict import on_test_window
 from agent.shipping.trained import Trained
 from frozen.data import kept
+from frozen.data.cuts import in_zone, parse_moment
 from frozen.data.dataset import Dataset
 from frozen.errors import AssayError
 from frozen.files import write_json
@@ -49,7 +50,10 @@ def compare(home: Path, own: Runner, ledger: Ledger, data: Dataset, result: stor
 
 
 def _gain(old: Trained, ledger: Ledger, data: Dataset) -> stored.Comparison:
-    if old.manifest.windows["test"].history_end > ledger.start.manifest.windows["test"].start:
+    fitted_until = parse_moment(old.manifest.windows["test"].history_end)
+    if in_zone(fitted_until, old.manifest.time_zone) > in_zone(
+        data.manifest.windows["test"].start, data.manifest.time_zone
+    ):
         raise AssayError("it was fitted on some of this test window")
 
     ours = kept.load(ledger.folder)

@@ -93,7 +93,7 @@ def _spec(model: Trained, newer: Spec) -> Spec:
         return spec
 
     # The rivals need a history, so a log of only the new days is put after the run's own.
-    if first_day < day_of(split.test) or not all(path.exists() for path in old.log):
+    if first_day < day_of(split.test) or not all(path.exists() and path not in spec.log for path in old.log):
         raise AssayError(
             f"{newer.name} begins on {first_day}. Give a log that also has the days before {tested.start}"
         )

@@ -16,17 +16,15 @@ from frozen.data.freeze import freeze
 from frozen.data.spec import Spec
 from frozen.errors import AssayError
 from frozen.guard import pins
-from frozen.judge import verdict
 from frozen.judge.contenders import Contenders
 from frozen.judge.ensemble import assemble
 from frozen.judge.judge import judge
 from frozen.judge.submit import submit
-from frozen.params import BASELINE, Params, Runner
+from frozen.params import Params, Runner
 from frozen.refusal import Refused
 from frozen.runner import jail
 from frozen.runner.blocks import Blocks
 from frozen.runner.untrusted import Finding
-from frozen.scoring.measure import measure
 from frozen.scoring.prediction import Prediction, Predictions
 from frozen.training.cache import Shares
 from frozen.training.executor import Fitted, Order

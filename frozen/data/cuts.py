@@ -47,7 +47,7 @@ def _duration(text: str) -> Back:
     return Back(int(found[1]), found[2])
 
 
-def _parse_moment(value: Any) -> date:
+def parse_moment(value: Any) -> date:
     """A date, or a datetime. Midnight with no zone is the date."""
     text = str(value).strip()
     try:
@@ -61,7 +61,11 @@ def _parse_moment(value: Any) -> date:
 
 
 def _parse_cut(value: Any) -> date | Back:
-    return _duration(str(value)[1:]) if str(value).startswith("-") else _parse_moment(value)
+    return _duration(str(value)[1:]) if str(value).startswith("-") else parse_moment(value)
+
+
+def _write_gap(gap: timedelta) -> str:
+    return f"{int(gap.total_seconds())}s"
 
 
 def _parse_gap(value: Any) -> timedelta:
@@ -74,9 +78,11 @@ def _parse_gap(value: Any) -> timedelta:
 
 
 _AS_TEXT = PlainSerializer(str, return_type=str, when_used="json")
-Moment = Annotated[date, PlainValidator(_parse_moment), _AS_TEXT]
+Moment = Annotated[date, PlainValidator(parse_moment), _AS_TEXT]
 Cut = Annotated[date | Back, PlainValidator(_parse_cut), _AS_TEXT]
-Gap = Annotated[timedelta, PlainValidator(_parse_gap), _AS_TEXT]
+Gap = Annotated[
+    timedelta, PlainValidator(_parse_gap), PlainSerializer(_write_gap, return_type=str, when_used="json")
+]
 
 
 def in_zone(cut: date, zone: str) -> datetime:

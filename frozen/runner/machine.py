@@ -23,7 +23,9 @@ def check(runner: Runner, blocks: str = "these are not the shipped ones") -> Non
 class NoSandbox(AssayError):
     def __init__(self, why_it_matters: str) -> None:
         super().__init__(
-            f"this machine cannot confine blocks, and {why_it_matters}. The sandbox needs Linux 5.13 or newer with "
-            "Landlock, which macOS and gVisor containers lack. Run Assay in a Linux virtual machine or, if you "
+            f"this machine cannot confine blocks, and {why_it_matters}. "
+            "The sandbox needs Linux 5.13 or newer with "
+            "Landlock, which macOS and gVisor containers lack. Run Assay in a Linux virtual machine or, "
+            "if you "
             "trust the code, set runner.allow_unconfined: true in params.yaml"
         )

@@ -157,7 +157,7 @@ def _spellings(value: Any) -> Iterator[str]:
     if isinstance(value, bool):
         yield from (str(value), str(value).upper())
     elif isinstance(value, int | float):
-        yield from (f"{value:.{places}f}" for places in (1, 2, 3))
+        yield from (text for places in (1, 2, 3) if float(text := f"{value:.{places}f}") == value)
         if value == int(value) if np.isfinite(value) else False:
             yield from (
                 f"{int(value):0{width}d}" for width in range(len(str(int(value))) + 1, LONGEST_PADDING)

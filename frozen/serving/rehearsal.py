@@ -5,6 +5,7 @@ STAGE holds rows.csv and plan.npy, which has each row's request (-1 for none) an
 are those of the whole file, of each request alone, of each with its user's earlier rows, and the seconds.
 """
 
+import json
 import runpy
 import sys
 import time
@@ -31,6 +32,12 @@ def main(export: Path, stage: Path) -> None:
     warnings.simplefilter("ignore")
     model = runpy.run_path(str(export / "code/assay_model.py"))["load"](export)
     rows = pd.read_csv(stage / "rows.csv", low_memory=False)
+    # As text where pandas would misread: a decimal comma, or long ids that a gap has turned into floats.
+    has_commas = json.loads((export / "export.json").read_bytes())["spec"].get("decimal") == ","
+    floats = rows.select_dtypes(float)
+    misread = [name for name in floats if has_commas or floats[name].abs().max() > 2**53]
+    if misread:
+        rows[misread] = pd.read_csv(stage / "rows.csv", usecols=misread, dtype=str)[misread]
     request, user = np.load(stage / "plan.npy")
 
     found = np.zeros((4, len(rows)))

@@ -119,7 +119,7 @@ def try_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted |
 
 
 def _trains_each_seed(candidate: Candidate) -> bool:
-    """The library's networks. Other code might carry something from seed to seed, and so score otherwise apart."""
+    """The library's networks. Other code might carry something from one seed to the next."""
     return pins.is_shipped(candidate) and "torch" in candidate.blocks["train"]
 
 

@@ -52,7 +52,7 @@ def open_pool(runner: Runner, log_rows: int) -> Iterator[Pool]:
 
 
 def default_jobs(log_rows: int) -> int:
-    """No score depends on it. Four even on two cores, so that the windows end together, unless memory is dearer."""
+    """Four even on two cores, so that the windows end together, unless memory is dearer."""
     if log_rows < LARGE_LOG_ROWS:
         return max(4, _cores())
     return max(2, min(_cores(), psutil.virtual_memory().total // 2 // (BYTES_A_ROW * log_rows)))
@@ -70,7 +70,7 @@ class _Local:
         return future.result()
 
     def _in_a_slot(self, job: Callable[..., T], *arguments: Any) -> T:
-        """A run's experiments share the machine's jobs, and so its memory, through locks in the run's folder."""
+        """A run's experiments share the machine's jobs, and so its memory, through these locks."""
         folder = os.environ.get(warm.VARIABLE)
         for slot in cycle(range(self._jobs)) if folder else ():
             with Path(str(folder), f"slot-{slot}").open("w") as lock:
@@ -109,7 +109,8 @@ class _Cluster:
             return int(sum(self._client.nthreads().values()))
         except (OSError, RuntimeError):  # Dask's timeout is one, and so is the loss of the scheduler
             raise AssayError(
-                f"the Dask scheduler at {self._address} has had no workers for {WITHOUT_WORKERS_S:g} s. Start one "
+                f"the Dask scheduler at {self._address} has had no workers for {WITHOUT_WORKERS_S:g} s. "
+                "Start one "
                 "with `dask worker`, or take runner.scheduler out of params.yaml, and repeat the command"
             ) from None
 

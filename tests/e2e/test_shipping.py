@@ -75,6 +75,8 @@ def test_run_sealed_extend_submit_export_delete_the_workspace_and_serve(tmp_path
     assert "sealed after 2 experiments" in call(home, command, "run", "--sealed")
     assert not (home / "runs/looks.jsonl").exists() and assay.results(workspace=home).final is None
 
+    later = shop_log().assign(shown_at=lambda log: log["shown_at"] + 12 * 86_400).head(100)
+    later.to_csv(home / "logs/log.csv", mode="a", header=False, index=False)
     assert "beats the baseline FM" in call(home, command, "submit")
     results = assay.results(workspace=home)
     assert results.final["look"] == 1 and results.experiments["number"].tolist() == [1, 2]
@@ -90,7 +92,7 @@ def test_run_sealed_extend_submit_export_delete_the_workspace_and_serve(tmp_path
         words in card
         for words in ("beats the baseline FM", "without `recent`", "ms on one core", "User data")
     )
-    assert f"({len(shop_log()):,})" in (tmp_path / "fresh/MODEL_CARD.md").read_text()
+    assert f"({len(shop_log()) + 100:,})" in (tmp_path / "fresh/MODEL_CARD.md").read_text()
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in tmp_path.glob("model/**/*.*"))
 
     shutil.rmtree(home)

@@ -9,6 +9,7 @@ from functools import cached_property
 from agent.research.analysis.parent import Parent
 from agent.research.analysis.past import Past
 from frozen.candidate import Candidate
+from frozen.contracts import KEYS
 from frozen.data.dataset import Dataset
 from frozen.guard import probes
 from frozen.guard.jobs import open_job
@@ -81,9 +82,10 @@ class Analyst:
         """The end of what it prints on that sample, if values are shared."""
         if not self._share_values:
             return ""
-        history, rows = probes.sample(self._data, self._past.window)
+        history, _ = probes.sample(self._data, self._past.window)
+        rows = history.slice(len(history) * 4 // 5).select([*KEYS, *self.schema.names()])
         with open_job(candidate, self.schema, self._runner, len(history)) as job:
-            job.score(job.fit(history).state, rows)
+            job.score(job.fit(history.slice(0, len(history) - len(rows))).state, rows)
             with suppress(Refused):
                 job.run()
             return job.printed()[-MAX_PRINTED:]
@@ -108,9 +110,12 @@ class Analyst:
             table = first.by(second)
             values = table.index
 
-        cells = " | ".join(line for _, line in parent.describe(table)) or "no cell has enough users to show"
+        lines = [line for _, line in parent.describe(table)]
+        if len(lines) < 2:
+            return "no answer: it does not part the rows into cells that each have enough users"
         by_scan = past.search.score(whole) if past.search else 0
-        return f"scan score {round(by_scan)}, against the parent {round(parent.evidence(values))}. {cells}"
+        scores = f"scan score {round(by_scan)}, against the parent {round(parent.evidence(values))}"
+        return f"{scores}. {' | '.join(lines)}"
 
     def _as_key(self, expression: Expression) -> Expression:
         is_number = self._past.rows[expression].dtype.kind == "f"

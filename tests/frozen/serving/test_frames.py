@@ -96,6 +96,12 @@ def test_an_awkward_log_reads_the_same_however_pandas_types_it(tmp_path, keys):
         assert_gives_the_test_rows(reader, data, log[log.shown_at.astype(str) >= "2024-03-11"])
 
 
+def test_a_new_number_in_a_category_is_not_rounded_to_a_known_one(tmp_path):
+    log = shop_log(120).assign(shelf=4.5)
+    reader, _ = reader_of(write_shop(tmp_path, log))
+    assert reader.read(log.head(2).assign(shelf=[4.5, 4.54]), None).table.shelf.nunique() == 2
+
+
 def test_a_ranked_logs_times_are_blurred_alike(tmp_path):
     log, _ = ranked_log.ranked_log(1500)
     reader, data = reader_of(write_shop(tmp_path, log, **ranked_log.KEYS))

@@ -68,7 +68,7 @@ def analyst(tmp_path_factory):
 def test_scrambling_every_fold_validation_and_test_changes_no_answer(analyst, tmp_path):
     log = rich_log()
     said = all_it_says(analyst)
-    assert "no answer" not in said
+    assert said.count("no answer") == 1
     assert all_it_says(analyst_of(tmp_path / "late", scrambled(log, log.shown_at >= FIRST_FOLD))) == said
     assert all_it_says(analyst_of(tmp_path / "early", scrambled(log, log.shown_at < FIRST_FOLD))) != said
 
@@ -89,7 +89,8 @@ def test_by_default_no_id_value_text_or_print_is_told(analyst):
     said = all_it_says(analyst, talker) + analyst.printed(talker)
     assert not re.search(rf"{PLANTED_ID}|secret|alices|printed|\d{{7}}", said.lower().split("\n", 1)[1])
     assert not re.search("secret|printed .", str(analyst.overview(talker)).replace("printed=''", ""))
-    assert re.fullmatch(r"scan score .*\. others: [^|]*", analyst.answer("user", SHELVES))
+    for question in ("user", f'user == "{PLANTED_ID}"'):
+        assert analyst.answer(question, SHELVES).endswith("enough users")
 
 
 def test_sharing_values_adds_common_values_sample_text_and_prints(tmp_path):

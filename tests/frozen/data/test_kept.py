@@ -1,0 +1,28 @@
+import pytest
+
+from frozen.data import kept
+from frozen.data.freeze import freeze
+from frozen.data.spec import load_spec
+from tests.candidates import shop_log, write_shop
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"embargo": 1, "split": {"valid": "-4d", "test": "-2d"}, "folds": ["-6d"]},
+        {"embargo": "2h", "time_zone": "Europe/Paris", "label": {"column": "dwell", "at_least": 50}},
+    ],
+)
+def test_a_kept_spec_freezes_the_same_windows_after_the_log_has_grown(tmp_path, keys):
+    log = shop_log(120)
+    spec = load_spec(write_shop(tmp_path, log, **keys))
+    before = freeze(spec, tmp_path / "before")
+    starts = {name: str(window.start) for name, window in before.windows.items()}
+    kept.keep(spec, starts, str(before.windows["test"].end), tmp_path / "run")
+
+    log.assign(shown_at=log.shown_at + 13 * 86_400).to_csv(
+        tmp_path / "log.csv", mode="a", header=False, index=False
+    )
+    for again in (kept.load(tmp_path / "run"), load_spec(tmp_path / "run" / kept.FILE)):
+        after = freeze(again, tmp_path / "after")
+        assert (after.digest, after.test_key) == (before.digest, before.test_key)
