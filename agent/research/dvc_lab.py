@@ -46,12 +46,13 @@ enabled = false
 """It overrides the workspace's own .dvc/config."""
 KEEP_TO_ITSELF = {"DVC_STUDIO_OFFLINE": "true", "DVC_EXP_AUTO_PUSH": "false", "DVC_NO_ANALYTICS": "true"}
 """After `dvc studio login`, DVC would post each experiment and push its outputs, which hold the log."""
+DVC = Path(__file__).with_name("quick_dvc.py")
 DVC_IMPORTS = (
-    "dvc.cli.parser",
-    "dvc.repo.experiments.run",
-    "dvc.repo.experiments.queue.workspace",
-    "dvc.repo.reproduce",
+    *("dvc.cli.parser", "dvc.repo.index", "dvc.repo.plots", "dvc.repo.reproduce", "dvc.repo.experiments.run"),
+    *("dvc.repo.experiments.queue.celery", "dvc.repo.experiments.queue.workspace", "dvc.utils.strictyaml"),
+    *("dulwich.porcelain", "networkx", "pygit2"),
 )
+"""What `dvc exp run` would import as it goes. If a later DVC lacks one, it is started afresh each time."""
 
 
 @contextlib.contextmanager
@@ -224,10 +225,10 @@ class DvcLab:
             warm.VARIABLE: self._servers,
             paths.KEPT_SOURCE: str(self._kept_source) if self._kept_source.exists() else "",
         }
-        words, streams = ["-m", "dvc", *arguments], (nothing, output, output)
+        words, streams = [str(DVC), *arguments], (nothing, output, output)
         child = warm.start(self._servers, DVC_IMPORTS, words, environment, streams, str(self.folder))
         return child or Popen(
-            [sys.executable, *words],
+            [sys.executable, "-P", *words],
             cwd=self.folder,
             env=environment,
             stdin=nothing,
