@@ -60,6 +60,7 @@ class Dataset:
         self.schema = Schema(
             tuple(manifest.columns), manifest.outcomes, manifest.time_zone, manifest.together, manifest.k
         )
+        self._truths: dict[str, Truth] = {}
         self.folds = [name for name in self.manifest.windows if name.startswith("fold")]
 
     def verify(self) -> None:
@@ -103,6 +104,11 @@ class Dataset:
         return self._span(window, _chosen(columns or default, default))
 
     def truth(self, window: str) -> Truth:
+        if window not in self._truths:
+            self._truths[window] = self._read_truth(window)
+        return self._truths[window]
+
+    def _read_truth(self, window: str) -> Truth:
         found = self._labelled(
             window, ["user", "group", "row_id"] + ["incumbent"] * self.manifest.has_incumbent
         )

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 import cloudpickle
 import numpy as np
+import numpy.ma
 import pandas as pd
 import pyarrow as pa
 import pyarrow.pandas_compat  # once, and not in every fork
