@@ -105,14 +105,14 @@ def same(rows: Timeline, a: Key, b: Key) -> Array:
 @operator("whether {} has {!r}")
 def has(rows: Timeline, cells: Entries, value: str) -> Array:
     """`value` is a category, a list's entry or a lower-case word, as the log spells it."""
-    row, entry = entries(rows[cells])
+    row, entry = _entries_of(rows, cells)
     return (np.bincount(row, entry == code(value), len(rows)) > 0).astype(float)
 
 
 @operator("how many entries {} shares with {}")
 def shared(rows: Timeline, a: Entries, b: Entries) -> Array:
     """Either may be a list, a text or a category."""
-    (row_a, entry_a), (row_b, entry_b) = entries(rows[a]), entries(rows[b])
+    (row_a, entry_a), (row_b, entry_b) = _entries_of(rows, a), _entries_of(rows, b)
     codes, distinct = pd.factorize(np.concatenate([entry_a, entry_b]))
     width = max(len(distinct), 1)
     common = np.intersect1d(row_a * width + codes[: len(row_a)], row_b * width + codes[len(row_a) :])
@@ -126,7 +126,7 @@ def covered(rows: Timeline, a: Entries, b: Entries) -> Array:
 
 @operator("the number of entries in {}")
 def length(rows: Timeline, cells: Entries) -> Array:
-    return np.bincount(entries(rows[cells])[0], minlength=len(rows)).astype(float)
+    return np.bincount(_entries_of(rows, cells)[0], minlength=len(rows)).astype(float)
 
 
 @operator("how near the vector {} is to {}")
@@ -156,10 +156,10 @@ def entry_codes(rows: Timeline, cells: Expression, key: Expression | None = None
     """Each entry's row, and a code for the entry or, given a key, for the entry with its row's key."""
 
     def values(timeline: Timeline) -> Array:
-        row, entry = entries(timeline[cells])
+        row, entry = _entries_of(timeline, cells)
         return entry if key is None else _mixed(entry, timeline[key][row])
 
-    return entries(rows[cells])[0], rows.numbered(("entries", cells, key), values)
+    return _entries_of(rows, cells)[0], rows.numbered(("entries", cells, key), values)
 
 
 def stacked(cells: Array) -> Array:
@@ -173,6 +173,10 @@ def unit(vectors: Array) -> Array:
 def pieces(places: Array) -> list[Array]:
     """Vectors are large, so they are stacked a piece at a time."""
     return [places[start : start + PIECE] for start in range(0, len(places), PIECE)]
+
+
+def _entries_of(rows: Timeline, cells: Expression) -> tuple[Array, Array]:
+    return rows.remember(("entries", cells), lambda: entries(rows[cells]))
 
 
 def _mixed(a: Array, b: Array) -> Array:
