@@ -10,6 +10,7 @@ from agent.present import summary
 from agent.record.stored import Comparison, Final, Manifest
 from agent.record.text import one_line
 
+LEAST_UNITS = 5
 FILE = "MODEL_CARD.md"
 UNSANDBOXED = (
     "Loading this folder runs its code and unpickles its models outside the sandbox, with your rights."
@@ -106,10 +107,7 @@ def serving(card: Card) -> list[str]:
             f"{card.unmeasured}."
         ]
 
-    alone, with_recent = (
-        f"{gap.gain:+.4f} (95% interval {gap.low:+.4f} to {gap.high:+.4f})"
-        for gap in (found.alone, found.with_recent)
-    )
+    alone, with_recent = _gap(found.alone), _gap(found.with_recent)
     lines = [
         f"One list of about {found.list_rows:.0f} rows took a median of "
         f"{found.milliseconds:.1f} ms on one core.",
@@ -127,6 +125,12 @@ def serving(card: Card) -> list[str]:
             else f"Warning: its test scores differ from the submission's by up to {found.difference:.2g}."
         )
     return lines
+
+
+def _gap(gap: Comparison) -> str:
+    if gap.units < LEAST_UNITS:
+        return f"{gap.gain:+.4f} (the score changed for {gap.units} users or lists, too few for an interval)"
+    return f"{gap.gain:+.4f} (95% interval {gap.low:+.4f} to {gap.high:+.4f})"
 
 
 def _text(value: object) -> str:
