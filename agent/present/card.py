@@ -109,8 +109,8 @@ def serving(card: Card) -> list[str]:
 
     alone, with_recent = _gap(found.alone), _gap(found.with_recent)
     lines = [
-        f"One list of about {found.list_rows:.0f} rows took a median of "
-        f"{found.milliseconds:.1f} ms on one core.",
+        f"One list took a median of {found.milliseconds:.1f} ms on one core. "
+        f"A list had {found.list_rows:.1f} rows on average.",
         "Scoring one request at a time, and not the whole window, "
         f"moves the metric by {alone} without `recent` rows, "
         f"and by {with_recent} with the user's earlier rows as `recent`. "
