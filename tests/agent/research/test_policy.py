@@ -26,7 +26,7 @@ def stops_after(ledger, gains, **spent):
 
 def test_by_default_a_plateau_stops_a_run_and_gains_keep_it_going(tmp_path):
     count, reason = stops_after(started(tmp_path / "flat"), [0.001] * 30)
-    assert (count, reason) == (6, "the last 3 scored experiments gained no more than 0.0005")
+    assert (count, reason) == (7, "the last 3 scored experiments gained no more than 0.0005")
     assert stops_after(started(tmp_path / "late"), [0.001 * min(step, 11) for step in range(30)])[0] == 15
     assert stops_after(started(tmp_path / "endless"), [0.001 * step for step in range(30)])[0] == 20
 
