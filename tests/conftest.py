@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from agent.research.dvc_lab import warm_servers
+from frozen import warm
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.spec import load_spec
@@ -26,6 +28,19 @@ def pytest_runtest_makereport(item, call):
     ):
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, "this machine has no sandbox")
     return report
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with warm_servers() as folder:
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def warm_workers(request, servers, monkeypatch):
+    """As in a run. The slow tests start their workers afresh, as a hand-typed experiment does."""
+    if "slow" not in request.keywords:
+        monkeypatch.setenv(warm.VARIABLE, servers)
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from agent.library import adopt
-from agent.research.dvc_lab import warm_servers
 from frozen import warm
 from frozen.errors import AssayError
 from frozen.guard.jobs import check_machine
@@ -29,18 +28,6 @@ TOP = "import ctypes, os, socket, sys, threading, time"
 
 def run(which, data, **settings):
     return run_all([Order(which, "valid")], data, Runner(seeds=2, **settings))[0]
-
-
-@pytest.fixture(scope="module")
-def servers():
-    with warm_servers() as folder:
-        yield folder
-
-
-@pytest.fixture(autouse=True)
-def warm_workers(servers, monkeypatch):
-    """As in a run. Most other tests start their workers afresh, as a hand-typed experiment does."""
-    monkeypatch.setenv(warm.VARIABLE, servers)
 
 
 @pytest.fixture
