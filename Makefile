@@ -10,7 +10,9 @@ TORCH ?= cpu
 CPU_TORCH := $(shell grep '^torch==' constraints.txt)+cpu
 CPU_INDEX := https://download.pytorch.org/whl/cpu
 
-.PHONY: setup run test test-slow lint bench publish
+DATASET ?= simulated-shop
+
+.PHONY: setup run test test-slow lint bench publish verify
 
 setup: $(READY)
 
@@ -27,7 +29,7 @@ endif
 	touch $@
 
 run: $(READY)
-	@$(BIN)/assay run $(if $(DATASET),--dataset "$(DATASET)") $(if $(NAME),--name "$(NAME)")
+	@$(BIN)/assay run --dataset "$(DATASET)" $(if $(NAME),--name "$(NAME)")
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -47,3 +49,7 @@ bench: $(READY)
 
 publish: $(READY)
 	$(BIN)/python -m benchmarks.publish $(ONLY)
+
+verify: $(READY)
+	$(BIN)/python -m benchmarks.publish data
+	$(BIN)/assay verify

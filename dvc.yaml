@@ -29,8 +29,6 @@ stages:
     cmd: python -m stages.judge
     deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks, out/baseline, out/validate]
     params: [model, runner, judge, experiment.prediction]
-    metrics:
-      - results/metrics.json: {cache: false}
     outs:
       - results/judgement.json: {cache: false}
       - results/curve.csv: {cache: false}
@@ -43,9 +41,10 @@ stages:
       - results/portfolio.json: {cache: false}
   finalize:
     cmd: python -m stages.finalize
-    deps: [frozen/pins.json, out/frozen, out/baseline, results/portfolio.json]
+    deps: [frozen/pins.json, out/frozen, out/baseline, results/judgement.json, results/portfolio.json]
     params: [runner, judge, ensemble, finalize]
     metrics:
+      - results/metrics.json: {cache: false}
       - results/test.json: {cache: false}
     outs: [out/final]
 

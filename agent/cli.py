@@ -8,6 +8,7 @@ from agent.commands import (
     check,
     compare,
     evaluate,
+    example,
     export,
     init,
     inspect,
@@ -33,6 +34,7 @@ Exit codes: 0 done; 1 a check or verification failed; 2 bad input or settings;
 75 the provider is down (run again to resume); 130 interrupted (likewise).
 """
 COMMANDS = (
+    example.example,
     init.init,
     inspect.inspect,
     run.run,

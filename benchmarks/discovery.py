@@ -57,12 +57,14 @@ def on_real_logs(names: list[str]) -> Iterator[Row]:
             yield f"`{name}`", f"not run: there is no {file}", ""
             continue
 
-        spec = load_spec(file.resolve())
-        if name in STAMPED_AT_THE_ACTION:
-            spec = spec.model_copy(update={"time_is": "acted"})
         with tempfile.TemporaryDirectory() as folder:
-            figures = _run(spec, Path(folder))
+            figures = _run(real_spec(file), Path(folder))
         yield f"`{name}`", _record(name, figures), f"{aim(name, figures):.4f}"
+
+
+def real_spec(file: Path) -> Spec:
+    spec = load_spec(file.resolve())
+    return spec.model_copy(update={"time_is": "acted"}) if spec.name in STAMPED_AT_THE_ACTION else spec
 
 
 def share(figures: Figures) -> float:

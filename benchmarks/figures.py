@@ -6,20 +6,19 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agent.present import markdown, summary
-from agent.record.events import Experiment
 from agent.record.ledger import Ledger
-from agent.record.stored import Comparison, Final
+from agent.record.stored import Comparison, Final, judged
 from benchmarks import discovery, hard_worlds, worlds
 from frozen.paths import CODE
 
 PUBLISHED = CODE / "runs/published"
 BLOCK = re.compile(r"(<!-- ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 RIVALS = ("FM", "trees", "CatBoost", "no search", "default run")
-LABELS = {
-    "kuairand-playbook": "KuaiRand, 14 days (not the official split): playbook",
-    "kuairand-model-written": "The same: model-written",
-    "movietweetings": "MovieTweetings: playbook",
-    "simulated": "Simulated: playbook",
+REAL_LOGS = {
+    "kuairand-playbook": "KuaiRand, 14 days (not the official split)",
+    "movietweetings": "MovieTweetings",
+    "grocery-reorder": "Grocery reorders (constructed lists)",
+    "polis-climate": "Polis votes",
 }
 
 
@@ -36,7 +35,6 @@ def refresh(page: str) -> str:
         "minutes": minutes,
         "study": study,
         "discovery": lambda part: {"worlds": on_worlds, "logs": on_logs}[part](),
-        "researcher": researcher,
         "trial": trial,
     }
 
@@ -49,18 +47,23 @@ def refresh(page: str) -> str:
 
 
 def headline() -> str:
-    """A table with one row for each published run: the FM beside the portfolio."""
-    rows = []
-    for name, label in LABELS.items():
+    """A table of each real log's test figures, and a sentence on where the search added nothing."""
+    rows, level = [], []
+    for name, label in REAL_LOGS.items():
         final = _final(Ledger(PUBLISHED / name))
-        fm, ours = final.others["fm_mean"], final.final
-        assert fm.test and ours.test
-        valid = f"{fm.valid['primary']:.4f} → {ours.valid['primary']:.4f}"
-        test = f"{fm.test['primary']:.4f} → {ours.test['primary']:.4f}"
-        rows.append((label, valid, test, _interval(final.gains["fm_mean"])))
+        models = [*(final.others[key] for key in ("fm_mean", "trees", "reference")), final.final]
+        scores = [f"{model.test['primary']:.4f}" for model in models if model.test]
+        rows.append((label, *scores, *(_interval(final.gains[key]) for key in ("trees", "reference"))))
+        if final.gains["reference"].low <= 0:
+            level.append(label.split(",")[0].split(" (")[0])
 
-    header = ("Log and researcher", "Validation: FM → Assay", "Test: FM → Assay", "Test gain (95%)")
-    return markdown.table(header, rows)
+    header = ("Log", "FM", "Plain trees", "No search", "Assay", "Gain over the trees", "Gain over no search")
+    verdict = "The search clearly beat the ensemble that needs no search on every log."
+    if level:
+        verdict = (
+            f"**The search added nothing that can be told from noise on these logs: {', '.join(level)}.**"
+        )
+    return f"{markdown.table(header, rows)}\n\n{verdict}"
 
 
 def run(name: str) -> str:
@@ -72,8 +75,8 @@ def run(name: str) -> str:
 
     rows = []
     for (label, row), gain in zip(summary.table(ledger), gains, strict=True):
-        test = f"{row.test['primary']:.4f}" if row.test else ""
-        rows.append((label, f"{row.valid['primary']:.4f}", test, gain))
+        test = f"{judged(row.test):.4f}" if row.test else ""
+        rows.append((label, f"{judged(row.valid):.4f}", test, gain))
     return markdown.table(("Model", "Validation", "Test", "The portfolio's test gain over it (95%)"), rows)
 
 
@@ -81,20 +84,6 @@ def minutes(name: str) -> str:
     """A sentence on how long the run took."""
     ledger = Ledger(PUBLISHED / name)
     return f"The whole run of {len(ledger.experiments)} experiments took {ledger.seconds / 60:.1f} minutes."
-
-
-def researcher(name: str) -> str:
-    """A sentence on what became of a language model's proposals."""
-    ledger = Ledger(PUBLISHED / name)
-    proposed = ledger.experiments[1:]
-    ran = [experiment for experiment in proposed if experiment.result.valid]
-    code = [experiment for experiment in proposed if experiment.change == "new code"]
-    repairs = len(ledger.all(Experiment)) - len(ledger.experiments)
-    return (
-        f"The model proposed {len(proposed)} experiments, {len(code)} of them with new code. "
-        f"{len(ran)} ran to a score, with {repairs} repairs in all, "
-        f"at a mean of {ledger.tokens / len(proposed):,.0f} tokens each."
-    )
 
 
 def trial() -> str:

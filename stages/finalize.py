@@ -1,14 +1,17 @@
-"""Write "sealed" unless asked. Then write the submission and score the test window, once."""
+"""Write the row for `dvc exp show`. If asked, write the submission and score the test window, once."""
 
 from pydantic import TypeAdapter
 
 from frozen import paths, stage
 from frozen.files import write_json
+from frozen.judge.judgement import Judgement
 from frozen.params import Params
 
 
 def main(params: Params) -> None:
+    judgement = Judgement.model_validate_json(paths.JUDGEMENT.read_bytes())
     if not params.finalize.submit:
+        write_json(paths.METRICS, judgement.metrics())
         write_json(paths.FINAL / "final.json", None)
         write_json(paths.TEST, {"test": paths.SEALED})
         return
@@ -27,6 +30,7 @@ def main(params: Params) -> None:
     result = submit(Contenders(data, params.runner), portfolio, params, paths.FINAL)
     known.save(data.history("test"), data.sides(), data.schema, paths.FINAL / known.FOLDER)
     write_json(paths.FINAL / "final.json", result)
+    write_json(paths.METRICS, judgement.metrics(result.final.valid))
     write_json(paths.TEST, {"test": result.shown()})
     if result.look is None:
         print("Another submission was scored on this test window. To look again: finalize.further_look: true")

@@ -75,6 +75,7 @@ def result(card: Card) -> list[str]:
         lines += [
             summary.claim(card.final, card.manifest),
             *summary.fitted_without(card.final, card.manifest),
+            *summary.other_rivals(card.final),
         ]
     else:
         caveat = f" ({card.manifest.caveat})" if card.manifest.caveat else ""

@@ -82,7 +82,7 @@ class Display:
             self.say("\n".join(findings))
         for notice in summary.notices(ledger):
             self.say(f"\nNotice: {one_line(notice, 500)}")
-        self.say("", *(f"\n{line}" for line in summary.footnotes(ledger)))
+        self.say("", *(f"\n{line}" for line in summary.footnotes(ledger) + summary.exposure(ledger)))
         files = (
             "report.html, submission.csv, final.json, ledger.jsonl"
             if ledger.finish

@@ -18,6 +18,14 @@ LABELS = {
     "previous": "The earlier run's model",
     "refit": "The same portfolio, fitted again",
 }
+RIVALS = {
+    "incumbent": "your incumbent model",
+    "previous": "the earlier run's model",
+    "trees": "plain LightGBM",
+    "fm_mean": "the baseline FM",
+    "popularity": "ranking by popularity",
+}
+"""What a user would otherwise have."""
 
 
 def headline(ledger: Ledger) -> str:
@@ -50,21 +58,35 @@ def claim(final: Final, manifest: Manifest) -> str:
         labels.append(f"the {1 - final.seen_before:.0%} of its rows that no earlier look scored")
     caveat = f" ({'; '.join(labels)})" if labels else ""
 
-    ranking = manifest.ranking
-    claims = (
-        business.lift(final.lift["incumbent"], ranking) if final.lift and ranking else _claims(final.gains)
-    )
-    return f"On the test window{caveat}, the final portfolio {claims}."
+    if final.lift and manifest.ranking:
+        outcome = business.lift(final.lift["incumbent"], manifest.ranking)
+    else:
+        rival = best_rival(final.gains)
+        outcome = against(final.gains[rival], _named(rival, final))
+    return f"On the test window{caveat}, the final portfolio {outcome}."
+
+
+def best_rival(gains: dict[str, Comparison]) -> str:
+    """The one over which the portfolio gains least."""
+    return min((key for key in RIVALS if key in gains), key=lambda key: gains[key].gain)
+
+
+def other_rivals(final: Final) -> list[str]:
+    """A sentence for each rival that the headline leaves out."""
+    if not final.gains:
+        return []
+    left_out = {"popularity", "incumbent" if final.lift else best_rival(final.gains)}
+    others = [key for key in RIVALS if key in final.gains and key not in left_out]
+    return [f"It {against(final.gains[key], _named(key, final))}." for key in others]
 
 
 def beside_headline(ledger: Ledger) -> list[str]:
-    """What else a decision needs: the traffic for a test, the guardrails, and the random-exposure rows."""
+    """What else a decision needs: the traffic for a test, the guardrails, and the other rivals."""
     if not ledger.finish:
         return []
     final = ledger.finish.final
     lines = business.result(final, ledger.start.manifest)
-    if "previous" in final.gains:
-        lines.insert(0, f"It {against(final.gains['previous'], f'the model of the run {final.previous}')}.")
+    lines += other_rivals(final)
     if final.random_gains:
         lines.append(f"On randomly exposed test rows it {_claims(final.random_gains)}.")
     return lines
@@ -104,11 +126,6 @@ def notices(ledger: Ledger) -> list[str]:
     return ledger.finish.final.notices if ledger.finish else ledger.start.manifest.notices
 
 
-def late_notices(ledger: Ledger) -> list[str]:
-    """The notices that came with the result, and not with the data."""
-    return [notice for notice in notices(ledger) if notice not in ledger.start.manifest.notices]
-
-
 def footnotes(ledger: Ledger) -> list[str]:
     notes = [
         f"The primary metric is the mean of GAUC and nDCG@{ledger.start.manifest.k}; higher is better.",
@@ -120,6 +137,12 @@ def footnotes(ledger: Ledger) -> list[str]:
         final = ledger.finish.final
         for name, reason in final.dropped.items():
             notes.append(f"{name} was left out of the test: {reason.splitlines()[0]}")
+    return notes
+
+
+def exposure(ledger: Ledger) -> list[str]:
+    """Who besides the user may have seen the log."""
+    notes = []
     if ledger.start.search.share == "values" and ledger.start.researcher != "playbook":
         notes.append(
             "`search.share: values` was on, so the provider was sent common values, sample text and what "
@@ -131,8 +154,12 @@ def footnotes(ledger: Ledger) -> list[str]:
 
 
 def _claims(gains: dict[str, Comparison]) -> str:
-    rivals = {"fm_mean": "the baseline FM", "incumbent": "your incumbent model"}
-    return "; it ".join(against(gains[key], rival) for key, rival in rivals.items() if key in gains)
+    keys = dict.fromkeys([best_rival(gains), "incumbent", "fm_mean"])
+    return "; it ".join(against(gains[key], RIVALS[key]) for key in keys if key in gains)
+
+
+def _named(rival: str, final: Final) -> str:
+    return f"the model of the run {final.previous}" if rival == "previous" else RIVALS[rival]
 
 
 def against(gain: Comparison, rival: str) -> str:

@@ -38,11 +38,12 @@ def restore(home: Path, ledger: Ledger) -> int:
 
 def _write_results(folder: Path, step: Experiment | Finish) -> None:
     """The files that the judge and finalize stages would have written."""
-    Judgement.model_validate(step.result.model_dump()).publish(folder)
-    shown = (
-        Final.model_validate(step.final.model_dump()).shown() if isinstance(step, Finish) else paths.SEALED
-    )
-    write_json(folder / paths.TEST, {"test": shown})
+    judgement = Judgement.model_validate(step.result.model_dump())
+    judgement.publish(folder)
+
+    final = Final.model_validate(step.final.model_dump()) if isinstance(step, Finish) else None
+    write_json(folder / paths.METRICS, judgement.metrics(final.final.valid if final else None))
+    write_json(folder / paths.TEST, {"test": final.shown() if final else paths.SEALED})
 
 
 def _lock_placeholders(lab: DvcLab) -> None:

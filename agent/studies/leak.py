@@ -3,8 +3,7 @@
 import numpy as np
 
 from agent.present import markdown
-from agent.present.report import svg
-from agent.studies import ungated
+from agent.studies import plots, ungated
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.params import Runner
@@ -35,7 +34,7 @@ def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
         rows.append((name, f"{valid:.4f}", f"{test:.4f}", f"{valid - test:+.4f}", f"{variance['valid']:.2g}"))
 
     header = ("User history", "Validation", "Test", "Gap", "Variance of the user's rate within a user")
-    plot = svg.intervals(f"What a running history does\n{label}", "Primary metric", points[::-1])
+    plot = plots.intervals(f"What a running history does\n{label}", "Primary metric", points[::-1])
     return markdown.table(header, rows), plot
 
 

@@ -6,8 +6,7 @@ from itertools import cycle, islice, product
 import numpy as np
 
 from agent.present import markdown
-from agent.present.report import svg
-from agent.studies import ranked
+from agent.studies import plots, ranked
 from agent.studies.rates import rate
 from frozen.data.ranking import POSITION, Ranking
 from frozen.scoring import curve_fit
@@ -69,7 +68,7 @@ def run(logs: int) -> tuple[str, str]:
     header_rest = ("Mean error", "Median interval", "The plain metric has the wrong sign")
     low, high = np.quantile([trial.truth for trial in trials], (0.05, 0.95))
     notes = f"Nine in ten of the true lifts lie between {low:+.0%} and {high:+.0%}. Intervals are 95%."
-    plot = svg.intervals("How often the interval covers the true lift\nSimulated", "Share of logs", points)
+    plot = plots.intervals("How often the interval covers the true lift\nSimulated", "Share of logs", points)
     return f"{markdown.table(header + header_rest, rows)}\n\n{notes}", plot
 
 

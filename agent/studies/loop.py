@@ -14,7 +14,6 @@ from scipy.special import expit
 
 from agent.library import adopt
 from agent.present import markdown
-from agent.present.report import svg
 from agent.record.events import AnyEvent
 from agent.record.ledger import Ledger
 from agent.record.stored import Comparison
@@ -23,6 +22,7 @@ from agent.research.llm.transcript import Transcript
 from agent.research.loop import Loop
 from agent.research.playbook import Playbook
 from agent.research.source import PLAYBOOK
+from agent.studies import plots
 from agent.studies.quick_lab import QuickLab
 from agent.studies.rates import rate
 from frozen.contracts import Array
@@ -92,7 +92,7 @@ def run(home: Path, logs: int) -> tuple[str, str]:
     notes = (
         f"Each log has {VISITS * SHOWN:,} rows, and the runs judged {judged} experiments. Intervals are 95%."
     )
-    plot = svg.intervals("The whole search, with nothing to find\nSimulated", "Share of runs", points)
+    plot = plots.intervals("The whole search, with nothing to find\nSimulated", "Share of runs", points)
     return f"{markdown.table(header, rows)}\n\n{notes}", plot
 
 

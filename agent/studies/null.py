@@ -8,8 +8,8 @@ from pydantic import JsonValue
 
 from agent.library import adopt
 from agent.present import markdown
-from agent.present.report import svg
 from agent.research.researcher import edit
+from agent.studies import plots
 from agent.studies.rates import rate
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
@@ -67,7 +67,7 @@ def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
     )
 
     header = ("Accept rule", "Yes to noise", "Yes to a planted gain", f"False yeses in a run of {RUN_LENGTH}")
-    plot = svg.intervals(f"How often each rule says yes\n{label}", "Share of comparisons", points)
+    plot = plots.intervals(f"How often each rule says yes\n{label}", "Share of comparisons", points)
     return f"{markdown.table(header, rows)}\n\n{notes}", plot
 
 

@@ -8,9 +8,8 @@ from scipy.stats import spearmanr
 from agent import library
 from agent.library import adopt
 from agent.present import markdown
-from agent.present.report import svg
 from agent.research.researcher import edit
-from agent.studies import ungated
+from agent.studies import plots, ungated
 from frozen.baselines import baselines
 from frozen.candidate import Candidate
 from frozen.data.dataset import Dataset
@@ -59,7 +58,7 @@ def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
         "Honest": [(entry.valid, entry.test) for entry in honest],
         "Planted leak": [(entry.valid, entry.test) for entry in leaky],
     }
-    plot = svg.scatter(
+    plot = plots.scatter(
         f"Greedy and guarded selection from a pool with planted leaks\n{label}",
         "Validation primary",
         "Test primary",

@@ -27,7 +27,8 @@ RELEASES = {
     "kuairand-1k": Release("KuaiRand-1K", "6b0b9c8222d67fcd4c676218edca3f1f", 0.6451),
     "kuairand-27k": Release("KuaiRand-27K", "3e3c799a24e2d23a4d2c757fbf9adf59"),
 }
-SIMULATED = ("simulated", "simulated-pure", "simulated-1k")
+SHOP = "simulated-shop"
+SIMULATED = ("simulated", "simulated-pure", "simulated-1k", SHOP)
 PRESETS = (*SIMULATED, *RELEASES)
 
 # video_features_statistic is left out on purpose: it averages the test days too.
@@ -41,6 +42,10 @@ ITEM_COLUMNS = dict.fromkeys(["author_id", "video_type", "upload_type", "music_i
 def resolve(dataset: str, home: Path) -> Spec:
     """The spec of a preset, a spec file, a KuaiRand folder or archive, or a name under $ASSAY_DATA."""
     store, path = home.resolve() / "data", home.resolve() / Path(dataset).expanduser()
+    if dataset == SHOP:
+        from frozen.data import shop
+
+        return Spec.model_validate({"name": SHOP, **shop.spec(_once(store / SHOP, shop.write))})
     if dataset in SIMULATED:
         return kuairand_spec(_once(store / dataset, lambda out: _simulate(dataset, out)), dataset)
     if dataset in RELEASES:

@@ -43,13 +43,15 @@ class Judgement(BaseModel):
     def refused(cls, status: Status, refusal: Refusal) -> Self:
         return cls(**status.model_dump(exclude={"refusal"}), **refusal.model_dump())
 
-    def metrics(self) -> dict[str, str | float]:
-        """The few figures that `dvc exp show` displays. A refusal has none, rather than zeros."""
+    def metrics(self, submitted: dict[str, float] | None = None) -> dict[str, str | float]:
+        """The few figures that `dvc exp show` displays. A refusal has none, rather than zeros.
+
+        In a submission's row, the portfolio's validation metrics take the place of the candidate's.
+        """
         shown: dict[str, str | float] = {"verdict": self.verdict.value}
+        valid = submitted or self.valid
+        shown |= {name: round(valid[name], 6) for name in ("primary", "corrected") if name in valid}
         if self.against:
-            shown["primary"] = round(self.valid["primary"], 6)
-            if "corrected" in self.valid:
-                shown["corrected"] = round(self.valid["corrected"], 6)
             shown["gain"] = self.against["control"].gain
             shown["p_gain"] = self.against["control"].p_gain
         if "champion" in self.against:
@@ -70,7 +72,6 @@ class Judgement(BaseModel):
     def publish(self, root: Path) -> None:
         """Write the judge stage's outputs."""
         write_json(root / paths.JUDGEMENT, self)
-        write_json(root / paths.METRICS, self.metrics())
         gains = self.against["control"].windows if self.against else {}
         _write_plot(root / paths.FOLDS, [("window", "gain"), *gains.items()])
         _write_plot(root / paths.CURVE, [("step", "value"), *enumerate(self.curve, 1)])

@@ -10,8 +10,8 @@ from frozen import paths
 from frozen.baselines.trees import for_the_result, plain_trees
 from frozen.data import blind
 from frozen.data.manifest import Manifest
-from frozen.files import sha256_file
-from frozen.judge import business, final, jumps, looks, submission
+from frozen.files import sha256_file, write_json
+from frozen.judge import business, final, insights, jumps, looks, submission
 from frozen.judge.contenders import Contenders
 from frozen.judge.ensemble import fuse
 from frozen.judge.fits import FinalFits
@@ -29,9 +29,10 @@ MAX_SUSPECTS = 3
 
 
 def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out: Path) -> final.Final:
-    """Write submission.csv and the fitted models to `out`, and return the figures for final.json."""
+    """Write submission.csv, the fitted models and the insights to `out`. Returns final.json's figures."""
     data, reference = contenders.data, params.finalize.reference
-    fits = FinalFits(contenders, out.resolve() / "models")
+    states = out.resolve() / "models"
+    fits = FinalFits(contenders, states)
     with ThreadPoolExecutor(1) as meanwhile:
         trees = meanwhile.submit(for_the_result, data)
         portfolio = fits.settle(chosen, params)
@@ -68,6 +69,9 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
         result.guardrails = business.guardrails(contenders, on_test, overlap.kept)
         _add_without(result, suspects[:MAX_SUSPECTS], contenders, models, overlap)
     result.notices += _guardrail_notices(portfolio, business.harmed(data, result.guardrails))
+    write_json(
+        out / insights.FILE, insights.explain(data, result, models, overlap.kept, states, params.runner)
+    )
     return result
 
 

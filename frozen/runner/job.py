@@ -98,6 +98,12 @@ class Job:
         """A new step that scores `rows` with the fitted models in `state`."""
         return self._add(rows, state, self.seeds, inspect, {})
 
+    def score_variants(self, state: Path, tables: list[pa.Table]) -> Step:
+        """One step for several versions of the same rows. It is quicker, and proves nothing of look-ahead."""
+        step = self.score(state, pa.concat_tables(tables))
+        self._steps[-1]["variants"] = len(tables)
+        return step
+
     def run(self) -> None:
         """Run the steps in order. Raises `Refused` for the candidate's fault, `AssayError` for ours."""
         job_file = self.folder / "job.json"

@@ -19,6 +19,8 @@ class StepPlan(TypedDict):
     """Whether to write out the features, for the probes."""
     shared: dict[str, Any]
     """What earlier fits on the same history left for `ctx.share`."""
+    variants: NotRequired[int]
+    """How many tables of one length lie end to end in `table`, each to be scored without the others."""
 
 
 class JobPlan(TypedDict):

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import json
+import sys
 import traceback
 from pathlib import Path
 from typing import Any, TypedDict
@@ -14,9 +15,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.pandas_compat  # once, and not in every fork
 
-from frozen.contracts import Column, Columns, Context, Schema
+from frozen.contracts import Array, Column, Columns, Context, Schema
 from frozen.runner import seeding
-from frozen.runner.blocks import Blocks
+from frozen.runner.blocks import Blocks, Model
 from frozen.runner.plan import JobPlan, StepPlan, is_scoring
 
 
@@ -71,9 +72,24 @@ def _score(blocks: Blocks, rows: pd.DataFrame, step: StepPlan) -> _Report:
         while file.peek(1):  # seeds that were fitted apart lie end to end
             models += cloudpickle.load(file)
 
+    if "variants" in step:
+        _score_variants(blocks, models, rows, step).tofile("scores.bin")
+        return _Report()
+
     scores, x = blocks.score(models, rows, step["seeds"])
     scores.tofile("scores.bin")
     return _Report(features=_write_features(x)) if step["inspect"] else _Report()
+
+
+def _score_variants(blocks: Blocks, models: list[Model], rows: pd.DataFrame, step: StepPlan) -> Array:
+    if "frozen.kit" in sys.modules:  # a confined step cannot import it
+        from frozen.kit.grammar.timeline import PASTS
+
+        PASTS.room = 2
+
+    parts = np.split(np.arange(len(rows)), step["variants"])
+    tables = (rows.iloc[part].reset_index(drop=True) for part in parts)
+    return np.hstack([blocks.score(models, table, step["seeds"])[0] for table in tables])
 
 
 def _read_table(path: str) -> pd.DataFrame:

@@ -12,12 +12,10 @@ MAX_COLUMNS = 24
 """Each costs one more scoring of the rows."""
 
 
-def columns_to_shuffle(schema: Schema, first: Iterable[str] = ()) -> list[str]:
+def columns_to_shuffle(schema: Schema, first: Iterable[str] = (), limit: int = MAX_COLUMNS) -> list[str]:
     """The item and the declared columns. On a wide log, those in `first` have precedence."""
     declared = schema.names()
-    return list(dict.fromkeys(["item", *(name for name in first if name in declared), *declared]))[
-        :MAX_COLUMNS
-    ]
+    return list(dict.fromkeys(["item", *(name for name in first if name in declared), *declared]))[:limit]
 
 
 def shuffled(rows: pa.Table, name: str) -> pa.Table:

@@ -5,7 +5,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from agent.present import business, summary
-from agent.present.report import view
+from agent.present.report import charts, decision, view
+from agent.present.report.conversations import Conversations
 from agent.record.ledger import Ledger
 from frozen.files import write_atomic
 
@@ -24,9 +25,14 @@ def write(ledger: Ledger) -> Path:
         "commas": "{:,}".format,
         "duration": _duration,
     }
-    templates.globals["axis"] = view.axis
+    templates.globals |= {"summary": summary, "business": business, "decision": decision, "charts": charts}
     page = templates.get_template("report.html").render(
-        ledger=ledger, start=ledger.start, run=view.Run(ledger), summary=summary, business=business
+        ledger=ledger,
+        start=ledger.start,
+        run=view.Run(ledger),
+        talk=Conversations(ledger),
+        notices=decision.notices(ledger),
+        verdicts=view.VERDICTS,
     )
     path = ledger.folder / "report.html"
     write_atomic(path, page.encode(errors="replace"))

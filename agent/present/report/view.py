@@ -1,17 +1,26 @@
 """What the report shows, counted and arranged from the ledger. The templates only lay it out."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agent.present.report.scale import Scale
 from agent.record.diff import diff
 from agent.record.events import Experiment, Intervention, Lesson, Rejection, Step
+from agent.record.insights import Segment, read_insights
 from agent.record.ledger import Ledger
-from agent.record.stored import Comparison
 from frozen.errors import AssayError
 from frozen.params import BASELINE
+from frozen.refusal import Verdict
 
 DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
+SEGMENTS_AT_EACH_END = 6
+VERDICTS = {
+    Verdict.CONFIRMED: "It beats its parent with a probability of at least 0.99, and in most windows.",
+    Verdict.PROMISING: "It beats its parent with a probability of at least 0.80. That is only a lead.",
+    Verdict.INCONCLUSIVE: "The data cannot tell it from its parent.",
+    Verdict.WORSE: "It loses to its parent with a probability of at least 0.95.",
+    Verdict.NO_OP: "It has its parent's code, or ranks every list as its parent does.",
+    Verdict.LEAK: "It reached for an outcome or a later row, or made a jump that nothing explains.",
+    Verdict.INVALID: "It crashed, broke a limit or broke the contract.",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class Run:
         attempts = ledger.all(Experiment)
         self.final = ledger.finish.final if ledger.finish else None
         self.stop = ledger.stop
+        self.insights = read_insights(ledger.folder) if self.final else None
 
         self.named = {attempt.name: attempt for attempt in attempts}
         self.of_candidate = {attempt.candidate: attempt for attempt in attempts}
@@ -40,7 +50,6 @@ class Run:
         self.calls = ledger.calls
         on_gpu = [step for step in ledger.all(Step) if step.settings.runner.device == "cuda"]
         self.gpu_hours = sum(step.seconds for step in on_gpu) / 3600
-        self.unconfined = any(step.result.unconfined for step in ledger.all(Step))
 
     def line(self, experiment: Experiment | None = None) -> list[Node]:
         """The search tree from here down. The longest line of descent stays straight, and the
@@ -51,10 +60,8 @@ class Run:
         longest = max(lines, key=len, default=[])
         return [Node(experiment, [line for line in lines if line is not longest]), *longest]
 
-    def changes(self, experiment: Experiment) -> list[tuple[str, str]] | None:
+    def changes(self, before: str, experiment: Experiment) -> list[tuple[str, str]] | None:
         """The kind and text of each line of its diff. None if a stored candidate is lost or edited."""
-        parent = self.named.get(experiment.notes.parent)
-        before = parent.candidate if parent else self._ledger.start.candidate
         try:
             text = diff(self._ledger.candidate(before), self._ledger.candidate(experiment.candidate))
         except AssayError:
@@ -65,7 +72,21 @@ class Run:
             if not line.startswith("--- ")
         ]
 
+    def segments(self) -> list[Segment]:
+        """Those that gain most, and those that gain least."""
+        parts = sorted(self.insights.segments.parts if self.insights else [], key=lambda part: -part.gain)
+        return parts[:SEGMENTS_AT_EACH_END] + parts[SEGMENTS_AT_EACH_END:][-SEGMENTS_AT_EACH_END:]
 
-def axis(gains: Iterable[Comparison]) -> Scale:
-    """In percent of a chart's width, so that it fits any screen with its text at full size."""
-    return Scale([0, *(end for gain in gains for end in (gain.low, gain.high))], 2, 98, ticks=5)
+    def why_the_champion_is_missing(self) -> str:
+        """From the portfolio. Empty if it is a member."""
+        champion, portfolio = self._ledger.champion, self._ledger.portfolio
+        if not (champion and portfolio) or champion.candidate in portfolio.members:
+            return ""
+        if self.final and champion.candidate in self.final.dropped:
+            return f"it was left out of the test: {self.final.dropped[champion.candidate].splitlines()[0]}"
+        if portfolio.spares:
+            return "the blend was chosen again from the candidates that spare the guardrails"
+
+        correlations = portfolio.correlations.get(champion.candidate, {})
+        closest = max((correlations.get(member, 0) for member in portfolio.members), default=0)
+        return f"it adds too little to the members, with one of which its scores correlate {closest:.2f}"

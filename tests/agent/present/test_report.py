@@ -1,67 +1,26 @@
 import html
 import re
 import shutil
-from xml.etree import ElementTree
 
 import pytest
 
-from agent.library import adopt
 from agent.present import report
-from agent.present.report import svg
 from agent.present.report.view import Run
-from agent.record.events import Intervention, Lesson, Rejection, Stop
-from tests.agent.present.browser import launched
+from agent.record import calls
+from tests.agent.present import runs
 from tests.agent.record.ledgers import add, comparison, finish, metrics, started
-
-HOSTILE = "</pre></title>\"'><img src=missing.png><script>window.ran = true</script>{{ 7 * 7 }}"
-PLACES = (
-    "hypothesis mechanism bottleneck warning reason lesson proposal objection stop notice table note code"
-)
-
-
-def rich(folder, say=lambda place: f"The {place}"):
-    """A finished run with every kind of event. `say` gives the text that a model or a file wrote."""
-    ledger = started(folder, researcher="openai")
-    data = ledger.start.manifest
-    data.simulated, data.caveat = False, say("note")
-    data.notices, data.unverified = [say("notice")], [say("table")]
-    add(ledger, 0.002, seconds=60)
-    add(ledger, None, verdict="leak", reason=say("reason"), tokens=1000, calls=2)
-    edited = adopt("fm")
-    edited.blocks["train"] += f"# {say('code')}\n"
-    notes = {"hypothesis": say("hypothesis"), "mechanism": say("mechanism")}
-    notes["prediction"] = "primary on all up by 0.001"
-    judged = {"verdict": "confirmed", "came_true": True, "warnings": [say("warning")]}
-    repaired = add(ledger, 0.006, candidate=edited, repair=1, notes=notes, seconds=1800, **judged)
-    repaired.bottleneck = say("bottleneck")
-    repaired.params["runner"]["device"] = "cuda"
-    ledger.append(Lesson(experiment=repaired.name, text=say("lesson"), tokens=200, calls=1))
-    ledger.append(Rejection(by="critic", hypothesis=say("proposal"), reason=say("objection"), tokens=34))
-    ledger.append(Intervention(working_tree="edited"))
-    add(ledger, -0.004, verdict="worse", seconds=1000)
-    add(ledger, 0.005, verdict="inconclusive")
-    add(ledger, None, verdict="no-op", notes={"parent": "run-04"})
-    ledger.append(Stop(cause="ideas", reason=say("stop")))
-    finish(ledger)
-    ledger.finish.seconds = 900
-    return ledger
 
 
 def read(ledger, start="<header>", end="</html>"):
     """The words of a part of the report."""
     page = report.write(ledger).read_text()
-    part = page[page.index(start) :].partition(end)[0]
+    part = re.sub(r"<style.*?</style>", "", page[page.index(start) :].partition(end)[0])
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", part)).split())
 
 
 @pytest.fixture
 def ledger(tmp_path):
-    return rich(tmp_path / "run")
-
-
-@pytest.fixture
-def hostile(tmp_path):
-    return rich(tmp_path / "run", lambda place: f"{place}{HOSTILE}{'x' * 200}")
+    return runs.rich(tmp_path / "run")
 
 
 def test_it_opens_on_the_gain_its_interval_and_its_caveat(ledger):
@@ -76,8 +35,8 @@ def test_it_opens_by_admitting_that_the_search_lost_to_the_library(ledger):
 
 
 def test_costs_are_counted_from_the_ledger(ledger):
-    costs = read(ledger, "<dl", "</dl>")
-    assert "Experiments 5 1 repair Wall-clock 1 h 2 min Tokens 1,234 3 model calls" in costs
+    costs = read(ledger, '<dl class="costs"', "</dl>")
+    assert "Experiments 5 1 repair Wall-clock 1 h 2 min Tokens, estimated 1,234 4 model calls" in costs
     assert "GPU-hours 0.75 Manual interventions 1" in costs
 
 
@@ -89,11 +48,87 @@ def test_results_have_validation_test_shift_and_random_exposure(ledger):
     assert "Final portfolio 0.5580 0.5620 +0.0040" in results
     assert "Popularity +0.0180 +0.0160 to +0.0200" in results
     assert "Final portfolio 0.4100 0.4200" in results
-    assert "five seeds +0.0200 +0.0180 to +0.0220" in results
+    assert "five seeds +0.0200" in results
 
 
-def test_progress_is_against_the_baseline_and_not_the_parent(ledger):
-    assert "#4 Idea 4 +0.0050 +0.0030 to +0.0070" in read(ledger, 'id="progress"', "</section>")
+def test_it_leads_with_the_best_rival_and_says_what_that_means(ledger):
+    assert "worth an online test" in read(ledger, end="</header>")
+    for gain, claim, advice in [
+        (
+            0.001,
+            "cannot be told apart from plain LightGBM",
+            "does not show that this model is better than plain",
+        ),
+        (-0.005, "loses to plain LightGBM by 0.0050", "Do not ship this model: plain LightGBM is better"),
+    ]:
+        ledger.finish.final.gains["trees"] = comparison(gain)
+        assert claim in read(ledger, "<h1>", "</h1>")
+        opening = read(ledger, end="</header>")
+        assert advice in opening and "It beats the baseline FM by 0.0080" in opening
+
+
+def test_it_gives_the_commands_for_the_runs_state(ledger, tmp_path):
+    opening = read(ledger, end="</header>")
+    assert "assay export run -o model" in opening
+    assert "assay predict new_rows.csv -o scores.csv --name run" in opening
+    assert "assay restore run && dvc exp apply run-02-repair1" in opening
+
+    opening = read(runs.sealed(tmp_path / "shop"), '<dl class="commands"', "</dl>")
+    assert "assay submit shop" in opening and "export" not in opening
+
+
+def test_a_name_in_a_forged_ledger_stays_one_word_of_a_command(ledger):
+    ledger.start.name = "a; b"
+    assert "assay export 'a; b' -o model" in read(ledger, end="</header>")
+
+
+def test_it_shows_each_finding_the_columns_and_the_segments(ledger):
+    learnt = read(ledger, 'id="learnt"', "</section>")
+    for expected in (
+        "The finding gain +0.0040",
+        "The cell +40%",
+        "$5 to $9 -40%",
+        "The column 25.0% price 12.5%",
+    ):
+        assert expected in learnt
+    assert "1 of 2 parts clearly gain, and 1 clearly lose" in learnt
+    assert "The segment +0.0200 page = search -0.0100" in learnt
+
+
+def test_an_experiment_opens_to_its_own_questions_prompts_and_replies(ledger):
+    assert "researcher The model , through openai" in read(ledger, end="</header>")
+    card = read(ledger, 'id="experiment-2"', "</article>")
+    assert "The question The answer 3 prompts and the replies, 1,200 estimated tokens" in card
+    assert re.findall(r"(\w+): The reply", card) == ["proposer", "coder", "reflector"]
+    assert re.findall(r"(\w+): The prompt", read(ledger, 'id="refusals"', "</section>")) == ["critic"]
+
+
+def test_a_damaged_transcript_or_insights_file_costs_only_its_part(ledger):
+    for name in (calls.FILE, "insights.json"):
+        (ledger.folder / name).write_text("{}\n")
+    words = read(ledger)
+    assert "Some prompts and replies are not shown" in words and "no readable insights.json" in words
+
+
+def test_it_says_why_a_champion_is_not_a_member(ledger):
+    assert "not a member" not in read(ledger)
+    champion = ledger.champion.candidate
+    del ledger.portfolio.members[champion]
+    assert (
+        "not a member: it adds too little to the members, with one of which its scores correlate 0.99"
+        in read(ledger)
+    )
+    ledger.finish.final.dropped[champion] = "it crashed"
+    assert "not a member: it was left out of the test: it crashed" in read(ledger)
+
+
+def test_a_notice_stands_once_and_at_the_top(tmp_path):
+    ledger = runs.with_a_suspect(tmp_path)
+    assert (
+        read(ledger).count("suspiciously well")
+        == read(ledger, end="</header>").count("suspiciously well")
+        == 1
+    )
 
 
 def test_the_tree_branches_off_its_longest_line(ledger):
@@ -113,8 +148,9 @@ def test_an_experiment_shows_its_claim_its_evidence_and_its_diff(ledger):
         "primary on all up by 0.001: came true",
         "Lesson The lesson",
         "Over #1 +0.0040 ( +0.0020 to +0.0060 )",
-        "fold1 fold2 fold3 valid #1 +0.0040 -0.0010 +0.0040 +0.0040 baseline +0.0060",
+        "fold1 +0.0040 , fold2 -0.0010 , fold3 +0.0040 , valid +0.0040 Over baseline +0.0060",
         "Diff against #1: train, params",
+        "Diff against the starting blocks: train ",
         "+# The code",
         '-"step": 1',
         "sandbox: landlock+seccomp",
@@ -133,11 +169,7 @@ def test_the_portfolio_labels_its_tuned_figure_in_sample(ledger):
     assert "0.5565 cross-validated" in portfolio
     assert "0.5570 in-sample" in portfolio
     assert "#2 The hypothesis 33.3% 0.5560 +0.0003" in portfolio
-    assert "#1 0.990 0.990 · #3 left out 0.900 0.900 0.900" in portfolio
-
-
-def test_an_undated_side_table_is_shown_as_unverified(ledger):
-    assert "The notice Unverified side table: The table" in read(ledger, 'id="data"')
+    assert "#1 0.99 0.99 · #3 left out 0.90 0.90 0.90" in portfolio
 
 
 @pytest.mark.parametrize(
@@ -186,50 +218,8 @@ def test_a_run_without_a_sandbox_says_so_at_the_top(ledger):
     assert "without a sandbox" in read(ledger, end="</header>")
 
 
-def test_text_from_a_model_or_a_file_stays_text(hostile):
-    page = report.write(hostile).read_text()
+def test_text_from_a_model_or_a_file_stays_text(tmp_path):
+    page = report.write(runs.hostile(tmp_path)).read_text()
     assert not re.search("<(img|script)", page)
-    for place in PLACES.split():
-        assert f"{place}{HOSTILE}" in html.unescape(page)
-
-
-def test_an_interval_chart_is_to_scale():
-    chart = ElementTree.fromstring(
-        svg.intervals("A & B\nsimulated", "gain", [(HOSTILE, 2, 1, 4)], {"bar": 3})
-    )
-    at = {text.text: text.get("x") for text in chart.findall("{*}text")}
-    (interval,) = (path.get("d") for path in chart.findall("{*}path[@stroke-width='2']"))
-    low, _, high = map(float, re.findall(r"[\d.]+", interval))
-    assert (low, high) == pytest.approx((float(at["1"]), float(at["4"])), abs=0.1)
-    assert {"A & B", "simulated", "bar", HOSTILE} <= set(at)
-
-
-def test_a_scatter_rings_its_callout_and_keeps_the_label_inside():
-    chart = ElementTree.fromstring(svg.scatter("t", "x", "y", {"s": [(1, 10), (5, 50)]}, {"best": (5, 50)}))
-    texts, ring = {text.text: text for text in chart.findall("{*}text")}, chart.find("{*}circle")
-    assert float(ring.get("cx")) == pytest.approx(float(texts["5.0"].get("x")), abs=0.1)
-    assert float(ring.get("cy")) == pytest.approx(float(texts["50"].get("y")), abs=5)
-    assert float(texts["best"].get("x")) < float(ring.get("cx"))
-
-
-@pytest.mark.slow
-def test_a_browser_loads_it_without_errors_or_requests(hostile, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    page, unescaped = report.write(hostile), tmp_path / "unescaped.html"
-    unescaped.write_text(HOSTILE)
-    with launched(chromium, tmp_path / "profile") as tab:
-        for width in (1280, 375):
-            tab.open(page, width)
-            tab.evaluate("document.querySelectorAll('details').forEach(d => d.open = true), 0")
-            words = tab.evaluate("document.body.innerText")
-            assert all(f"{place}{HOSTILE}" in words for place in PLACES.split())
-            assert tab.evaluate("[!!window.ran, document.images.length]") == [False, 0]
-            assert tab.evaluate("document.documentElement.scrollWidth") <= width
-            assert (tab.requests, tab.console) == ([page.as_uri()], [])
-
-        # The same text, unescaped, trips these checks, so they are able to fail.
-        tab.open(unescaped, 1280)
-        assert tab.evaluate("[!!window.ran, document.images.length]") == [True, 1]
-        assert (tmp_path / "missing.png").as_uri() in tab.requests
-        assert tab.console
+    for place in runs.PLACES:
+        assert f"{place}{runs.HOSTILE}" in html.unescape(page)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agent.present import report
-from agent.record import calls, stored
+from agent.record import calls, insights, stored
 from agent.record.events import Stop, StopCause
 from agent.record.ledger import Ledger
 from agent.record.migrations import FORMAT, migrate
@@ -17,8 +17,8 @@ from frozen.baselines.yardsticks import Yardsticks
 from frozen.data.manifest import Manifest
 from frozen.errors import AssayError
 from frozen.judge.final import Final
+from frozen.judge.insights import Insights
 from frozen.judge.judgement import Judgement
-from frozen.paths import CODE
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
@@ -61,7 +61,8 @@ def test_a_format_1_quarantine_gets_its_flag():
 
 
 def test_a_format_1_run_keeps_its_caveat():
-    assert "not the official" in Ledger(CODE / "runs/published/kuairand-playbook").start.caveat
+    manifest = {"name": "kuairand-pure-14d", "simulated": False, "published_valid": None, "note": None}
+    assert "not the official" in migrate({"kind": "start", "manifest": manifest}, 1)["manifest"]["caveat"]
 
 
 def test_a_later_format_asks_for_a_newer_assay(tmp_path):
@@ -84,6 +85,7 @@ def fields(model):
         (Final, stored.Final),
         (Yardsticks, stored.Yardsticks),
         (Manifest, stored.Manifest),
+        (Insights, insights.Insights),
         (params.Search, stored.Search),
         (providers.Reply, calls.Reply),
     ],

@@ -1,0 +1,105 @@
+"""How the label varies with each found feature, among the rows of one list."""
+
+import calendar
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from frozen.contracts import SEEN, Array
+from frozen.data.dataset import Dataset
+from frozen.data.manifest import LEAST_UNITS, Common
+from frozen.judge.insights import cells
+from frozen.judge.insights.cells import Cells
+from frozen.kit.grammar import Expression, Timeline, formula
+from frozen.runner.untrusted import Finding
+
+MAX_ROWS = 1_000_000
+MAX_FINDINGS = 40
+RANGES, VALUES, MAX_CELLS = 6, 6, 8
+SWEEPS = 25
+
+CALENDAR: dict[str, Callable[..., str]] = {
+    "time_of_day": lambda step, hours, zone: f"{(step - 1) * hours}:00 to {step * hours}:00",
+    "weekday": lambda day: calendar.day_name[day - 1],
+    "weekend": lambda part: ("weekday", "weekend")[part - 1],
+    "part_of_month": lambda part: f"from day {5 * part - 4}",
+    "month": lambda month: calendar.month_name[month],
+}
+"""The name of a key's value, given that and the operator's arguments."""
+
+
+class Effect(BaseModel):
+    cell: str
+    share: float
+    rate: float
+    """The positive rate against that of an average row, with the list and the position held equal."""
+    low: float
+    high: float
+
+
+def of_findings(data: Dataset, findings: list[Finding]) -> dict[str, list[Effect]]:
+    """On the latest rows of the submission's history. A finding whose values have no names is left out."""
+    if not findings:
+        return {}
+    table = data.history("test")
+    history = data.schema.mark(table.slice(max(len(table) - MAX_ROWS, 0)).to_pandas())
+    rows, common = Timeline(history), data.common()
+    lists = pd.factorize(history["group"])[0]
+    units = history["user"].to_numpy() if data.manifest.resampled == "user" else lists
+
+    found = {}
+    for finding in findings[:MAX_FINDINGS]:
+        # A block may call anything a finding. Only what reads as a formula is computed outside the sandbox.
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            expression = formula.parse(formula.write(Expression.from_json(finding.expression)), data.schema)
+            named = _cells(expression, rows, common)
+            large = {name: mask for name, mask in named.items() if len(pd.unique(units[mask])) >= LEAST_UNITS}
+            found[finding.text] = _strongest(_effects(large, history, lists)) if len(large) > 1 else []
+    return {text: effects for text, effects in found.items() if effects}
+
+
+def _cells(expression: Expression, rows: Timeline, common: Common) -> Cells:
+    operator, arguments = expression.operator, expression.arguments
+    if operator == "both":
+        first, second = (_cells(part, rows, common) for part in expression.parts)
+        return {f"{a}, {b}": first[a] & second[b] for a in first for b in second}
+    if operator == "band":
+        return cells.of_numbers(rows[arguments[0]], min(arguments[1], RANGES))
+
+    values = rows[expression]
+    if operator in CALENDAR:
+        return {CALENDAR[operator](int(key), *arguments): values == key for key in np.unique(values)}
+    if values.dtype.kind == "f":
+        return cells.of_numbers(values, RANGES)
+    return cells.of_categories(values, common.values.get(arguments[0], [])[:VALUES])
+
+
+def _effects(named: Cells, history: pd.DataFrame, lists: Array) -> list[Effect]:
+    """A Poisson fit with a level for each list and a rate for each cell. Other rows share a last cell."""
+    cell = np.select(list(named.values()), range(len(named)), len(named))
+    label = history["label"].to_numpy()
+    seen = history[SEEN].to_numpy() if SEEN in history else np.ones(len(label))
+    in_list, in_cell = np.bincount(lists, label), np.bincount(cell, label)
+
+    # Half a positive on each side keeps a cell with none from reaching zero.
+    rate = np.ones(len(in_cell))
+    for _ in range(SWEEPS):
+        level = in_list / np.bincount(lists, seen * rate[cell])
+        rate = (in_cell + 0.5) / (np.bincount(cell, seen * level[lists]) + 0.5)
+        rate /= rate[cell].mean()
+
+    margin = np.exp(1.96 / np.sqrt(in_cell + 0.5))
+    figures = np.column_stack([np.bincount(cell) / len(cell), rate, rate / margin, rate * margin]).round(4)
+    return [
+        Effect(cell=name, share=share, rate=rate, low=low, high=high)
+        for name, (share, rate, low, high) in zip(named, figures.tolist(), strict=False)
+    ]
+
+
+def _strongest(effects: list[Effect]) -> list[Effect]:
+    """A cross has many cells, of which those that are most surely unlike the average are kept."""
+    by_clarity = sorted(effects, key=lambda each: -max(each.low, 1 / max(each.high, 1e-9)))
+    return [each for each in effects if each in by_clarity[:MAX_CELLS]]

@@ -1,0 +1,73 @@
+"""How much the portfolio leans on each column. It reads no label, so it can use the submitted models."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from frozen.contracts import Array
+from frozen.data.dataset import Dataset
+from frozen.data.parquet import arrow, numpy
+from frozen.guard.jobs import open_job
+from frozen.judge.portfolio import Portfolio
+from frozen.kit.splits import whole_users
+from frozen.params import Runner
+from frozen.refusal import Refused
+from frozen.training import shelf
+from frozen.training.importance import columns_to_shuffle
+
+SAMPLE_ROWS = 2000
+MAX_COLUMNS = 60
+
+
+def of_columns(
+    data: Dataset, portfolio: Portfolio, states: Path, runner: Runner, first: list[str]
+) -> dict[str, float]:
+    """By header, the largest first. Empty if a member fails on shuffled rows."""
+    rows = data.rows("test")
+    rows = rows.filter(arrow(whole_users(pd.DataFrame({"user": numpy(rows["user"])}), SAMPLE_ROWS)))
+    lists = pd.factorize(numpy(rows["group"]))[0]
+    names = columns_to_shuffle(data.schema, first, MAX_COLUMNS)
+    tables = [rows, *(_shuffled(rows, name, lists) for name in names)]
+
+    def score(member: str) -> list[Array]:
+        with open_job(
+            shelf.find(member), data.schema, runner.model_copy(update={"seeds": 1}), data.manifest.rows
+        ) as job:
+            step = job.score_variants(states / f"{member}.bin", tables)
+            job.run()
+            return np.split(step.prediction().scores, len(tables))
+
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            by_member = list(pool.map(score, portfolio.members))
+    except Refused:
+        return {}
+
+    whole, *others = (
+        portfolio.fuse(dict(zip(portfolio.members, scores, strict=True)), lists)
+        for scores in zip(*by_member, strict=True)
+    )
+    headers = data.manifest.headers | {"item": data.manifest.item_column}
+    swapped = {}
+    for name, other in zip(names, others, strict=True):
+        swapped[name if headers[name] in swapped else headers[name]] = _swapped(whole, other, lists)
+    return dict(sorted(swapped.items(), key=lambda pair: -pair[1]))
+
+
+def _shuffled(rows: pa.Table, name: str, lists: Array) -> pa.Table:
+    """A column that is one value for each list stays so, or its mere level would seem to order the list."""
+    rng, cells = np.random.default_rng(0), np.array([str(cell) for cell in rows[name].to_pylist()])
+    first_rows = np.unique(lists, return_index=True)[1]
+    is_of_the_list = (cells == cells[first_rows[lists]]).all()
+    order = rng.permutation(first_rows)[lists] if is_of_the_list else rng.permutation(len(rows))
+    return rows.set_column(rows.schema.get_field_index(name), name, rows[name].take(arrow(order)))
+
+
+def _swapped(before: Array, after: Array, lists: Array) -> float:
+    """The share of the pairs within a list whose order differs. A tie that is made or broken counts half."""
+    a, b = np.nonzero(np.triu(lists[:, None] == lists, 1))
+    change = np.abs(np.sign(before[a] - before[b]) - np.sign(after[a] - after[b])) / 2
+    return round(float(change.sum() / max(len(a), 1)), 4)

@@ -1,0 +1,94 @@
+"""Who gains and who loses: the portfolio against its rival on parts of one window."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from frozen.contracts import Array
+from frozen.data.dataset import Dataset
+from frozen.data.parquet import arrow, numpy
+from frozen.judge.final import Final
+from frozen.judge.insights import cells
+from frozen.judge.slices import MIN_LISTS
+from frozen.kit.splits import whole_users
+from frozen.params import INCUMBENT, POPULARITY
+from frozen.scoring.measure import measure, paired, standard_error
+from frozen.scoring.prediction import Predictions
+
+MAX_ROWS = 200_000
+MAX_COLUMNS, VALUES, RANGES = 12, 4, 2
+
+
+class Segment(BaseModel):
+    name: str
+    share: float
+    gain: float
+    low: float
+    high: float
+
+
+class Segments(BaseModel):
+    window: str
+    rival: str
+    """Its name in final.json."""
+    parts: list[Segment]
+
+
+def against_the_rival(
+    data: Dataset, result: Final, models: dict[str, Predictions], kept: dict[str, Array]
+) -> Segments:
+    """On test if that has had its look. The rival is the incumbent, or else the best of the plain models."""
+    window = "test" if result.look else "valid"
+    plain = {
+        name: (result.others[name].test or result.others[name].valid)
+        for name in ("trees", "fm_mean", POPULARITY)
+    }
+    best_plain = max(plain, key=lambda name: plain[name].get("corrected", plain[name]["primary"]))
+    rival = INCUMBENT if INCUMBENT in models else best_plain
+
+    users = pd.DataFrame({"user": data.truth(window).user})
+    counted = whole_users(users, MAX_ROWS) & kept.get(window, True)
+
+    parts = []
+    for name, rows in _parts(data, window, counted):
+        if rows.all() or not rows.any():
+            continue
+        keep = np.flatnonzero(counted)[rows]
+        lists = data.lists(window, keep)
+        if lists.mixed < MIN_LISTS:
+            continue
+
+        ours, theirs = (measure(lists, models[each][window].take(keep)) for each in ("final", rival))
+        gain, margin = ours.primary - theirs.primary, 1.96 * standard_error(paired(ours, theirs))
+        figures = {"share": rows.mean(), "gain": gain, "low": gain - margin, "high": gain + margin}
+        parts.append(Segment(name=name, **{key: round(float(each), 5) for key, each in figures.items()}))
+    return Segments(window=window, rival=rival, parts=parts)
+
+
+def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Array]]:
+    """Masks of the counted rows, by what is known of the user and the request."""
+    columns = [
+        each for each in data.schema.columns if each.source != "item" and each.kind in ("category", "number")
+    ]
+    columns = columns[:MAX_COLUMNS]
+    rows = data.rows(window, ["user", "group", *(each.name for each in columns)]).filter(arrow(counted))
+
+    is_known = np.isin(numpy(rows["user"]), numpy(data.history(window, ["user"])["user"]))
+    yield "new users", ~is_known
+    yield "returning users", is_known
+
+    _, lists, sizes = np.unique(numpy(rows["group"]), return_inverse=True, return_counts=True)
+    for size, mask in cells.of_numbers(sizes[lists].astype(float), RANGES).items():
+        yield f"lists of {size} rows", mask
+
+    common = data.common()
+    for column in columns:
+        values = numpy(rows[column.name])
+        if column.kind == "number":
+            named = cells.of_numbers(values, RANGES)
+        else:
+            named = cells.of_categories(values, common.values.get(column.name, [])[:VALUES])
+        for value, mask in named.items():
+            yield f"{data.manifest.header(column.name)} = {value}", mask

@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from frozen.data import shop as example
+from frozen.data.dataset import Dataset
+from frozen.data.freeze import freeze
+from frozen.data.presets import SHOP, resolve
+from frozen.judge import final
+from frozen.judge.insights import cells, effects, importance, segments
+from frozen.judge.portfolio import Member, Portfolio
+from frozen.kit import code
+from frozen.params import Runner
+from frozen.runner.untrusted import Finding
+from frozen.scoring.prediction import Prediction
+from frozen.training import shelf
+from frozen.training.executor import Order, run_all
+from tests.candidates import candidate
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("example")
+    freeze(resolve(SHOP, folder), folder / "frozen")
+    return Dataset(folder / "frozen")
+
+
+def alone(name):
+    figures = {"cross_validated": {"primary": 0.5}, "in_sample": {}, "correlations": {}}
+    return Portfolio(fusion="score", members={name: Member(weight=1, scale=1)}, **figures)
+
+
+def rates(data, expression):
+    found = effects.of_findings(data, [Finding(text="it", columns=[], gain=0, expression=expression)])
+    return {effect.cell: effect.rate for effect in found.get("it", [])}
+
+
+def test_numbers_are_cut_into_named_ranges_that_leave_out_only_what_is_missing():
+    values = np.array([0, 0, 0, 0, 1, 2, 1500, 2500, np.nan])
+    named = {name: rows.sum() for name, rows in cells.of_numbers(values, 4).items()}
+    assert named == {"0": 4, "1 to 2": 2, "1,500 to 2,500": 2}
+    assert cells.of_numbers(np.full(3, np.nan), 4) == {}
+
+
+def test_an_effect_shows_the_planted_shape(data):
+    found = rates(data, ["gap", ["column", "shoe_size"], ["column", "size"]])
+    assert found["0 to 1"] > found["2"] > found["3"] == pytest.approx(found["4"], abs=0.1)
+
+
+def test_an_effect_holds_the_position_equal(data):
+    """Production puts high scores on top, so their raw rate overstates them."""
+    history = data.history("test").to_pandas()
+    by_position = {"top": history["_seen"] >= history["_seen"].median()}
+    by_position["bottom"] = ~by_position["top"]
+    lists = pd.factorize(history["group"])[0]
+    corrected, raw = (
+        effects._effects(by_position, rows, lists) for rows in (history, history.drop(columns="_seen"))
+    )
+    expected = example.SEEN[:4].mean() / example.SEEN[4:].mean()
+    assert (raw[0].rate / raw[1].rate) / (corrected[0].rate / corrected[1].rate) == pytest.approx(
+        expected, rel=0.2
+    )
+
+
+def test_a_cross_is_named_by_the_logs_own_values(data):
+    found = rates(data, ["both", ["column", "device"], ["weekend"]])
+    assert set(found) == {"phone, weekday", "phone, weekend", "desktop, weekday", "desktop, weekend"}
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [[], [1], ["column"], ["column", "label"], ["column", "user"], ["band", ["column", "price"], 10**9]],
+)
+def test_a_finding_that_is_no_formula_or_has_no_names_gets_no_plot(data, expression):
+    assert rates(data, expression) == {}
+
+
+def test_only_a_column_that_orders_a_list_is_important(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
+    model = candidate(score='x["score"] = rows["price"].to_numpy() + 1000 * rows["shoe_size"].to_numpy()')
+    shelf.add(model)
+    run_all([Order(model, "test", tmp_path / f"{model.hash}.bin")], data, Runner(seeds=2))
+
+    found = importance.of_columns(data, alone(model.hash), tmp_path, Runner(seeds=2), first=[])
+    assert found.pop("price") == pytest.approx(0.5, abs=0.05)
+    assert {"product_id", "shoe_size", "brand"} <= set(found) and set(found.values()) == {0}
+
+
+@pytest.mark.parametrize(("look", "window"), [(1, "test"), (None, "valid")])
+def test_segments_name_who_gains_and_who_loses_and_a_sealed_window_is_not_read(data, look, window):
+    def predictions(make):
+        return {name: Prediction(make(name)[None]) for name in final.visible_surfaces(data, look)}
+
+    def ours(name):
+        is_search = data.rows(name)["page"].to_numpy() == code("search")
+        return data.truth(name).label * np.where(is_search, 1.0, -1.0)
+
+    rival = predictions(lambda name: data.truth(name).incumbent)
+    models = dict.fromkeys(("baseline", "fm_mean", "trees", "popularity", "incumbent"), rival)
+    models["final"] = predictions(ours)
+    result = final.tabulate(data, models, alone("it"), look, "sha", {})
+
+    found = segments.against_the_rival(data, result, models, {})
+    parts = {part.name: part for part in found.parts}
+    assert (found.window, found.rival) == (window, "incumbent")
+    assert parts["page = search"].low > 0 > parts["page = home"].high
+    assert parts["page = search"].share == pytest.approx(0.5, abs=0.05)
