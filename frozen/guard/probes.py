@@ -81,8 +81,12 @@ def _nth_lowest(users: Array, n: int) -> int:
 
 
 def _flip_labels(history: pa.Table) -> tuple[Array, pa.Table]:
-    """Flip a few late rows, of different users and items so that they hardly move one another."""
-    late = np.arange(len(history))[::-1]
+    """Flip a few late rows, of different users and items so that they hardly move one another.
+
+    They share one day, since a rate from other days rightly moves with another day's flipped label.
+    """
+    day = numpy(history["day"])
+    late = np.flatnonzero(day == day[-1])[::-1]
     for column in ("user", "item"):
         _, first_of_each = np.unique(numpy(history[column])[late], return_index=True)
         late = late[np.sort(first_of_each)]

@@ -1,12 +1,17 @@
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from agent.library import adopt
 from frozen import paths
 from frozen.baselines import baselines
 from frozen.candidate import Candidate
+from frozen.data.dataset import Dataset
+from frozen.data.freeze import freeze
+from frozen.data.spec import load_spec
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 from frozen.judge.contenders import Contenders
@@ -17,7 +22,7 @@ from frozen.params import STARTING_MODEL, load_params, parse_params
 from frozen.scoring.prediction import Prediction
 from frozen.training import gates
 from frozen.training.status import Status
-from tests.candidates import SHELVES, candidate
+from tests.candidates import SHELVES, candidate, write_shop
 
 STAGES = read_yaml(paths.CODE / "dvc.yaml")["stages"]
 
@@ -48,6 +53,19 @@ def test_the_starting_blocks_are_the_librarys_fm():
 
 def test_a_shipped_model_passes_the_gates(shop):
     assert gates.admit(adopt("linear"), None, shop, parse_params({}).runner) == []
+
+
+def test_rates_from_other_days_get_no_warning_on_a_log_with_few_rows_a_day(tmp_path):
+    """The probe flips several labels, and those of one day must not move the features of another's."""
+    rng, rows = np.random.default_rng(0), 2400
+    columns = {
+        name: rng.integers(size, size=rows)
+        for name, size in (("user_id", 40), ("item_id", 40), ("clicked", 2), ("shelf", 2))
+    }
+    log = pd.DataFrame(columns).assign(shown_at=1_709_251_200 + np.arange(rows) * 86_400 // 3)
+    split = {"valid": "-200d", "test": "-100d"}
+    freeze(load_spec(write_shop(tmp_path, log, split=split, folds=None)), tmp_path / "frozen")
+    assert gates.admit(adopt("gbdt"), None, Dataset(tmp_path / "frozen"), parse_params({}).runner) == []
 
 
 @pytest.fixture(scope="module")
