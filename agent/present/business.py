@@ -71,7 +71,8 @@ def metric(ranking: Ranking | None) -> list[str]:
 
 
 def interval(change: Lift) -> str:
-    return f"95%: {change.low:+.0%} to {change.high:+.0%}"
+    digits = 1 if min(abs(change.low), abs(change.high)) < 0.01 else 0
+    return f"95%: {change.low:+.{digits}%} to {change.high:+.{digits}%}"
 
 
 def positions(step: Step) -> str:

@@ -10,11 +10,12 @@ Cells = dict[str, Array]
 
 
 def of_numbers(values: Array, count: int) -> Cells:
-    """Up to `count` ranges of about equal size, in order."""
+    """About `count` ranges of like size, in order. A value that could fill one stands alone."""
     known = values[~np.isnan(values)]
-    ends = np.unique(known)
+    ends, sizes = np.unique(known, return_counts=True)
     if len(ends) > count:
-        ends = np.unique(np.quantile(known, np.arange(1, count + 1) / count, method="lower"))
+        before_a_lump = ends[:-1][sizes[1:] * count >= len(known)]
+        ends = np.union1d(before_a_lump, np.quantile(known, np.arange(1, count + 1) / count, method="lower"))
 
     cells: Cells = {}
     index = np.searchsorted(ends, values)

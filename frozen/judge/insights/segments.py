@@ -79,13 +79,21 @@ def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Ar
     yield "new users", ~is_known
     yield "returning users", is_known
 
-    _, lists, sizes = np.unique(numpy(rows["group"]), return_inverse=True, return_counts=True)
+    _, first_rows, lists, sizes = np.unique(
+        numpy(rows["group"]), return_index=True, return_inverse=True, return_counts=True
+    )
     for size, mask in cells.of_numbers(sizes[lists].astype(float), RANGES).items():
         yield f"lists of {size} rows", mask
 
-    common = data.common()
+    # A category may cut across lists, as a page does where a user's rows are one list. The corrected metric
+    # is a sum over a list, so under it only whole lists can be compared.
+    common, ranking = data.common(), data.manifest.ranking
+    may_cut_lists = not (ranking and ranking.is_weighted)
     for column in columns:
         values = numpy(rows[column.name])
+        is_of_the_list = np.array_equal(values, values[first_rows[lists]], equal_nan=True)
+        if not (is_of_the_list or (column.kind == "category" and may_cut_lists)):
+            continue
         if column.kind == "number":
             named = cells.of_numbers(values, RANGES)
         else:

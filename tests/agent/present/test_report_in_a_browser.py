@@ -65,7 +65,7 @@ def test_every_state_fits_the_screen_and_needs_no_network(tab, tmp_path, state, 
 
 def test_hostile_text_is_shown_whole_and_does_nothing(tab, tmp_path):
     unfold(tab, report.write(runs.hostile(tmp_path / "run")), 375)
-    words = tab.evaluate("document.body.innerText").lower()
+    words = tab.evaluate("document.body.innerText")
     assert [place for place in runs.PLACES if f"{place}{runs.HOSTILE}" not in words] == []
     drawn = tab.evaluate("[...document.querySelectorAll('svg text')].map(each => each.textContent).join('')")
     for place in runs.IN_CHARTS:

@@ -39,12 +39,13 @@ def test_numbers_are_cut_into_named_ranges_that_leave_out_only_what_is_missing()
     values = np.array([0, 0, 0, 0, 1, 2, 1500, 2500, np.nan])
     named = {name: rows.sum() for name, rows in cells.of_numbers(values, 4).items()}
     assert named == {"0": 4, "1 to 2": 2, "1,500 to 2,500": 2}
+    assert list(cells.of_numbers(np.array([0.5, 0.6, 0.7, 1, 1, 1, 1, 1]), 2)) == ["0.5 to 0.7", "1"]
     assert cells.of_numbers(np.full(3, np.nan), 4) == {}
 
 
 def test_an_effect_shows_the_planted_shape(data):
     found = rates(data, ["gap", ["column", "shoe_size"], ["column", "size"]])
-    assert found["0 to 1"] > found["2"] > found["3"] == pytest.approx(found["4"], abs=0.1)
+    assert found["0"] > found["1"] > found["2"] > found["3"] == pytest.approx(found["4"], abs=0.1)
 
 
 def test_an_effect_holds_the_position_equal(data):
@@ -104,4 +105,7 @@ def test_segments_name_who_gains_and_who_loses_and_a_sealed_window_is_not_read(d
     parts = {part.name: part for part in found.parts}
     assert (found.window, found.rival) == (window, "incumbent")
     assert parts["page = search"].low > 0 > parts["page = home"].high
+    assert not [
+        name for name in parts if name.startswith("price")
+    ]  # a part of a list earns less than the whole
     assert parts["page = search"].share == pytest.approx(0.5, abs=0.05)
