@@ -1,7 +1,7 @@
 # A preset, or the path of a dataset spec. docs/reference.md lists every key and its default.
 dataset: simulated
 
-# Notes for the ledger. The judge checks the prediction, e.g. "GAUC on cold users up by 0.002".
+# Notes for `dvc exp show`. The judge checks the prediction, e.g. "GAUC on cold users up by 0.002".
 experiment:
   hypothesis: The starting blocks
   parent: ""

@@ -18,13 +18,20 @@ def test_every_quality_figure_comes_from_the_published_runs(page):
 
 
 @PAGES
-def test_every_test_and_page_that_the_docs_name_exists(page):
+def test_only_the_trust_page_names_tests_and_they_exist(page):
     tests = "".join(file.read_text() for file in CODE.glob("tests/**/test_*.py"))
-    assert [
-        name for name in re.findall(r"`(test_\w+_\w+)`", page.read_text()) if f"def {name}(" not in tests
-    ] == []
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    named = re.findall(r"`(test_\w+_\w+)`", page.read_text())
+    assert [name for name in named if page.name != "trust.md" or f"def {name}(" not in tests] == []
+
+
+@PAGES
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (file or page.name)
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], file
 
 
 def test_no_published_run_holds_data_rows():

@@ -130,7 +130,7 @@ def serving(card: Card) -> list[str]:
 
 def _gap(gap: Comparison) -> str:
     if gap.units < LEAST_UNITS:
-        return f"{gap.gain:+.4f} (the score changed for only {gap.units} of the users or lists, too few for an interval)"
+        return f"{gap.gain:+.4f} (there is no interval, as only {gap.units} of the users or lists changed)"
     return f"{gap.gain:+.4f} (95% interval {gap.low:+.4f} to {gap.high:+.4f})"
 
 

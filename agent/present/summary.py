@@ -75,7 +75,8 @@ def other_rivals(final: Final) -> list[str]:
     """A sentence for each rival that the headline leaves out."""
     if not final.gains:
         return []
-    left_out = {"popularity", "incumbent" if final.lift else best_rival(final.gains)}
+    best = best_rival(final.gains)
+    left_out = {"incumbent" if final.lift else best} | ({"popularity"} - {best})
     others = [key for key in RIVALS if key in final.gains and key not in left_out]
     return [f"It {against(final.gains[key], _named(key, final))}." for key in others]
 

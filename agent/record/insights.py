@@ -31,8 +31,9 @@ class Segments(BaseModel):
 
 class Insights(BaseModel):
     effects: dict[str, list[Effect]]
+    formulas: list[str]
     importance: dict[str, float]
-    segments: Segments
+    segments: Segments | None
 
 
 def read_insights(folder: Path) -> Insights | None:

@@ -42,7 +42,7 @@ def identical(ours: Measured, control: Measured) -> bool:
 def is_jump(ours: Measured, best_known: Measured, oracle: float, share: float) -> bool:
     """Whether the gain is beyond both the noise and this share of the headroom."""
     jump = ours.primary - best_known.primary
-    return jump > share * (oracle - best_known.primary) and jump > 6 * _noise(ours, best_known)
+    return jump > share * (oracle - best_known.primary) and jump > 6 * noise(ours, best_known)
 
 
 def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Slice]) -> bool | None:
@@ -61,7 +61,8 @@ def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Sli
     return change > 0 and change >= float(size)
 
 
-def _noise(ours: Measured, theirs: Measured) -> float:
+def noise(ours: Measured, theirs: Measured) -> float:
+    """The standard error of a gain on one window, from the users, the seeds and the position curve."""
     between_users = standard_error(paired(ours, theirs))
     of_the_curve = ((ours.sensitivity - theirs.sensitivity) ** 2).sum()
     return math.sqrt(between_users**2 + ours.seed_variance + theirs.seed_variance + of_the_curve)

@@ -12,19 +12,21 @@ def advice(ledger: Ledger) -> str:
     final = ledger.finish.final if ledger.finish else None
     if not (final and final.look):
         return ""
-    if final.without:
+    if final.without or ledger.start.manifest.suspects:
         return "Do not ship this model until you have checked the suspects that the notices name."
     if _harms_a_guardrail(final, ledger):
         return "This model clearly harms a guardrail. Weigh that against its gain before you ship it."
 
-    best = summary.best_rival(final.gains)
-    leads = [(best, final.gains[best].low, final.gains[best].high)]
+    leads = [(rival, gain.low, gain.high) for rival, gain in final.gains.items() if rival in summary.RIVALS]
     leads += [(rival, lift.low, lift.high) for rival, lift in final.lift.items()]
-    for rival, low, high in leads:
-        if high < 0:
-            return f"Do not ship this model: {summary.RIVALS[rival]} is better."
-        if low <= 0:
-            return f"The test does not show that this model is better than {summary.RIVALS[rival]}."
+    better = [summary.RIVALS[rival] for rival, _, high in leads if high < 0]
+    level = [summary.RIVALS[rival] for rival, low, _ in leads if low <= 0]
+    if better:
+        return f"Do not ship this model: {better[0]} is better."
+    if level:
+        return f"The test does not show that this model is better than {' or '.join(dict.fromkeys(level))}."
+    if notices(ledger):
+        return "This model is worth an online test, unless a notice below puts its gain in doubt."
     return "The gain held on days that the search never saw, so this model is worth an online test."
 
 
@@ -50,6 +52,9 @@ def notices(ledger: Ledger) -> list[str]:
     """Every doubt that the result rests on, each once: the data's, the result's and the run's."""
     final = ledger.finish.final if ledger.finish else None
     found = list(summary.notices(ledger))
+    for table in ledger.start.manifest.unverified:  # Assay 0.1.0 gave these no notice
+        if not any(notice.startswith(f"{table} is unverified") for notice in found):
+            found.append(f"{table} is unverified: with no `as_of` date, it may know the future.")
     if not final:
         found += [notice for each in ledger.experiments for notice in each.result.notices]
     if final and final.look and final.look > 1:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from agent.record.diff import diff
-from agent.record.events import Experiment, Intervention, Lesson, Rejection, Step
+from agent.record.events import Change, Experiment, Intervention, Lesson, Rejection, Step
 from agent.record.insights import Segment, read_insights
 from agent.record.ledger import Ledger
 from frozen.errors import AssayError
@@ -74,8 +74,19 @@ class Run:
 
     def segments(self) -> list[Segment]:
         """Those that gain most, and those that gain least."""
-        parts = sorted(self.insights.segments.parts if self.insights else [], key=lambda part: -part.gain)
+        found = self.insights.segments if self.insights else None
+        parts = sorted(found.parts if found else [], key=lambda part: -part.gain)
         return parts[:SEGMENTS_AT_EACH_END] + parts[SEGMENTS_AT_EACH_END:][-SEGMENTS_AT_EACH_END:]
+
+    def written(self) -> list[Experiment]:
+        """The experiments whose new code or formulas some member of the portfolio builds on."""
+        members = self.final.portfolio.members if self.final else {}
+        names = {each.name for each in self._ledger.experiments if each.candidate in members}
+        for experiment in reversed(self._ledger.experiments):
+            if experiment.name in names and experiment.change is not Change.LIBRARY_MODEL:
+                names.add(experiment.notes.parent)
+        by_a_model = (Change.NEW_CODE, Change.EXPRESSIONS)
+        return [each for each in self.scored if each.name in names and each.change in by_a_model]
 
     def why_the_champion_is_missing(self) -> str:
         """From the portfolio. Empty if it is a member."""

@@ -17,19 +17,23 @@ def of_numbers(values: Array, count: int) -> Cells:
         before_a_lump = ends[:-1][sizes[1:] * count >= len(known)]
         ends = np.union1d(before_a_lump, np.quantile(known, np.arange(1, count + 1) / count, method="lower"))
 
-    cells: Cells = {}
     index = np.searchsorted(ends, values)
-    for at in range(len(ends)):
-        rows = index == at
-        low, high = _rounded(values[rows].min()), _rounded(values[rows].max())
-        name = low if low == high else f"{low} to {high}"
-        cells[name] = cells.get(name, False) | rows
-    return cells
+    masks = [index == at for at in range(len(ends))]
+    bounds = [(values[rows].min(), values[rows].max()) for rows in masks]
+
+    # As few digits as tell the ranges apart.
+    for digits in range(3, 18):
+        ranges = [(_rounded(low, digits), _rounded(high, digits)) for low, high in bounds]
+        if len({low for low, _ in ranges}) == len(ranges):
+            break
+    names = [low if low == high else f"{low} to {high}" for low, high in ranges]
+    return dict(zip(names, masks, strict=True))
 
 
 def of_categories(hashes: Array, spellings: list[str]) -> Cells:
     return {value: hashes == code(value) for value in spellings}
 
 
-def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+def _rounded(value: float, digits: int) -> str:
+    is_whole = 10 ** (digits - 1) <= abs(value) < 1e15
+    return f"{value:.0f}" if is_whole else f"{value:.{digits}g}"

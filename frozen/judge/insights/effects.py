@@ -8,21 +8,27 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from frozen.contracts import SEEN, Array
+from frozen.contracts import SEEN, Array, Schema
 from frozen.data.dataset import Dataset
 from frozen.data.manifest import LEAST_UNITS, Common
+from frozen.judge.final import Final
 from frozen.judge.insights import cells
 from frozen.judge.insights.cells import Cells
 from frozen.kit.grammar import Expression, Timeline, formula
-from frozen.runner.untrusted import Finding
+from frozen.training import shelf
 
 MAX_ROWS = 1_000_000
-MAX_FINDINGS = 40
 RANGES, VALUES, MAX_CELLS = 6, 6, 8
-SWEEPS = 25
+MAX_CROSSED = 100
+SWEEPS = 50
+LEAST_INFORMATION = 2
+"""In positives. With less, a cell's interval runs from a quarter of its rate to four times it."""
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+Features = dict[str, Expression]
 
 CALENDAR: dict[str, Callable[..., str]] = {
-    "time_of_day": lambda step, hours, zone: f"{(step - 1) * hours}:00 to {step * hours}:00",
+    "time_of_day": lambda step, hours, zone: f"{(step - 1) * hours}:00 to {min(step * hours, 24)}:00",
     "weekday": lambda day: calendar.day_name[day - 1],
     "weekend": lambda part: ("weekday", "weekend")[part - 1],
     "part_of_month": lambda part: f"from day {5 * part - 4}",
@@ -40,9 +46,31 @@ class Effect(BaseModel):
     high: float
 
 
-def of_findings(data: Dataset, findings: list[Finding]) -> dict[str, list[Effect]]:
-    """On the latest rows of the submission's history. A finding whose values have no names is left out."""
-    if not findings:
+def features(result: Final, schema: Schema) -> tuple[Features, Features]:
+    """Those that the members found, and those that they were given as formulas.
+
+    A block may call anything a finding. Only what reads as a formula is computed outside the sandbox.
+    """
+    found: Features = {}
+    given: Features = {}
+    for finding in result.findings:
+        with suppress(*UNREADABLE):
+            written = formula.write(Expression.from_json(finding.expression))
+            found[finding.text] = formula.parse(written, schema)
+
+    for member in result.portfolio.members:
+        texts = shelf.find(member).params.get("expressions")
+        with suppress(*UNREADABLE):
+            expressions = (
+                [formula.parse(str(text), schema) for text in texts] if isinstance(texts, list) else []
+            )
+            given |= {str(each): each for each in expressions if str(each) not in found}
+    return found, given
+
+
+def of_features(data: Dataset, expressions: Features) -> dict[str, list[Effect]]:
+    """On the latest rows of the submission's history. One that cannot be drawn is left out."""
+    if not expressions:
         return {}
     table = data.history("test")
     history = data.schema.mark(table.slice(max(len(table) - MAX_ROWS, 0)).to_pandas())
@@ -51,20 +79,20 @@ def of_findings(data: Dataset, findings: list[Finding]) -> dict[str, list[Effect
     units = history["user"].to_numpy() if data.manifest.resampled == "user" else lists
 
     found = {}
-    for finding in findings[:MAX_FINDINGS]:
-        # A block may call anything a finding. Only what reads as a formula is computed outside the sandbox.
-        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            expression = formula.parse(formula.write(Expression.from_json(finding.expression)), data.schema)
+    for text, expression in expressions.items():
+        with suppress(*UNREADABLE):
             named = _cells(expression, rows, common)
             large = {name: mask for name, mask in named.items() if len(pd.unique(units[mask])) >= LEAST_UNITS}
-            found[finding.text] = _strongest(_effects(large, history, lists)) if len(large) > 1 else []
-    return {text: effects for text, effects in found.items() if effects}
+            found[text] = _strongest(_effects(large, history, lists)) if large else []
+    return {text: effects for text, effects in found.items() if len(effects) > 1}
 
 
 def _cells(expression: Expression, rows: Timeline, common: Common) -> Cells:
     operator, arguments = expression.operator, expression.arguments
     if operator == "both":
         first, second = (_cells(part, rows, common) for part in expression.parts)
+        if len(first) * len(second) > MAX_CROSSED:
+            return {}
         return {f"{a}, {b}": first[a] & second[b] for a in first for b in second}
     if operator == "band":
         return cells.of_numbers(rows[arguments[0]], min(arguments[1], RANGES))
@@ -91,12 +119,21 @@ def _effects(named: Cells, history: pd.DataFrame, lists: Array) -> list[Effect]:
         rate = (in_cell + 0.5) / (np.bincount(cell, seen * level[lists]) + 0.5)
         rate /= rate[cell].mean()
 
-    margin = np.exp(1.96 / np.sqrt(in_cell + 0.5))
-    figures = np.column_stack([np.bincount(cell) / len(cell), rate, rate / margin, rate * margin]).round(4)
-    return [
-        Effect(cell=name, share=share, rate=rate, low=low, high=high)
-        for name, (share, rate, low, high) in zip(named, figures.tolist(), strict=False)
-    ]
+    effects, expected = [], seen * rate[cell]
+    for at, (name, rows) in enumerate(named.items()):
+        # A list says nothing of a cell that holds all of its rows, or none.
+        part = np.bincount(lists, expected * rows) / np.bincount(lists, expected)
+        information = in_list @ (part * (1 - part))
+        if information >= LEAST_INFORMATION:
+            margin = np.exp(1.96 * (1 - rows.mean()) / np.sqrt(information))
+            figures = {
+                "share": rows.mean(),
+                "rate": rate[at],
+                "low": rate[at] / margin,
+                "high": rate[at] * margin,
+            }
+            effects.append(Effect(cell=name, **{key: round(float(each), 4) for key, each in figures.items()}))
+    return effects
 
 
 def _strongest(effects: list[Effect]) -> list[Effect]:

@@ -14,20 +14,18 @@ from frozen.guard.jobs import open_job
 from frozen.judge.portfolio import Portfolio
 from frozen.kit.splits import whole_users
 from frozen.params import Runner
-from frozen.refusal import Refused
 from frozen.training import shelf
 from frozen.training.importance import columns_to_shuffle
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS, ROWS_OF_A_USER = 2000, 40
 MAX_COLUMNS = 60
 
 
 def of_columns(
     data: Dataset, portfolio: Portfolio, states: Path, runner: Runner, first: list[str]
 ) -> dict[str, float]:
-    """By header, the largest first. Empty if a member fails on shuffled rows."""
-    rows = data.rows("test")
-    rows = rows.filter(arrow(whole_users(pd.DataFrame({"user": numpy(rows["user"])}), SAMPLE_ROWS)))
+    """By header, the largest first. Raises `Refused` if a member fails on shuffled rows."""
+    rows = _sample(data.rows("test"))
     lists = pd.factorize(numpy(rows["group"]))[0]
     names = columns_to_shuffle(data.schema, first, MAX_COLUMNS)
     tables = [rows, *(_shuffled(rows, name, lists) for name in names)]
@@ -40,11 +38,8 @@ def of_columns(
             job.run()
             return np.split(step.prediction().scores, len(tables))
 
-    try:
-        with ThreadPoolExecutor(2) as pool:
-            by_member = list(pool.map(score, portfolio.members))
-    except Refused:
-        return {}
+    with ThreadPoolExecutor(2) as pool:
+        by_member = list(pool.map(score, portfolio.members))
 
     whole, *others = (
         portfolio.fuse(dict(zip(portfolio.members, scores, strict=True)), lists)
@@ -57,9 +52,17 @@ def of_columns(
     return dict(sorted(swapped.items(), key=lambda pair: -pair[1]))
 
 
+def _sample(rows: pa.Table) -> pa.Table:
+    """The first rows of many users, so that each row still follows the ones that it counts."""
+    users = pd.DataFrame({"user": numpy(rows["user"])})
+    each = max(ROWS_OF_A_USER, SAMPLE_ROWS // users["user"].nunique())
+    first = users[users.groupby("user").cumcount() < each]
+    return rows.take(arrow(first.index[whole_users(first, SAMPLE_ROWS)].to_numpy()))
+
+
 def _shuffled(rows: pa.Table, name: str, lists: Array) -> pa.Table:
     """A column that is one value for each list stays so, or its mere level would seem to order the list."""
-    rng, cells = np.random.default_rng(0), np.array([str(cell) for cell in rows[name].to_pylist()])
+    rng, cells = np.random.default_rng(0), np.array([str(cell) for cell in rows[name].to_pylist()], object)
     first_rows = np.unique(lists, return_index=True)[1]
     is_of_the_list = (cells == cells[first_rows[lists]]).all()
     order = rng.permutation(first_rows)[lists] if is_of_the_list else rng.permutation(len(rows))

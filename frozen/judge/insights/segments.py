@@ -8,17 +8,19 @@ from pydantic import BaseModel
 
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
+from frozen.data.manifest import LEAST_UNITS
 from frozen.data.parquet import arrow, numpy
 from frozen.judge.final import Final
 from frozen.judge.insights import cells
 from frozen.judge.slices import MIN_LISTS
+from frozen.judge.verdict import noise
 from frozen.kit.splits import whole_users
 from frozen.params import INCUMBENT, POPULARITY
-from frozen.scoring.measure import measure, paired, standard_error
+from frozen.scoring.measure import measure
 from frozen.scoring.prediction import Predictions
 
 MAX_ROWS = 200_000
-MAX_COLUMNS, VALUES, RANGES = 12, 4, 2
+MAX_COLUMNS, VALUES, RANGES = 20, 4, 2
 
 
 class Segment(BaseModel):
@@ -57,11 +59,11 @@ def against_the_rival(
             continue
         keep = np.flatnonzero(counted)[rows]
         lists = data.lists(window, keep)
-        if lists.mixed < MIN_LISTS:
+        if lists.mixed < MIN_LISTS or len(lists.users) < LEAST_UNITS:
             continue
 
         ours, theirs = (measure(lists, models[each][window].take(keep)) for each in ("final", rival))
-        gain, margin = ours.primary - theirs.primary, 1.96 * standard_error(paired(ours, theirs))
+        gain, margin = ours.primary - theirs.primary, 1.96 * noise(ours, theirs)
         figures = {"share": rows.mean(), "gain": gain, "low": gain - margin, "high": gain + margin}
         parts.append(Segment(name=name, **{key: round(float(each), 5) for key, each in figures.items()}))
     return Segments(window=window, rival=rival, parts=parts)
@@ -72,7 +74,9 @@ def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Ar
     columns = [
         each for each in data.schema.columns if each.source != "item" and each.kind in ("category", "number")
     ]
-    columns = columns[:MAX_COLUMNS]
+    columns = sorted(columns, key=lambda each: each.kind == "number" and each.source == "context")[
+        :MAX_COLUMNS
+    ]
     rows = data.rows(window, ["user", "group", *(each.name for each in columns)]).filter(arrow(counted))
 
     is_known = np.isin(numpy(rows["user"]), numpy(data.history(window, ["user"])["user"]))

@@ -80,6 +80,7 @@ def _explain(ledger, say):
     ]
     found = {
         "effects": {say("finding"): effects},
+        "formulas": [],
         "importance": {say("column"): 0.25, "price": 0.125},
         "segments": {"window": "test", "rival": "fm_mean", "parts": parts},
     }

@@ -7,6 +7,7 @@ import pytest
 from agent.present import report
 from agent.present.report.view import Run
 from agent.record import calls
+from agent.record.events import Change
 from tests.agent.present import runs
 from tests.agent.record.ledgers import add, comparison, finish, metrics, started
 
@@ -120,6 +121,19 @@ def test_it_says_why_a_champion_is_not_a_member(ledger):
     )
     ledger.finish.final.dropped[champion] = "it crashed"
     assert "not a member: it was left out of the test: it crashed" in read(ledger)
+
+
+def test_what_a_language_model_added_is_listed_if_a_member_builds_on_it(ledger):
+    for experiment in ledger.experiments:
+        experiment.change = Change.NEW_CODE
+    del ledger.portfolio.members[ledger.champion.candidate]
+    added = read(ledger, "What the language model added", "</ul>")
+    assert re.findall(r"#(\d)", added) == ["1", "2", "4"]
+
+
+def test_an_undated_side_table_of_an_old_run_gets_its_notice(ledger):
+    ledger.start.manifest.unverified = ["items.csv"]
+    assert "items.csv is unverified" in read(ledger, end="</header>")
 
 
 def test_a_notice_stands_once_and_at_the_top(tmp_path):

@@ -7,7 +7,7 @@ from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.presets import SHOP, resolve
 from frozen.judge import final
-from frozen.judge.insights import cells, effects, importance, segments
+from frozen.judge.insights import cells, effects, explain, importance, segments
 from frozen.judge.portfolio import Member, Portfolio
 from frozen.kit import code
 from frozen.params import Runner
@@ -31,15 +31,18 @@ def alone(name):
 
 
 def rates(data, expression):
-    found = effects.of_findings(data, [Finding(text="it", columns=[], gain=0, expression=expression)])
+    finding = Finding(text="it", columns=[], gain=0, expression=expression)
+    result = final.Final.model_construct(findings=[finding], portfolio=Portfolio.model_construct(members={}))
+    found = effects.of_features(data, effects.features(result, data.schema)[0])
     return {effect.cell: effect.rate for effect in found.get("it", [])}
 
 
 def test_numbers_are_cut_into_named_ranges_that_leave_out_only_what_is_missing():
     values = np.array([0, 0, 0, 0, 1, 2, 1500, 2500, np.nan])
     named = {name: rows.sum() for name, rows in cells.of_numbers(values, 4).items()}
-    assert named == {"0": 4, "1 to 2": 2, "1,500 to 2,500": 2}
+    assert named == {"0": 4, "1 to 2": 2, "1500 to 2500": 2}
     assert list(cells.of_numbers(np.array([0.5, 0.6, 0.7, 1, 1, 1, 1, 1]), 2)) == ["0.5 to 0.7", "1"]
+    assert list(cells.of_numbers(np.array([48.81, 48.82]), 2)) == ["48.81", "48.82"]
     assert cells.of_numbers(np.full(3, np.nan), 4) == {}
 
 
@@ -64,13 +67,43 @@ def test_an_effect_holds_the_position_equal(data):
 
 
 def test_a_cross_is_named_by_the_logs_own_values(data):
-    found = rates(data, ["both", ["column", "device"], ["weekend"]])
-    assert set(found) == {"phone, weekday", "phone, weekend", "desktop, weekday", "desktop, weekend"}
+    found = rates(data, ["both", ["column", "device"], ["band", ["column", "size"], 2]])
+    assert set(found) == {
+        f"{device}, {size}" for device in ("phone", "desktop") for size in ("37 to 41", "42 to 45")
+    }
+
+
+def test_an_interval_covers_no_effect_even_where_few_lists_hold_both_cells():
+    rng, lists, covered = np.random.default_rng(0), np.arange(8000) // 4, 0
+    for _ in range(100):
+        is_first = (lists % 2 == 0) ^ (rng.random(8000) < 0.05)
+        history = pd.DataFrame({"label": (rng.random(8000) < 0.2).astype(int)})
+        first, _ = effects._effects({"first": is_first, "second": ~is_first}, history, lists)
+        covered += first.low < 1 < first.high
+    assert 90 <= covered < 100
+
+
+def test_a_members_formulas_are_explained_and_a_failing_part_costs_only_itself(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
+    shelf.add(model := candidate(params={"expressions": ["price / list_price"]}))
+    result = final.Final.model_construct(findings=[], portfolio=alone(model.hash))
+    found = explain(data, result, {}, {}, tmp_path / "no models", Runner())
+    assert found.formulas == list(found.effects) == ["price divided by list_price"]
+    assert (found.importance, found.segments) == ({}, None)
 
 
 @pytest.mark.parametrize(
     "expression",
-    [[], [1], ["column"], ["column", "label"], ["column", "user"], ["band", ["column", "price"], 10**9]],
+    [
+        [],
+        [1],
+        ["column"],
+        ["column", "label"],
+        ["column", "user"],
+        ["weekend"],
+        ["recent_count", ["column", "item"], 1e14],
+        ["band", ["column", "price"], 10**9],
+    ],
 )
 def test_a_finding_that_is_no_formula_or_has_no_names_gets_no_plot(data, expression):
     assert rates(data, expression) == {}
