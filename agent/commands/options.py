@@ -19,8 +19,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object inst
 DatasetName = Annotated[
     str | None,
     typer.Option(
-        help="A dataset spec, or a preset: simulated, simulated-pure, simulated-1k, kuairand-pure, "
-        "kuairand-1k, kuairand-27k. Default: `dataset` in params.yaml."
+        help="A dataset spec, or a preset: simulated-shop, simulated, simulated-pure, simulated-1k, "
+        "kuairand-pure, kuairand-1k or kuairand-27k. Default: `dataset` in params.yaml."
     ),
 ]
 Split = Annotated[Literal["valid", "test"], typer.Option(help="The window.")]

@@ -24,6 +24,8 @@ MAX_ROUNDS, PATIENCE = 500, 20
 MAX_ROWS = 1_000_000
 MAX_CATEGORIES = 10_000
 MAX_COMPONENTS = 64
+PREDICTING_THREADS = 2
+"""Rows are scored apart, so this changes no score."""
 
 
 def plain_trees(
@@ -52,7 +54,7 @@ def plain_trees(
     predictions = {}
     for surface in (surface for each in (window, *also) for surface in data.surfaces(each)):
         table, places = blind.table(data.rows(surface), without)
-        scores = booster.predict(encode(table.to_pandas()), raw_score=True, num_threads=1)
+        scores = booster.predict(encode(table.to_pandas()), raw_score=True, num_threads=PREDICTING_THREADS)
         predictions[surface] = Prediction(np.asarray(scores)[None, places])
     return predictions
 

@@ -138,7 +138,10 @@ class Delimited:
         return bool(self.quote) and len(self.separator) == 1 and self._contains(self.quote)
 
     def _contains(self, marks: str) -> bool:
+        """Below the header, which is all that many writers quote."""
         with open_text(self.path, self.reading.encoding) as text:
+            for _ in range(self._skip):
+                text.readline()
             return any(marks in chunk for chunk in iter(lambda: text.read(1 << 20), ""))
 
     def _copy_plain(self, copy: Path) -> Copy:
@@ -188,7 +191,8 @@ class Delimited:
             number = self._skip + 1
             try:
                 for record in reader:
-                    cells = self._checked(number, record)
+                    is_whole = len(record) == len(self.header) and record[0][:1].isalnum()
+                    cells = record if is_whole else self._checked(number, record)
                     if cells:
                         yield number, cells
                     number = self._skip + reader.line_num + 1

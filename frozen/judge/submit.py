@@ -140,10 +140,12 @@ def _pause_notices(findings: list[Finding], manifest: Manifest) -> list[str]:
 def _fit_without(name: str, contenders: Contenders, portfolio: Portfolio) -> dict[str, Predictions]:
     """The same members with the same weights, and the plain trees, all blind to a column or the clock."""
     orders = [Order(shelf.find(member), "test", without=name) for member in portfolio.members]
-    members = {}
-    for member, fit in zip(portfolio.members, contenders.fit(orders), strict=True):
+    data, members = contenders.data, {}
+    with ThreadPoolExecutor(1) as meanwhile:
+        trees = meanwhile.submit(plain_trees, data, "test", without=name)
+        fits = contenders.fit(orders)
+    for member, fit in zip(portfolio.members, fits, strict=True):
         if isinstance(fit, Refused):
             raise fit
         members[member] = fit.predictions
-    data = contenders.data
-    return {"final": fuse(data, portfolio, members), "trees": plain_trees(data, "test", without=name)}
+    return {"final": fuse(data, portfolio, members), "trees": trees.result()}
