@@ -28,7 +28,7 @@ def notices(db: Database, spec: Spec, outcomes: Outcomes, test_start: date) -> l
     thinning = one_value(db, f"SELECT count(*) {rows}") // SAMPLE_ROWS + 1
     chosen = ", ".join([f"{key} AS _list", "_clock", *cells, *["incumbent"] * bool(spec.incumbent)])
     sample = db.sql(
-        f"SELECT {chosen} {rows} AND md5_number({key}) % {thinning} = 0 LIMIT {5 * SAMPLE_ROWS}"
+        f"SELECT {chosen} {rows} AND md5_number_lower({key}) % {thinning} = 0 LIMIT {5 * SAMPLE_ROWS}"
     ).df()
 
     lists = sample.pop("_list")

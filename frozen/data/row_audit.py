@@ -95,7 +95,7 @@ def _duplicates(db: Database, spec: Spec, outcomes: Outcomes, test_start: date) 
 def _event_stream(db: Database, test_start: date) -> str | None:
     """In a stream of events, nearly every positive follows a view of its item, and few views follow one."""
     thinning = one_value(db, "SELECT count(*) FROM log") // SAMPLE_ROWS + 1
-    sample = f"FROM log WHERE {between(None, test_start)} AND md5_number(raw_user) % {thinning} = 0"
+    sample = f"FROM log WHERE {between(None, test_start)} AND md5_number_lower(raw_user) % {thinning} = 0"
     since = "_clock - lag(_clock) OVER (PARTITION BY raw_user, raw_item ORDER BY _clock, label)"
     repeats = f"SELECT label, coalesce({since} < {REPEAT_WITHIN_MS}, false)::INT AS again {sample}"
     shares = f"SELECT avg(again) FILTER (label = 1), avg(again) FILTER (label = 0) FROM ({repeats})"
