@@ -3,7 +3,7 @@ import re
 import pytest
 
 from agent.record.ledger import Ledger
-from benchmarks import figures
+from benchmarks import figures, tutorial
 from frozen.paths import CODE
 
 PAGES = pytest.mark.parametrize("page", figures.pages(), ids=lambda page: page.name)
@@ -14,7 +14,8 @@ NOT_OURS = {"0.6014695"}  # the organisers' published figure
 def test_every_quality_figure_comes_from_the_published_runs(page):
     text = page.read_text()
     assert figures.refresh(text) == text, "run `make publish ONLY=figures`"
-    assert set(re.findall(r"\b0\.[4-9]\d{3,}", figures.BLOCK.sub("", text))) <= NOT_OURS
+    typed = (tutorial.BLOCK if page == tutorial.PAGE else figures.BLOCK).sub("", text)
+    assert set(re.findall(r"\b0\.[4-9]\d{3,}", typed)) <= NOT_OURS
 
 
 @PAGES
