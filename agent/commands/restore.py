@@ -9,4 +9,5 @@ def restore(name: RunName = None) -> None:
 
     home = workspace.find()
     with workspace.lock(home):
-        print(f"Restored {restore(home, open_run(home, name))} experiments.")
+        count = restore(home, open_run(home, name))
+    print(f"Restored {count} experiments." if count else "The run's experiments are all there already.")

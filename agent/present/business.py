@@ -15,7 +15,11 @@ def traffic(change: Lift) -> list[str]:
     if change.requests is None:
         return []
     needed = f"about {change.requests:,} requests in each arm"
-    return [f"An A/B test would need {needed} to see that four times in five."]
+    line = f"An A/B test would need {needed} to see that four times in five"
+    if change.low > 0:
+        at_low_end = float(f"{change.requests * (change.estimate / change.low) ** 2:.2g}")
+        line += f", and {at_low_end:,.0f} if the lift is at the low end"
+    return [f"{line}."]
 
 
 def guardrails(changes: dict[str, Lift], manifest: Manifest) -> list[str]:

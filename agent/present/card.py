@@ -15,6 +15,11 @@ FILE = "MODEL_CARD.md"
 UNSANDBOXED = (
     "Loading this folder runs its code and unpickles its models outside the sandbox, with your rights."
 )
+RECENT = (
+    "`recent` is a second frame with the same columns: the user's impressions since the model's history "
+    "ended, for the features that count earlier rows. Score each list whole, in one call, because a row's "
+    "score may depend on the others."
+)
 
 
 @dataclass(frozen=True)
@@ -117,11 +122,12 @@ def serving(card: Card) -> list[str]:
         f"and by {with_recent} with the user's earlier rows as `recent`. "
         f"That is on {found.requests:,} of validation's "
         "requests, with the members fitted before validation.",
+        RECENT,
     ]
     if found.difference is not None:
         agrees = found.difference < 1e-4
         lines.append(
-            "On the test rows, this folder gives the submission."
+            "On the test rows, this folder gives the submission: the very scores that the run wrote."
             if agrees
             else f"Warning: its test scores differ from the submission's by up to {found.difference:.2g}."
         )

@@ -108,10 +108,10 @@ class Display:
             self.say(f"It starts from the run {start.inherited.run}.")
         for notice in data.notices:
             self.say(f"Notice: {one_line(notice, 500)}")
-        for line in business.method(data.ranking):
+        for line in business.method(data.ranking) + business.metric(data.ranking):
             self.say(one_line(line, 1000))
         self.say(
-            f"Baseline FM on validation: {yardsticks.valid['fm'][metric]:.4f}. "
+            f"Baseline FM on validation: {yardsticks.valid['fm'][metric]:.4f} by the {metric} metric. "
             f"Gains under {yardsticks.detectable_gain:.4f} are hard to tell from noise."
         )
         if yardsticks.matches_published is not None:

@@ -6,7 +6,8 @@ from agent.record.stored import Comparison, Final, Manifest, Row
 from agent.record.text import one_line
 
 NARROW_VIEW = (
-    "dvc exp show --drop '.*' --keep 'Experiment|verdict|primary|(p_)?gain|experiment.(hypothesis|parent)'"
+    "dvc exp show --drop '.*' "
+    "--keep 'Experiment|verdict|primary|corrected|(p_)?gain|experiment.(hypothesis|parent)'"
 )
 LABELS = {
     "popularity": "Popularity",

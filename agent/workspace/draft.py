@@ -18,7 +18,7 @@ from frozen.files import dump_yaml, write_atomic
 
 TEMPLATE = Path(__file__).with_name("draft.yaml.j2")
 NO_HEADER = "The log has no header line, so its columns have numbers for names: see `header`."
-NO_ITEM = f"No column is named like an item's id. {ONE_ROW}"
+NO_ITEM = f"No column is named like an item's id, so choose it yourself if there is one. {ONE_ROW}"
 SOME_WITHOUT_ITEM = f"Some rows have no item. {ONE_ROW}"
 NO_LABEL = f"No column looks like a label. {NEEDS_NEGATIVES}"
 ANONYMOUS = (
