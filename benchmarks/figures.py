@@ -129,13 +129,13 @@ def on_worlds() -> str:
         figures, share = measured[name], ""
         if name != "nothing":
             shares.append(discovery.share(figures))
-            share = f"{shares[-1]:.0%}{_mark(round(shares[-1], 2) >= 0.9)}"
+            share = f"{shares[-1]:.0%}{_mark(shares[-1] >= 0.9)}"
         scores = [f"{figures[key]:.4f}" for key in (*RIVALS, "informed")]
         rows.append((name + " (sealed)" * (name in worlds.SEALED), *scores, share, str(figures["findings"])))
 
     table = markdown.table(("Simulated world", *_titles(), "Informed", "Share", "Findings"), rows)
     mean = sum(shares) / len(shares)
-    return f"{table}\n\nThe mean share is {mean:.0%}, and the aim is 95%{_mark(round(mean, 2) >= 0.95)}."
+    return f"{table}\n\nThe mean share is {mean:.1%}, and the aim is 95%{_mark(mean >= 0.95)}."
 
 
 def on_logs() -> str:
