@@ -14,11 +14,11 @@ from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
 from frozen.data.presets import resolve
 from frozen.data.simulator import Size, simulate
-from frozen.files import dump_yaml
+from frozen.files import dump_yaml, read_yaml
 from frozen.params import Params, load_params
 from frozen.paths import CODE
 
-STAGES = ("freeze", "baseline", "guard", "validate", "judge", "ensemble", "finalize")
+STAGES = tuple(read_yaml(CODE / "dvc.yaml")["stages"])
 TRIVIAL = {
     "build_features": "from frozen.contracts import Features\ndef build_features(history, ctx):\n"
     "    rate = history.groupby('item')['label'].mean()\n"
@@ -53,6 +53,7 @@ def overhead() -> Iterator[Row]:
 def freeze(dataset: str, target: str) -> Iterator[Row]:
     """The cost of the freeze stage."""
     with _workspace(dataset) as home:
+        _python(home, "-m", "stages.fetch")
         cost = _python(home, "-m", "stages.freeze")
         yield f"`{dataset}`: freeze", str(cost), target
 
