@@ -1,3 +1,3 @@
 """The version of this copy of Assay. A workspace has its own, which `assay upgrade` raises."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

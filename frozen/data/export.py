@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from frozen.data import duplicates
 from frozen.data.cuts import between
 from frozen.data.database import connect, one_value, path_literal, quoted
 from frozen.data.kinds import vector_lengths
 from frozen.data.layout import declared
-from frozen.data.log import Log, drop_duplicates
+from frozen.data.log import Log
 from frozen.data.spec import Spec
 from frozen.data.windows import Calendar, settle_cuts
 from frozen.errors import AssayError
@@ -22,8 +23,7 @@ def write_rows(spec: Spec, window: str, out: Path) -> int:
         log = Log(db, spec, spec.log)
         cuts = settle_cuts(spec, log)
         log.load("log", vector_lengths(log.files, declared(spec, "context")), {}, as_text=headers)
-        if spec.duplicates == "drop":
-            drop_duplicates(db, "log")
+        duplicates.drop(db, spec, "log")
         span = Calendar(db, spec, cuts).windows()[window]
 
         numbered = (

@@ -8,17 +8,16 @@ from contextlib import ExitStack
 from itertools import filterfalse
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.data import audit, order_signs, ranked_log, row_audit, suspects
+from frozen.data import audit, duplicates, identity, order_signs, ranked_log, row_audit, suspects
 from frozen.data.common import common_values
 from frozen.data.cuts import between, clock
 from frozen.data.database import MEMORY_MB, Database, connect, one_value, path_literal
 from frozen.data.kinds import Lengths, vector_lengths
 from frozen.data.layout import baseline_fields, declared
-from frozen.data.log import Log, Outcomes, drop_duplicates
+from frozen.data.log import Log, Outcomes
 from frozen.data.manifest import COMMON_FILE, Manifest, Window
 from frozen.data.order import ordered
 from frozen.data.parquet import rows_file, sealed_file
@@ -59,7 +58,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     log.load("log", lengths, outcomes, cuts.test)
     side_queries = {f"{side.source}s": side.load(lengths) for side in sides}
 
-    dropped = drop_duplicates(db, "log") if spec.duplicates == "drop" else 0
+    dropped = duplicates.drop(db, spec, "log")
     notices = [f"{dropped:,} duplicate rows were dropped, as the spec asks."] if dropped else []
     notices += row_audit.notices(log, outcomes, cuts.test)
 
@@ -117,7 +116,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         unverified=unverified,
         profile=profile(db, spec, windows["valid"], [*columns, *outcomes]),
         digest=_digest(spec, files, windows, together),
-        test_key=_test_key(db, spec, windows["test"], out),
+        test_key=identity.test_key(db, spec, windows["test"], out),
         files=files,
     )
 
@@ -128,8 +127,7 @@ def _random_windows(
     if not spec.random_log:
         return {}
     Log(db, _unranked(spec), spec.random_log).load("random", lengths, outcomes={})
-    if spec.duplicates == "drop":
-        drop_duplicates(db, "random")
+    duplicates.drop(db, spec, "random")
 
     spans = {f"{name}-random": windows[name] for name in ("valid", "test")}
     measured = {name: calendar.measure(name, span.start, span.end, "random") for name, span in spans.items()}
@@ -209,22 +207,3 @@ def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window], toget
     cuts = [(window.start, window.history_end) for window in windows.values()]
     settings = [spec.k, spec.ties, spec.refit, spec.time_zone, together, baseline_fields(spec), cuts]
     return hashlib.sha256(json.dumps([development, settings], default=str).encode()).hexdigest()
-
-
-def _test_key(db: Database, spec: Spec, test: Window, out: Path) -> str:
-    """The canonical order sorts by these three columns first, so file order cannot matter."""
-    columns = ["user", "item", "time"]
-    batches = pq.ParquetFile(out / rows_file("test")).iter_batches(columns=columns)
-    if spec.blurs_time():
-        # From the times as logged, or `time_is` or `position` would make a seen test window look new.
-        as_logged = ordered(
-            spec.model_copy(update={"time_is": "shown", "position": None}),
-            "log",
-            between(test.start, test.end),
-        )
-        batches = (batch.select(columns) for batch in db.sql(as_logged).to_arrow_reader(ROW_GROUP))
-
-    digest = hashlib.sha256()
-    for batch in batches:
-        digest.update(np.column_stack(batch.columns).astype("<i8").tobytes())
-    return digest.hexdigest()

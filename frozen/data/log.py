@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from frozen.contracts import Column, Kind
-from frozen.data import kinds, ranked_log
+from frozen.data import duplicates, kinds, ranked_log
 from frozen.data.cuts import EPOCH, between
 from frozen.data.database import Database, aliased, one_value
 from frozen.data.kinds import Lengths
@@ -163,12 +163,7 @@ class Log:
             # No history holds test rows, so their outcomes are never even parsed.
             fields[column.name] = f"CASE WHEN {between(None, test_start)} THEN {value} END"
 
-        if self.spec.duplicates == "drop":
-            named = sorted(
-                set(range(len(file.header))) - file.unnamed, key=lambda at: squash(file.header[at])
-            )
-            fields["_content"] = f"md5_number(to_json([{', '.join(f'_{at}' for at in named)}]))"
-        return fields
+        return fields | duplicates.fields(self.spec, file)
 
     def _undeclared(self, file: RawFile) -> list[int]:
         """The positions of the outcomes. A rating or a word says more than the label that is made from it."""
@@ -217,9 +212,3 @@ def settle_labels(db: Database, table: str, header: str) -> None:
         )
     if -1 in labels:
         db.execute(f"UPDATE {table} SET label = 0 WHERE label = -1")
-
-
-def drop_duplicates(db: Database, table: str) -> int:
-    """Keep the first of rows that are equal in every named column. Returns how many went."""
-    firsts = f"SELECT min(rowid) FROM {table} GROUP BY _content"
-    return int(one_value(db, f"DELETE FROM {table} WHERE rowid NOT IN ({firsts})"))

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Column, Source
-from frozen.data import ranked_log
+from frozen.data import duplicates, ranked_log
 from frozen.data.database import connect
 from frozen.data.kinds import Lengths
 from frozen.data.layout import declared
-from frozen.data.log import Log, drop_duplicates, settle_labels
+from frozen.data.log import Log, settle_labels
 from frozen.data.manifest import Manifest
 from frozen.data.order import ordered
 from frozen.data.parquet import arrow, attach
@@ -61,8 +61,7 @@ def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source
     }
     with connect(spec.time_zone) as db:
         Log(db, spec, spec.log).load("log", lengths, outcomes)
-        if spec.duplicates == "drop":
-            drop_duplicates(db, "log")
+        duplicates.drop(db, spec, "log")
         extra = ["label", *ranked_log.names(spec)]
         table = db.sql(ordered(spec, "log", outcomes=outcomes, extra=extra)).to_arrow_table()
         sides = {

@@ -115,6 +115,8 @@ class SideTable(Reading):
     as_of: date | None = None
     valid_from: str | None = None
     """A time column. With it, a key may have several rows, each valid until the next."""
+    date_is: Literal["start", "end"] = "end"
+    """Whether a row whose `valid_from` is a bare date holds from that day's start, or from its end."""
 
 
 class Guardrail(Strict):
