@@ -51,6 +51,12 @@ class Results:
     experiments: pd.DataFrame
     findings: pd.DataFrame
 
+    @property
+    def decision(self) -> dict[str, Any]:
+        """`advice` and its `reasons`, as in final.json. The advice is `unknown` before the submission."""
+        unsubmitted = {"advice": "unknown", "reasons": ["This run has not made its submission."]}
+        return self.final["decision"] if self.final else unsubmitted
+
 
 def run(dataset: StrPath, *, workspace: StrPath = ".", **flags: object) -> Results:
     """`assay run`, with its flags as keywords: `max_experiments=5`, `sealed=True`, `from_="latest"`.

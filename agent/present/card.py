@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from agent.present import summary
+from agent.record.decision import decision_of
 from agent.record.stored import Comparison, Final, Manifest
 from agent.record.text import one_line
 
@@ -88,6 +89,8 @@ def result(card: Card) -> list[str]:
             f"This model has no test figure. On validation{caveat}, which chose it, "
             f"it scores {card.validation:.4f}."
         )
+    if card.final:
+        lines.insert(1, summary.advice(decision_of(card.final, card.manifest)))
     if card.single is not None:
         lines.append(
             "This folder holds the portfolio's best single model, which has no test figure of its own. "

@@ -64,6 +64,8 @@ class Display:
     def summary(self, ledger: Ledger) -> None:
         self._status.stop()
         self.say("\n", (summary.headline(ledger), "bold"))
+        if ledger.decision:
+            self.say((one_line(summary.advice(ledger.decision), 1000), "bold"))
         if ledger.portfolio and not ledger.finish:
             self.say(f"On validation, its portfolio scores {judged(ledger.portfolio.cross_validated):.4f}.")
         for line in summary.without(ledger):

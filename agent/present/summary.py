@@ -1,8 +1,9 @@
 """A run's result in plain words, for the terminal and the report alike."""
 
 from agent.present import business
+from agent.record.decision import RIVALS
 from agent.record.ledger import Ledger
-from agent.record.stored import Comparison, Final, Manifest, Row
+from agent.record.stored import Comparison, Decision, Final, Manifest, Row
 from agent.record.text import one_line
 
 NARROW_VIEW = (
@@ -19,14 +20,6 @@ LABELS = {
     "previous": "The earlier run's model",
     "refit": "The same portfolio, fitted again",
 }
-RIVALS = {
-    "incumbent": "your incumbent model",
-    "previous": "the earlier run's model",
-    "trees": "plain LightGBM",
-    "fm_mean": "the baseline FM",
-    "popularity": "ranking by popularity",
-}
-"""What a user would otherwise have."""
 
 
 def headline(ledger: Ledger) -> str:
@@ -65,6 +58,10 @@ def claim(final: Final, manifest: Manifest) -> str:
         rival = best_rival(final.gains)
         outcome = against(final.gains[rival], _named(rival, final))
     return f"On the test window{caveat}, the final portfolio {outcome}."
+
+
+def advice(decision: Decision) -> str:
+    return " ".join([f"Advice: {decision.advice}.", *decision.reasons])
 
 
 def best_rival(gains: dict[str, Comparison]) -> str:

@@ -33,6 +33,8 @@ def tables(ledger: Ledger) -> dict[str, Any]:
         )
 
     final = json.loads((ledger.folder / "final.json").read_bytes()) if ledger.finish else None
+    if final and ledger.decision:
+        final["decision"] = ledger.decision.model_dump()
     return {
         "name": ledger.start.name,
         "folder": str(ledger.folder),

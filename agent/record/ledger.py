@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from agent.record.decision import decision_of
 from agent.record.events import EVENT, AnyEvent, Change, Event, Experiment, Extension, Finish, Start, Stop
 from agent.record.migrations import FORMAT, migrate
-from agent.record.stored import Portfolio, Search, judged
+from agent.record.stored import Decision, Portfolio, Search, judged
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.files import append_line, read_lines, sha256_json, sha256_text
@@ -58,6 +59,11 @@ class Ledger:
     @property
     def finish(self) -> Finish | None:
         return next(reversed(self.all(Finish)), None)
+
+    @property
+    def decision(self) -> Decision | None:
+        """None until the run has made its submission."""
+        return decision_of(self.finish.final, self.start.manifest) if self.finish else None
 
     @property
     def experiments(self) -> list[Experiment]:

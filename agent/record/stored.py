@@ -137,6 +137,11 @@ class Finding(BaseModel):
     expression: list[JsonValue]
 
 
+class Decision(BaseModel):
+    advice: Literal["test", "hold", "check", "unknown"]
+    reasons: list[str]
+
+
 class Final(BaseModel):
     """final.json. Programs read it, so it only ever gains keys, and its own format stays 1."""
 
@@ -161,6 +166,9 @@ class Final(BaseModel):
     position: Curve | None = None
     seen_before: float = 0
     previous: str | None = None
+    suspects: list[str] = []
+    decision: Decision | None = None
+    """None before Assay 0.3.0, so read it through `decision_of`."""
 
 
 class Yardsticks(BaseModel):

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from agent.record import stored
+from agent.record.decision import decide_again
 from agent.record.ledger import Ledger, open_run, readable_runs
 from agent.shipping.predict import on_test_window
 from agent.shipping.trained import Trained
@@ -45,6 +46,7 @@ def compare(home: Path, own: Runner, ledger: Ledger, data: Dataset, result: stor
         result.gains["previous"] = gain
     except AssayError as error:
         result.notices.append(f"There is no comparison with the model of {inherited.run}: {error}.")
+    result.decision = decide_again(result, ledger.start.manifest)
     write_json(ledger.folder / "final.json", result)
     return result
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.judge.contenders import Contenders
+from frozen.judge.decision import Decision
 from frozen.judge.portfolio import Portfolio
 from frozen.params import BASELINE, INCUMBENT, POPULARITY
 from frozen.paths import SEALED
@@ -64,6 +65,10 @@ class Final(BaseModel):
     """The share of the test rows that earlier looks had scored."""
     previous: str | None = None
     """Under `--from`, the run whose fitted model is in `gains` as `previous`. The agent adds both."""
+    suspects: list[str] = []
+    """The headers of the columns, and of the clock, that may hold an outcome."""
+    decision: Decision | None = None
+    """Made last, from all of the above."""
 
     def shown(self) -> str | float:
         """The `test` metric in `dvc exp show`."""

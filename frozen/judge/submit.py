@@ -11,7 +11,7 @@ from frozen.baselines.trees import for_the_result, plain_trees
 from frozen.data import blind
 from frozen.data.manifest import Manifest
 from frozen.files import sha256_file, write_json
-from frozen.judge import business, final, insights, jumps, looks, submission
+from frozen.judge import business, decision, final, insights, jumps, looks, submission
 from frozen.judge.contenders import Contenders
 from frozen.judge.ensemble import fuse
 from frozen.judge.fits import FinalFits
@@ -62,6 +62,7 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
     result = final.tabulate(data, models, portfolio, number, digest, overlap.kept)
     result.dropped, result.findings, result.seen_before = fits.dropped, findings, round(overlap.share, 6)
     result.notices = [*result.notices, *doubts, *overlap.notices()]
+    result.suspects = list(dict.fromkeys(map(data.manifest.header, suspects)))
 
     if look:
         on_test = {"test": models["final"]["test"]}
@@ -69,6 +70,7 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
         result.guardrails = business.guardrails(contenders, on_test, overlap.kept)
         _add_without(result, suspects[:MAX_SUSPECTS], contenders, models, overlap)
     result.notices += _guardrail_notices(portfolio, business.harmed(data, result.guardrails))
+    result.decision = decision.decide(result, data.manifest.ranking)
     write_json(
         out / insights.FILE, insights.explain(data, result, models, overlap.kept, states, params.runner)
     )

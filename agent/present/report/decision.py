@@ -4,30 +4,6 @@ import shlex
 
 from agent.present import summary
 from agent.record.ledger import Ledger
-from agent.record.stored import Final
-
-
-def advice(ledger: Ledger) -> str:
-    """Empty unless the test window has had its look."""
-    final = ledger.finish.final if ledger.finish else None
-    if not (final and final.look):
-        return ""
-    if final.without or ledger.start.manifest.suspects:
-        return "Do not ship this model until you have checked the suspects that the notices name."
-    if _harms_a_guardrail(final, ledger):
-        return "This model clearly harms a guardrail. Weigh that against its gain before you ship it."
-
-    leads = [(rival, gain.low, gain.high) for rival, gain in final.gains.items() if rival in summary.RIVALS]
-    leads += [(rival, lift.low, lift.high) for rival, lift in final.lift.items()]
-    better = [summary.RIVALS[rival] for rival, _, high in leads if high < 0]
-    level = [summary.RIVALS[rival] for rival, low, _ in leads if low <= 0]
-    if better:
-        return f"Do not ship this model: {better[0]} is better."
-    if level:
-        return f"The test does not show that this model is better than {' or '.join(dict.fromkeys(level))}."
-    if notices(ledger):
-        return "This model is worth an online test, unless a notice below puts its gain in doubt."
-    return "The gain held on days that the search never saw, so this model is worth an online test."
 
 
 def commands(ledger: Ledger) -> list[tuple[str, str]]:
@@ -62,12 +38,3 @@ def notices(ledger: Ledger) -> list[str]:
     if any(step.result.unconfined for step in ledger.steps):
         found.append("Blocks ran without a sandbox in this run, so they could have read the labels.")
     return list(dict.fromkeys(found + summary.exposure(ledger)))
-
-
-def _harms_a_guardrail(final: Final, ledger: Ledger) -> bool:
-    ranking = ledger.start.manifest.ranking
-    rails = ranking.guardrails if ranking else {}
-    return any(
-        change.high < 0 if rails[name].direction == "up" else change.low > 0
-        for name, change in final.guardrails.items()
-    )
