@@ -9,9 +9,9 @@ import typer
 def evaluate(
     file: Annotated[Path, typer.Argument(help="A table with a user, a label and a score in each row.")],
     ties: Annotated[
-        Literal["row_order", "average"],
-        typer.Option(help="How nDCG ranks equal scores. KuaiRand keeps row order."),
-    ] = "row_order",
+        Literal["average", "row_order"],
+        typer.Option(help="How nDCG ranks equal scores. KuaiRand's organisers keep row order."),
+    ] = "average",
     k: Annotated[int, typer.Option(min=1, max=10_000, help="The depth of nDCG.")] = 5,
     user: Annotated[str, typer.Option(help="The user's column.")] = "user",
     label: Annotated[str, typer.Option(help="The label's column.")] = "label",

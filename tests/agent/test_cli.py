@@ -41,11 +41,12 @@ def test_evaluate_takes_column_names_and_ranks_within_lists(tmp_path):
     assert json.loads(call(tmp_path, *command, "--score", "p", "--group", "page"))["GAUC"] == 1
 
 
-def test_evaluate_warns_when_the_order_of_rows_decides(tmp_path):
+def test_evaluate_averages_over_ties_and_warns_if_asked_to_keep_the_order_of_rows(tmp_path):
     (tmp_path / "s.csv").write_text("user,label,score\na,1,0.5\na,0,0.5\n")
-    output = call(tmp_path, "assay", "evaluate", "s.csv")
+    output = call(tmp_path, "assay", "evaluate", "s.csv", "--ties", "row_order")
     assert '"nDCG@5": 1.0' in output and "--ties average" in output
-    assert "Warning" not in call(tmp_path, "assay", "evaluate", "s.csv", "--ties", "average")
+    averaged = json.loads(call(tmp_path, "assay", "evaluate", "s.csv"))
+    assert averaged["nDCG@5"] == pytest.approx((1 + 0.6309297535714575) / 2)
 
 
 def test_inspect_shows_rows_windows_roles_and_notices_and_trains_nothing(tmp_path):
