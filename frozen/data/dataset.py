@@ -134,12 +134,22 @@ class Dataset:
         """The same with the primary metric, whatever the spec says of positions and values."""
         return Lists(**self._of(window, keep))
 
-    def identities(self, window: str) -> Array:
-        """A hash of each row's user, item and logged time, by which it is known again in another freeze."""
-        return self._identities(rows_file(window), self._window(window).start, self._window(window).end)
+    def identities(self, window: str, shift: int | Array = 0, keep: slice = slice(None)) -> Array:
+        """A hash of each row's user, item and logged time, by which it is known again in another freeze.
+
+        `shift` is added to the times, in milliseconds. A column of shifts gives a row of hashes for each.
+        """
+        span = self._window(window)
+        user, item, time = (key[keep] for key in self._logged_keys(rows_file(window), span.start, span.end))
+        return _mixed(user, item, time + shift)
 
     def development_identities(self) -> Array:
-        return self._identities("development.parquet", None, self._window("test").start)
+        return _mixed(*self._logged_keys("development.parquet", None, self._window("test").start))
+
+    def logged_times(self, window: str) -> Array:
+        """Each row's time as the log has it, which blocks may not get."""
+        span = self._window(window)
+        return self._logged_keys(rows_file(window), span.start, span.end)[-1]
 
     def ids(self, window: str) -> pa.Table:
         """Each row's id, and its user and item as the log spells them."""
@@ -168,13 +178,9 @@ class Dataset:
             "relevance": min(self._window(window).history_rows / self._window("valid").history_rows, 1) ** 2,
         }
 
-    def _identities(self, file: str, start: date | None, end: date) -> Array:
+    def _logged_keys(self, file: str, start: date | None, end: date) -> list[Array]:
         names = ["user", "item", LOGGED_AT if LOGGED_AT in pq.read_schema(self.path / file).names else "time"]
-        mixed = np.zeros(1, np.uint64)
-        for column in read_span(self.path / file, names, start, end).columns:
-            mixed = (mixed ^ numpy(column).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-            mixed ^= mixed >> np.uint64(32)
-        return mixed
+        return [numpy(column) for column in read_span(self.path / file, names, start, end).columns]
 
     def _window(self, name: str) -> Window:
         return (self.manifest.windows | self.manifest.random_windows)[name]
@@ -208,6 +214,14 @@ def _chosen(columns: Sequence[str], allowed: list[str]) -> list[str]:
     if refused:
         raise KeyError(f"{sorted(refused)} not among {allowed}")
     return list(dict.fromkeys(columns))
+
+
+def _mixed(*columns: Array) -> Array:
+    mixed = np.zeros(1, np.uint64)
+    for column in columns:
+        mixed = (mixed ^ column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    return mixed
 
 
 def _ranks(keys: Array) -> Array:

@@ -5,7 +5,6 @@ The ledger's format belongs to the agent, so this reads only keys that every for
 
 import json
 from collections.abc import Iterator
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +23,9 @@ def is_quarantined(home: Path, digest: str, candidate: str) -> bool:
     return any(each["quarantined"] for each in results) and not any(each["valid"] for each in results)
 
 
-def test_days(home: Path, log_name: str, test_key: str) -> tuple[date, date] | None:
-    """Where that test window began and ended, if a run on a log of this name had it."""
-    for manifest, _ in _runs(home):
-        if (manifest["name"], manifest["test_key"]) == (log_name, test_key):
-            window = manifest["windows"]["test"]
-            return date.fromisoformat(window["start"][:10]), date.fromisoformat(window["end"][:10])
-    return None
+def manifest_with(home: Path, test_key: str) -> dict[str, Any] | None:
+    """Return the manifest of a run that had that test window, if any did."""
+    return next((manifest for manifest, _ in _runs(home) if manifest["test_key"] == test_key), None)
 
 
 def _runs(home: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:

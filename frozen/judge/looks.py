@@ -1,9 +1,8 @@
 """The workspace's log of looks at test rows. A look is written before anything is scored.
 
-A look is remembered by its rows, so that a changed file or window does not reset it.
+A look is remembered by its rows, so that a changed file, spec or window does not reset it.
 """
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,31 +10,23 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
 
 from frozen.contracts import Array
-from frozen.data.cuts import tick
 from frozen.data.dataset import Dataset
-from frozen.data.parquet import numpy
-from frozen.errors import AssayError
-from frozen.files import append_line, read_lines, write_atomic
-from frozen.judge import ledgers
+from frozen.files import append_line
+from frozen.judge import retests, seen
 
 LOOKS = Path("runs/looks.jsonl")
-ROWS = Path("runs/.looks")
 SEEN_FILE = "seen_rows.npy"
 """In the run folder, the test rows that its figures leave out."""
 MOSTLY = 0.9
-DEVELOPMENT_SAMPLE = 100_000
 
 
-class Look(BaseModel):
-    test: str
+class Look(seen.Scoring):
     submission: str
     beside: list[str]
     """The members of the reference that was scored with it."""
     number: int
-    when: datetime
 
 
 @dataclass(frozen=True)
@@ -47,6 +38,8 @@ class Overlap:
     """By surface, which rows they scored."""
     learnt_from: float
     """The share of the rows that their runs trained or validated on."""
+    retested: list[str]
+    """The notice on retests of these rows, if there were any."""
 
     @property
     def share(self) -> float:
@@ -74,7 +67,7 @@ class Overlap:
                 f"An earlier run here trained or validated on about {self.learnt_from:.0%} of these test "
                 "rows. If its results shaped this run, the test gain is optimistic."
             )
-        return notices
+        return notices + self.retested
 
 
 def register(
@@ -84,81 +77,49 @@ def register(
     key = data.manifest.test_key
     (home / LOOKS).parent.mkdir(exist_ok=True)
     with FileLock(home / LOOKS.with_suffix(".lock")):
-        looks = _read(home)
+        looks = seen.read_log(home, LOOKS, Look)
         for at, look in enumerate(looks):
             if (look.test, look.submission) == (key, submission):
-                _remember_rows(home, data)
-                return look, _overlap(home, data, looks[:at])
+                seen.remember_rows(home, data)
+                return look, _overlap(home, data, looks[:at], look.when)
 
-        overlap = _overlap(home, data, looks)
+        overlap = _overlap(home, data, looks, datetime.now(UTC))
         is_further = overlap.share >= MOSTLY
         if is_further and not further_look:
             return None, overlap
 
-        _remember_rows(home, data)
-        return note(home, key, submission, overlap.looks + 1 if is_further else 1, beside), overlap
+        seen.remember_rows(home, data)
+        number = overlap.looks + 1 if is_further else 1
+        return note(home, key, submission, number, beside, seen.period_of(data)), overlap
 
 
-def note(home: Path, test: str, submission: str, number: int = 1, beside: Sequence[str] = ()) -> Look:
-    look = Look(test=test, submission=submission, beside=[*beside], number=number, when=datetime.now(UTC))
+def note(
+    home: Path,
+    test: str,
+    submission: str,
+    number: int = 1,
+    beside: Sequence[str] = (),
+    period: seen.Period | None = None,
+) -> Look:
+    look = Look(
+        test=test,
+        submission=submission,
+        beside=[*beside],
+        number=number,
+        when=datetime.now(UTC),
+        period=period,
+    )
     append_line(home / LOOKS, look.model_dump_json())
     return look
 
 
-def save_rows(home: Path, test: str, scored: Array, development: Array) -> None:
-    """Rows are hashes, so the lowest of the development rows are a fair sample of them."""
-    content = io.BytesIO()
-    np.savez(content, scored=scored, development=np.sort(development)[:DEVELOPMENT_SAMPLE])
-    write_atomic(home / ROWS / f"{test}.npz", content.getvalue())
-
-
-def _remember_rows(home: Path, data: Dataset) -> None:
-    if not (home / ROWS / f"{data.manifest.test_key}.npz").exists():
-        scored = np.concatenate([data.identities(surface) for surface in data.surfaces("test")])
-        save_rows(home, data.manifest.test_key, scored, data.development_identities())
-
-
-def _overlap(home: Path, data: Dataset, earlier: list[Look]) -> Overlap:
-    ours = {surface: data.identities(surface) for surface in data.surfaces("test")}
-    seen = {surface: np.zeros(len(rows), bool) for surface, rows in ours.items()}
+def _overlap(home: Path, data: Dataset, earlier: list[Look], when: datetime) -> Overlap:
+    windows = data.manifest.windows | data.manifest.random_windows
+    ever = {surface: np.zeros(windows[surface].rows, bool) for surface in data.surfaces("test")}
     count, learnt_from = 0, 0.0
 
-    for test in dict.fromkeys(look.test for look in earlier):
-        scored, learnt = _compare(home, data, test, ours)
-        seen = {surface: seen[surface] | scored[surface] for surface in seen}
+    for test, (scored, learnt) in seen.compare(home, data, earlier).items():
+        ever = {surface: ever[surface] | scored[surface] for surface in ever}
         count += sum(look.test == test for look in earlier) if scored["test"].any() else 0
         learnt_from = max(learnt_from, learnt)
-    return Overlap(count, seen, learnt_from)
-
-
-def _compare(home: Path, data: Dataset, test: str, ours: dict[str, Array]) -> tuple[dict[str, Array], float]:
-    """Which of our rows were in that test window, and the share of them that came before it."""
-    if test == data.manifest.test_key:
-        return {surface: np.ones(len(rows), bool) for surface, rows in ours.items()}, 0
-
-    file = home / ROWS / f"{test}.npz"
-    if not file.exists():
-        return _compare_dates(home, data, test)
-
-    with np.load(file) as theirs:
-        scored = {surface: np.isin(rows, theirs["scored"]) for surface, rows in ours.items()}
-        development = theirs["development"]
-    is_sample = len(development) == DEVELOPMENT_SAMPLE
-    comparable = ours["test"][ours["test"] <= development[-1]] if is_sample else ours["test"]
-    return scored, np.isin(comparable, development).sum() / max(len(comparable), 1)
-
-
-def _compare_dates(home: Path, data: Dataset, test: str) -> tuple[dict[str, Array], float]:
-    """Assay 0.1.0 kept no rows, so its looks count by the dates in their runs' ledgers."""
-    span = ledgers.test_days(home, data.manifest.name, test)
-    start, end = map(tick, span) if span else (0, 0)
-    days = {surface: numpy(data.rows(surface, ["day"])["day"]) for surface in data.surfaces("test")}
-    scored = {surface: (start <= day) & (day < end) for surface, day in days.items()}
-    return scored, float((days["test"] < start).mean())
-
-
-def _read(home: Path) -> list[Look]:
-    try:
-        return [Look.model_validate_json(line) for line in read_lines(home / LOOKS)]
-    except ValidationError:
-        raise AssayError(f"{LOOKS} is damaged, so the test window stays sealed") from None
+    return Overlap(count, ever, learnt_from, retests.notices(home, data, when))

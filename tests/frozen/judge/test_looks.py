@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from frozen.judge import looks
+from frozen.judge import looks, retests
 from tests import known_logs
 from tests.candidates import shop_log
 
@@ -15,9 +15,9 @@ ONE_MORE_ROW = pd.concat([LOG, LOG[LOG["shown_at"] == LOG["shown_at"].max()].ass
 def window(tmp_path_factory):
     """The log frozen with a test window between two days of March."""
 
-    def freeze(test, end, log=LOG):
+    def freeze(test, end, log=LOG, **keys):
         split = {"valid": f"2024-03-{test - 2:02}", "test": f"2024-03-{test:02}", "end": f"2024-03-{end:02}"}
-        return known_logs.frozen(tmp_path_factory.mktemp("log"), log, {"split": split, "folds": []})
+        return known_logs.frozen(tmp_path_factory.mktemp("log"), log, {"split": split, "folds": [], **keys})
 
     return freeze
 
@@ -75,3 +75,69 @@ def test_test_rows_that_an_earlier_run_learnt_from_get_a_notice(tmp_path, window
     look, overlap = looks.register(tmp_path, window(8, 10), "early", False)
     assert (look.number, overlap.share) == (1, 0)
     assert "trained or validated on about 100%" in overlap.notices()[0]
+
+
+SPELT = LOG.assign(
+    shown_at=pd.to_datetime(LOG["shown_at"], unit="s").astype(str),
+    logged_at=LOG["shown_at"] + 7,
+    account=LOG["user_id"] + "@shop",
+    sku="sku" + LOG["item_id"].astype(str),
+)
+
+
+@pytest.fixture(scope="module")
+def spelt(window):
+    return window(10, 13, SPELT)
+
+
+def as_0_2_0_left_it(home, data, has_run):
+    [line] = map(json.loads, (home / looks.LOOKS).read_text().splitlines())
+    del line["period"]
+    (home / looks.LOOKS).write_text(json.dumps(line) + "\n")
+    if has_run:
+        (home / "runs/old").mkdir()
+        start = {"manifest": data.manifest.model_dump(mode="json")}
+        (home / "runs/old/ledger.jsonl").write_text(json.dumps(start) + "\n")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"time_zone": "Asia/Kolkata"},
+        {"time_zone": "America/New_York", "name": "another"},
+        {"user": "account"},
+        {"item": "sku"},
+        {"time": "logged_at"},
+    ],
+)
+def test_a_spec_that_reads_the_same_rows_otherwise_gets_no_first_look(tmp_path, window, spelt, keys):
+    changed = window(10, 13, SPELT, **keys)
+    assert changed.manifest.test_key != spelt.manifest.test_key
+    for made_by in ["this version", "a run of 0.2.0"] + ["compare in 0.2.0"] * ("time_zone" in keys):
+        home = tmp_path / made_by
+        home.mkdir()
+        looks.register(home, spelt, "first", False)
+        if made_by != "this version":
+            as_0_2_0_left_it(home, spelt, has_run="run" in made_by)
+        assert looks.register(home, changed, "second", False)[0] is None, made_by
+        assert looks.register(home, changed, "second", True)[0].number == 2
+
+
+def test_newer_days_in_another_zone_and_another_log_still_get_a_first_look(tmp_path, window):
+    looks.register(tmp_path, window(9, 11, SPELT), "first", False)
+    strangers = LOG.assign(user_id=LOG["user_id"] + "x").iloc[5:]
+    for data in (window(11, 13, SPELT, time_zone="Asia/Tokyo"), window(9, 11, strangers)):
+        look, overlap = looks.register(tmp_path, data, "second", False)
+        assert (look.number, overlap.share) == (1, 0)
+
+
+def test_a_retest_is_disclosed_and_uses_up_no_look(tmp_path, window):
+    earlier, later = window(9, 11), window(11, 13)
+    assert len(retests.register(tmp_path, later, "shop")) == 1
+    assert "An earlier retest, of shop, scored 100.0%" in retests.register(tmp_path, later, "other")[1]
+    assert looks.register(tmp_path, earlier, "first", False)[1].notices() == []
+
+    look, overlap = looks.register(tmp_path, later, "second", False)
+    assert look.number == 1 and "2 earlier retests, of shop, other, scored 100.0%" in overlap.notices()[0]
+    retests.register(tmp_path, later, "afterwards")
+    assert looks.register(tmp_path, later, "second", False)[1].notices() == overlap.notices()
