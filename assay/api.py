@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -75,11 +76,11 @@ def run(dataset: StrPath, *, workspace: StrPath = ".", **flags: object) -> Resul
             value = Path(str(value)).resolve()
         if value is not None and value is not False:
             words.append(flag if value is True else f"{flag}={value}")
-    _python(home, "-m", "assay", "run", *words, echo=True)
+    said = _python(home, "-m", "assay", "run", *words, echo=True)
 
-    # The command rewrites its run's report, even if that run had finished before.
-    report = max(home.glob("runs/*/report.html"), key=lambda file: file.stat().st_mtime_ns)
-    return results(report.parent.name, workspace=home)
+    # The command may have found a run that had finished before, which need not be the latest.
+    *_, name = re.findall(r"^Files are in runs/(\S+):", said, re.MULTILINE)
+    return results(name, workspace=home)
 
 
 def results(name: str | None = None, *, workspace: StrPath = ".") -> Results:

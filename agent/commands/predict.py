@@ -21,11 +21,13 @@ def predict(
     """
     from agent.shipping.finding import find
     from agent.shipping.predict import predict
+    from agent.shipping.trust import untrusted
 
     home, params = open_workspace()
     model = find(home, name, params.runner)
     scored = predict(model, rows, out, keep or [])
-    for doubt in scored.doubts:
+    suspected = [f"This model reads {name!r}, which may hold an outcome." for name in untrusted(model)]
+    for doubt in scored.doubts + suspected:
         print(f"Warning: {doubt}", file=sys.stderr)
     print(
         f"Scored {scored.rows:,} rows with the {'run' if model.ledger else 'experiment'} {model.name}: {out}"

@@ -53,6 +53,8 @@ class Card:
     validation: float
     single: float | None
     """The validation score of the one member that was exported in the portfolio's place."""
+    trusted: list[str]
+    """The suspects that the spec has come to trust since the run."""
     refit: bool
     rows: int
     members: dict[str, tuple[float, str]]
@@ -80,7 +82,6 @@ def result(card: Card) -> list[str]:
     if card.final and card.final.look:
         lines += [
             summary.claim(card.final, card.manifest),
-            *summary.fitted_without(card.final, card.manifest),
             *summary.other_rivals(card.final),
         ]
     else:
@@ -91,6 +92,9 @@ def result(card: Card) -> list[str]:
         )
     if card.final:
         lines.insert(1, summary.advice(decision_of(card.final, card.manifest)))
+    if card.trusted:
+        names = ", ".join(map(repr, card.trusted))
+        lines.append(f"The run suspected {names}, which the spec now trusts. Its gain rests on that.")
     if card.single is not None:
         lines.append(
             "This folder holds the portfolio's best single model, which has no test figure of its own. "
@@ -100,9 +104,8 @@ def result(card: Card) -> list[str]:
         )
     if card.refit:
         lines.append(
-            f"It was fitted again on every labelled row ({card.rows:,}), the test window's among them, "
-            "so this fit "
-            "has no test figure of its own."
+            f"It was fitted again on every labelled row ({card.rows:,}) that `embargo` and `split.end` allow, "
+            "so this fit has no test figure of its own."
         )
     return lines
 

@@ -68,9 +68,7 @@ class Display:
             self.say((one_line(summary.advice(ledger.decision), 1000), "bold"))
         if ledger.portfolio and not ledger.finish:
             self.say(f"On validation, its portfolio scores {judged(ledger.portfolio.cross_validated):.4f}.")
-        for line in summary.without(ledger):
-            self.say((one_line(line, 500), "bold"))
-        for line in summary.beside_headline(ledger):
+        for line in summary.beside_headline(ledger) + summary.with_suspects(ledger):
             self.say(one_line(line, 500))
         rows = summary.table(ledger)
         for metric in dict.fromkeys(name for _, row in rows for name in ("primary", _judged(row.valid))):

@@ -28,6 +28,8 @@ class Retest(BaseModel):
     guardrails: dict[str, Lift]
     periods: list[Period]
     drifted: list[str]
+    suspects: list[str]
+    """What the model reads that may hold an outcome, and is not trusted."""
     notices: list[str]
 
 
@@ -39,6 +41,9 @@ def in_words(found: Retest, manifest: Manifest) -> str:
         f"On {found.rows:,} newer rows from {found.start}{caveat}, the model of {found.run} "
         f"{summary.against(found.gains[rival], name)}."
     ]
+    if found.suspects:
+        names = ", ".join(map(repr, found.suspects))
+        lines.insert(0, f"Every figure below rests on {names}, which may hold an outcome. Check that first.")
     if rival in found.gains_on_test:
         lines.append(f"On its own test window, that gain was {found.gains_on_test[rival].gain:+.4f}.")
     lines.append(

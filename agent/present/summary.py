@@ -45,6 +45,7 @@ def headline(ledger: Ledger) -> str:
 
 def claim(final: Final, manifest: Manifest) -> str:
     """The headline of a result that had its look."""
+    final = final.leading
     labels = [manifest.caveat] if manifest.caveat else []
     if final.look and final.look > 1:
         labels.append(f"further look, number {final.look}")
@@ -52,12 +53,18 @@ def claim(final: Final, manifest: Manifest) -> str:
         labels.append(f"the {1 - final.seen_before:.0%} of its rows that no earlier look scored")
     caveat = f" ({'; '.join(labels)})" if labels else ""
 
+    if not final.gains:
+        return (
+            f"The result on the test window{caveat} is withheld, since the portfolio could not be fitted "
+            f"without {_suspects(final, manifest)}."
+        )
     if final.lift and manifest.ranking:
         outcome = business.lift(final.lift["incumbent"], manifest.ranking)
     else:
         rival = best_rival(final.gains)
         outcome = against(final.gains[rival], _named(rival, final))
-    return f"On the test window{caveat}, the final portfolio {outcome}."
+    without = f", fitted without {_suspects(final, manifest)}," if final.suspects else ""
+    return f"On the test window{caveat}, the final portfolio{without} {outcome}."
 
 
 def advice(decision: Decision) -> str:
@@ -71,6 +78,7 @@ def best_rival(gains: dict[str, Comparison]) -> str:
 
 def other_rivals(final: Final) -> list[str]:
     """A sentence for each rival that the headline leaves out."""
+    final = final.leading
     if not final.gains:
         return []
     best = best_rival(final.gains)
@@ -83,7 +91,7 @@ def beside_headline(ledger: Ledger) -> list[str]:
     """What else a decision needs: the traffic for a test, the guardrails, and the other rivals."""
     if not ledger.finish:
         return []
-    final = ledger.finish.final
+    final = ledger.finish.final.leading
     lines = business.result(final, ledger.start.manifest)
     lines += other_rivals(final)
     if final.random_gains:
@@ -91,25 +99,27 @@ def beside_headline(ledger: Ledger) -> list[str]:
     return lines
 
 
-def without(ledger: Ledger) -> list[str]:
-    return fitted_without(ledger.finish.final, ledger.start.manifest) if ledger.finish else []
-
-
-def fitted_without(final: Final, manifest: Manifest) -> list[str]:
-    """The headline again, for each suspect column or clock."""
-    lines = []
-    for name, gains in final.without.items():
-        what = f"the order of times in {name!r}" if name == manifest.time_column else repr(name)
-        lines.append(f"Fitted without {what}, it {_claims(gains)}.")
-    return lines
+def with_suspects(ledger: Ledger) -> list[str]:
+    """The submitted model's own result, where the headline is of one that was fitted without the suspects."""
+    final = ledger.finish.final if ledger.finish else None
+    if not (final and final.without):
+        return []
+    return [
+        "Fitted without the suspects, it shows what is left if they leak. Only if you can trust them "
+        f"does the submitted model's result count: it {_claims(final.gains)}."
+    ]
 
 
 def table(ledger: Ledger) -> list[tuple[str, Row]]:
     if not ledger.finish:
         return []
     final = ledger.finish.final
-    rows = [(label, final.others[key]) for key, label in LABELS.items() if key in final.others]
-    return [*rows, ("Final portfolio", final.final)]
+    others = final.leading.others
+    rows = [(label, others[key]) for key, label in LABELS.items() if key in others]
+    if final.without_suspects:
+        rows.append(("Final portfolio, without suspects", final.without_suspects.final))
+    has_suspects = final.suspects or final.without
+    return [*rows, ("Final portfolio, with suspects" if has_suspects else "Final portfolio", final.final)]
 
 
 def findings(ledger: Ledger, limit: int = 5) -> list[str]:
@@ -134,6 +144,10 @@ def footnotes(ledger: Ledger) -> list[str]:
     ]
     if ledger.finish:
         final = ledger.finish.final
+        if final.without_suspects:
+            notes.append(
+                "No rival reads a suspect. The portfolio without them keeps its members and weights."
+            )
         for name, reason in final.dropped.items():
             notes.append(f"{name} was left out of the test: {reason.splitlines()[0]}")
     return notes
@@ -150,6 +164,13 @@ def exposure(ledger: Ledger) -> list[str]:
     if ledger.start.researcher == "command":
         notes.append("The researcher was a program outside the sandbox, which could have read the data.")
     return notes
+
+
+def _suspects(final: Final, manifest: Manifest) -> str:
+    return " and ".join(
+        f"the order of times in {name!r}" if name == manifest.time_column else repr(name)
+        for name in final.suspects
+    )
 
 
 def _claims(gains: dict[str, Comparison]) -> str:

@@ -1,8 +1,11 @@
 """A run folder, the durable record. All that the agent knows is derived from its ledger."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,8 +31,8 @@ class Ledger:
             self._read(line, f"{folder / FILE} line {number}")
 
     def append(self, event: AnyEvent) -> None:
-        """Each line carries a hash of itself and of all before it, so that an edit shows."""
-        fields = event.model_dump(mode="json")
+        """Each line carries its time, and a hash of itself and of all before it, so that an edit shows."""
+        fields = event.model_dump(mode="json") | {"written": datetime.now(UTC).isoformat()}
         chain = sha256_json([self._chain, fields])[:16]
         append_line(self.folder / FILE, json.dumps({"kind": event.kind, **fields, "chain": chain}))
         self._chain = chain
@@ -159,8 +162,7 @@ def check_name(name: str) -> str:
 def open_run(home: Path, name: str | None) -> Ledger:
     """A run by name or folder. With no name, the one that was written to last."""
     if name is None:
-        files = sorted(home.glob(f"runs/*/{FILE}"), key=lambda file: file.stat().st_mtime, reverse=True)
-        folders = [file.parent for file in files]
+        folders = sorted((file.parent for file in home.glob(f"runs/*/{FILE}")), key=recency, reverse=True)
     else:
         folders = [home / "runs" / name, home / "runs/published" / name, Path(name)]
 
@@ -171,6 +173,24 @@ def open_run(home: Path, name: str | None) -> Ledger:
     if name is None:
         raise AssayError("no run yet: start with `assay run`")
     raise AssayError(f"no run named {name} in {home / 'runs'}")
+
+
+def recency(folder: Path) -> tuple[str, str, float, str]:
+    """Return a key that sorts runs by their ledgers' last lines. File times do not survive a copy.
+
+    Before Assay 0.3.0 lines had no time. Such runs go by their test windows, and then by their looks.
+    A damaged line is passed over, so that a damaged latest run is reported, and no older one takes its place.
+    """
+    written, test_end, look = "", "", math.inf
+    for line in read_lines(folder / FILE):
+        with suppress(ValueError, LookupError, AttributeError, TypeError):
+            fields = json.loads(line)
+            written = str(fields.get("written", written))
+            if fields["kind"] == "start":
+                test_end = str(fields["manifest"]["windows"]["test"]["end"])
+            elif fields["kind"] == "finish":
+                look = float(fields["final"]["look"] or math.inf)
+    return written, test_end, look, folder.name
 
 
 def readable_runs(home: Path) -> Iterator[Ledger]:

@@ -142,7 +142,17 @@ class Decision(BaseModel):
     reasons: list[str]
 
 
-class Final(BaseModel):
+class Figures(BaseModel):
+    baseline: Row
+    final: Row
+    others: dict[str, Row]
+    gains: dict[str, Comparison] = {}
+    random_gains: dict[str, Comparison] = {}
+    lift: dict[str, Lift] = {}
+    guardrails: dict[str, Lift] = {}
+
+
+class Final(Figures):
     """final.json. Programs read it, so it only ever gains keys, and its own format stays 1."""
 
     format: int = 1
@@ -150,25 +160,33 @@ class Final(BaseModel):
     simulated: bool
     look: int | None
     submission: str
-    baseline: Row
-    final: Row
-    others: dict[str, Row]
-    gains: dict[str, Comparison] = {}
-    random_gains: dict[str, Comparison] = {}
     portfolio: Portfolio
     dropped: dict[str, str] = {}
     split: dict[str, str] = {}
     notices: list[str] = []
     findings: list[Finding] = []
     without: dict[str, dict[str, Comparison]] = {}
-    lift: dict[str, Lift] = {}
-    guardrails: dict[str, Lift] = {}
+    without_suspects: Figures | None = None
     position: Curve | None = None
     seen_before: float = 0
     previous: str | None = None
     suspects: list[str] = []
     decision: Decision | None = None
     """None before Assay 0.3.0, so read it through `decision_of`."""
+
+    @property
+    def leading(self) -> "Final":
+        """The result that a reader sees first. No gain or lift in it rests on any of its `suspects`."""
+        if self.without_suspects:
+            return self.model_copy(update=dict(self.without_suspects))
+        if not (self.suspects or self.without):
+            return self
+
+        left = self.model_copy(update={"gains": {}, "random_gains": {}, "lift": {}, "guardrails": {}})
+        if self.without:  # Assay 0.2.0 took the suspects away one at a time, and kept only the gains
+            strongest = min(self.without, key=lambda name: self.without[name]["fm_mean"].gain)
+            left.suspects, left.gains = [strongest], self.without[strongest]
+        return left
 
 
 class Yardsticks(BaseModel):

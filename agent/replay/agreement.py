@@ -5,7 +5,7 @@ from typing import Any
 
 from agent.record import provenance
 from agent.record.events import Experiment, Finish, Start
-from agent.record.stored import Final, Judgement, Lift, Yardsticks
+from agent.record.stored import Figures, Final, Judgement, Lift, Yardsticks
 from agent.research.lab import Lab
 from frozen.errors import AssayError
 from frozen.params import BASELINE
@@ -13,8 +13,8 @@ from frozen.params import BASELINE
 LEAST_TOLERANCE = 0.002
 ROUNDING = 2e-6
 JUDGED_FIGURES = {"valid", "against", "predictions"}
-FINAL_FIGURES = {"baseline", "final", "others", "gains", "without", "lift", "guardrails", "submission"}
-NOISY_FIGURES = ("p_gain", "units", "lift.", "guardrails.", ".fold", "_random", "shift")
+FINAL_FIGURES = {*Figures.model_fields, "without", "without_suspects", "submission"} - {"random_gains"}
+NOISY_FIGURES = ("p_gain", "units", "lift.", "guardrails.", ".fold", "_random", "random_", "shift")
 """These are far noisier than the pooled figures, or on another scale."""
 
 
@@ -88,6 +88,8 @@ class Agreement:
             for each in (recorded, found)
         )
         self.check(name, before, now, exact)
+        if recorded.decision and found.decision and not recorded.previous:
+            self.check(name, {"advice": recorded.decision.advice}, {"advice": found.decision.advice})
 
     def _check_judgement(self, step: Experiment | Finish, found: Judgement) -> None:
         recorded, control = step.result, step.settings.judge.control

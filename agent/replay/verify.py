@@ -15,11 +15,12 @@ from agent.record.stored import Final
 from agent.replay.agreement import Agreement, Difference
 from agent.research.dvc_lab import DvcLab, warm_servers
 from agent.workspace.history import pinned_code
-from frozen.data.presets import PRESETS, SIMULATED
+from frozen.data import kept
+from frozen.data.presets import PRESETS, SIMULATED, resolve
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.guard import pins
-from frozen.judge import looks
+from frozen.judge import looks, seen
 from frozen.params import Params, Runner
 from frozen.training import shelf
 
@@ -44,7 +45,7 @@ def verify(
             display.say(
                 f"{start.name}: recomputing with the code that made it, from this repository's history."
             )
-        dataset = _furnish(Path(folder), home, ledger, dataset or start.dataset)
+        dataset = _furnish(Path(folder), home, ledger, dataset or _own_spec(home, ledger))
         lab = DvcLab(Path(folder), display.stage, record=False, code=code, servers=servers)
 
         display.begin(f"{start.name}: freezing the data and training the baseline")
@@ -116,14 +117,22 @@ def _check_files(ledger: Ledger) -> None:
             raise Difference(f"{submission} is not the one in the ledger")
 
 
+def _own_spec(home: Path, ledger: Ledger) -> str:
+    """Return the run's data set or, if its spec now trusts other columns, the copy that the run kept."""
+    dataset, as_run = ledger.start.dataset, kept.load(ledger.folder)
+    if as_run and dataset not in PRESETS and resolve(dataset, home).trusted != as_run.trusted:
+        return str((ledger.folder / kept.FILE).resolve())
+    return dataset
+
+
 def _furnish(scratch: Path, home: Path, ledger: Ledger, dataset: str) -> str:
     """Give an empty workspace what the run needs. Returns the data set's name as seen from there."""
     shutil.copytree(ledger.shelf, scratch / shelf.FOLDER)
     if ledger.finish and ledger.finish.final.look is None:
         looks.note(scratch, ledger.start.manifest.test_key, "another")  # so it stays sealed
     elif ledger.finish and (ledger.folder / looks.SEEN_FILE).exists():
-        seen = np.load(ledger.folder / looks.SEEN_FILE)
-        looks.save_rows(scratch, "earlier", seen, development=seen[:0])
+        rows = np.load(ledger.folder / looks.SEEN_FILE)
+        seen.save_rows(scratch, "earlier", rows, development=rows[:0])
         looks.note(scratch, "earlier", "another")
 
     if dataset not in PRESETS and (home / dataset).exists():

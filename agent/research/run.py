@@ -100,7 +100,7 @@ def advance(
 
         first_line = start.describe(ledger.folder.name, lab, params, source.provider, starting)
         if ledger.events:
-            start.check_same(ledger.start, first_line)
+            start.check_same(ledger.start, first_line, is_finished=not _has_work_left(ledger, params))
         else:
             _take_from_earlier(first_line, ledger, plan.earlier, provider, data)
             starting.save(ledger.shelf)

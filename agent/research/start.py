@@ -47,12 +47,15 @@ def describe(name: str, lab: Lab, params: Params, researcher: str, starting: Can
     )
 
 
-def check_same(before: Start, now: Start) -> None:
-    """The budget of experiments is left to the caller, since it may grow."""
+def check_same(before: Start, now: Start, is_finished: bool = False) -> None:
+    """The budget of experiments is left to the caller, since it may grow.
+
+    A finished run decides nothing more, so its suspects may have been trusted since.
+    """
     same_code = before.pins == now.pins
     fixed_now = _fixed(now, same_code)
     for key, value in _fixed(before, same_code).items():
-        if fixed_now[key] != value:
+        if fixed_now[key] != value and not (is_finished and key == "`trusted`"):
             raise changed(before.name, key, value, fixed_now[key])
 
 

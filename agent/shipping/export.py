@@ -3,14 +3,16 @@
 import shutil
 import tempfile
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 
 from agent.present import card
 from agent.present.card import Block, Card, Serving
+from agent.record.decision import suspects_of
 from agent.record.stored import Comparison, judged
-from agent.shipping import folder
+from agent.shipping import exported, folder, trust
 from agent.shipping.fitting import fit_into
 from agent.shipping.rehearse import rehearse
 from agent.shipping.trained import Trained
@@ -37,6 +39,8 @@ def export(model: Trained, out: Path, refit: bool, single: bool, begin: Callable
     """The folder appears whole or not at all, and replaces only an earlier export."""
     if out.exists() and not (out / bundle.FILE).exists() and (out.is_file() or any(out.iterdir())):
         raise AssayError(f"{out} exists and is not an export, so it would be lost: choose a new folder")
+    suspects = suspects_of(model.final, model.manifest)
+    model = trust.cleared(model)
     blend = _blend(model, single)
     for name in blend.members:
         check_machine(model.candidate(name), model.runner)
@@ -47,10 +51,13 @@ def export(model: Trained, out: Path, refit: bool, single: bool, begin: Callable
         tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent) as scratch,
         pinned_code(model.home, model.pins, model.commit) as code,
     ):
-        found = _Export(model, blend, Path(scratch), code, begin).build(refit)
+        job = _Export(model, blend, Path(scratch), code, begin)
+        found = job.build(refit, trusted=suspects)
         write_atomic(Path(scratch, "export", card.FILE), card.write(found).encode())
         shutil.rmtree(out, ignore_errors=True)
         Path(scratch, "export").rename(out)
+        if model.ledger:
+            exported.remember(model, blend, job.fits, job.refitted_until)
     return found
 
 
@@ -60,8 +67,10 @@ class _Export:
     ) -> None:
         self._model, self._blend, self._scratch, self._code, self._begin = model, blend, scratch, code, begin
         self._members = [model.candidate(name) for name in blend.members]
+        self.fits = scratch / "fits"
+        self.refitted_until: date | None = None
 
-    def build(self, refit: bool) -> Card:
+    def build(self, refit: bool, trusted: list[str]) -> Card:
         model, out = self._model, self._scratch / "export"
         self._begin("Reading the log")
         try:
@@ -85,6 +94,7 @@ class _Export:
             final=model.final,
             validation=judged(model.portfolio.cross_validated),
             single=model.portfolio.members[self._members[0].hash].alone if is_single else None,
+            trusted=trusted,
             refit=refit,
             rows=rows,
             members={
@@ -112,7 +122,7 @@ class _Export:
 
     def _fits(self, log: tuple[Spec, Dataset] | None, refit: bool) -> tuple[Path, int]:
         """The folder with the fitted members, and the number of rows that they learnt from."""
-        model, fits = self._model, self._scratch / "fits"
+        model, fits = self._model, self.fits
         rows = model.manifest.windows["test"].history_rows
         if log is None or (not refit and (model.folder / known.FOLDER).exists()):
             return model.folder, rows
@@ -120,7 +130,7 @@ class _Export:
         spec, data = log
         if refit:
             self._begin("Fitting on every labelled row")
-            history, sides = read_labelled(self._with_new_files(spec), data.manifest)
+            history, sides, self.refitted_until = read_labelled(self._for_refit(spec), data.manifest)
             fit_into(fits, self._members, history, sides, data.schema, model.runner)
             return fits, len(history)
 
@@ -128,12 +138,18 @@ class _Export:
         known.save(data.history("test"), data.sides(), data.schema, fits / known.FOLDER)
         return fits, rows
 
-    def _with_new_files(self, spec: Spec) -> Spec:
-        """A pattern in the user's spec may match more files than it did."""
-        try:
-            return spec.model_copy(update={"log": resolve(self._model.dataset, self._model.home).log})
-        except AssayError:
+    def _for_refit(self, spec: Spec) -> Spec:
+        """Return the kept spec with today's files and `split.end`, and the longer of the two embargoes.
+
+        The kept spec ends where the test window fell, and a pattern may match more files than it did.
+        """
+        today = self._model.todays_spec()
+        if today is None:
             return spec
+        embargo = max(spec.embargo, today.embargo)
+        return spec.model_copy(
+            update={"log": today.log, "split": today.split, "folds": [], "embargo": embargo}
+        )
 
     def _measure(self, out: Path, spec: Spec, data: Dataset, is_submitted: bool) -> Serving:
         model = self._model

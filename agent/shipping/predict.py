@@ -46,28 +46,37 @@ def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Scored:
     return scored
 
 
-def on_test_window(model: Trained, spec: Spec, dataset: str, data: Dataset) -> Array:
-    """Its scores for the test rows of other data, which `spec` reads by the model's own rules."""
+def on_test_window(
+    model: Trained, spec: Spec, dataset: str, data: Dataset, only: Array | slice = slice(None)
+) -> Array:
+    """Its scores for the test rows of other data, which `spec` reads by the model's own rules.
+
+    Rows outside `only` are not shown to it, so that none of its history counts twice, and they score 0.
+    """
     import pandas as pd
 
     from frozen.data.export import write_rows
     from frozen.data.sides import reading_of
 
+    test_ids = data.ids("test")["row_id"].to_numpy()
     with tempfile.TemporaryDirectory(prefix="assay-rows-") as folder:
         rows, out = Path(folder, "rows.csv"), Path(folder, "scores.csv")
-        write_rows(spec, "test", rows)
+        if write_rows(spec, "test", rows) != len(test_ids):
+            raise AssayError(
+                f"the reading rules of {model.name} give other rows than those of {data.manifest.name}"
+            )
+        if len(test_ids[only]) < len(test_ids):
+            cells = pd.read_csv(rows, dtype=str, keep_default_na=False)
+            cells[cells.iloc[:, 0].astype(int).isin(test_ids[only])].to_csv(rows, index=False)
         as_written = {"header": None, "separator": ",", "quote": '"', "encoding": "utf-8"}
         sides = {f"{source}s": reading_of(spec, source) for source in spec.sides()}
         _score(model, rows, out, spec.model_copy(update=as_written | sides), dataset)
         row_id = pd.read_csv(rows, usecols=[0]).iloc[:, 0].to_numpy()
         scores = pd.read_csv(out).iloc[:, -1].to_numpy()
 
-    wanted = data.ids("test")["row_id"].to_numpy()
-    if len(scores) != len(wanted):
-        raise AssayError(
-            f"the reading rules of {model.name} give other rows than those of {data.manifest.name}"
-        )
-    return np.asarray(scores[np.argsort(row_id)][wanted])
+    by_row_id = np.zeros(len(test_ids))
+    by_row_id[row_id] = scores
+    return np.asarray(by_row_id[test_ids])
 
 
 def _score(model: Trained, rows: Path, out: Path, spec: Spec | None, dataset: str) -> Scored:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from agent.present.retest import Period, Retest
+from agent.shipping import trust
 from agent.shipping.predict import on_test_window
 from agent.shipping.trained import Trained
 from frozen.baselines import baselines
@@ -22,7 +23,7 @@ from frozen.data.log import Log
 from frozen.data.presets import resolve
 from frozen.data.spec import Spec, Split
 from frozen.errors import AssayError
-from frozen.judge import business, final
+from frozen.judge import business, final, retests
 from frozen.judge.contenders import Contenders
 from frozen.judge.ensemble import fuse
 from frozen.judge.portfolio import Blend
@@ -54,6 +55,7 @@ def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest
         models = {"final": ours, **final.rivals(contenders, ["test"]), "trees": plain_trees(data, "test")}
         models["refit"] = _refitted(model, data)
 
+        recorded = retests.register(model.home, data, model.name)
         window = data.manifest.windows["test"]
         return Retest.model_validate(
             {
@@ -69,7 +71,8 @@ def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest
                 "guardrails": business.guardrails(contenders, ours),
                 "periods": _periods(data, models),
                 "drifted": _drifted(model, data),
-                "notices": data.manifest.notices,
+                "suspects": trust.untrusted(model),
+                "notices": [*data.manifest.notices, *recorded],
             },
             from_attributes=True,
         )

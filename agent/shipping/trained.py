@@ -67,6 +67,14 @@ class Trained:
         """As the model was made with it. Assay 0.1.0 kept none, so its runs get today's."""
         return kept.load(self.folder) or resolve(self.dataset, self.home)
 
+    def todays_spec(self) -> Spec | None:
+        """The user's own spec as it is now. None if it cannot be read, or has become another data set's."""
+        try:
+            spec = resolve(self.dataset, self.home)
+        except AssayError:
+            return None
+        return spec if spec.name == self.manifest.name else None
+
 
 def trusting(recorded: Runner, own: Runner) -> Runner:
     """The record says how it was fitted. This user says where its code runs, and whether confined."""

@@ -1,7 +1,9 @@
 """Files that are read once and never frozen: new rows to score, a whole log, and scores to evaluate."""
 
 from dataclasses import dataclass
+from datetime import date, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -9,17 +11,19 @@ import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Column, Source
 from frozen.data import duplicates, ranked_log
+from frozen.data.cuts import DAY, between, tick
 from frozen.data.database import connect
 from frozen.data.kinds import Lengths
 from frozen.data.layout import declared
 from frozen.data.log import Log, settle_labels
 from frozen.data.manifest import Manifest
-from frozen.data.order import ordered
+from frozen.data.order import MINUTE_MS, ordered
 from frozen.data.parquet import arrow, attach
 from frozen.data.reader import RawFile, any_of, open_table
 from frozen.data.sides import Side
 from frozen.data.spec import Reading, Spec
 from frozen.data.values import Cell, code
+from frozen.data.windows import settle_cuts
 from frozen.errors import AssayError
 
 
@@ -53,17 +57,22 @@ def read_texts(spec: Spec, path: Path, headers: list[str]) -> list[tuple[str | N
         return [row for file, query in zip(files, queries, strict=True) for row in file.execute(query)]
 
 
-def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source, pa.Table]]:
-    """Every row of the log as one history, for a fit that no window will judge; and the side tables."""
+def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source, pa.Table], date]:
+    """Return the history of a window that would follow the log, the side tables, and where that history ends.
+
+    It is for a fit that no window will judge.
+    """
     lengths, ranking = manifest.vector_lengths, manifest.ranking
     outcomes = {
         Column(name, kind, "context"): manifest.headers[name] for name, kind in manifest.outcomes.items()
     }
     with connect(spec.time_zone) as db:
-        Log(db, spec, spec.log).load("log", lengths, outcomes)
+        log = Log(db, spec, spec.log)
+        end = _history_end(spec, log)
+        log.load("log", lengths, outcomes, end)
         duplicates.drop(db, spec, "log")
         extra = ["label", *ranked_log.names(spec)]
-        table = db.sql(ordered(spec, "log", outcomes=outcomes, extra=extra)).to_arrow_table()
+        table = db.sql(ordered(spec, "log", between(None, end), outcomes, extra)).to_arrow_table()
         sides = {
             source: db.sql(Side(db, spec, source).load(lengths)).to_arrow_table() for source in spec.sides()
         }
@@ -75,9 +84,21 @@ def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source
     )
     if ranking and (ranking.has_position or ranking.is_weighted):
         shown = {name: table[name].to_numpy() for name in ("label", *ranking.columns())}
-        for name, values in ranking.for_blocks("test", shown).items():
+        # No window is left to protect, so the curve may be the judge's, which has the most rows behind it.
+        latest = ranking.model_copy(update={"training_curves": {"refit": ranking.curve}})
+        for name, values in latest.for_blocks("refit", shown).items():
             history = history.append_column(name, arrow(values))
-    return history, sides
+    return history, sides, end
+
+
+def _history_end(spec: Spec, log: Log) -> date:
+    """Return `split.end` or the log's own end, whichever is first, less the embargo."""
+    cuts, (last_day, last_ms) = settle_cuts(spec, log), log.last()
+    if isinstance(cuts.test, datetime):
+        log_end = (last_ms // MINUTE_MS + 1) * MINUTE_MS
+        end_ms = min(log_end, tick(cuts.end)) if cuts.end else log_end
+        return datetime.fromtimestamp(end_ms / 1000 - spec.embargo.total_seconds(), ZoneInfo(spec.time_zone))
+    return min(last_day + DAY, cuts.end or date.max) - spec.embargo
 
 
 @dataclass(frozen=True)

@@ -31,13 +31,9 @@ class Row(BaseModel):
     test_random: Metrics | None = None
 
 
-class Final(BaseModel):
-    format: int = FORMAT
-    dataset: str
-    simulated: bool
-    look: int | None
-    """Which look at the test window this is. Above 1 it is a further look; None while sealed."""
-    submission: str
+class Figures(BaseModel):
+    """The portfolio beside its rivals."""
+
     baseline: Row
     """The official FM with seed 0."""
     final: Row
@@ -46,6 +42,18 @@ class Final(BaseModel):
     gains: dict[str, Comparison] = {}
     """On test, over each of `others`. The headline is the one over `fm_mean`."""
     random_gains: dict[str, Comparison] = {}
+    lift: dict[str, Lift] = {}
+    """On test, over the `incumbent`, where the log can say what another order would have earned."""
+    guardrails: dict[str, Lift] = {}
+
+
+class Final(Figures):
+    format: int = FORMAT
+    dataset: str
+    simulated: bool
+    look: int | None
+    """Which look at the test window this is. Above 1 it is a further look; None while sealed."""
+    submission: str
     portfolio: Portfolio
     dropped: dict[str, str] = {}
     """Candidates that failed on the test rows or are quarantined, and why."""
@@ -55,10 +63,9 @@ class Final(BaseModel):
     findings: list[Finding] = []
     """What the portfolio's members found in the history that they were fitted on."""
     without: dict[str, dict[str, Comparison]] = {}
-    """`gains` again, by the header of each suspect column or clock, for the portfolio fitted without it."""
-    lift: dict[str, Lift] = {}
-    """On test, over the `incumbent`, where the log can say what another order would have earned."""
-    guardrails: dict[str, Lift] = {}
+    """The `gains` of `without_suspects`, under the header of each suspect."""
+    without_suspects: Figures | None = None
+    """The figures that lead if there are suspects. No model in them reads one."""
     position: dict[str, Any] | None = None
     """The `method` and the `steps` of an estimated position curve."""
     seen_before: float = 0
@@ -104,13 +111,18 @@ def tabulate(
     look: int | None,
     submission: str,
     kept: dict[str, Array],
+    is_chosen: bool = True,
 ) -> Final:
-    """The figures of `models`, among which the portfolio is named "final". `kept` masks rows."""
+    """The figures of `models`, among which the portfolio is named "final". `kept` masks rows.
+
+    `is_chosen` says that these are the fits that the portfolio was chosen and cross-validated on.
+    """
     by_surface = {surface: _measure(data, surface, models, kept) for surface in visible_surfaces(data, look)}
     measured = {name: {surface: found[name] for surface, found in by_surface.items()} for name in models}
 
     rows = {name: _row(found, data.manifest.k) for name, found in measured.items()}
-    rows["final"].valid = portfolio.cross_validated
+    if is_chosen:
+        rows["final"].valid = portfolio.cross_validated
     for row in rows.values():
         row.shift = row.test["primary"] - row.valid["primary"] if row.test else None
 

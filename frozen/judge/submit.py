@@ -1,17 +1,19 @@
 """Fit the portfolio for the test window, write the submission, and take the one look."""
 
 import json
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from frozen import paths
-from frozen.baselines.trees import for_the_result, plain_trees
+from frozen.baselines.trees import for_the_result
+from frozen.contracts import Array
 from frozen.data import blind
 from frozen.data.manifest import Manifest
 from frozen.files import sha256_file, write_json
-from frozen.judge import business, decision, final, insights, jumps, looks, submission
+from frozen.judge import ablation, business, decision, final, insights, jumps, looks, submission
 from frozen.judge.contenders import Contenders
 from frozen.judge.ensemble import fuse
 from frozen.judge.fits import FinalFits
@@ -21,11 +23,8 @@ from frozen.refusal import Refused
 from frozen.runner.untrusted import Finding
 from frozen.scoring.prediction import Predictions
 from frozen.training import shelf
-from frozen.training.executor import Order
 
 OWN_PAUSE = ["since_last", ["column", "user"]]
-MAX_SUSPECTS = 3
-"""Each costs another fit of the whole portfolio."""
 
 
 def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out: Path) -> final.Final:
@@ -65,14 +64,16 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
     result.suspects = list(dict.fromkeys(map(data.manifest.header, suspects)))
 
     if look:
-        on_test = {"test": models["final"]["test"]}
-        result.lift = business.lifts(contenders, on_test, overlap.kept)
-        result.guardrails = business.guardrails(contenders, on_test, overlap.kept)
-        _add_without(result, suspects[:MAX_SUSPECTS], contenders, models, overlap)
-    result.notices += _guardrail_notices(portfolio, business.harmed(data, result.guardrails))
+        _add_business(result, contenders, models, overlap.kept)
+    if look and suspects:
+        models = _add_without(result, suspects, contenders, overlap.kept) or models
+    leading = result.without_suspects or result
+    result.notices += _guardrail_notices(portfolio, business.harmed(data, leading.guardrails))
     result.decision = decision.decide(result, data.manifest.ranking)
+
+    explained = result.model_copy(update=dict(leading))
     write_json(
-        out / insights.FILE, insights.explain(data, result, models, overlap.kept, states, params.runner)
+        out / insights.FILE, insights.explain(data, explained, models, overlap.kept, states, params.runner)
     )
     return result
 
@@ -87,22 +88,32 @@ def _guardrail_notices(portfolio: Portfolio, harmed_on_test: list[str]) -> list[
     ]
 
 
-def _add_without(
-    result: final.Final,
-    suspects: list[str],
-    contenders: Contenders,
-    models: dict[str, Predictions],
-    overlap: looks.Overlap,
+def _add_business(
+    figures: final.Figures, contenders: Contenders, models: dict[str, Predictions], kept: dict[str, Array]
 ) -> None:
-    data = contenders.data
-    rivals = {name: each for name, each in models.items() if name != "reference"}  # which is not fitted again
-    for name in suspects:
-        header = data.manifest.header(name)
+    on_test = {"test": models["final"]["test"]}
+    figures.lift = business.lifts(contenders, on_test, kept)
+    figures.guardrails = business.guardrails(contenders, on_test, kept)
+
+
+def _add_without(
+    result: final.Final, suspects: list[str], contenders: Contenders, kept: dict[str, Array]
+) -> dict[str, Predictions] | None:
+    """Add the figures without the suspects, and return the models behind them, or None if a member fails."""
+    data, portfolio = contenders.data, result.portfolio
+    with tempfile.TemporaryDirectory(prefix="assay-without-") as scratch:
+        contenders = ablation.baselines_without(suspects, contenders, Path(scratch))
         try:
-            blinded = _fit_without(name, contenders, result.portfolio)
-            result.without[header] = final.gains(data, "test", rivals | blinded, overlap.kept)
+            models = ablation.models_without(suspects, contenders, portfolio)
         except Refused as refused:
-            result.notices.append(f"There is no result without {header!r}: {refused.refusal.reason}")
+            result.notices.append(f"There is no result without the suspects: {refused.refusal.reason}")
+            return None
+        table = final.tabulate(data, models, portfolio, result.look, result.submission, kept, is_chosen=False)
+        _add_business(table, contenders, models, kept)
+
+    result.without_suspects = final.Figures.model_validate(table.model_dump())
+    result.without = dict.fromkeys(result.suspects, table.gains)
+    return models
 
 
 def _doubts(
@@ -137,17 +148,3 @@ def _pause_notices(findings: list[Finding], manifest: Manifest) -> list[str]:
                 "`time_is: acted` in the spec."
             ]
     return []
-
-
-def _fit_without(name: str, contenders: Contenders, portfolio: Portfolio) -> dict[str, Predictions]:
-    """The same members with the same weights, and the plain trees, all blind to a column or the clock."""
-    orders = [Order(shelf.find(member), "test", without=name) for member in portfolio.members]
-    data, members = contenders.data, {}
-    with ThreadPoolExecutor(1) as meanwhile:
-        trees = meanwhile.submit(plain_trees, data, "test", without=name)
-        fits = contenders.fit(orders)
-    for member, fit in zip(portfolio.members, fits, strict=True):
-        if isinstance(fit, Refused):
-            raise fit
-        members[member] = fit.predictions
-    return {"final": fuse(data, portfolio, members), "trees": trees.result()}

@@ -16,6 +16,8 @@ import requests
 
 import assay
 from agent.library import adopt
+from frozen.files import dump_yaml, read_yaml
+from tests import known_logs
 from tests.agent.research.llm.script import LESSON, rewrite
 from tests.candidates import SHELVES, candidate, shop_log
 from tests.e2e.wheel import install
@@ -141,6 +143,24 @@ def test_predict_keeps_the_runs_rules_and_export_names_what_a_model_wrote(tmp_pa
     assert "Warning: Column 'shelf' has values that are mostly unseen" in call(home, *predict)
     assert "no column 'nothing'" in call(home, *predict, "--keep", "nothing", status=2)
     assert "were not measured" in call(home, "assay", "export", "-o", tmp_path / "model")
+
+
+def test_a_suspect_is_not_exported_until_the_spec_trusts_it(tmp_path):
+    home = make(tmp_path / "home", *known_logs.declared_outcome(), blocks=adopt("linear"))
+    run, export = ["assay", "run", "--max-experiments", 1], ["assay", "export", "-o", tmp_path / "model"]
+    assert "the final portfolio, fitted without 'seconds', " in call(home, *run)
+    assert "add it to `trusted` in logs/dataset.yaml" in call(home, *export, status=2)
+    assert not (tmp_path / "model").exists()
+
+    spec = home / "logs/dataset.yaml"
+    spec.write_text(dump_yaml(read_yaml(spec) | {"trusted": ["seconds"]}))
+    said = call(home, *export)
+    assert (
+        "which the spec now trusts" in said and "Advice: check" not in said and "gives the submission" in said
+    )
+    assert "Files are in runs/shop" in call(home, *run)
+    assert "verified: identical" in call(home, "assay", "verify", "shop", "--experiment", "final")
+    assert len((home / "runs/looks.jsonl").read_text().splitlines()) == 1
 
 
 def test_a_model_made_by_hand_is_exported_and_predicts(tmp_path):

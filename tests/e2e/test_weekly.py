@@ -9,6 +9,11 @@ import pytest
 import assay
 from agent.library import adopt
 from agent.record.ledger import Ledger
+from agent.shipping import previous
+from frozen.data import kept
+from frozen.data.dataset import Dataset
+from frozen.data.freeze import freeze
+from frozen.params import Runner
 from tests.e2e.workspaces import call, make
 
 pytestmark = pytest.mark.slow
@@ -41,6 +46,11 @@ def three_weeks():
     )
 
 
+def frozen_again(run, folder):
+    freeze(kept.load(run), folder)
+    return Dataset(folder)
+
+
 def test_a_week_later_the_model_is_retested_and_the_same_command_starts_from_it(tmp_path):
     log = three_weeks()
     home = make(tmp_path / "home", log[log.shown_at < START + 14 * DAY], SPEC, adopt("linear"))
@@ -66,14 +76,37 @@ def test_a_week_later_the_model_is_retested_and_the_same_command_starts_from_it(
     assert found["gains"]["incumbent"]["high"] < found["gains_on_test"]["incumbent"]["low"]
     assert "These columns have drifted: 'price', 'list_price'." in call(home, "assay", "retest", "shop")
 
+    assert "This retest is recorded" in found["notices"][-1]
+
     second = assay.run("logs/dataset.yaml", **weekly)
     assert (second.name, second.final["previous"], second.final["look"]) == ("shop-2024-03-19", "shop", 1)
     assert second.final["gains"]["previous"]["low"] > 0
+    assert any("2 earlier retests, of shop, scored 100.0%" in each for each in second.final["notices"])
+    assert second.decision == second.final["decision"] and second.decision["advice"] in ("test", "hold")
     inherited = second.experiments.query("change == 'inherited'")
     assert inherited["candidate"][0] == next(iter(first.final["portfolio"]["members"]))
     assert any("price" in str(each.params["model"]) for each in Ledger(second.folder).experiments)
     assert "beats the model of the run shop" in (second.folder / "report.html").read_text()
     assert "verified: identical" in call(home, "assay", "verify", second.name, "--experiment", "final")
+
+    # The gate goes by the model that was exported, and only on rows which that has not learnt from.
+    ledger, data = Ledger(second.folder), frozen_again(second.folder, tmp_path / "frozen")
+
+    def gate_after_a_refit(days):
+        log[log.shown_at < START + days * DAY].to_csv(home / "logs/log.csv", index=False)
+        call(home, "assay", "export", "shop", "-o", tmp_path / "model", "--refit")
+        log.to_csv(home / "logs/log.csv", index=False)
+        result = ledger.finish.final.model_copy(deep=True)
+        del result.gains["previous"]
+        return previous.compare(home, Runner(), ledger, data, result)
+
+    refitted = gate_after_a_refit(18)
+    assert refitted.gains["previous"].gain < second.final["gains"]["previous"]["gain"]
+    restricted = gate_after_a_refit(19)
+    assert restricted.gains["previous"].units < refitted.gains["previous"].units
+    assert "fitted on some of this test window, up to 2024-03-20" in restricted.notices[-1]
+    withheld = gate_after_a_refit(21)
+    assert "previous" not in withheld.gains and withheld.decision.advice != "test"
 
     with pytest.raises(assay.AssayError, match="no dataset spec") as raised:
         assay.run("missing.yaml", workspace=home)

@@ -3,6 +3,7 @@
 import shlex
 
 from agent.present import summary
+from agent.record.decision import suspects_of
 from agent.record.ledger import Ledger
 
 
@@ -10,8 +11,12 @@ def commands(ledger: Ledger) -> list[tuple[str, str]]:
     """What each does, and the command, to be typed in the workspace."""
     name, found = shlex.quote(ledger.start.name), []
     if ledger.finish:
+        has_suspects = suspects_of(ledger.finish.final, ledger.start.manifest)
         found += [
-            ("Export it for serving", f"assay export {name} -o model"),
+            (
+                "Export it, once the spec trusts its suspects" if has_suspects else "Export it for serving",
+                f"assay export {name} -o model",
+            ),
             ("Score a file of new rows", f"assay predict new_rows.csv -o scores.csv --name {name}"),
         ]
     if ledger.finish and not ledger.finish.final.look:

@@ -34,7 +34,7 @@ class Run:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         attempts = ledger.all(Experiment)
-        self.final = ledger.finish.final if ledger.finish else None
+        self.final = ledger.finish.final.leading if ledger.finish else None
         self.stop = ledger.stop
         self.insights = read_insights(ledger.folder) if self.final else None
 

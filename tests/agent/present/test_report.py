@@ -8,6 +8,7 @@ from agent.present import report
 from agent.present.report.view import Run
 from agent.record import calls
 from agent.record.events import Change
+from agent.record.stored import Figures, Lift
 from tests.agent.present import runs
 from tests.agent.record.ledgers import add, comparison, finish, metrics, started
 
@@ -143,6 +144,24 @@ def test_a_notice_stands_once_and_at_the_top(tmp_path):
         == read(ledger, end="</header>").count("suspiciously well")
         == 1
     )
+
+
+def test_it_leads_with_the_lift_and_the_guardrails_without_the_suspects(tmp_path):
+    ledger = runs.with_an_incumbent(tmp_path)
+    final, nothing = ledger.finish.final, Lift(estimate=0.02, low=-0.03, high=0.07)
+    final.suspects = ["km", "dwell"]
+    assert "is withheld" in read(ledger, "<h1>", "</h1>") and "14%" not in read(ledger)
+
+    changes = {"lift": {"incumbent": nothing}, "guardrails": {"returned": nothing}}
+    final.without_suspects = Figures(**dict(final) | changes)
+    assert "fitted without 'km' and 'dwell', would earn about 2% more" in read(ledger, "<h1>", "</h1>")
+    opening = read(ledger, end="</header>")
+    assert "Advice: check" in opening and "must not rise: +2.0%" in opening and "14%" not in opening
+
+
+def test_a_run_of_0_2_0_leads_with_its_gains_without_the_suspect(tmp_path):
+    headline = read(runs.with_a_suspect(tmp_path), "<h1>", "</h1>")
+    assert "fitted without 'km', cannot be told apart from the baseline FM" in headline
 
 
 def test_the_tree_branches_off_its_longest_line(ledger):

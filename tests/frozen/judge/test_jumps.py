@@ -57,6 +57,30 @@ def test_a_jump_that_a_column_carries_is_named_and_submitted_with_and_without_it
     assert final.gains["fm_mean"].low > 0.2 > 0.05 > abs(final.without["distance"]["fm_mean"].gain)
 
 
+def test_the_leading_result_has_no_suspect_in_the_portfolio_or_in_any_rival(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
+    log, _ = known_logs.strong_column()
+    keys = {"context": {"distance": "number", "miles": "number"}, "guardrails": ["stayed"]}
+    keys["baseline_fields"] = ["user_id", "item_id", "miles"]
+    data = known_logs.frozen(tmp_path, log.assign(miles=log["distance"] / 1.6, stayed=log["clicked"]), keys)
+    baselines.save_all(data, tmp_path / "baseline")
+    both = candidate(score='x["score"] = x["score"] - (rows["distance"] + rows["miles"]).to_numpy()')
+    shelf.add(both)
+    contenders = Contenders(data, Runner(seeds=2), tmp_path / "baseline")
+
+    params = parse_params({"finalize": {"reference": [both.hash]}})
+    final = submit(contenders, assemble(contenders, [both.hash], params), params, tmp_path)
+    leading = final.without_suspects
+    assert final.decision.advice == "check" and set(final.suspects) == {"distance", "miles"}
+    assert final.without == dict.fromkeys(final.suspects, leading.gains)
+    assert "reference" in final.gains and "reference" not in leading.gains
+    assert all(row.test["GAUC"] < 0.6 for row in (leading.final, *leading.others.values()))
+    assert all(
+        row.test["GAUC"] > 0.8 for row in (final.final, final.others["trees"], final.others["fm_mean"])
+    )
+    assert leading.guardrails["stayed"].low < 0 < leading.guardrails["stayed"].high
+
+
 def test_a_trusted_column_raises_no_notice(contenders, monkeypatch):
     monkeypatch.setattr(contenders.data.manifest, "trusted", ["distance"])
     result = judged(contenders, NEARBY, contenders.predict(NEARBY.hash, WINDOWS))

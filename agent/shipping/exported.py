@@ -1,0 +1,67 @@
+"""What a run remembers of its last export, so that a later run is compared with what was shipped."""
+
+import shutil
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from agent.record.stored import Portfolio
+from agent.shipping.trained import Trained
+from agent.workspace.git import head
+from frozen.data.cuts import Moment
+from frozen.errors import AssayError
+from frozen.files import write_json
+from frozen.guard import pins
+from frozen.judge.portfolio import Blend
+
+FOLDER = "exported"
+FILE = "exported.json"
+
+
+class Refit(BaseModel):
+    history_end: Moment
+    """The first day or moment after the rows that it learnt from."""
+    pins: str
+    commit: str
+
+
+class Exported(BaseModel):
+    blend: Blend
+    refit: Refit | None
+    """If so, the fitted members lie beside this record."""
+
+
+def remember(model: Trained, blend: Blend, fits: Path, refitted_until: date | None) -> None:
+    """Replace the run's record of its export. `fits` is read only for a model that was fitted again."""
+    folder, partial = model.folder / FOLDER, model.folder / f".{FOLDER}"
+    shutil.rmtree(partial, ignore_errors=True)
+    refit = None
+    if refitted_until:
+        shutil.copytree(fits, partial)
+        refit = Refit(history_end=refitted_until, pins=pins.digest(), commit=head(model.home))
+    write_json(partial / FILE, Exported(blend=blend, refit=refit))
+    shutil.rmtree(folder, ignore_errors=True)
+    partial.rename(folder)
+
+
+def exists(run: Path) -> bool:
+    return (run / FOLDER / FILE).exists()
+
+
+def recall(model: Trained) -> tuple[Trained, str]:
+    """Return the model as it was last exported, or else as it was tested, and where its history ended."""
+    file, history_end = model.folder / FOLDER / FILE, model.manifest.windows["test"].history_end
+    if not file.exists():
+        return model, history_end
+    try:
+        record = Exported.model_validate_json(file.read_bytes())
+    except ValidationError:
+        raise AssayError(f"runs/{model.name}/{FOLDER}/{FILE} is damaged") from None
+
+    portfolio = Portfolio.model_validate(model.portfolio.model_dump() | record.blend.model_dump())
+    model, refit = replace(model, portfolio=portfolio), record.refit
+    if refit is None:
+        return model, history_end
+    return replace(model, folder=file.parent, pins=refit.pins, commit=refit.commit), str(refit.history_end)
