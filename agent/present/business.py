@@ -56,7 +56,9 @@ def method(ranking: Ranking | None) -> list[str]:
             f"sample size of {ranking.effective_share:.0%}."
         )
     if ranking.value_cap:
-        lines.append(f"A positive is worth its {ranking.earns!r}, up to {ranking.value_cap:g}.")
+        lines.append(
+            f"A positive is worth its {ranking.earns!r}. Verdicts cap the largest, and lifts do not."
+        )
     return lines
 
 

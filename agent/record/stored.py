@@ -267,6 +267,7 @@ class Manifest(BaseModel):
     baseline_fields: list[str]
     has_incumbent: bool
     ranking: Ranking | None = None
+    withheld: str = ""
     columns: list[Column]
     outcomes: dict[str, str]
     headers: dict[str, str] = {}

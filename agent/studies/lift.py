@@ -1,4 +1,4 @@
-"""How often the interval of a lift covers the truth, on simulated logs that production ranked."""
+"""How often a lift is claimed and is right, on simulated logs that production ranked."""
 
 from dataclasses import dataclass
 from itertools import cycle, islice, product
@@ -7,87 +7,139 @@ import numpy as np
 
 from agent.present import markdown
 from agent.studies import plots, ranked
+from agent.studies.mistakes import MISTAKES
 from agent.studies.rates import rate
-from frozen.data.ranking import POSITION, Ranking
-from frozen.scoring import curve_fit
-from frozen.scoring.lift import Lift, lift
+from frozen.contracts import Columns
+from frozen.data import lift_checks
+from frozen.data.ranking import VALUE, Ranking, cap
+from frozen.scoring.checks.faults import Fault
+from frozen.scoring.lift import Lift, allow_for_rare_amounts, lift
 from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
+from frozen.scoring.periods import is_reversed
 from frozen.scoring.prediction import Prediction
+from frozen.scoring.shown import take
 from frozen.scoring.weighted import WeightedLists
 
 SHUFFLED_SHARES = (0, 0.03, 0.2)
 INCUMBENTS = {"strong": 0.4, "middling": 0.9, "weak": 1.8}
 """The size of their errors. The challenger's is drawn from the same range."""
-DEVELOPMENT, TEST = slice(0, 12_000), slice(12_000, 16_000)
-STOPPING = "Users stop after a click"
+SETTINGS = list(product(ranked.CURVES, SHUFFLED_SHARES, INCUMBENTS))
+SOUND = "All sound logs"
 
 
 @dataclass(frozen=True)
 class Trial:
-    groups: list[str]
     truth: float
-    claimed: Lift | None
-    """None where the log could not tell position from relevance."""
+    answer: Lift | Fault
     plain_gain: float
 
 
 def run(logs: int) -> tuple[str, str]:
-    """The study's table and notes in Markdown, and its plot in SVG."""
-    settings = list(product(ranked.CURVES, SHUFFLED_SHARES, INCUMBENTS))
-    trials = []
-    for seed, (shape, share, incumbent) in enumerate(islice(cycle(settings), logs)):
-        groups = [
-            "All that keep the assumption",
-            f"Curve: {shape}",
-            f"Shuffled: {share:.0%}",
-            f"Incumbent: {incumbent}",
-        ]
-        trials.append(_try(seed, ranked.by_position(ranked.CURVES[shape]), share, incumbent, groups))
-    for seed, (_, share, incumbent) in enumerate(islice(cycle(settings), logs // 4), logs):
-        trials.append(_try(seed, ranked.until_a_click, share, incumbent, [STOPPING]))
+    """The study's tables and notes in Markdown, and its plot in SVG."""
+    sound: dict[str, list[Trial]] = {}
+    for seed, (shape, share, incumbent) in enumerate(islice(cycle(SETTINGS), logs)):
+        trial = try_on(ranked.simulate(np.random.default_rng(seed), _setting(shape, share, incumbent)))
+        for group in (SOUND, f"Curve: {shape}", f"Shuffled: {share:.0%}", f"Incumbent: {incumbent}"):
+            sound.setdefault(group, []).append(trial)
 
-    rows, points = [], []
-    for group in sorted({group for trial in trials for group in trial.groups}):
-        members = [trial for trial in trials if group in trial.groups]
-        claims = [(trial.claimed, trial.truth) for trial in members if trial.claimed]
+    faulty = {}
+    for number, (name, mistake) in enumerate(MISTAKES.items()):
+        rng = np.random.default_rng([1, number])
+        settings = islice(cycle(rng.permutation(len(SETTINGS))), max(logs // 6, 1))
+        faulty[name] = [try_on(mistake.simulate(rng, _setting(*SETTINGS[each]))) for each in settings]
+
+    low, high = np.quantile([trial.truth for trial in sound[SOUND]], (0.05, 0.95))
+    notes = f"Nine in ten of their true lifts lie between {low:+.0%} and {high:+.0%}. Intervals are 95%."
+    text = "\n\n".join([_sound_table(dict(sorted(sound.items()))), notes, _faulty_table(faulty)])
+
+    trials = {SOUND: sound[SOUND]} | faulty
+    points = [(name.replace("`", ""), *rate(list(map(_is_right, each)))) for name, each in trials.items()]
+    title = "How often a lift is withheld or covers the truth\nSimulated"
+    return text, plots.intervals(title, "Share of logs", points)
+
+
+def try_on(shop: ranked.Shop) -> Trial:
+    """What the freeze and the look would say of the shop's challenger."""
+    development, test = (_oriented(take(shop.rows, shop.rows["is_test"] == each)) for each in (False, True))
+    ranking = Ranking(earns="label", has_position=True, effective_rows=0)
+    ranking.value_cap = cap(development[VALUE] * development["label"]) if VALUE in development else None
+    shown = lift_checks.shown_lists(development)
+    lift_checks.settle_exposure(ranking, shown)
+    fault = lift_checks.in_development(ranking, shown) or lift_checks.in_later_window(
+        ranking, lift_checks.shown_lists(test)
+    )
+
+    keys = test["user"], test["label"], test["group"]
+    ours, theirs = (Lists(*keys).evaluate(test[name]).primary for name in ("challenger", "incumbent"))
+    if fault:
+        return Trial(shop.true_lift, fault, ours - theirs)
+
+    lists = WeightedLists(*keys, ranking.real_amounts(test, None), ranking.slots(test))
+    sides = ({"test": measure(lists, Prediction(test[name][None]))} for name in ("challenger", "incumbent"))
+    change = lift(*sides)
+    assert change
+    change = allow_for_rare_amounts(change, lists.amount, ranking.real_amounts(development, None))
+    return Trial(shop.true_lift, change, ours - theirs)
+
+
+def _setting(shape: str, shuffled_share: float, incumbent: str) -> ranked.Setting:
+    return ranked.Setting(ranked.by_position(ranked.CURVES[shape]), shuffled_share, INCUMBENTS[incumbent])
+
+
+def _oriented(rows: Columns) -> Columns:
+    sign = np.where(is_reversed(lift_checks.shown_lists(rows)), -1, 1)
+    return rows | {"incumbent": sign * rows["incumbent"]}
+
+
+def _claims(trials: list[Trial]) -> list[tuple[Lift, float]]:
+    return [(trial.answer, trial.truth) for trial in trials if isinstance(trial.answer, Lift)]
+
+
+def _is_right(trial: Trial) -> bool:
+    return isinstance(trial.answer, Fault) or trial.answer.low <= trial.truth <= trial.answer.high
+
+
+def _has_wrong_sign(claim: Lift, truth: float) -> bool:
+    return claim.low > 0 > truth or claim.high < 0 < truth
+
+
+def _sound_table(groups: dict[str, list[Trial]]) -> str:
+    rows = []
+    for group, trials in groups.items():
+        claims = _claims(trials)
         if not claims:
             continue
         covers = rate([claim.low <= truth <= claim.high for claim, truth in claims])
-        wrong = rate([claim.low > 0 > truth or claim.high < 0 < truth for claim, truth in claims])
+        wrong = rate([_has_wrong_sign(*each) for each in claims])
         error = np.mean([claim.estimate - truth for claim, truth in claims])
         width = np.median([claim.high - claim.low for claim, _ in claims]) / 2
-        plain = np.mean([trial.plain_gain * trial.truth < 0 for trial in members])
-        counts = f"{len(claims)} of {len(members)}"
+        plain = np.mean([trial.plain_gain * trial.truth < 0 for trial in trials])
+        counts = f"{len(claims)} of {len(trials)}"
         rows.append(
             (group, counts, str(covers), str(wrong), f"{error:+.1%}", f"±{width:.1%}", f"{plain:.0%}")
         )
-        points.append((group, *covers))
 
     header = ("Simulated logs", "A lift is claimed", "It covers the truth", "Sure of the wrong sign")
-    header_rest = ("Mean error", "Median interval", "The plain metric has the wrong sign")
-    low, high = np.quantile([trial.truth for trial in trials], (0.05, 0.95))
-    notes = f"Nine in ten of the true lifts lie between {low:+.0%} and {high:+.0%}. Intervals are 95%."
-    plot = plots.intervals("How often the interval covers the true lift\nSimulated", "Share of logs", points)
-    return f"{markdown.table(header + header_rest, rows)}\n\n{notes}", plot
-
-
-def _try(seed: int, looking: ranked.Looking, share: float, incumbent: str, groups: list[str]) -> Trial:
-    rng = np.random.default_rng(seed)
-    shop = ranked.simulate(rng, TEST.stop, looking, share, INCUMBENTS[incumbent])
-    challenger = shop.appeal + rng.uniform(0.2, 1.8) * rng.normal(size=shop.appeal.shape)
-    test = shop.rows(TEST)
-    keys = test["user"], test["label"], test["group"]
-    scores = Prediction(challenger[TEST].reshape(1, -1)), Prediction(test["incumbent"][None])
-
-    ranking = Ranking(
-        earns="label", has_position=True, curve=curve_fit.estimate(shop.rows(DEVELOPMENT)), effective_rows=0
+    return markdown.table(
+        (*header, "Mean error", "Median interval", "The plain metric has the wrong sign"), rows
     )
-    claimed = None
-    if ranking.knows_slots:
-        rows = {POSITION: test["position"], "label": test["label"]}
-        lists = WeightedLists(*keys, ranking.amounts(rows), ranking.slots(rows))
-        claimed = lift(*({"test": measure(lists, each)} for each in scores))
 
-    ours, theirs = (Lists(*keys).evaluate(each.scores).primary for each in scores)
-    return Trial(groups, shop.true_lift(challenger, TEST), claimed, ours - theirs)
+
+def _faulty_table(groups: dict[str, list[Trial]]) -> str:
+    rows = []
+    for name, trials in groups.items():
+        claims = _claims(trials)
+        covered = sum(claim.low <= truth <= claim.high for claim, truth in claims)
+        wrong = sum(_has_wrong_sign(*each) for each in claims)
+        counts = (len(trials), len(trials) - len(claims), covered, len(claims) - covered, wrong)
+        rows.append((name, *map(str, counts)))
+
+    header = (
+        "Simulated logs with a fault",
+        "Logs",
+        "The lift is withheld",
+        "It covers the truth",
+        "It misses",
+    )
+    return markdown.table((*header, "Sure of the wrong sign"), rows)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from frozen.contracts import Array, Columns
+from frozen.data.ranking import POSITION, SHUFFLED, VALUE
 
 USERS, ITEMS, POOL, SHOWN = 2000, 300, 20, 8
 PLACE = np.arange(SHOWN)
@@ -16,64 +17,69 @@ CURVES = {
     "a fold after three": np.where(PLACE < 3, 1, 0.3),
     "rises at the end": np.array([1, 0.7, 0.45, 0.3, 0.25, 0.3, 0.45, 0.65]),
 }
+TEST_SHARE = 0.25
 Looking = Callable[[Array], Array]
-"""From the chances of the rows as they stand in their lists, to each one's chance of being seen."""
+"""From the chances of all the rows as they stand in their lists, to each one's chance of being seen."""
 
 
 def by_position(curve: Array) -> Looking:
     return lambda chance: np.broadcast_to(curve, chance.shape)
 
 
-def until_a_click(chance: Array) -> Array:
-    """Users read from the top, tire a little with each row, and leave after a click."""
-    goes_on = np.cumprod(0.9 * (1 - chance), axis=1)
-    return np.column_stack([np.ones(len(chance)), goes_on[:, :-1]])
+@dataclass(frozen=True)
+class Setting:
+    looking: Looking
+    shuffled_share: float
+    error: float
+    """The size of the incumbent's error in each row's appeal, of which a part is fixed for the item."""
+    lists: int = 16_000
+    shuffled_rows: int = SHOWN
+    """How many rows from the top a shuffle moves."""
+    reranking: float = 0
+    """How much a second ranker, whose score is not logged, adds of each row's true appeal."""
+    dear_items: int = 0
+    """So many items are worth 200 times the others and sell rarely, and production knows their price."""
 
 
 @dataclass(frozen=True)
 class Shop:
-    """Each array has a row for each list, in the order shown."""
-
-    user: Array
-    item: Array
-    appeal: Array
-    incumbent: Array
-    shuffled: Array
-    label: Array
-    looking: Looking
-
-    def rows(self, lists: slice) -> Columns:
-        position = np.broadcast_to(PLACE + 1, self.item.shape)
-        group = np.broadcast_to(np.arange(len(self.item))[:, None], self.item.shape)
-        columns = {"user": self.user, "group": group, "item": self.item, "position": position}
-        columns |= {"shuffled": self.shuffled, "incumbent": self.incumbent, "label": self.label}
-        return {name: np.broadcast_to(each, self.item.shape)[lists].ravel() for name, each in columns.items()}
-
-    def true_lift(self, scores: Array, lists: slice) -> float:
-        def earned(by: Array) -> float:
-            chance = expit(np.take_along_axis(self.appeal, np.argsort(-by, axis=1), axis=1))[lists]
-            return float((chance * self.looking(chance)).sum())
-
-        return earned(scores) / earned(self.incumbent) - 1
+    rows: Columns
+    """As a freeze would give them, with `is_test` and a `challenger`, which sees appeal through an error."""
+    true_lift: float
+    """Of the challenger over production's own order, on the test lists."""
 
 
-def simulate(
-    rng: np.random.Generator, lists: int, looking: Looking, shuffled_share: float, error: float
-) -> Shop:
-    """The incumbent sees each row's appeal through an `error`, of which a part is fixed for the item."""
-    user = rng.integers(USERS, size=(lists, 1))
-    pool = rng.random((lists, ITEMS)).argpartition(POOL, axis=1)[:, :POOL]
+def simulate(rng: np.random.Generator, setting: Setting) -> Shop:
+    lists = np.arange(setting.lists)[:, None]
+    user = rng.integers(USERS, size=lists.shape)
+    pool = rng.random((setting.lists, ITEMS)).argpartition(POOL, axis=1)[:, :POOL]
+    price = np.where(pool < setting.dear_items, 200.0, 1)
     appeal = (
         rng.normal(-2.6, 0.5, USERS)[user] + rng.normal(0, 0.5, ITEMS)[pool] + rng.normal(0, 0.7, pool.shape)
     )
-    score = appeal + error * (0.6 * rng.normal(size=ITEMS)[pool] + 0.8 * rng.normal(size=pool.shape))
+    error = 0.6 * rng.normal(size=ITEMS)[pool] + 0.8 * rng.normal(size=pool.shape)
+    appeal -= 0.8 * np.log(price)
+    score = appeal + np.log(price) + setting.error * error
+    production = score + setting.reranking * appeal
 
-    rows = np.arange(lists)[:, None]
-    order = np.argsort(-score, axis=1)[:, :SHOWN]
-    shuffled = rng.random((lists, 1)) < shuffled_share
-    order = np.where(shuffled, rng.permuted(order, axis=1), order)
-    item, appeal, score = pool[rows, order], appeal[rows, order], score[rows, order]
+    order = np.argsort(-production, axis=1)[:, :SHOWN]
+    shuffled, top = rng.random(lists.shape) < setting.shuffled_share, slice(setting.shuffled_rows)
+    order[:, top] = np.where(shuffled, rng.permuted(order[:, top], axis=1), order[:, top])
+    item, appeal, price = pool[lists, order], appeal[lists, order], price[lists, order]
 
     is_liked = rng.random(item.shape) < expit(appeal)
-    label = is_liked & (rng.random(item.shape) < looking(is_liked.astype(float)))
-    return Shop(user, item, appeal, score, shuffled, label.astype(np.int8), looking)
+    label = is_liked & (rng.random(item.shape) < setting.looking(is_liked.astype(float)))
+    challenger = appeal + rng.uniform(0.2, 1.8) * rng.normal(size=appeal.shape)
+    is_test = lists >= (1 - TEST_SHARE) * setting.lists
+
+    def earned(by: Array) -> float:
+        moved = np.argsort(-by, axis=1)
+        chance = expit(appeal[lists, moved])
+        return float((is_test * chance * setting.looking(chance) * price[lists, moved]).sum())
+
+    columns = {"user": user, "group": lists, "item": item, "label": label.astype(np.int8), "is_test": is_test}
+    columns |= {POSITION: PLACE + 1, SHUFFLED: shuffled.astype(np.int8)}
+    columns |= {"incumbent": score[lists, order], "challenger": challenger}
+    columns |= {VALUE: price} if setting.dear_items else {}
+    rows = {name: np.broadcast_to(each, item.shape).ravel() for name, each in columns.items()}
+    return Shop(rows, earned(challenger) / earned(production[lists, order]) - 1)

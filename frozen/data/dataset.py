@@ -32,6 +32,7 @@ from frozen.data.ranking import is_outcome
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.scoring.metrics import Lists
+from frozen.scoring.shown import take
 from frozen.scoring.weighted import WeightedLists
 
 
@@ -92,9 +93,7 @@ class Dataset:
 
         ranking = self.manifest.ranking
         if ranking and (ranking.has_position or ranking.is_weighted) and not columns:
-            for name, values in ranking.for_blocks(
-                window, _arrays(read(["label", *ranking.columns()]))
-            ).items():
+            for name, values in ranking.for_blocks(window, _arrays(read(["label", *ranking.logged]))).items():
                 table = table.append_column(name, arrow(values))
         return table
 
@@ -116,19 +115,36 @@ class Dataset:
             found["user"], found["group"], found["label"], _ranks(found["row_id"]), found.get("incumbent")
         )
 
-    def lists(self, window: str, keep: Array | slice = slice(None), guardrail: str | None = None) -> Lists:
-        """The window's labelled lists, or those of the rows in `keep`, under the judge's metric.
-
-        With `guardrail`, the metric is what an order earns of that outcome.
-        """
+    def lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
+        """The window's labelled lists, or those of the rows in `keep`, under the judge's metric."""
         ranking = self.manifest.ranking
-        if not ranking or not (ranking.is_weighted or guardrail) or window in self.manifest.random_windows:
+        if not (ranking and ranking.is_weighted) or window in self.manifest.random_windows:
             return self.plain_lists(window, keep)
-
-        rows = {name: values[keep] for name, values in self._labelled(window, ranking.columns()).items()}
+        rows = take(self._labelled(window, ranking.logged), keep)
         return WeightedLists(
-            amount=ranking.amounts(rows, guardrail), slots=ranking.slots(rows), **self._of(window, keep)
+            amount=ranking.amounts(rows), slots=ranking.slots(rows), **self._of(window, keep)
         )
+
+    def earnings(self, window: str, keep: Array | slice, guardrail: str | None) -> WeightedLists:
+        """The same lists, whose metric is all that an order earns of the value, or else of a guardrail."""
+        ranking = self.manifest.ranking
+        assert ranking
+        rows = take(self._labelled(window, ranking.logged), keep)
+        amount = ranking.real_amounts(rows, guardrail)
+        return WeightedLists(amount=amount, slots=ranking.slots(rows), **self._of(window, keep))
+
+    def past_earnings(self, window: str, guardrail: str | None) -> Array:
+        """What each row of the window's history earned of the same."""
+        ranking, end = self.manifest.ranking, self._window(window).history_end
+        assert ranking
+        history = self._read("development.parquet", ["label", *ranking.logged], None, end)
+        return ranking.real_amounts(_arrays(history), guardrail)
+
+    def as_shown(self, window: str) -> Columns:
+        """The window's keys and labels, with all that the log says of how its rows were ranked."""
+        ranked = self.manifest.ranking.logged if self.manifest.ranking else []
+        incumbent = ["incumbent"] if self.manifest.has_incumbent else []
+        return self._labelled(window, ["user", "group", "item", *ranked, *incumbent])
 
     def plain_lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
         """The same with the primary metric, whatever the spec says of positions and values."""

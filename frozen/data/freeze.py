@@ -27,6 +27,7 @@ from frozen.data.sides import Side
 from frozen.data.spec import Spec
 from frozen.data.windows import Calendar, settle_cuts
 from frozen.files import sha256_file, write_json
+from frozen.scoring.checks.faults import Fault
 
 ROW_GROUP = 2**17
 COPIED_KEYS = {
@@ -65,6 +66,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     calendar = Calendar(db, spec, cuts)
     windows = calendar.windows()
     audit.check_side_dates(spec, windows)
+    notices += ranked_log.orient_incumbent(db, spec, windows)
     random_windows = _random_windows(db, spec, calendar, windows, lengths)
 
     names = _write_all(db, spec, out, outcomes, windows | random_windows, side_queries)
@@ -76,9 +78,11 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     together, resampled = audit.together(db, spec), audit.resampled(db, spec)
     notices += [*audit.window_notices(spec, windows), *join_notices, *audit.list_notices(spec, sample)]
     notices += audit.clock_and_unit_notices(spec, together, resampled, windows["valid"])
-    ranking = ranked_log.measure(db, spec, windows)
+    ranking, fault = ranked_log.measure(db, spec, windows)
     notices += [*suspect_notices.values(), *ranked_log.notices(db, spec, ranking)]
-    notices += order_signs.notices(db, spec, outcomes, cuts.test)
+    signs_of_ranking = order_signs.notices(db, spec, outcomes, cuts.test)
+    notices += signs_of_ranking
+    fault = Fault.NO_POSITION if signs_of_ranking and spec.incumbent else fault
     headers = {column.name: header for column, header in columns.items()} | {"time": spec.time}
     unverified = [side.file.name for side in spec.sides().values() if not (side.as_of or side.valid_from)]
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
@@ -101,6 +105,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         baseline_fields=fields,
         has_incumbent=spec.incumbent is not None,
         ranking=ranking,
+        withheld=fault or "",
         columns=list(columns),
         outcomes={column.name: column.kind for column in outcomes},
         headers={column.name: header for column, header in (columns | outcomes).items()},

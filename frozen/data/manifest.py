@@ -76,6 +76,8 @@ class Manifest(BaseModel):
     has_incumbent: bool
     ranking: Ranking | None
     """None unless the spec names a position, a propensity, a value or a guardrail."""
+    withheld: str = ""
+    """Why the development rows allow no comparison with production's order, if they do not."""
     columns: list[Column]
     outcomes: dict[str, Kind]
     headers: dict[str, str]

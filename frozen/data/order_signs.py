@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import pandas as pd
 
 from frozen.data.cuts import between
@@ -9,6 +10,8 @@ from frozen.data.database import Database, one_value, quoted
 from frozen.data.layout import declared
 from frozen.data.log import Outcomes
 from frozen.data.spec import Spec
+from frozen.scoring.checks.order import LEAST_AGREEMENT
+from frozen.scoring.shown import ShownLists, is_clearly_above
 
 SAMPLE_ROWS = 4000
 LEAST_LISTS, LEAST_SIZE = 10, 3
@@ -34,7 +37,7 @@ def notices(db: Database, spec: Spec, outcomes: Outcomes, test_start: date) -> l
     lists = sample.pop("_list")
     found = [position_notice(headers[name]) for name in positions(sample[list(headers)], lists)]
     orders = sample.index, sample.sort_values("_clock", kind="stable").index
-    if spec.incumbent and any(orderers(sample.loc[rows, ["incumbent"]], lists[rows]) for rows in orders):
+    if spec.incumbent and any(_follows(sample["incumbent"][rows], lists[rows]) for rows in orders):
         found.append(order_notice(spec.incumbent))
     return found
 
@@ -67,6 +70,15 @@ def order_notice(header: str) -> str:
         f"The score in {header!r} orders the lists, and people choose what is on top. With no `position`, "
         "every comparison favours it. Name it as `incumbent`, beside a `position`, to have that corrected."
     )
+
+
+def _follows(score: pd.Series, lists: pd.Series) -> bool:
+    """Whether a score or a rank goes with the order of each list's rows, even after some reranking."""
+    if score.empty:
+        return False
+    shown = ShownLists({"group": pd.factorize(lists)[0], "position": np.arange(len(lists))})
+    agreement = shown.agreement(score.to_numpy()[shown.order])[shown.size > 1]
+    return is_clearly_above(agreement, LEAST_AGREEMENT) or is_clearly_above(-agreement, LEAST_AGREEMENT)
 
 
 def _long_lists(numbers: pd.DataFrame, lists: pd.Series) -> tuple[pd.DataFrame, pd.Series]:

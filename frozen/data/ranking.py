@@ -13,7 +13,7 @@ POSITION, SHUFFLED, PROPENSITY, VALUE = "_position", "_shuffled", "_propensity",
 """Columns of the frozen rows. Blocks never get them."""
 LARGEST_WEIGHT = 50
 """No row counts as seen less than the best placed one over this."""
-CAPPED_SHARE, CAPPED_ROWS = 0.01, 3
+CAPPED_SHARE, CAPPED_ROWS, MOST_CUT = 0.01, 3, 0.1
 
 
 def guardrail_column(number: int) -> str:
@@ -27,18 +27,22 @@ def is_outcome(column: str) -> bool:
 class Guardrail(BaseModel):
     direction: Literal["up", "down"]
     column: str
-    cap: float
 
 
 class Ranking(BaseModel):
     earns: str
     """The header of the value, or else of the label."""
     has_position: bool
+    logged: list[str] = []
+    """Which of the columns above the frozen rows have."""
     curve: Curve | None = None
     """From all development rows, for the judge."""
     training_curves: dict[str, Curve | None] = {}
-    """By window, each from that window's history alone, for the blocks."""
+    """By window, each from its own history, for the blocks. A window that is absent uses the propensity."""
     least_propensity: float | None = None
+    """Set only if the logged propensity is the chance of being seen."""
+    has_empty_lists: bool = True
+    """False if the lists with no positive were left out, so that the rate of positives is unknown."""
     effective_share: float = 1
     """The effective sample size of the development rows under their weights, as a share of their number."""
     effective_rows: int
@@ -54,11 +58,6 @@ class Ranking(BaseModel):
     def is_weighted(self) -> bool:
         return any(each is not None for each in (self.curve, self.least_propensity, self.value_cap))
 
-    def columns(self) -> list[str]:
-        """The frozen columns that the methods below read."""
-        has = {POSITION: self.has_position, PROPENSITY: self.least_propensity, VALUE: self.value_cap}
-        return [name for name in has if has[name]] + [each.column for each in self.guardrails.values()]
-
     def slots(self, rows: Columns) -> Slots:
         position = rows[POSITION] if self.knows_slots else None
         if self.least_propensity is not None:
@@ -68,23 +67,25 @@ class Ranking(BaseModel):
         seen = np.maximum(self.curve.seen(rows[POSITION]), 1 / LARGEST_WEIGHT)
         return Slots(seen, position, self.curve.step_of(rows[POSITION]), np.array(self.curve.covariance))
 
-    def amounts(self, rows: Columns, guardrail: str | None = None) -> Array:
-        """What each row earned. Large amounts are capped, so that no one order decides anything."""
+    def amounts(self, rows: Columns) -> Array:
+        """What each row earned, for verdicts. Large values are capped, so that no one order decides one."""
+        worth = np.minimum(rows[VALUE], self.value_cap) if self.value_cap else 1.0
+        return np.asarray(rows["label"] * worth)
+
+    def real_amounts(self, rows: Columns, guardrail: str | None) -> Array:
+        """What each row earned in full, or what it had of a guardrail. Lifts are about these."""
         if guardrail:
-            column, limit = self.guardrails[guardrail].column, self.guardrails[guardrail].cap
-            return np.asarray(np.clip(rows[column], -limit, limit))
-        return np.asarray(
-            rows["label"] * (np.minimum(rows[VALUE], self.value_cap) if self.value_cap else 1.0)
-        )
+            return rows[self.guardrails[guardrail].column]
+        return np.asarray(rows["label"] * (rows[VALUE] if self.value_cap else 1.0))
 
     def for_blocks(self, window: str, history: Columns) -> Columns:
         """History's two extra columns. No outcome from outside that history has a part in them."""
         is_positive, curve = history["label"] == 1, self.training_curves.get(window)
         seen, worth = np.ones(len(is_positive)), np.ones(len(is_positive))
-        if PROPENSITY in history:
-            seen = history[PROPENSITY] / history[PROPENSITY].max()
-        elif curve:
+        if curve:
             seen = curve.seen(history[POSITION])
+        elif PROPENSITY in history and window not in self.training_curves:
+            seen = history[PROPENSITY] / history[PROPENSITY].max()
 
         if VALUE in history and history[VALUE][is_positive].any():
             worth = np.minimum(history[VALUE], cap(history[VALUE][is_positive])) * is_positive
@@ -96,7 +97,16 @@ class Ranking(BaseModel):
 
 
 def cap(amounts: Array) -> float:
-    """The size that only one in a hundred of the amounts that are not 0 exceeds, and at least a few do."""
+    """The size that one in a hundred of the amounts that are not 0 exceeds, and at least a few do.
+
+    It is higher if that would cut much of the total, since rare large sales are then the business itself.
+    """
     sizes = np.sort(np.abs(amounts[amounts != 0]))[::-1]
-    above = min(max(int(CAPPED_SHARE * len(sizes)), CAPPED_ROWS), len(sizes) // 2)
-    return float(sizes[above]) if len(sizes) else 1.0
+    if not len(sizes):
+        return 1.0
+    outliers = min(CAPPED_ROWS, len(sizes) // 2)
+    sizes = np.minimum(sizes, sizes[outliers])
+
+    cut_off = np.cumsum(sizes) - sizes * np.arange(1, len(sizes) + 1)
+    may_go = np.searchsorted(cut_off, MOST_CUT * sizes.sum(), side="right") - 1
+    return float(sizes[min(int(CAPPED_SHARE * len(sizes)), may_go)])

@@ -83,10 +83,8 @@ def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source
         [*KEYS, *(column.name for column in manifest.columns), "label", *manifest.outcomes]
     )
     if ranking and (ranking.has_position or ranking.is_weighted):
-        shown = {name: table[name].to_numpy() for name in ("label", *ranking.columns())}
-        # No window is left to protect, so the curve may be the judge's, which has the most rows behind it.
-        latest = ranking.model_copy(update={"training_curves": {"refit": ranking.curve}})
-        for name, values in latest.for_blocks("refit", shown).items():
+        shown = {name: table[name].to_numpy() for name in ("label", *ranking.logged)}
+        for name, values in ranking.for_blocks("test", shown).items():
             history = history.append_column(name, arrow(values))
     return history, sides, end
 

@@ -1,42 +1,57 @@
 """What an order would do to the business: its lift over the incumbent, and its effect on each guardrail."""
 
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.judge.contenders import Contenders
 from frozen.params import BASELINE, INCUMBENT
 from frozen.scoring.bootstrap import Measurements
-from frozen.scoring.lift import Lift, lift, requests_to_see
+from frozen.scoring.lift import Lift, allow_for_rare_amounts, lift, requests_to_see
 from frozen.scoring.measure import measure
-from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Predictions
-from frozen.scoring.weighted import WeightedLists
 
 Kept = dict[str, Array]
 """By window, a mask of the rows that count. Any other window counts whole."""
 
 
+def withheld(data: Dataset, windows: Iterable[str]) -> str:
+    """Why these windows allow no lift, no guardrail and no gain over the incumbent. Empty if they do."""
+    return data.manifest.withheld or (_fault_on_test(data) if "test" in windows else "")
+
+
+def has_incumbent(data: Dataset, windows: Iterable[str]) -> bool:
+    """Whether there is an incumbent with which a model may be compared on these windows."""
+    return data.manifest.has_incumbent and not withheld(data, windows)
+
+
 def lifts(contenders: Contenders, ours: Predictions, kept: Kept | None = None) -> dict[str, Lift]:
     """Over the incumbent on one window, if there is one and the log can say."""
-    manifest = contenders.data.manifest
-    if not (manifest.has_incumbent and manifest.ranking and manifest.ranking.knows_slots):
+    data, ranking = contenders.data, contenders.data.manifest.ranking
+    if not (ranking and ranking.knows_slots and has_incumbent(data, ours)):
         return {}
     found = _change(contenders, ours, None, kept or {})
     if found is None:
         return {}
 
-    [window] = ours
-    lists = contenders.data.lists(window, (kept or {}).get(window, slice(None)))
-    assert isinstance(lists, WeightedLists) and lists.slots.position is not None
-    found.requests = requests_to_see(found.estimate, lists.evaluate(-lists.slots.position))
+    is_clear = found.low > 0 or found.high < 0
+    if is_clear and ranking.has_empty_lists:
+        [window] = ours
+        lists = data.earnings(window, (kept or {}).get(window, slice(None)), None)
+        assert lists.slots.position is not None
+        found.requests = requests_to_see(found.estimate, lists.evaluate(-lists.slots.position))
     return {INCUMBENT: found}
 
 
 def guardrails(contenders: Contenders, ours: Predictions, kept: Kept | None = None) -> dict[str, Lift]:
     """Each one's change from the incumbent's order or, with no incumbent, from the baseline's."""
     ranking = contenders.data.manifest.ranking
-    found = {
-        name: _change(contenders, ours, name, kept or {}) for name in (ranking.guardrails if ranking else ())
-    }
+    if not ranking or withheld(contenders.data, ours):
+        return {}
+    found = {name: _change(contenders, ours, name, kept or {}) for name in ranking.guardrails}
     return {name: change for name, change in found.items() if change}
 
 
@@ -50,13 +65,28 @@ def harmed(data: Dataset, changes: dict[str, Lift]) -> list[str]:
     ]
 
 
+@lru_cache(1)
+def _fault_on_test(data: Dataset) -> str:
+    """The test rows can be checked only once their outcomes may be read."""
+    from frozen.data import lift_checks  # SciPy is slow to import, and no experiment needs it
+
+    ranking, has_score = data.manifest.ranking, data.manifest.has_incumbent
+    if ranking and ranking.has_position and (has_score or ranking.guardrails):
+        return lift_checks.in_later_window(ranking, lift_checks.shown_lists(data.as_shown("test"))) or ""
+    return (lift_checks.in_score(data.as_shown("test")) or "") if has_score else ""
+
+
 def _change(contenders: Contenders, ours: Predictions, guardrail: str | None, kept: Kept) -> Lift | None:
     data = contenders.data
     theirs = contenders.predict(INCUMBENT if data.manifest.has_incumbent else BASELINE, list(ours))
     rows = {window: kept.get(window, slice(None)) for window in ours}
-    lists: dict[str, Lists] = {window: data.lists(window, rows[window], guardrail) for window in ours}
+    lists = {window: data.earnings(window, rows[window], guardrail) for window in ours}
 
     def measured(predictions: Predictions) -> Measurements:
         return {window: measure(lists[window], predictions[window].take(rows[window])) for window in ours}
 
-    return lift(measured(ours), measured(theirs))
+    change = lift(measured(ours), measured(theirs))
+    if change is None:
+        return None
+    amounts = np.concatenate([each.amount for each in lists.values()])
+    return allow_for_rare_amounts(change, amounts, data.past_earnings(next(iter(ours)), guardrail))

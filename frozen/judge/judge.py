@@ -69,7 +69,7 @@ def _measure_rivals(
     names = {"control": settings.control, BASELINE: BASELINE}
     if settings.champion:
         names["champion"] = settings.champion
-    if contenders.data.manifest.has_incumbent:
+    if business.has_incumbent(contenders.data, lists):
         names[INCUMBENT] = INCUMBENT
     by_name = {name: _measure_all(lists, contenders.predict(name, [*lists])) for name in {*names.values()}}
     return {role: by_name[name] for role, name in names.items()}

@@ -1,6 +1,5 @@
 """From a comparison to a verdict. docs/verdicts.md gives the reasons and the measured error rates."""
 
-import math
 import re
 
 import numpy as np
@@ -9,7 +8,7 @@ from frozen.judge.slices import Slice
 from frozen.params import PREDICTION
 from frozen.refusal import Verdict
 from frozen.scoring.bootstrap import Comparison
-from frozen.scoring.measure import Measured, paired, standard_error
+from frozen.scoring.measure import Measured, noise
 
 CONFIRMED, PROMISING, WORSE = 0.99, 0.80, 0.05
 LEAST_UNITS, UNITS_TO_CONFIRM = 5, 20
@@ -59,10 +58,3 @@ def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Sli
     gain = {"primary": found.gain, "GAUC": found.gauc, "nDCG": found.ndcg}[metric]
     change = gain if direction == "up" else -gain
     return change > 0 and change >= float(size)
-
-
-def noise(ours: Measured, theirs: Measured) -> float:
-    """The standard error of a gain on one window, from the users, the seeds and the position curve."""
-    between_users = standard_error(paired(ours, theirs))
-    of_the_curve = ((ours.sensitivity - theirs.sensitivity) ** 2).sum()
-    return math.sqrt(between_users**2 + ours.seed_variance + theirs.seed_variance + of_the_curve)

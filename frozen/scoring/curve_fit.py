@@ -4,11 +4,17 @@ A row's rate of positives is taken to be its position's chance of being seen, ti
 worth once seen. That is a Poisson regression, with one weight for each position and so no shape.
 """
 
-import numpy as np
-from scipy import sparse
+from collections.abc import Iterator
 
-from frozen.contracts import Array
+import numpy as np
+from scipy import sparse, special
+
+from frozen.contracts import Array, Columns
+from frozen.scoring.checks.order import is_random, score_sets_the_order
 from frozen.scoring.curve import Curve, Method, Step
+from frozen.scoring.periods import periods
+from frozen.scoring.shown import ShownLists, take
+from frozen.scoring.weighted import Slots
 
 LEAST_POSITIVES, MOST_STEPS = 8, 60
 """Neighbouring positions share a step of the curve until it has so many positives, or such a share of all."""
@@ -18,25 +24,52 @@ WIDEST_ERROR = 0.6
 """Of a typical step's log. Beyond it, the log cannot tell position from relevance."""
 MAX_ROWS = 300_000
 SCORE_KNOTS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+CHANCE_OF_ERROR, LEAST_GAP = 0.002, 0.1
+"""Two curves differ if chance explains it so rarely, and their logs are typically so far apart."""
 
 
-def estimate(rows: dict[str, Array], *, for_training: bool = False) -> Curve | None:
+def estimate(shown: ShownLists, *, for_training: bool = False) -> Curve | None:
     """From `group`, `item`, `position` and `label` and, if there, `shuffled` and `incumbent`.
 
-    Shuffled lists need the fewest assumptions, so claims rest on them. Training needs precision more, and
-    takes all lists if it has the incumbent's score.
+    Shuffled lists need the fewest assumptions, so claims rest on them if their order proves to be random.
+    Training needs precision more, and takes all lists if it has the incumbent's score.
     """
-    shuffled = rows.get("shuffled", np.zeros(len(rows["label"]))).astype(bool)
-    top = min(len(np.unique(rows["position"])), 10)
-    has_enough = rows["label"][shuffled].sum() >= SHUFFLED_POSITIVES * top
-    from_shuffled = _fit(_take(rows, shuffled), "shuffled lists") if has_enough else None
-    if from_shuffled and not (for_training and "incumbent" in rows):
+    rows, from_shuffled = dict(shown.rows), None
+    if is_random(shown):
+        shuffled = take(rows, rows["shuffled"] == 1)
+        top = min(len(np.unique(rows["position"])), 10)
+        if shuffled["label"].sum() >= SHUFFLED_POSITIVES * top:
+            from_shuffled = _fit(shuffled, "shuffled lists")
+    if "incumbent" not in rows:
+        return from_shuffled or _fit(rows, "same items")
+    if from_shuffled and not (for_training and score_sets_the_order(shown)):
         return from_shuffled
-    method: Method = "same items, given the incumbent's score" if "incumbent" in rows else "same items"
-    return _fit(rows, method) or from_shuffled
+
+    rows["period"] = periods(shown)[shown.index]
+    return _fit(rows, "same items, given the incumbent's score") or from_shuffled
 
 
-def _fit(rows: dict[str, Array], method: Method) -> Curve | None:
+def contradicts(curve: Curve, position: Array, slots: Slots) -> bool:
+    """Whether the curve differs from the rows' chances in `slots`, by much and by more than their errors."""
+    step, steps = curve.step_of(position), len(curve.steps)
+    rows_in_step = np.bincount(step, minlength=steps)
+    assumed = np.log(np.bincount(step, slots.seen, steps) / rows_in_step)
+    gap = np.log([max(each.seen, 1e-5) for each in curve.steps]) - assumed
+
+    covariance = np.array(curve.covariance)
+    if slots.step is not None and slots.covariance is not None:
+        overlap = np.zeros((steps, len(slots.covariance)))
+        np.add.at(overlap, (step, slots.step), 1 / rows_in_step[step])
+        covariance += overlap @ slots.covariance @ overlap.T
+
+    # Only ratios of chances matter, so each step is taken against the first.
+    against_first = np.eye(steps)[1:] - np.eye(steps)[0]
+    contrast = against_first @ gap
+    wald = contrast @ np.linalg.solve(against_first @ covariance @ against_first.T, contrast)
+    return bool(special.chdtrc(steps - 1, wald) < CHANCE_OF_ERROR and gap.std() > LEAST_GAP)
+
+
+def _fit(rows: Columns, method: Method) -> Curve | None:
     keys = ["group"] if method == "shuffled lists" else ["group", "item"]
     rows = _informative(rows, keys)
     firsts, lasts = _steps(rows["position"], rows["label"])
@@ -45,8 +78,8 @@ def _fit(rows: dict[str, Array], method: Method) -> Curve | None:
 
     step = np.searchsorted(firsts, rows["position"], side="right") - 1
     design = (step[:, None] == np.arange(1, len(firsts))).astype(float)
-    if method != "shuffled lists" and "incumbent" in rows:
-        design = np.column_stack([design, _spline(rows["incumbent"])])
+    if "period" in rows:
+        design = np.column_stack([design, *_splines(rows["incumbent"], rows["period"])])
     weights, covariance = _poisson(rows["label"], design, [_membership(rows[key]) for key in keys])
 
     logs = np.append(0, weights[: len(firsts) - 1])
@@ -63,14 +96,14 @@ def _fit(rows: dict[str, Array], method: Method) -> Curve | None:
     return Curve(method=method, steps=steps, covariance=covariance.tolist())
 
 
-def _informative(rows: dict[str, Array], keys: list[str]) -> dict[str, Array]:
+def _informative(rows: Columns, keys: list[str]) -> Columns:
     """A list or an item with no positive says nothing of where positives fall."""
     for key in keys:
-        rows = _take(rows, np.isin(rows[key], rows[key][rows["label"] == 1]))
+        rows = take(rows, np.isin(rows[key], rows[key][rows["label"] == 1]))
     if len(rows["label"]) <= MAX_ROWS:
         return rows
     # Lists are hashes, so the lowest are a fair draw.
-    return _informative(_take(rows, rows["group"] < np.sort(rows["group"])[MAX_ROWS]), keys)
+    return _informative(take(rows, rows["group"] < np.sort(rows["group"])[MAX_ROWS]), keys)
 
 
 def _steps(position: Array, label: Array) -> tuple[list[int], list[int]]:
@@ -89,12 +122,11 @@ def _steps(position: Array, label: Array) -> tuple[list[int], list[int]]:
     return firsts, [*(first - 1 for first in firsts[1:]), int(distinct.max(initial=0))]
 
 
-def _spline(score: Array) -> Array:
-    """Columns for any broken line through some of the score's quantiles."""
-    knots = np.unique(np.quantile(score, SCORE_KNOTS))
-    return (
-        np.array([np.interp(score, knots, unit) for unit in np.eye(len(knots))[1:]]).reshape(-1, len(score)).T
-    )
+def _splines(score: Array, period: Array) -> Iterator[Array]:
+    """Columns for any broken line through some of the score's quantiles, with a line for each period."""
+    for is_in in (period == each for each in np.unique(period)):
+        knots = np.unique(np.quantile(score[is_in], SCORE_KNOTS))
+        yield from (np.interp(score, knots, unit) * is_in for unit in np.eye(len(knots))[1:])
 
 
 def _poisson(label: Array, design: Array, levels: list[sparse.csr_array]) -> tuple[Array, Array]:
@@ -121,7 +153,3 @@ def _poisson(label: Array, design: Array, levels: list[sparse.csr_array]) -> tup
 def _membership(key: Array) -> sparse.csr_array:
     index = np.unique(key, return_inverse=True)[1]
     return sparse.csr_array((np.ones(len(key)), (index, np.arange(len(key)))))
-
-
-def _take(rows: dict[str, Array], keep: Array) -> dict[str, Array]:
-    return {name: values[keep] for name, values in rows.items()}

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 from pydantic import BaseModel
 
+from frozen.contracts import Array
 from frozen.scoring.bootstrap import Measurements, compare
 from frozen.scoring.measure import Measured, information, standard_error
 from frozen.scoring.metrics import NUMERATORS, PerUser
@@ -35,6 +36,18 @@ def lift(ours: Measurements, theirs: Measurements) -> Lift | None:
     changes = (after - before + np.array([0, remainder.low, remainder.high])) / abs(before)
     estimate, low, high = changes.round(6).tolist()
     return Lift(estimate=estimate, low=low, high=high)
+
+
+def allow_for_rare_amounts(change: Lift, amounts: Array, past_amounts: Array) -> Lift:
+    """Widen the interval by the share of the past's total that came in far larger amounts than these.
+
+    A window that happens to hold no large sale cannot show what another order would do to such sales.
+    """
+    past = np.abs(past_amounts)
+    unseen = past[past > 2 * np.abs(amounts).max()].sum() / max(past.sum(), 1e-300)
+    below, above = np.hypot([change.estimate - change.low, change.high - change.estimate], unseen).tolist()
+    low, high = round(change.estimate - below, 6), round(change.estimate + above, 6)
+    return Lift(estimate=change.estimate, low=low, high=high)
 
 
 def requests_to_see(change: float, logged: PerUser) -> int | None:

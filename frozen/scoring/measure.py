@@ -1,5 +1,6 @@
 """A prediction's metrics on one window, with the noise that its seeds add."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -72,3 +73,10 @@ def information(measured: Measured) -> float:
     """
     weight = measured.sums[1]
     return float(measured.relevance * weight.sum() ** 2 / max((weight**2).sum(), 1))
+
+
+def noise(ours: Measured, theirs: Measured) -> float:
+    """The standard error of a gain on one window, from the users, the seeds and the position curve."""
+    between_users = standard_error(paired(ours, theirs))
+    of_the_curve = ((ours.sensitivity - theirs.sensitivity) ** 2).sum()
+    return math.sqrt(between_users**2 + ours.seed_variance + theirs.seed_variance + of_the_curve)

@@ -140,7 +140,9 @@ class FrameReader:
         db, numbers = self._cells.db, np.arange(len(rows["time"]))
         db.register("keys", pa.table({name: rows[name] for name in KEYS} | {"row_id": numbers}))
         found = db.execute(f"FROM ({blurred(self._spec, 'FROM keys')}) ORDER BY row_id").fetchnumpy()
-        return {name: np.asarray(found[name], np.int64) for name in ("time", KNOWN_AT) if name in found}
+        return {
+            name: np.asarray(found[name], np.int64) for name in ("time", "day", KNOWN_AT) if name in found
+        }
 
     def _joined(self, rows: Columns) -> Columns:
         moment = rows.get(KNOWN_AT, rows["time"])

@@ -91,5 +91,11 @@ def fields(model):
     ],
 )
 def test_the_record_keeps_every_field_that_the_pipeline_writes(live, kept):
-    working = {"Guardrail.cap", "Guardrail.column", "Ranking.training_curves", "Curve.covariance"}
+    working = {
+        "Guardrail.column",
+        "Ranking.training_curves",
+        "Ranking.logged",
+        "Ranking.has_empty_lists",
+        "Curve.covariance",
+    }
     assert fields(live) - fields(kept) <= {"Manifest.files", *working}

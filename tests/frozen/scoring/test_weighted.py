@@ -8,6 +8,7 @@ from frozen.scoring.lift import lift, requests_to_see
 from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction
+from frozen.scoring.shown import ShownLists
 from frozen.scoring.weighted import Slots, WeightedLists
 from tests.ranked_log import SEEN, ranked_log, true_lift
 
@@ -17,7 +18,9 @@ NAMES |= {"is_random": "shuffled", "production": "incumbent"}
 
 
 def arrays(log, *left_out):
-    return {name: log[header].to_numpy() for header, name in NAMES.items() if name not in left_out}
+    return ShownLists(
+        {name: log[header].to_numpy() for header, name in NAMES.items() if name not in left_out}
+    )
 
 
 def weighted(log, slots):
