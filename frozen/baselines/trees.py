@@ -29,7 +29,7 @@ PREDICTING_THREADS = 2
 
 
 def plain_trees(
-    data: Dataset, window: str, without: str | None = None, also: Sequence[str] = ()
+    data: Dataset, window: str, without: blind.Without = None, also: Sequence[str] = ()
 ) -> Predictions:
     """Scores by surface, `also` for other windows with the same history.
 

@@ -9,23 +9,34 @@ from frozen.contracts import Array, Schema
 from frozen.data.parquet import arrow, numpy
 
 CLOCK = "time"
+Without = str | tuple[str, ...] | None
+"""A column, the clock, or several of them."""
 SESSION_BREAK_MS = 30 * 60_000
 
 
-def schema(whole: Schema, name: str | None) -> Schema:
+def schema(whole: Schema, without: Without) -> Schema:
     """Rows that are given one time were not all shown together."""
-    return dataclasses.replace(whole, together="none") if name == CLOCK else whole
+    return dataclasses.replace(whole, together="none") if CLOCK in _names(without) else whole
 
 
-def table(rows: pa.Table, name: str | None) -> tuple[pa.Table, Array | slice]:
-    """The rows without what `name` says, and where each of the given rows is now.
+def table(rows: pa.Table, without: Without) -> tuple[pa.Table, Array | slice]:
+    """The rows without those columns or that clock, and where each of the given rows is now.
 
     A column is shuffled and not dropped, so that any block that reads it still runs.
     """
-    in_place = slice(None)
-    if name is None:
-        return rows, in_place
+    places: Array | slice = slice(None)
+    # Only the clock moves rows, so it comes last.
+    for name in sorted(_names(without), key=lambda name: name == CLOCK):
+        rows, places = _take_away(rows, name)
+    return rows, places
 
+
+def _names(without: Without) -> tuple[str, ...]:
+    return (without,) if isinstance(without, str) else without or ()
+
+
+def _take_away(rows: pa.Table, name: str) -> tuple[pa.Table, Array | slice]:
+    in_place = slice(None)
     at = rows.schema.get_field_index(name)
     rng = np.random.default_rng(0)
     if name != CLOCK:

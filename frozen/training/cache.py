@@ -9,6 +9,7 @@ from typing import Any
 
 from frozen import paths
 from frozen.candidate import Candidate
+from frozen.data.blind import Without
 from frozen.data.dataset import Dataset
 from frozen.files import sha256_json, write_atomic, write_json
 from frozen.guard import pins
@@ -63,15 +64,15 @@ class Shares:
         self._folder = _folder(data, runner) / "shared"
         self._windows = data.manifest.windows
 
-    def get(self, candidate: Candidate, window: str, without: str | None = None) -> Shared:
+    def get(self, candidate: Candidate, window: str, without: Without = None) -> Shared:
         file = self._file(candidate, window, without)
         return json.loads(file.read_bytes()) if file.exists() else {}
 
-    def put(self, candidate: Candidate, window: str, shared: Shared, without: str | None = None) -> None:
+    def put(self, candidate: Candidate, window: str, shared: Shared, without: Without = None) -> None:
         if shared and pins.is_shipped(candidate):
             write_json(self._file(candidate, window, without), shared)
 
-    def _file(self, candidate: Candidate, window: str, without: str | None) -> Path:
+    def _file(self, candidate: Candidate, window: str, without: Without) -> Path:
         key = sha256_json(
             [candidate.blocks["build_features"], str(self._windows[window].history_end), without]
         )

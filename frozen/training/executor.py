@@ -33,8 +33,8 @@ class Order:
     window: str
     keep_state: Path | None = None
     """Where to save the fitted models."""
-    without: str | None = None
-    """A column, or the clock, of which the model is to learn nothing."""
+    without: blind.Without = None
+    """Columns, or the clock, of which the model is to learn nothing."""
 
 
 @dataclass(frozen=True)
