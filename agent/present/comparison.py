@@ -17,6 +17,7 @@ class Compared(BaseModel):
     verdicts: dict[str, str]
     lift: dict[str, Lift]
     guardrails: dict[str, Lift]
+    withheld: str
     notices: list[str]
 
 
@@ -33,6 +34,7 @@ def in_words(found: Compared, manifest: Manifest) -> str:
         change = found.lift["incumbent"]
         claims += [f"Their order {business.lift(change, manifest.ranking)}.", *business.traffic(change)]
     claims += business.guardrails(found.guardrails, manifest)
+    claims += [found.withheld] if found.withheld else []
 
     table = [f"{'Against':<34}{'gain':>8}  {'95% interval':<20}verdict"]
     for key, label in LABELS.items():
@@ -42,6 +44,6 @@ def in_words(found: Compared, manifest: Manifest) -> str:
                 f"{label:<34}{gain.gain:>+8.4f}  {gain.low:+.4f} to {gain.high:+.4f}  {found.verdicts[key]}"
             )
 
-    notices = [f"Notice: {notice}" for notice in found.notices]
+    notices = [f"Notice: {notice}" for notice in found.notices if notice != found.withheld]
     claims, notices = ([one_line(line, 1000) for line in lines] for lines in (claims, notices))
     return "\n".join([*claims, "", *table, "", *notices])

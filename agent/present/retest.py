@@ -26,6 +26,7 @@ class Retest(BaseModel):
     gains_on_test: dict[str, Comparison]
     lift: dict[str, Lift]
     guardrails: dict[str, Lift]
+    withheld: str
     periods: list[Period]
     drifted: list[str]
     suspects: list[str]

@@ -167,6 +167,7 @@ class Final(Figures):
     findings: list[Finding] = []
     without: dict[str, dict[str, Comparison]] = {}
     without_suspects: Figures | None = None
+    withheld: str = ""
     position: Curve | None = None
     seen_before: float = 0
     previous: str | None = None

@@ -72,7 +72,8 @@ def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest
                 "periods": _periods(data, models),
                 "drifted": _drifted(model, data),
                 "suspects": trust.untrusted(model),
-                "notices": [*data.manifest.notices, *recorded],
+                "withheld": business.withheld(data, ["test"]),
+                "notices": [*business.notices(data, ["test"]), *recorded],
             },
             from_attributes=True,
         )

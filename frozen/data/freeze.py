@@ -83,6 +83,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     signs_of_ranking = order_signs.notices(db, spec, outcomes, cuts.test)
     notices += signs_of_ranking
     fault = Fault.NO_POSITION if signs_of_ranking and spec.incumbent else fault
+    notices += [fault.notice] if fault else []
     headers = {column.name: header for column, header in columns.items()} | {"time": spec.time}
     unverified = [side.file.name for side in spec.sides().values() if not (side.as_of or side.valid_from)]
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
@@ -105,7 +106,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         baseline_fields=fields,
         has_incumbent=spec.incumbent is not None,
         ranking=ranking,
-        withheld=fault or "",
+        withheld=fault.notice if fault else "",
         columns=list(columns),
         outcomes={column.name: column.kind for column in outcomes},
         headers={column.name: header for column, header in (columns | outcomes).items()},

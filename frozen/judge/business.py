@@ -23,6 +23,12 @@ def withheld(data: Dataset, windows: Iterable[str]) -> str:
     return data.manifest.withheld or (_fault_on_test(data) if "test" in windows else "")
 
 
+def notices(data: Dataset, windows: Iterable[str]) -> list[str]:
+    """The data's notices, and the reason for withholding if that is not among them."""
+    reason = withheld(data, windows)
+    return data.manifest.notices + ([reason] if reason and not data.manifest.withheld else [])
+
+
 def has_incumbent(data: Dataset, windows: Iterable[str]) -> bool:
     """Whether there is an incumbent with which a model may be compared on these windows."""
     return data.manifest.has_incumbent and not withheld(data, windows)
@@ -55,25 +61,18 @@ def guardrails(contenders: Contenders, ours: Predictions, kept: Kept | None = No
     return {name: change for name, change in found.items() if change}
 
 
-def harmed(data: Dataset, changes: dict[str, Lift]) -> list[str]:
-    """The guardrails whose whole interval lies on the wrong side."""
-    rails = data.manifest.ranking.guardrails if data.manifest.ranking else {}
-    return [
-        name
-        for name, each in changes.items()
-        if (each.high < 0 if rails[name].direction == "up" else each.low > 0)
-    ]
-
-
 @lru_cache(1)
 def _fault_on_test(data: Dataset) -> str:
     """The test rows can be checked only once their outcomes may be read."""
     from frozen.data import lift_checks  # SciPy is slow to import, and no experiment needs it
 
     ranking, has_score = data.manifest.ranking, data.manifest.has_incumbent
+    fault = None
     if ranking and ranking.has_position and (has_score or ranking.guardrails):
-        return lift_checks.in_later_window(ranking, lift_checks.shown_lists(data.as_shown("test"))) or ""
-    return (lift_checks.in_score(data.as_shown("test")) or "") if has_score else ""
+        fault = lift_checks.in_later_window(ranking, lift_checks.shown_lists(data.as_shown("test")))
+    elif has_score:
+        fault = lift_checks.in_score(data.as_shown("test"))
+    return fault.notice if fault else ""
 
 
 def _change(contenders: Contenders, ours: Predictions, guardrail: str | None, kept: Kept) -> Lift | None:

@@ -36,6 +36,7 @@ class Result(Protocol):
     look: int | None
     previous: str | None
     suspects: list[str]
+    withheld: str
 
     @property
     def gains(self) -> Mapping[str, Interval]: ...
@@ -110,7 +111,7 @@ def _shortfalls(result: Result) -> list[str]:
 
 def _doubts(result: Result) -> list[str]:
     """Return the comparisons that the advice needs and lacks."""
-    doubts = []
+    doubts = [result.withheld] if result.withheld else []
     if result.previous and "previous" not in result.gains:
         doubts.append(f"This model could not be compared with that of {result.previous}. A notice says why.")
     return doubts

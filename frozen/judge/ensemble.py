@@ -6,7 +6,7 @@ import numpy as np
 
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
-from frozen.judge import business
+from frozen.judge import business, decision
 from frozen.judge.contenders import Contenders
 from frozen.judge.portfolio import Blend, Portfolio, select
 from frozen.params import Params
@@ -35,7 +35,7 @@ def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Po
         return fuse(data, portfolio, members)
 
     def harms(predictions: Predictions) -> list[str]:
-        return business.harmed(data, business.guardrails(contenders, predictions))
+        return decision.harmed(business.guardrails(contenders, predictions), data.manifest.ranking)
 
     best = blend(scores)
     if not (data.manifest.ranking and data.manifest.ranking.guardrails):

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
+from frozen.judge import business
 from frozen.judge.contenders import Contenders
 from frozen.judge.decision import Decision
 from frozen.judge.portfolio import Portfolio
@@ -66,6 +67,8 @@ class Final(Figures):
     """The `gains` of `without_suspects`, under the header of each suspect."""
     without_suspects: Figures | None = None
     """The figures that lead if there are suspects. No model in them reads one."""
+    withheld: str = ""
+    """Why there is no `lift`, no `guardrails` and no gain over the incumbent, if the log contradicts them."""
     position: dict[str, Any] | None = None
     """The `method` and the `steps` of an estimated position curve."""
     seen_before: float = 0
@@ -94,7 +97,7 @@ def rivals(contenders: Contenders, surfaces: list[str]) -> dict[str, Predictions
         "fm_averaged": {surface: Prediction(each.seeds, each.scores) for surface, each in fm.items()},
         POPULARITY: contenders.predict(POPULARITY, surfaces),
     }
-    if contenders.data.manifest.has_incumbent:
+    if business.has_incumbent(contenders.data, surfaces):
         found[INCUMBENT] = contenders.predict(INCUMBENT, surfaces)
     return found
 
@@ -140,7 +143,8 @@ def tabulate(
         random_gains=_gains("test-random", by_surface.get("test-random")),
         portfolio=portfolio,
         split={"valid": str(valid.start), "test": str(test.start), "end": str(test.end)},
-        notices=data.manifest.notices,
+        notices=business.notices(data, by_surface),
+        withheld=business.withheld(data, by_surface),
         position=curve.model_dump(exclude={"covariance"}) if curve else None,
     )
 

@@ -34,6 +34,7 @@ class Outside(BaseModel):
     verdicts: dict[str, Verdict]
     lift: dict[str, Lift]
     guardrails: dict[str, Lift]
+    withheld: str
     notices: list[str]
 
 
@@ -42,7 +43,7 @@ def compare(
 ) -> Outside:
     """The file's gains over the baselines, any incumbent and any `run`. The baselines are trained here."""
     ours = {window: Prediction(submission.read(file, data, window)[None])}
-    look, kept, notices = None, {}, [CANNOT_VOUCH, *data.manifest.notices]
+    look, kept, notices = None, {}, [CANNOT_VOUCH, *business.notices(data, [window])]
     if window == "test":
         look, overlap = looks.register(paths.home(), data, sha256_file(file), further_look)
         if look is None:
@@ -67,5 +68,6 @@ def compare(
         verdicts={name: verdict.decide(gain) for name, gain in gains.items()},
         lift=business.lifts(contenders, ours, kept),
         guardrails=business.guardrails(contenders, ours, kept),
+        withheld=business.withheld(data, [window]),
         notices=notices,
     )

@@ -68,7 +68,9 @@ def submit(contenders: Contenders, chosen: Portfolio | None, params: Params, out
     if look and suspects:
         models = _add_without(result, suspects, contenders, overlap.kept) or models
     leading = result.without_suspects or result
-    result.notices += _guardrail_notices(portfolio, business.harmed(data, leading.guardrails))
+    result.notices += _guardrail_notices(
+        portfolio, decision.harmed(leading.guardrails, data.manifest.ranking)
+    )
     result.decision = decision.decide(result, data.manifest.ranking)
 
     explained = result.model_copy(update=dict(leading))

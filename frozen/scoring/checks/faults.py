@@ -4,6 +4,10 @@ from enum import StrEnum
 
 
 class Fault(StrEnum):
+    @property
+    def notice(self) -> str:
+        return f"Every comparison with production's order is withheld, lift and guardrails included. {self}"
+
     NO_POSITION = (
         "The lists were ranked, and people choose what is on top, so every comparison favours production. "
         "Name where each row was shown as `position`."

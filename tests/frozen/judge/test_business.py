@@ -5,6 +5,7 @@ import pytest
 
 from frozen.judge import business
 from frozen.judge.contenders import Contenders
+from frozen.judge.decision import harmed
 from frozen.judge.ensemble import assemble
 from frozen.judge.judge import judge
 from frozen.params import BASELINE, POPULARITY, Runner, parse_params
@@ -59,13 +60,13 @@ def test_the_logged_order_wins_the_plain_metric_and_not_the_corrected_one(data, 
 def test_each_experiment_gets_its_guardrails(data, contenders):
     result = judged(contenders, with_discount(data, 6))
     assert result.against["incumbent"].low > 0 and result.metrics()["corrected"] > 0
-    assert business.harmed(data, result.guardrails) == ["margin"]
+    assert harmed(result.guardrails, data.manifest.ranking) == ["margin"]
 
 
 def test_a_guardrail_that_must_not_rise_is_harmed_the_other_way(data, contenders, monkeypatch):
     monkeypatch.setattr(data.manifest.ranking.guardrails["margin"], "direction", "down")
     changes = [business.guardrails(contenders, with_discount(data, weight)) for weight in (6, -3)]
-    assert [business.harmed(data, each) for each in changes] == [[], ["margin"]]
+    assert [harmed(each, data.manifest.ranking) for each in changes] == [[], ["margin"]]
 
 
 def test_a_blend_that_harms_a_guardrail_is_not_chosen_and_its_cost_is_kept(contenders):
