@@ -83,7 +83,7 @@ class QuickLab:
 class _QuickContenders(Contenders):
     def __init__(self, data: Dataset, runner: Runner, baselines: Path) -> None:
         super().__init__(data, runner, baselines)
-        self._fits: dict[tuple[str, str, str | None], Fitted] = {}
+        self._fits: dict[tuple[str, str, blind.Without], Fitted] = {}
 
     def fit(self, orders: list[Order]) -> list[Fitted | Refused]:
         return [self.fit_one(order) for order in orders]

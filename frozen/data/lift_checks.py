@@ -32,10 +32,10 @@ def settle_exposure(ranking: Ranking, shown: ShownLists) -> None:
 
 def is_chance_of_being_seen(shown: ShownLists, curve: Curve | None) -> bool:
     """Whether there is a propensity, and it agrees with the positions and with the log's own curve."""
-    if "propensity" not in shown or not order.propensity_follows_position(shown):
+    if "propensity" not in shown:
         return False
     seen = np.maximum(shown["propensity"], shown["propensity"].max() / LARGEST_WEIGHT)
-    return not _contradicts(curve, shown, Slots(seen))
+    return order.follows_position(seen, shown) and not _contradicts(curve, shown, Slots(seen))
 
 
 def in_development(ranking: Ranking, shown: ShownLists) -> Fault | None:

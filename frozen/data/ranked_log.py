@@ -135,8 +135,19 @@ def notices(db: Database, spec: Spec, ranking: Ranking | None) -> list[str]:
     if ranking is None:
         return []
     found = []
+    if spec.position:
+        repeats = one_value(db, f'SELECT count(*) - count(DISTINCT ("group", {POSITION})) FROM log')
+        if repeats:
+            found.append(
+                f"{repeats:,} rows share their position in {spec.position!r} with another row of their list. "
+                "Check that `group` names one request, and that a second page does not count from 1 again."
+            )
+
     if spec.position and not ranking.knows_slots:
-        found.append(f"No figure is corrected for {spec.position!r}, since its effect could not be measured.")
+        found.append(
+            f"The effect of {spec.position!r} could not be measured, so no figure is corrected for it, and "
+            "no lift is claimed."
+        )
     if spec.propensity and not ranking.least_propensity:
         found.append(
             f"{spec.propensity!r} is not used, since the log shows that it is not the chance of being seen. "

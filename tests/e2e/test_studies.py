@@ -32,5 +32,5 @@ def test_the_loop_study_runs_whole_searches_and_takes_no_look_of_the_workspaces(
 
 def test_the_lift_study_reports_coverage_with_and_without_its_assumption(tmp_path):
     table = call(make(tmp_path / "home"), "assay", "study", "lift", "--logs", 8)
-    assert float(re.search(r"All that keep the assumption \| 8 of 8 \| ([\d.]+)%", table)[1]) >= 75
-    assert "Users stop after a click" in table
+    assert float(re.search(r"All sound logs \| 8 of 8 \| ([\d.]+)%", table)[1]) >= 75
+    assert "| Users stop after a click | 1 | 1 | 0 | 0 | 0 |" in table

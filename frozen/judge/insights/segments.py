@@ -13,10 +13,9 @@ from frozen.data.parquet import arrow, numpy
 from frozen.judge.final import Final
 from frozen.judge.insights import cells
 from frozen.judge.slices import MIN_LISTS
-from frozen.judge.verdict import noise
 from frozen.kit.splits import whole_users
 from frozen.params import INCUMBENT, POPULARITY
-from frozen.scoring.measure import measure
+from frozen.scoring.measure import measure, noise
 from frozen.scoring.prediction import Predictions
 
 MAX_ROWS = 200_000

@@ -70,14 +70,14 @@ def score_is_backwards(rows: Columns) -> bool:
     return opposite.primary - given.primary > ERRORS * standard_error(paired(opposite, given)) > 0
 
 
-def propensity_follows_position(shown: ShownLists) -> bool:
+def follows_position(propensity: Array, shown: ShownLists) -> bool:
     """Whether it is highest near the top, and the position explains most of how it varies within a list.
 
     The chance of being seen does. A policy's chance of putting an item in a slot depends on the item.
     """
-    logs = shown.centred(np.log(shown["propensity"]))
+    logs = shown.centred(np.log(propensity))
     slot = shown.slot
-    by_slot = shown.centred((np.bincount(slot, np.log(shown["propensity"])) / np.bincount(slot))[slot])
+    by_slot = shown.centred((np.bincount(slot, np.log(propensity)) / np.bincount(slot))[slot])
     falls = logs @ shown.centred(slot) < -1e-6
     return bool(falls and np.sum((logs - by_slot) ** 2) < 0.5 * np.sum(logs**2))
 

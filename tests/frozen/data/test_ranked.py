@@ -39,9 +39,7 @@ def test_declaring_a_position_does_not_make_a_test_window_new(data, tmp_path):
     assert set(plain.identities("test")) == set(data.identities("test"))
 
     notices = " ".join(plain.manifest.notices)
-    assert (
-        "'slot' looks like each row's position" in notices and "'production' orders the lists" not in notices
-    )
+    assert "'slot' looks like each row's position" in notices and "as `position`" in plain.manifest.withheld
     assert plain.manifest.ranking is None and SEEN not in plain.history("valid").column_names
 
 
@@ -91,7 +89,7 @@ def test_a_log_that_cannot_tell_position_from_relevance_says_so(tmp_path):
     assert not data.manifest.ranking.knows_slots and "no lift is claimed" in " ".join(data.manifest.notices)
 
 
-def test_one_huge_order_decides_nothing(tmp_path):
+def test_one_huge_order_decides_no_verdict(tmp_path):
     whale = LOG.index[(LOG["clicked"] == 1) & (LOG["shown_at"] >= VALID_START)][0]
     data = frozen(tmp_path, LOG.assign(margin=LOG["margin"].mask(LOG.index == whale, 1e9)), value="margin")
     assert data.lists("valid").amount.max() == 100
