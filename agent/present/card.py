@@ -104,8 +104,8 @@ def result(card: Card) -> list[str]:
         )
     if card.refit:
         lines.append(
-            f"It was fitted again on every labelled row ({card.rows:,}) that `embargo` and `split.end` allow, "
-            "so this fit has no test figure of its own."
+            f"It was fitted again on every labelled row ({card.rows:,}) that `embargo` and `split.end` "
+            "allow, so this fit has no test figure of its own."
         )
     return lines
 

@@ -82,7 +82,7 @@ def test_a_week_later_the_model_is_retested_and_the_same_command_starts_from_it(
     assert (second.name, second.final["previous"], second.final["look"]) == ("shop-2024-03-19", "shop", 1)
     assert second.final["gains"]["previous"]["low"] > 0
     assert any("2 earlier retests, of shop, scored 100.0%" in each for each in second.final["notices"])
-    assert second.decision == second.final["decision"] and second.decision["advice"] in ("test", "hold")
+    assert second.decision == second.final["decision"] and second.decision["advice"] == "test"
     inherited = second.experiments.query("change == 'inherited'")
     assert inherited["candidate"][0] == next(iter(first.final["portfolio"]["members"]))
     assert any("price" in str(each.params["model"]) for each in Ledger(second.folder).experiments)
@@ -100,13 +100,11 @@ def test_a_week_later_the_model_is_retested_and_the_same_command_starts_from_it(
         del result.gains["previous"]
         return previous.compare(home, Runner(), ledger, data, result)
 
-    refitted = gate_after_a_refit(18)
-    assert refitted.gains["previous"].gain < second.final["gains"]["previous"]["gain"]
     restricted = gate_after_a_refit(19)
-    assert restricted.gains["previous"].units < refitted.gains["previous"].units
-    assert "fitted on some of this test window, up to 2024-03-20" in restricted.notices[-1]
+    assert restricted.gains["previous"].high < second.final["gains"]["previous"]["low"]
+    assert "up to 2024-03-20, so the comparison with it is on the 68% of the rows" in restricted.notices[-1]
     withheld = gate_after_a_refit(21)
-    assert "previous" not in withheld.gains and withheld.decision.advice != "test"
+    assert "previous" not in withheld.gains and withheld.decision.advice == "check"
 
     with pytest.raises(assay.AssayError, match="no dataset spec") as raised:
         assay.run("missing.yaml", workspace=home)
