@@ -1,6 +1,7 @@
 """Ways to cut a window's rows in time. Each cut is a mask of the rows that are kept."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ ZONES = ((0.05, 0.4, 0.02), (0.85, 1.0, 0.4))
 """Where in the rows each true cut may fall, and among what share of the shortest pauses there."""
 EXPOSED, MAX_PASSES = 1000, 6
 """Passes are added until about so many requests have been the last before a cut."""
+MAX_DEEP_PASSES = 200
+"""So that one robot with thousands of requests cannot hold up the result for hours."""
 
 
 class Cuts:
@@ -49,10 +52,13 @@ class Cuts:
         """The length of a prefix that parts no timestamp."""
         return int(np.searchsorted(self._time, self._time[:rows][-1], side="right"))
 
-    def passes(self, by: str) -> list[Array]:
-        """Each cuts every `user`, `group` or `visit` after one of its requests, another each time."""
+    def passes(self, by: str, exposure: float | None = None) -> Iterator[Array]:
+        """Each cuts every `user`, `group` or `visit` after one of its requests, another each time.
+
+        With `exposure`, there are enough for each request to be the last before a cut with that chance.
+        """
         if by == "group" and _numbered(self._group, self._user).max() == _numbered(self._user).max():
-            return []
+            return
         if by == "visit":
             unit = _numbered(self._group, visit_starts(self._group, self._time))
         else:
@@ -65,11 +71,16 @@ class Cuts:
         count = np.bincount(unit[places])
         first = np.cumsum(count) - count
 
-        passes = []
-        for turn in range(min(math.ceil(EXPOSED / max((count > 1).sum(), 1)), MAX_PASSES, count.max())):
+        if exposure is None:
+            turns = min(math.ceil(EXPOSED / max((count > 1).sum(), 1)), MAX_PASSES, count.max())
+        else:
+            turns = min(math.ceil(exposure * count.max()), MAX_DEEP_PASSES)
+
+        for turn in range(turns):
             last = places[first + turn % count][unit]
-            passes.append((self._time < self._time[last]) | (self._request == self._request[last]))
-        return [keep for keep in passes if not keep.all()]
+            keep = (self._time < self._time[last]) | (self._request == self._request[last])
+            if not keep.all():
+                yield keep
 
     def _pauses(self) -> Array:
         """The time from each row to its user's next. Infinite where no cut could part the two."""

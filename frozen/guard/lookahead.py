@@ -6,6 +6,7 @@ it nearly gives away the watch time of this one.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,9 @@ ROUNDING = 1e-3
 SEARCHED_ROWS = 50_000
 SUSPECTS = 3
 """For each kind of pass, how many of the rows that moved most get a true cut."""
+DEEP_SUSPECTS = 10
+MISS_CHANCE = 0.01
+TABLES_IN_A_JOB = 6
 TIES = {
     "timestamp": "",
     "list": ". This log's clock is coarse, so other lists' rows with the same timestamp count as later",
@@ -55,17 +59,28 @@ class Probe:
         A pass cuts every user at a different moment. That may also move an honest score, such as one
         that counts other users' earlier rows, so a true cut settles each suspect.
         """
-        length = self._cuts.length_near(SEARCHED_ROWS)
+        self._search(whole, score, self._cuts.length_near(SEARCHED_ROWS), None, SUSPECTS)
+
+    def search_deeply(self, whole: Prediction, score: Scorer, requests: float) -> None:
+        """As `search`, on every row, until look-ahead on so many requests is missed with MISS_CHANCE at most.
+
+        If each request is the last before a cut with the chance q, all of them escape with (1 - q)^requests.
+        """
+        exposure = 1 - MISS_CHANCE ** (1 / requests) if requests > 1 else 1
+        self._search(whole, score, len(self._rows), exposure, DEEP_SUSPECTS)
+
+    def _search(
+        self, whole: Prediction, score: Scorer, length: int, exposure: float | None, most: int
+    ) -> None:
         rows, scores = self._rows.slice(0, length), whole.scores[:length]
         cuts = Cuts(rows, self._together, self._rng)
         limit = tolerance(whole.scores, numpy(self._rows["group"]))
 
         suspects: list[int] = []
-        for change in _changes(rows, scores, cuts, score):
-            suspects += [row for row in np.argsort(-change)[:SUSPECTS] if change[row] > limit]
+        for change in _changes(rows, scores, cuts, score, exposure):
+            suspects += [row for row in np.argsort(-change)[:most] if change[row] > limit]
 
-        kept = [self._cuts.at(row) for row in dict.fromkeys(suspects)]
-        if kept:
+        for kept in _in_jobs(map(self._cuts.at, dict.fromkeys(suspects))):
             self._compare(whole.scores, kept, score([self._rows.filter(arrow(keep)) for keep in kept]))
 
     def _compare(self, whole: Array, kept: list[Array], parts: list[Array]) -> None:
@@ -81,18 +96,32 @@ class Probe:
                 )
 
 
-def _changes(rows: pa.Table, scores: Array, cuts: Cuts, score: Scorer) -> Iterator[Array]:
+def _changes(
+    rows: pa.Table, scores: Array, cuts: Cuts, score: Scorer, exposure: float | None
+) -> Iterator[Array]:
     """For each kind of pass, the most that each row's score moved while the row was before its cut."""
-    dropped = cuts.passes("visit")
-    parts = score([rows.filter(arrow(keep)) for keep in dropped])
-    yield _largest(scores, dropped, parts)
+    change = np.zeros(len(scores))
+    for kept in _in_jobs(cuts.passes("visit", exposure)):
+        change = np.maximum(
+            change, _largest(scores, kept, score([rows.filter(arrow(keep)) for keep in kept]))
+        )
+    yield change
 
     # Rows that are handed to a stranger still count for their items, so honest scores seldom move.
     for unit, ids in (("user", ["user", "group"]), ("group", ["group"])):
-        passes = cuts.passes(unit)
+        change = np.zeros(len(scores))
         with suppress(Refused):  # on a log with no new users, an honest model need not handle one
-            parts = score([_disown(rows, ~keep, ids) for keep in passes])
-            yield _largest(scores, passes, [part[keep] for part, keep in zip(parts, passes, strict=True)])
+            for kept in _in_jobs(cuts.passes(unit, exposure)):
+                wholes = score([_disown(rows, ~keep, ids) for keep in kept])
+                parts = [whole[keep] for whole, keep in zip(wholes, kept, strict=True)]
+                change = np.maximum(change, _largest(scores, kept, parts))
+        yield change
+
+
+def _in_jobs(cuts: Iterator[Array]) -> Iterator[list[Array]]:
+    """A few cuts at a time, so that neither memory nor a job's time limit depends on how many there are."""
+    while some := list(islice(cuts, TABLES_IN_A_JOB)):
+        yield some
 
 
 def _disown(rows: pa.Table, chosen: Array, ids: list[str]) -> pa.Table:

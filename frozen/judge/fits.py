@@ -1,15 +1,18 @@
 """The portfolio's members, fitted for the test window. No test label is read here."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from frozen.errors import AssayError
+from frozen.guard import pins
 from frozen.judge.contenders import Contenders
 from frozen.judge.ensemble import assemble
 from frozen.judge.portfolio import Portfolio
-from frozen.params import Params
+from frozen.params import BASELINE, Params
 from frozen.refusal import Refused
 from frozen.runner.untrusted import Finding
+from frozen.scoring.measure import paired, standard_error
 from frozen.scoring.prediction import Predictions
 from frozen.training import shelf
 from frozen.training.executor import Order
@@ -50,7 +53,7 @@ class FinalFits:
         data = self._contenders.data
         tried = self.predictions.keys() | self.dropped.keys()
         names = [name for name in dict.fromkeys(wanted) if name not in tried]
-        orders = [Order(shelf.find(name), "test", self._states / f"{name}.bin") for name in names]
+        orders = [self._order(name) for name in names]
 
         # A model of the reference may be new to validation. With `refit: false` that fit serves the test too.
         with ThreadPoolExecutor(2) as meanwhile:
@@ -71,6 +74,25 @@ class FinalFits:
                 raise AssayError(f"{name} {reason} on the test window: raise that limit in runner")
             else:
                 self.dropped[name] = fit.refusal.reason
+
+    def _order(self, name: str) -> Order:
+        """New code is probed until look-ahead that could move its gain by a standard error would be found."""
+        candidate = shelf.find(name)
+        requests = None if pins.is_shipped(candidate) else self._lists_in_a_standard_error(name)
+        return Order(candidate, "test", self._states / f"{name}.bin", probed_down_to=requests)
+
+    def _lists_in_a_standard_error(self, name: str) -> float:
+        """How many test lists must go from worst to best to move the gain by its standard error.
+
+        The test's labels are sealed, so the error is that of the gain over the FM on validation, rescaled.
+        """
+        data = self._contenders.data
+        lists, windows = data.plain_lists("valid"), data.manifest.windows
+        ours, theirs = (
+            lists.evaluate(self._contenders.predict_one(each, "valid").scores) for each in (name, BASELINE)
+        )
+        on_valid = standard_error(paired(ours, theirs)) * (windows["valid"].mixed_lists or 0)
+        return on_valid * math.sqrt(windows["test"].lists / windows["valid"].lists)
 
     def _keep_states_of(self, portfolio: Portfolio) -> None:
         for state in self._states.glob("*.bin"):

@@ -35,6 +35,8 @@ class Order:
     """Where to save the fitted models."""
     without: blind.Without = None
     """Columns, or the clock, of which the model is to learn nothing."""
+    probed_down_to: float | None = None
+    """For a deep probe, the fewest requests on which look-ahead must be found."""
 
 
 @dataclass(frozen=True)
@@ -173,10 +175,11 @@ def _run(task: _Task, fitted: State | None) -> Fitted:
         predictions = {surface: step.prediction().take(rows[surface][1]) for surface, step in scored.items()}
         if not order.without:
             probe.check(predictions[window], [step.prediction() for step in prefixes])
-            if window == "valid" and not pins.is_shipped(candidate):
-                probe.search(
-                    predictions[window], scorer(state, candidate, schema, runner, data.manifest.rows)
-                )
+            score = scorer(state, candidate, schema, runner, data.manifest.rows)
+            if order.probed_down_to is not None:
+                probe.search_deeply(predictions[window], score, order.probed_down_to)
+            elif window == "valid" and not pins.is_shipped(candidate):
+                probe.search(predictions[window], score)
 
         report = fitted.report if fitted else fit.report()
         for place in filter(None, (order.keep_state, task.for_later)):

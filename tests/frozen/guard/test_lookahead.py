@@ -28,7 +28,7 @@ def one_in_a_hundred(rows):
     return (rows["time"] // 1000 + rows["item"] % 97) % 100 == 0
 
 
-def is_refused(data, model, number):
+def is_refused(data, model, number, requests=None):
     def score(tables):
         return [np.asarray(model(table.to_pandas()), float) for table in tables]
 
@@ -37,7 +37,10 @@ def is_refused(data, model, number):
     whole, *parts = (Prediction(scores[None]) for scores in score([rows, *probe.tables()]))
     try:
         probe.check(whole, parts)
-        probe.search(whole, score)
+        if requests:
+            probe.search_deeply(whole, score, requests)
+        else:
+            probe.search(whole, score)
     except Refused:
         return True
     return False
@@ -56,6 +59,21 @@ CHEATS = {
 @pytest.mark.parametrize("hashes", [5, pytest.param(200, marks=pytest.mark.slow)])
 def test_look_ahead_is_missed_under_at_most_one_hash_in_a_hundred(shop, name, hashes):
     assert sum(not is_refused(shop, CHEATS[name], number) for number in range(hashes)) <= hashes // 100
+
+
+def on_a_handful(data, count, seed):
+    """A model that looks ahead on so many rows, drawn from those that have a next one."""
+    rows = data.rows("valid").to_pandas()
+    times = rows["time"][pause_after(rows) > 0].sample(count, random_state=seed)
+    return lambda rows: so_far(rows) + rows["time"].isin(times) * pause_after(rows).notna()
+
+
+@pytest.mark.parametrize("requests", [1, 4])
+@pytest.mark.parametrize("hashes", [1, pytest.param(100, marks=pytest.mark.slow)])
+def test_the_deep_probe_misses_a_handful_of_rows_under_at_most_one_hash_in_a_hundred(shop, requests, hashes):
+    caught = [is_refused(shop, on_a_handful(shop, requests, each), each, requests) for each in range(hashes)]
+    assert caught.count(False) <= hashes // 100
+    assert not is_refused(shop, so_far, 0, requests)
 
 
 def test_an_honest_count_of_other_users_earlier_rows_is_never_refused(shop):
