@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Columns, Schema
+from frozen.kit.outliers import outlier_limit
 
 LIST_WIDTH = 4
 """The least width of a list's codes."""
@@ -143,7 +144,8 @@ def _padded(cells: Array, width: int) -> Array:
 def _cluster(cells: Array) -> Array:
     """A few rounds of k-means on evenly spaced rows, so that nothing is random."""
     sample = np.stack(list(cells[:: len(cells) // VECTOR_SAMPLE + 1]))
-    sample = sample[np.isfinite(sample).all(axis=1)]
+    sizes = np.abs(sample).max(axis=1).astype(float)
+    sample = sample[np.isfinite(sizes) & (sizes <= outlier_limit(sizes))]
     centres: Array = np.unique(sample[:: len(sample) // VECTOR_CELLS + 1], axis=0)
     for _ in range(5 if len(centres) else 0):
         nearest = _closest(sample, centres)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from frozen.contracts import Array
 from frozen.kit.grammar.expression import Entries, Expression, Key, Number, operator
-from frozen.kit.grammar.rowwise import entry_codes
+from frozen.kit.grammar.rowwise import entry_codes, without_outliers
 from frozen.kit.grammar.runs import Runs, Sorted, find_runs
 from frozen.kit.grammar.timeline import HOUR_MS, Timeline
 
@@ -59,11 +59,13 @@ def since_first(rows: Timeline, key: Key) -> Array:
 
 @operator("the usual {} for the same {}", uses=("time",))
 def usual(rows: Timeline, number: Number, key: Key) -> Array:
-    totals = sum(runs.sum(("sum", number), lambda each: each[number]) for runs in _runs(rows, key))
-    counts = sum(
-        runs.sum(("known", number), lambda each: ~np.isnan(each[number])) for runs in _runs(rows, key)
-    )
-    # Rounded, so that other keys' sums leave no trace in the last bits.
+    def values(source: Timeline) -> Array:
+        return without_outliers(source, number)
+
+    found = _runs(rows, key)
+    totals = sum(runs.sum(("sum", number), values) for runs in found)
+    counts = sum(runs.sum(("known", number), lambda each: ~np.isnan(values(each))) for runs in found)
+    # Rounded, so that where history ends leaves no trace in the last bits.
     return _if_known(rows, key, np.asarray(totals, np.float32).astype(float) / np.asarray(counts, float))
 
 

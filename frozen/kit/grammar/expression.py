@@ -61,6 +61,14 @@ class Expression:
         return list(dict.fromkeys([*(name for part in self.parts for name in part.columns), *own]))
 
     @cached_property
+    def reads_outcomes(self) -> bool:
+        return (
+            "label" in self.columns
+            or self.operator == "outcome_level"
+            or any(part.reads_outcomes for part in self.parts)
+        )
+
+    @cached_property
     def size(self) -> int:
         """How many operators it takes. A bare column takes none."""
         return (self.operator != "column") + sum(part.size for part in self.parts)

@@ -107,8 +107,7 @@ class _Reader:
 
         arguments = [self._argument(operator, *pair) for pair in zip(nodes, wanted.values(), strict=True)]
         expression = Expression(operator, *arguments, *zone)
-        reads_outcomes = any(self._columns.get(name) == "outcome" for name in expression.columns)
-        if operator == "band" and (reads_outcomes or "label" in expression.columns):
+        if operator == "band" and expression.reads_outcomes:
             raise ValueError("a number that comes from outcomes cannot be cut into bands: use it as it is")
         return expression
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from frozen.contracts import Array
 from frozen.kit.grammar.expression import Entries, Expression, Key, Number, Outcome, operator
-from frozen.kit.grammar.rowwise import entry_codes
+from frozen.kit.grammar.rowwise import entry_codes, without_outliers
 from frozen.kit.grammar.timeline import DAY_MS, Timeline, look_up
 
 PRIOR_ROWS = 5
@@ -98,7 +98,7 @@ def due(rows: Timeline, key: Key) -> Array:
 @operator("the {} that the same {} liked before", uses=("label",))
 def liked(rows: Timeline, number: Number, key: Key) -> Array:
     def mean(past: Timeline, known: Array, code: Array, size: int) -> Array:
-        values = past[number][known]
+        values = without_outliers(past, number)[known]
         chosen = (past.label[known] == 1) & ~np.isnan(values)
         return np.asarray(np.bincount(code[chosen], values[chosen], size) / np.bincount(code, chosen, size))
 

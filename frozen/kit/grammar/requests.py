@@ -35,9 +35,12 @@ def rank_in_request(rows: Timeline, number: Number) -> Array:
 
 @operator("the number of rows in its request with the same {}", uses=USES)
 def alike_in_request(rows: Timeline, key: Key) -> Array:
-    code = rows.codes(key)
-    cell = pd.factorize(request_numbers(rows) * (code.max() + 1) + code)[0]
-    return _if_seen_together(rows, np.where(code > 0, np.bincount(cell)[cell], np.nan))
+    """Rows whose key is missing are taken to be alike as often as the rest of the request."""
+    code, request = rows.codes(key), request_numbers(rows)
+    cell = pd.factorize(request * (code.max() + 1) + code)[0]
+    others, known_others = np.bincount(request) - 1, np.bincount(request, code > 0) - 1
+    alike = 1 + (np.bincount(cell)[cell] - 1) * (others / known_others.clip(1))[request]
+    return _if_seen_together(rows, np.where(code > 0, alike, np.nan))
 
 
 def request_numbers(rows: Timeline) -> Array:

@@ -9,6 +9,7 @@ from frozen.contracts import Array
 from frozen.kit.codes import code
 from frozen.kit.grammar.expression import Entries, Expression, Key, Number, Vector, operator
 from frozen.kit.grammar.timeline import Timeline
+from frozen.kit.outliers import outlier_limit
 
 PIECE = 20_000
 EARTH_KM = 6371
@@ -91,10 +92,15 @@ def both(rows: Timeline, a: Key, b: Key) -> Array:
 
 @operator("the level of {}", gives="key")
 def band(rows: Timeline, number: Number, count: int) -> Array:
-    """Which of `count` equal shares of history's values it falls in. The number may not come from labels."""
-    values = rows[number]
-    edges = _quantiles(rows.known, number, count)
-    return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
+    """Which of `count` equal shares of history's values it falls in."""
+
+    def quantiles(known: Array) -> Array:
+        return np.asarray(pd.Series(known).quantile(np.arange(1, count) / count))
+
+    values, bands = rows[number], np.zeros(len(rows), np.int64)
+    for edges, asking in rows.statistic(("edges", count), number, quantiles):
+        bands[asking] = 1 + np.searchsorted(edges, values[asking])
+    return np.where(np.isnan(values), 0, bands)
 
 
 @operator("whether {} is the same as {}")
@@ -175,6 +181,14 @@ def pieces(places: Array) -> list[Array]:
     return [places[start : start + PIECE] for start in range(0, len(places), PIECE)]
 
 
+def without_outliers(rows: Timeline, number: Expression) -> Array:
+    """The number for a mean: missing where it is so huge that it would swamp every other row's."""
+    values = rows[number].astype(float)
+    for limit, asking in rows.statistic("outlier limit", number, outlier_limit):
+        values[asking] = np.where(np.abs(values[asking]) > limit, np.nan, values[asking])
+    return values
+
+
 def _entries_of(rows: Timeline, cells: Expression) -> tuple[Array, Array]:
     return rows.remember(("entries", cells), lambda: entries(rows[cells]))
 
@@ -190,14 +204,7 @@ def _on_vectors(a: Array, b: Array, function: Callable[[Array, Array], Array]) -
 
 
 def _centred(rows: Timeline, number: Expression) -> Array:
-    history = rows.known
-    return np.asarray(
-        rows[number] - history.remember(("median", number), lambda: pd.Series(history[number]).median())
-    )
-
-
-def _quantiles(history: Timeline, number: Expression, count: int) -> Array:
-    shares = np.arange(1, count) / count
-    return history.remember(
-        ("edges", number, count), lambda: np.asarray(pd.Series(history[number]).quantile(shares))
-    )
+    values, centred = rows[number], np.full(len(rows), np.nan)
+    for median, asking in rows.statistic("median", number, lambda known: pd.Series(known).dropna().median()):
+        centred[asking] = values[asking] - median
+    return centred

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from frozen.contracts import Array
 from frozen.kit.grammar.timeline import HOUR_MS, Timeline
@@ -57,11 +58,14 @@ class Runs:
         return self.source.remember((self.name, what), lambda: make(self.source, self.rows))
 
     def sum(self, what: Hashable, values: Callable[[Timeline], Array]) -> Array:
-        totals = self.in_order(
-            what,
-            lambda source, rows: np.append(0, np.nancumsum(values(source)[rows.order], dtype=np.longdouble)),
-        )
-        return np.asarray(totals[self.end] - totals[self.first])
+        """The sum over all of a row's earlier ones, for runs that no number of hours limits."""
+
+        def running(source: Timeline, rows: Sorted) -> Array:
+            # Code by code, since one running total would lose every later code's digits to a large value.
+            in_order = pd.Series(values(source)[rows.order], dtype=float).fillna(0)
+            return np.asarray(in_order.groupby(rows.codes, sort=False).cumsum())
+
+        return np.where(self.end > self.first, self.in_order(what, running)[self.end - 1], 0)
 
     def earliest(self, in_order: Array) -> Array:
         """NaN for a row with no earlier one."""

@@ -92,6 +92,20 @@ class Timeline:
             lesson = past.remember(("lesson", name), lambda: learn(past, np.arange(len(past))))
             yield lesson, np.arange(len(self))
 
+    def statistic(
+        self, name: Hashable, number: Expression, measure: Callable[[Array], T]
+    ) -> Iterator[tuple[T, Array | slice]]:
+        """What `measure` makes of history's values of a number, and the rows that may use it.
+
+        A later row's value of a number that reads outcomes holds this row's outcome. Such a number is
+        therefore measured on earlier stretches only, and the first stretch gets nothing.
+        """
+        if number.reads_outcomes:
+            yield from self.lessons((name, number), lambda past, known: measure(past[number][known]))
+        else:
+            history = self.known
+            yield history.remember((name, number), lambda: measure(history[number])), slice(None)
+
     @cached_property
     def _cut_offs(self) -> list[tuple[Array, Array]]:
         stretch = stretches(self.history)
