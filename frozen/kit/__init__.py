@@ -10,7 +10,7 @@ from frozen.kit.exposure import pair_weights, targets
 from frozen.kit.grammar import Expression, compute, parse
 from frozen.kit.linear import SWEEPS, Slopes, fit_terms, logistic, term
 from frozen.kit.ranking import metric, pair_loss, pairs, ranks
-from frozen.kit.splits import day_folds, holdout, in_stretches, runs, stretches
+from frozen.kit.splits import day_folds, holdout, in_stretches, newcomers, runs, stretches
 
 __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "Vocabulary",
@@ -20,6 +20,7 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "octaves",
     "holdout",
     "day_folds",
+    "newcomers",
     "runs",
     "metric",
     "pairs",

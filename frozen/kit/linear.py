@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from frozen.contracts import Array, Columns
+from frozen.kit.splits import newcomers
 
 Slopes = Callable[[Array], tuple[Array, Array]]
 """A loss, as scores -> its first and second derivative for each row."""
@@ -24,7 +25,10 @@ def logistic(label: Array, weight: Array | float = 1.0) -> Slopes:
 
 
 def fit_terms(x: Columns, priors: dict[str, float | None], sizes: dict[str, int], loss: Slopes) -> Columns:
-    """A linear model: weights by code for each field in `priors`, a Gaussian sd or None to learn it."""
+    """A linear model: weights by code for each field in `priors`, a Gaussian sd or None to learn it.
+
+    In the field "item", code 0 gets the weight that history's newest items would share.
+    """
     matrices = {name: design(x[name], sizes[name]) for name in priors}
     weights = {name: np.zeros(sizes[name]) for name in priors}
     precision = {name: (sd or 0.5) ** -2 for name, sd in priors.items()}
@@ -45,6 +49,13 @@ def fit_terms(x: Columns, priors: dict[str, float | None], sizes: dict[str, int]
                 well_determined = (evidence / (evidence + precision[name])).sum()
                 precision[name] = (well_determined + 1) / (weights[name] @ weights[name] + 0.09)
         scores += move
+
+    if "item" in weights and x["item"].shape[1] == 1 and len(scores):
+        item = x["item"][:, 0]
+        is_new = newcomers(item)
+        # Their own weights are shrunk one by one, so what they have in common is partly left in the slopes.
+        pull = curve * weights["item"][item] - (slope + curve * move)
+        weights["item"][0] = pull[is_new].sum() / (curve[is_new].sum() + precision["item"])
     return weights
 
 

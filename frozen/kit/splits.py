@@ -7,10 +7,21 @@ import pandas as pd
 
 from frozen.contracts import KEYS, Array, Columns, Schema
 
+FEW_NEW_ROWS = 50
+
 
 def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
     """A mask of history's latest rows, for early stopping."""
     return np.arange(len(history)) >= int(len(history) * (1 - share))
+
+
+def newcomers(items: Array, share: float = 0.25) -> Array:
+    """A mask of the rows whose item first appears in history's last `share`, or of all if there are few.
+
+    What a model has learnt of these rows is its best guess for an item that history lacks.
+    """
+    is_new = ~pd.Index(items).isin(pd.unique(items[: int(len(items) * (1 - share))]))
+    return is_new if is_new.sum() >= FEW_NEW_ROWS else np.ones(len(items), bool)
 
 
 def day_folds(history: pd.DataFrame, folds: int = 5) -> list[Array]:

@@ -5,16 +5,18 @@ import sys
 import types
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Columns, Context, Features
-from frozen.runner import seeding
+from frozen.runner import seeding, unlisted
 
 
 class Model(NamedTuple):
     transform: Any
     fitted: Any
+    correction: unlisted.Correction | None = None
 
 
 class Blocks:
@@ -61,7 +63,7 @@ class Blocks:
             on_gpu = ctx.device != "cpu" and "torch" in sys.modules
             if not (self._features_are_random or seeding.has_drawn() or on_gpu):
                 break
-        return models
+        return self._with_corrections(models, history, seeds)
 
     def score(self, models: list[Model], rows: pd.DataFrame, seeds: list[int]) -> tuple[Array, Columns]:
         """A row of scores for each seed and then the combined ones; and the features."""
@@ -79,9 +81,29 @@ class Blocks:
                 _check(x, len(rows), "Features.transform")
             scores[at] = _vector(self._call.infer(model.fitted, x, ctx), len(rows), "infer")
             was_random = seeding.has_drawn()
+            if model.correction:
+                scores[at] = model.correction(scores[at], rows, self._ctx.schema)
 
         combined = _vector(self._call.combine(scores.copy(), self._ctx), len(rows), "combine")
         return np.vstack([scores, combined]), x
+
+    def _with_corrections(self, models: list[Model], history: pd.DataFrame, seeds: list[int]) -> list[Model]:
+        """The same models, each with its correction for items that the item table lacks."""
+        schema = self._ctx.schema
+        if not (models and schema.names(source="item")):
+            return models
+
+        def score(rows: pd.DataFrame) -> Array:
+            copies = cloudpickle.loads(cloudpickle.dumps(models))  # since scoring may change a model
+            return self.score(copies, rows, seeds[: len(models)])[0][:-1]
+
+        try:
+            found = unlisted.corrections(score, history, schema)
+        except Exception:  # on a log with no new items, an honest model need not handle one
+            return models
+        if not found:
+            return models
+        return [model._replace(correction=each) for model, each in zip(models, found, strict=True)]
 
     def _begin(self, seed: int) -> Context:
         """A context of its own, since a fitted model may keep it. All share `read` and `shared`."""

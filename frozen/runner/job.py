@@ -30,6 +30,7 @@ LIBRARIES = {
     r"\blightgbm\b": "lightgbm",
     r"\bscipy\b": "scipy.sparse",
 }
+NOT_FINITE = re.compile(r"\b(nans?|infs?)\b|finit|overflow|too large|converge", re.IGNORECASE)
 LOW_DISK_BYTES = 32 << 20
 BATCH_ROWS = 1 << 20
 
@@ -190,7 +191,30 @@ class Job:
         missing = crash.message.strip("'").removeprefix("Column not found: ")
         if scoring and crash.kind == "KeyError" and missing in ("label", *self.schema.outcomes):
             return Refused(Verdict.LEAK, f"rows to score carry no outcomes; only history does. {trace}")
+        if NOT_FINITE.search(f"{crash.kind} {crash.message}") and (names := self._columns_with_outliers()):
+            cause = (
+                f"Values far beyond all the others are in {', '.join(map(repr, names))}: clip or rank them."
+            )
+            return Refused(Verdict.INVALID, f"{trace}\n{cause}")
         return Refused(Verdict.INVALID, trace)
+
+    def _columns_with_outliers(self) -> list[str]:
+        """Those of numbers, times and vectors that hold an outlier in any of the job's tables."""
+        from frozen.kit.outliers import outlier_limit  # the kit is slow to import, and seldom needed here
+
+        names = [column.name for column in self.schema.columns if column.kind in ("number", "time", "vector")]
+        names += [name for name, kind in self.schema.outcomes.items() if kind == "number"]
+        found = set()
+        for step in self._steps:
+            with pa.OSFile(step["inputs"]["table"]) as file:
+                table = pa.ipc.open_file(file).read_all()
+            for name in set(names).intersection(table.column_names):
+                cells = table[name].combine_chunks()
+                flat = cells.flatten() if pa.types.is_nested(cells.type) else cells
+                values = flat.to_numpy(zero_copy_only=False).astype(float)
+                if (np.abs(values) > outlier_limit(values)).any():
+                    found.add(name)
+        return sorted(found)
 
 
 def _write_table(table: pa.Table, path: str) -> None:

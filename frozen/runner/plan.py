@@ -2,6 +2,9 @@
 
 from typing import Any, NotRequired, TypedDict
 
+LARGEST_SCORE = 1e100
+"""Beyond this a score counts as infinite, since its square must still be a number."""
+
 
 class Inputs(TypedDict):
     """The paths of the files that a step may read."""

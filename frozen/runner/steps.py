@@ -18,7 +18,10 @@ import pyarrow.pandas_compat  # once, and not in every fork
 from frozen.contracts import Array, Column, Columns, Context, Schema
 from frozen.runner import seeding
 from frozen.runner.blocks import Blocks, Model
-from frozen.runner.plan import JobPlan, StepPlan, is_scoring
+from frozen.runner.plan import LARGEST_SCORE, JobPlan, StepPlan, is_scoring
+
+HUGE = 1e30
+"""Near the end of float32's range. A feature may go beyond it, but the probes' arithmetic may not."""
 
 
 class _Report(TypedDict, total=False):
@@ -77,8 +80,23 @@ def _score(blocks: Blocks, rows: pd.DataFrame, step: StepPlan) -> _Report:
         return _Report()
 
     scores, x = blocks.score(models, rows, step["seeds"])
+    _check_finite(scores, x)
     scores.tofile("scores.bin")
     return _Report(features=_write_features(x)) if step["inspect"] else _Report()
+
+
+def _check_finite(scores: Array, x: Columns) -> None:
+    """Raise an error that names the likely cause of any score that is not a finite number."""
+    has_failed = ~(np.abs(scores) < LARGEST_SCORE).all(axis=0)
+    if not has_failed.any():
+        return
+    odd = [
+        name
+        for name, values in x.items()
+        if not (np.abs(np.asarray(values)[has_failed], dtype=float) < HUGE).all()
+    ]
+    cause = f", in rows where these features are NaN, infinite or huge: {', '.join(map(repr, odd))}"
+    raise ValueError(f"some scores are NaN or infinite{cause if odd else ''}")
 
 
 def _score_variants(blocks: Blocks, models: list[Model], rows: pd.DataFrame, step: StepPlan) -> Array:
@@ -113,6 +131,6 @@ def _write_features(x: Columns) -> list[str]:
         for values in x.values():
             wide = np.asarray(values, np.float64).reshape(len(values), -1)
             weights = np.sqrt(np.arange(wide.shape[1]) + 1)
-            folded = (np.nan_to_num(wide, posinf=0, neginf=0) * weights).sum(axis=1)
+            folded = (np.nan_to_num(wide, posinf=0, neginf=0).clip(-HUGE, HUGE) * weights).sum(axis=1)
             folded.tofile(file)
     return [str(name) for name in x]

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, FiniteFloat, JsonValue, ValidationError
 from frozen.candidate import Candidate
 from frozen.contracts import Array
 from frozen.refusal import Refused, Verdict
+from frozen.runner.plan import LARGEST_SCORE
 
 M = TypeVar("M", bound=BaseModel)
 MAX_JSON_BYTES = 1 << 20
@@ -99,6 +100,6 @@ def read_matrix(path: Path, height: int, width: int) -> Array:
         raise Refused(Verdict.INVALID, f"the worker's {path.name} has the wrong shape")
 
     values = np.frombuffer(content, np.float64).reshape(height, width)
-    if not (np.abs(values) < 1e100).all():
+    if not (np.abs(values) < LARGEST_SCORE).all():
         raise Refused(Verdict.INVALID, f"some {path.stem} are NaN or infinite")
     return values

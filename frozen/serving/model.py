@@ -15,6 +15,7 @@ from frozen.contracts import Array, Schema
 from frozen.data.layout import declared
 from frozen.errors import AssayError
 from frozen.kit.grammar.timeline import PASTS
+from frozen.runner.blocks import Model as FittedModel
 from frozen.serving import bundle, known
 from frozen.serving.frames import FrameReader
 
@@ -70,9 +71,11 @@ class _Member:
     def __init__(self, folder: Path, name: str, code: Code, schema: Schema, seeds: list[int]) -> None:
         candidate = Candidate.load(folder / "candidates" / name)
         blocks, state = code.restore(candidate.blocks, folder / "models" / f"{name}.bin")
+        self._schema = schema
         self._infer, self._combine = blocks["infer"].infer, blocks["combine"].combine
         # Assay 0.1.0 kept one transform beside all the seeds' models.
-        self._models = state if isinstance(state, list) else [(state[0], fitted) for fitted in state[1]]
+        models = state if isinstance(state, list) else [(state[0], fitted) for fitted in state[1]]
+        self._models = [FittedModel(*model) for model in models]
 
         contracts = code.module("frozen.contracts")
         theirs = contracts.Schema(
@@ -87,8 +90,10 @@ class _Member:
             if at >= len(self._models) and not self._contexts[0].drew:
                 scores[at] = scores[0]
                 continue
-            transform, fitted = self._models[at % len(self._models)]
+            transform, fitted, correction = self._models[at % len(self._models)]
             if transform is not last_transform:
                 last_transform, x = transform, transform(rows.copy(deep=False))
             scores[at] = self._infer(fitted, x, ctx)
+            if correction:
+                scores[at] = correction(scores[at], rows, self._schema)
         return np.asarray(self._combine(scores, self._contexts[0]), float)

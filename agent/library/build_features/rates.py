@@ -34,6 +34,11 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
         train[f"{name} rate"], train[f"{name} share"] = out
         tables[name] = vocabulary, table(codes, label, size, smoothing)
 
+    # An item that history lacks has code 0, and is taken to be like the newest that it has.
+    is_new = kit.newcomers(history["item"].to_numpy())
+    _, by_item = tables["item"]
+    by_item[:, 0] = train["item rate"][is_new].mean(), train["item share"][is_new].mean()
+
     def transform(rows: pd.DataFrame) -> Columns:
         x = plain(rows)
         for name, values in keys(rows).items():

@@ -26,6 +26,7 @@ class DeepFM(nn.Module):
         if self.attend:
             # Detached, or an item's vector would be spent on recognising the users who saw it.
             past = lookup(tables["item"].detach(), x["past items"])
+            past = past * (x["past states"].T > 0)[:, :, None]  # padding has the code of unseen items
             states = lookup(self.states, x["past states"])
             weight = self.attention(torch.cat([states, past * fields["item"]], 2)).sigmoid()
             fields["past items"] = (weight * (past + states)).mean(0)

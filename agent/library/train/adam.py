@@ -42,4 +42,14 @@ def train(model: nn.Module, loss: Loss, features: Features, history: pd.DataFram
             schedule.step()
             total += value.item()
         ctx.log(total / steps)
-    return model.cpu()
+    fill_unseen_item(model.cpu(), features)
+    return model
+
+
+def fill_unseen_item(model: nn.Module, features: Features) -> None:
+    """No training row has item code 0, so give it the mean of the newest items' vectors."""
+    tables = dict(zip(getattr(model, "names", []), getattr(model, "tables", []), strict=False))
+    if isinstance(tables.get("item"), Tensor):
+        items = features.train["item"].ravel()
+        newest = torch.tensor(items[kit.newcomers(items)]).long()
+        tables["item"].data[0] = tables["item"].data[newest].mean(0)
