@@ -48,8 +48,8 @@ def train(model: nn.Module, loss: Loss, features: Features, history: pd.DataFram
 
 def fill_unseen_item(model: nn.Module, features: Features) -> None:
     """No training row has item code 0, so give it the mean of the newest items' vectors."""
-    tables = dict(zip(getattr(model, "names", []), getattr(model, "tables", []), strict=False))
-    if isinstance(tables.get("item"), Tensor):
+    tables = [values.data for name, values in model.named_parameters() if name.startswith("tables")]
+    table = dict(zip(features.sizes, tables, strict=False)).get("item")
+    if table is not None and len(table) == features.sizes["item"]:
         items = features.train["item"].ravel()
-        newest = torch.tensor(items[kit.newcomers(items)]).long()
-        tables["item"].data[0] = tables["item"].data[newest].mean(0)
+        table[0] = table[torch.tensor(items[kit.newcomers(items)]).long()].mean(0)
