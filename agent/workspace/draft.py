@@ -45,17 +45,14 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
         keys = {"user": found["user"], "item": found["item"], "time": time}
         columns = [column for column in columns if column.name != time]
 
-        named = [
-            name
-            for at, name in enumerate(file.header)
-            if at not in file.unnamed and file.matches(name) == [at]
-        ]
-        has_duplicates = survey.has_repeats(file, named)
+        has_duplicates = survey.has_repeats(file, survey.usable(file))
         causes = {
             NO_HEADER: not has_header,
             NO_ITEM: not keys["item"],
             SOME_WITHOUT_ITEM: keys["item"] and survey.has_gaps(file, keys["item"]),
-            NO_LABEL: not any(column.binary or column.threshold or column.words for column in columns),
+            NO_LABEL: not any(
+                column.binary or column.threshold or column.words or column.has_gaps for column in columns
+            ),
             ANONYMOUS: keys["user"] and survey.has_gaps(file, keys["user"]),
         }
 
@@ -78,9 +75,9 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
         name=log.name.split(".")[0] or "log",
         log=_path(log, destination),
         encoding=encoding,
-        header=file.text.header if isinstance(file, DelimitedFile) and not has_header else file.header,
+        header=file.lines.header if isinstance(file, DelimitedFile) and not has_header else file.header,
         has_header=has_header,
-        separator=file.text.separator if isinstance(file, DelimitedFile) else None,
+        separator=file.lines.separator if isinstance(file, DelimitedFile) else None,
         keys=keys,
         day=found["day"] if found["day"] != time else None,
         group=found["group"],

@@ -21,6 +21,8 @@ MAX_NEIGHBOURS = 20
 MAX_CATEGORIES = 30
 """With more values than this, a column of numbers is a number, and one of several words is text."""
 MAX_LABEL_WORDS = 12
+MAX_FIELDS = 100
+"""An object with more is taken for a map."""
 TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"}
 NAMES = {
     "user": "(user|customer|member|visitor|account|u)id|user|customer|member|visitor",
@@ -46,6 +48,8 @@ class Guess:
     words: tuple[str, ...] = ()
     """For a column of a few words, those words, rarest first."""
     list_separator: str | None = None
+    has_gaps: bool = False
+    """For a time, whether it is empty in some rows, as that of a purchase is."""
 
 
 @dataclass(frozen=True)
@@ -63,17 +67,29 @@ def open_log(db: Database, path: Path, encoding: str) -> tuple[list[RawFile], bo
     files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
     first = files[0]
     has_number = any(re.fullmatch(r"-?[\d.]+", name) for name in first.header)
-    if not isinstance(first, DelimitedFile) or first.text.has_keys or not has_number:
+    if not isinstance(first, DelimitedFile) or first.lines.has_keys or not has_number:
         return files, True
-    header = [f"column{number}" for number in range(1, len(first.text.header) + 1)]
+    header = [f"column{number}" for number in range(1, len(first.lines.header) + 1)]
     return open_table(db, path, Reading(encoding=encoding, header=header), ANY_KEY), False
 
 
 def named(file: RawFile, key: str) -> str | None:
     """The one column that is named as this key usually is. A type after a colon does not count."""
-    matches = [name for name in file.header if re.fullmatch(NAMES[key], squash(name.partition(":")[0]))]
+    matches = [name for name in usable(file) if re.fullmatch(NAMES[key], squash(name.partition(":")[0]))]
     best = [name for name in matches if squash(name).endswith("id")] or matches
     return best[0] if len(best) == 1 else None
+
+
+def usable(file: RawFile) -> list[str]:
+    """What a spec could name: each column that has a name of its own, and a struct by its fields."""
+    names = []
+    for at, name in enumerate(file.header):
+        if at not in file.unnamed and file.matches(name) == [at]:
+            leaves = file.leaves(name)
+            is_vector = {f"{name}.type", f"{name}.values"} <= set(leaves)
+            is_whole = is_vector or len(leaves) > MAX_FIELDS
+            names += [name] if is_whole else [leaf for leaf in leaves if len(file.locations(leaf)) == 1]
+    return names
 
 
 def sample(files: list[RawFile]) -> None:
@@ -82,15 +98,12 @@ def sample(files: list[RawFile]) -> None:
     wanted = min(SAMPLE_ROWS, SAMPLE_CELLS // len(first.header))
     [(rows,)] = first.execute(f"CREATE OR REPLACE TABLE head AS {first.select('*')} LIMIT {wanted}")
     for file in files[1:]:
-        if rows < wanted and file.header == first.header:
+        if rows < wanted and file.header == first.header and usable(file) == usable(first):
             rows += file.execute(f"INSERT INTO head {file.select('*')} LIMIT {wanted - rows}")[0][0]
 
 
 def guess_columns(file: RawFile, leaving_out: set[str | None]) -> list[Guess]:
-    usable = [
-        name for at, name in enumerate(file.header) if at not in file.unnamed and file.matches(name) == [at]
-    ]
-    return [_guess(Cell(file, name)) for name in usable if name not in leaving_out]
+    return [_guess(Cell(file, name)) for name in usable(file) if name not in leaving_out]
 
 
 def order_signs(file: RawFile, lists: list[str], columns: list[Guess]) -> tuple[list[str], list[str]]:
@@ -138,7 +151,7 @@ def neighbours(db: Database, log: Path, keys: dict[str, str | None], encoding: s
         with suppress(AssayError):  # An unreadable neighbour is just not suggested.
             files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
             ids = {source: keys[source] or "" for source in ("user", "item") if keys[source]}
-            shared = [source for source, name in ids.items() if files[0].matches(name)]
+            shared = [source for source, name in ids.items() if files[0].has(name)]
             if len(shared) == 1:
                 found.append(_neighbour(files, path, shared[0], ids[shared[0]]))
     return found
@@ -147,7 +160,7 @@ def neighbours(db: Database, log: Path, keys: dict[str, str | None], encoding: s
 def _neighbour(files: list[RawFile], path: Path, source: str, key: str) -> Neighbour:
     file = files[0]
     sample(files)
-    columns = guess_columns(file, {file.header[file.position(key)]})
+    columns = guess_columns(file, {key, file.header[file.position(key)]})
 
     # A key that repeats, but never at one time, has versions.
     times = [column.name for column in columns if column.kind == "time"] if has_repeats(file, [key]) else []
@@ -168,7 +181,7 @@ def _guess(cell: Cell) -> Guess:
     if binary and distinct == 2:
         return Guess(name, "category", binary=True)
     if timed and not is_id:
-        return Guess(name, "time")
+        return Guess(name, "time", has_gaps=has_gaps(cell.file, name))
     if numeric:
         kind: Kind = "number" if distinct > MAX_CATEGORIES and not is_id else "category"
         return Guess(name, kind, threshold=median if distinct > 2 and median else None)

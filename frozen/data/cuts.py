@@ -91,6 +91,12 @@ def in_zone(cut: date, zone: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
 
 
+def clock_change(moment: datetime, zone: str) -> timedelta:
+    """How far the clocks go back over this wall-clock time, which comes twice. Negative if it is skipped."""
+    wall = moment.replace(tzinfo=ZoneInfo(zone))
+    return wall.replace(fold=1).astimezone(UTC) - wall.replace(fold=0).astimezone(UTC)
+
+
 def clock(cut: date) -> str:
     """The column of frozen rows that is compared with this cut's `tick`."""
     return "_clock" if isinstance(cut, datetime) else "day"

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from frozen.contracts import Column
 from frozen.data.database import aliased, quoted
 from frozen.data.reader import RawFile
-from frozen.data.values import NAN, Cell, blank_vector, code, codes
+from frozen.data.values import MAX_VECTOR_LENGTH, NAN, Cell, blank_vector, code, codes
 from frozen.errors import AssayError
 
-MAX_VECTOR_LENGTH = 4096
 LENGTH_SAMPLE = 1000
 HASH_SAMPLE = 100_000
 MAX_HASH_JOINS = 12
@@ -23,7 +22,7 @@ def typed(cell: Cell, column: Column, lengths: Lengths) -> str:
     """Categories, items and words stay text here, to be hashed later."""
     match column.kind:
         case "category":
-            return f"nfc_normalize({cell.value})"
+            return cell.category()
         case "number":
             return cell.number()
         case "time":
@@ -53,15 +52,16 @@ def vector_lengths(files: list[RawFile], columns: dict[Column, str]) -> Lengths:
             continue
         found = Counter[int]()
         for file in files:
-            if found.total() < LENGTH_SAMPLE and file.matches(header):
+            if found.total() < LENGTH_SAMPLE and file.has(header):
                 sizes = file.select(f"len({Cell(file, header).vector_items()}) AS size")
                 found.update(
                     size for (size,) in file.execute(f"{sizes} WHERE size > 0 LIMIT {LENGTH_SAMPLE}")
                 )
         lengths[column.name] = found.most_common(1)[0][0] if found else 1
         if lengths[column.name] > MAX_VECTOR_LENGTH:
-            size = f"{lengths[column.name]:,} numbers"
-            raise AssayError(f"The vector {header!r} has {size}; the limit is {MAX_VECTOR_LENGTH:,}.")
+            raise AssayError(
+                f"The vector {header!r} has too many numbers; the limit is {MAX_VECTOR_LENGTH:,}."
+            )
     return lengths
 
 

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from frozen.contracts import Column, Kind
-from frozen.data import duplicates, kinds, ranked_log
+from frozen.data import decimal_marks, duplicates, kinds, ranked_log
 from frozen.data.cuts import EPOCH, between
 from frozen.data.database import Database, aliased, one_value
 from frozen.data.kinds import Lengths
@@ -79,6 +79,7 @@ class Log:
 
         The columns in `as_text` are also kept as the file has them, as `_text0` and so on.
         """
+        decimal_marks.check(self.files, self._number_columns(outcomes))
         for number, file in enumerate(self.files):
             fields = self._shown_fields(file, lengths)
             fields |= {f"_text{at}": Cell(file, header).text for at, header in enumerate(as_text)}
@@ -104,6 +105,25 @@ class Log:
             counts = {word: counts[word] + more for word, more in zip(counts, found, strict=True)}
         return counts
 
+    def has_local_times(self, start_ms: int, end_ms: int) -> bool:
+        """Whether any row in this span is stamped by a wall clock, with no zone."""
+        for file in self.files:
+            is_local = Cell(file, self.spec.time).lacks_zone()
+            query = (
+                f"{self._dated(file, '1')} WHERE _clock >= {start_ms} AND _clock < {end_ms} AND {is_local}"
+            )
+            if file.execute(f"{query} LIMIT 1"):
+                return True
+        return False
+
+    def _number_columns(self, outcomes: Outcomes | None) -> list[str]:
+        columns = self._context | (outcomes or {})
+        headers = [header for column, header in columns.items() if column.kind == "number"]
+        if outcomes is not None:
+            hidden = [header for _, header in self.spec.hidden()]
+            headers += filter(None, [*hidden, self.spec.incumbent, self.spec.value])
+        return headers
+
     def _end(self, extreme: Callable[[Sequence[int]], int]) -> tuple[date, int]:
         both = f"{extreme.__name__}(day), {extreme.__name__}(_clock)"
         ends = [file.execute(self._dated(file, both))[0] for file in self.files]
@@ -127,9 +147,9 @@ class Log:
 
     def _shown_fields(self, file: RawFile, lengths: Lengths) -> dict[str, str]:
         user = Cell(file, self.spec.user)
-        anonymous = user.is_missing_id()
+        user_id, anonymous = user.optional_id(), user.is_missing_id()
         fields = {
-            "raw_user": f"coalesce({user.optional_id()}, '')",
+            "raw_user": f"coalesce({user_id}, '')",
             "raw_item": Cell(file, self.spec.item).required_id(),
             "_anonymous": anonymous,
             "_clock": "_clock",
@@ -139,7 +159,7 @@ class Log:
             # One request may name several users, and each has a list of their own.
             group = Cell(file, self.spec.group)
             visit = f"CASE WHEN {group.is_missing_id()} THEN '@' || _clock ELSE {group.optional_id()} END"
-            known = f"concat(strlen({user.text}), ':', {user.text}, {group.required_id()})"
+            known = f"concat(strlen({user_id}), ':', {user_id}, {group.required_id()})"
             fields["group"] = f"CASE WHEN {anonymous} THEN '0:' || {visit} ELSE {known} END"
         for column, header in self._context.items():
             fields[column.name] = kinds.typed(Cell(file, header), column, lengths)
@@ -157,9 +177,12 @@ class Log:
         undeclared = set(self._undeclared(file))
         for column, header in outcomes.items():
             is_here = len(file.matches(header)) == 1 and file.position(header) in undeclared
-            value = (
-                kinds.typed(Cell(file, header), column, lengths) if is_here else kinds.blank(column, lengths)
-            )
+            if not is_here:
+                value = kinds.blank(column, lengths)
+            elif column.kind == "category":
+                value = Cell(file, header).outcome_category()
+            else:
+                value = kinds.typed(Cell(file, header), column, lengths)
             # No history holds test rows, so their outcomes are never even parsed.
             fields[column.name] = f"CASE WHEN {between(None, test_start)} THEN {value} END"
 
@@ -169,28 +192,31 @@ class Log:
         """The positions of the outcomes. A rating or a word says more than the label that is made from it."""
         spec = self.spec
         named = [*spec.shown(), *([spec.incumbent] if spec.incumbent else [])]
-        if spec.label.at_least is None and spec.label.one_of is None:
+        is_wanted = spec.label.filled and spec.label.column in spec.outcomes
+        if spec.label.at_least is None and spec.label.one_of is None and not is_wanted:
             named.append(spec.label.column)
+        # A struct is spoken for as soon as one of its fields is.
         taken = {file.position(name) for name in named} | file.unnamed
         return [
             at for at, header in enumerate(file.header) if at not in taken and file.matches(header) == [at]
         ]
 
     def _check_roles(self, file: RawFile, outcomes_so_far: dict[str, Kind]) -> None:
-        """Two spellings in the spec may mean one column of the file."""
+        """Two spellings in the spec may mean one column of the file, and a struct holds its fields."""
         spec = self.spec
-        shown = {file.position(name) for name in spec.shown()}
-        label = file.position(spec.label.column, if_missing=f"{NEEDS_NEGATIVES} {ONE_ROW}")
+        shown = [file.locate(name) for name in spec.shown()]
+        label = file.locate(spec.label.column, if_missing=f"{NEEDS_NEGATIVES} {ONE_ROW}")
         hidden = {name: role for role, name in spec.hidden()}
         hidden |= {
             header: "an outcome in an earlier file" for header in file.header if header in outcomes_so_far
         }
         for name, role in hidden.items():
-            if shown.intersection(file.matches(name)[:1]):
+            if any(location.overlaps(each) for location in file.locations(name)[:1] for each in shown):
                 raise AssayError(
-                    f"{file.path}: {name!r} is {role}, so it cannot also be a key or context column."
+                    f"{file.path}: {name!r} is {role}, so it cannot also be a key or context column, "
+                    "or share a field with one."
                 )
-        if spec.incumbent and file.position(spec.incumbent) == label:
+        if spec.incumbent and file.locate(spec.incumbent).overlaps(label):
             raise AssayError(f"{file.path}: {spec.incumbent!r} cannot be both the label and the incumbent.")
 
     def _infer_kinds(self, file: RawFile, headers: list[str], test_start: date) -> dict[str, Kind]:

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.data import sources
+from frozen.data import other_formats, sources, spelling
 from frozen.data.database import Database, literal, path_literal, scratch_file
-from frozen.data.delimited import COMPRESSIONS, SEPARATORS, Delimited, open_text
+from frozen.data.delimited import COMPRESSIONS, SEPARATORS, Copy, Delimited, open_text
 from frozen.data.spec import ONE_ROW, Reading, squash
 from frozen.errors import AssayError
 
@@ -38,11 +38,20 @@ class EmptyFile(AssayError):
         super().__init__(f"{path} is empty.")
 
 
+class Location(NamedTuple):
+    """A column, or a field of one."""
+
+    at: int
+    fields: tuple[str, ...] = ()
+
+    def overlaps(self, other: "Location") -> bool:
+        """Whether the two are the same, or one is a part of the other."""
+        shared = min(len(self.fields), len(other.fields))
+        return self.at == other.at and self.fields[:shared] == other.fields[:shared]
+
+
 class RawFile:
     """In `select`, column n is `_n`: trimmed text, and NULL when empty. Subclasses read one format each."""
-
-    has_typed_numbers = True
-    """Then a decimal mark is always a point, whatever the text files beside it use."""
 
     def __init__(self, db: Database, path: Path, reading: Reading, names: list[str]) -> None:
         if len(names) > MAX_COLUMNS:
@@ -66,20 +75,46 @@ class RawFile:
         alike = self._spelled_alike.get(squash(column), [])
         return [at for at in alike if self.header[at] == column] or alike
 
+    def has(self, column: str) -> bool:
+        return bool(self.locations(column))
+
     def position(self, column: str, if_missing: str = "") -> int:
-        matches = self.matches(column)
-        if len(matches) > 1:
-            names = [self.header[at] for at in matches]
+        """The column's place in the header. A field has that of its struct."""
+        return self.locate(column, if_missing).at
+
+    def locate(self, column: str, if_missing: str = "") -> Location:
+        found = self.locations(column)
+        if len(found) > 1:
+            names = [".".join([self.header[at], *fields]) for at, fields in found]
             raise AssayError(
                 f"{self.path}: {column!r} could mean any of the columns {names}. Name one exactly."
             )
-        if not matches:
-            names_text = ", ".join(self.header)[:600]
+        if not found:
+            struct = column.partition(".")[0]
+            names = self.leaves(struct) if len(self.matches(struct)) == 1 else []
+            names_text = ", ".join(dict.fromkeys([*names, *self.header]))[:600]
             advice = f"{self._advice()} {if_missing}".strip()
             raise AssayError(
                 f"{self.path} has no column {column!r}. Its columns are: {names_text}. {advice}".strip()
             )
-        return matches[0]
+        return found[0]
+
+    def text(self, column: str) -> str:
+        """SQL, for `select`, for the text of a column or a field."""
+        location = self.locate(column)
+        return f"nullif(trim({self._field_text(location)}), '')" if location.fields else f"_{location.at}"
+
+    def leaves(self, column: str) -> list[str]:
+        """The name of each innermost field of a struct, or the column's own."""
+
+        def under(name: str, location: Location) -> list[str]:
+            inner = [
+                under(f"{name}.{field}", Location(location.at, (*location.fields, field)))
+                for field in self._field_names(location)
+            ]
+            return [leaf for leaves in inner for leaf in leaves] or [name]
+
+        return under(column, self.locate(column))
 
     def select(self, expressions: str) -> str:
         """A query over the rows in file order. Only a row with every cell empty is left out."""
@@ -88,7 +123,8 @@ class RawFile:
             f"{literal(value) if value else 'NULL'}::VARCHAR" for value in self._partitions.values()
         ]
         cells = ", ".join(f"nullif(trim({text}), '') AS _{at}" for at, text in enumerate(texts))
-        return f"SELECT {expressions} FROM (SELECT {cells}, {NO_ROW_NUMBER} FROM {source})"
+        inner = ", ".join([cells, *self._structs(), NO_ROW_NUMBER])
+        return f"SELECT {expressions} FROM (SELECT {inner} FROM {source})"
 
     def execute(self, query: str) -> list[tuple[Any, ...]]:
         """Run a query that is built on `select`. An error in a cell names its row."""
@@ -108,9 +144,17 @@ class RawFile:
     def place(self, row: int) -> str:
         return f"row {row}"
 
-    def float_bits(self, at: int) -> int | None:
+    def float_bits(self, column: str) -> int | None:
         """The bits of precision of a column that is stored as floats."""
         return None
+
+    def is_text(self, column: str) -> bool:
+        """If not, its decimal mark is a point, whatever the text beside it uses."""
+        return True
+
+    def may_hold(self, mark: str) -> bool:
+        """False if no cell of text can have this character, which spares looking for it."""
+        return True
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -135,26 +179,58 @@ class RawFile:
     def _advice(self) -> str:
         return ""
 
+    def locations(self, column: str) -> list[Location]:
+        """What a name could mean. `device.os` is a column of just that name, or else a field."""
+        columns = [Location(at) for at in self.matches(column)]
+        if "." not in column or (columns and self.header[columns[0].at] == column):
+            return columns
+
+        struct, *path = column.split(".")
+        found = [Location(at) for at in self.matches(struct)]
+        for name in path:
+            found = [
+                Location(outer.at, (*outer.fields, field))
+                for outer in found
+                for field in spelled_like(name, self._field_names(outer))
+            ]
+        return found or columns
+
+    def _field_names(self, location: Location) -> list[str]:
+        return []
+
+    def _field_text(self, location: Location) -> str:
+        raise NotImplementedError
+
+    def _structs(self) -> list[str]:
+        """What `_field_text` needs of the source."""
+        return []
+
 
 class DelimitedFile(RawFile):
-    has_typed_numbers = False
-
     def __init__(
         self, db: Database, path: Path, reading: Reading, keys: str, separators: tuple[str, ...]
     ) -> None:
-        self.text = Delimited(path, reading, keys, separators)
-        if not any(self.text.header):
+        self.lines = Delimited(path, reading, keys, separators)
+        if not any(self.lines.header):
             raise EmptyFile(path)
-        super().__init__(db, path, reading, self.text.header)
+        super().__init__(db, path, reading, self.lines.header)
 
     def place(self, row: int) -> str:
-        return f"row {row}, on line {self.text.line_of(row)}"
+        return f"row {row}, on line {self.lines.line_of(row)}"
+
+    def may_hold(self, mark: str) -> bool:
+        _, copy = self._copy
+        return bool(copy.quote or self._partitions) or copy.separator != mark
+
+    @cached_property
+    def _copy(self) -> tuple[Path, Copy]:
+        file = scratch_file(self.db)
+        return file, self.lines.copy_to(file)
 
     @cached_property
     def _source(self) -> tuple[str, list[str]]:
-        file = scratch_file(self.db)
-        copy = self.text.copy_to(file)
-        names = [f"c{at}" for at in range(len(self.text.header))]
+        file, copy = self._copy
+        names = [f"c{at}" for at in range(len(self.lines.header))]
         types = ", ".join(f"'{name}': 'VARCHAR'" for name in names)
         quote = literal(copy.quote)
         dialect = f"delim = {literal(copy.separator)}, quote = {quote}, escape = {quote}"
@@ -164,7 +240,7 @@ class DelimitedFile(RawFile):
         return f"read_csv({path_literal(file)}, {dialect}, {fixed}, columns = {{{types}}})", names
 
     def _advice(self) -> str:
-        if self.text.has_keys or self.reading.header:
+        if self.lines.has_keys or self.reading.header:
             return ""
         return (
             "If the file has no header line, list the names under `header` in the spec; or check `separator`."
@@ -185,30 +261,53 @@ class ParquetFile(RawFile):
             ) from None
         super().__init__(db, path, reading, self._schema.names)
 
-    def float_bits(self, at: int) -> int | None:
-        kind = self._schema.types[at] if at < len(self._schema) else None
-        return {pa.float32(): 24, pa.float64(): 53}.get(kind)
+    def float_bits(self, column: str) -> int | None:
+        return spelling.float_bits(self._typed(self.locate(column))[1])
+
+    def is_text(self, column: str) -> bool:
+        return spelling.is_text(self._typed(self.locate(column))[1])
 
     @cached_property
     def _source(self) -> tuple[str, list[str]]:
         # Columns go by position, since DuckDB takes `Rating` and `rating` for one name.
         names = [f"c{at}" for at in range(len(self._schema))]
-        scan = f"read_parquet({path_literal(self.path)}, hive_partitioning = false) t({', '.join(names)})"
+        scan = f"read_parquet({path_literal(self._readable())}, hive_partitioning = false)"
         filled = " OR ".join(f"{name} IS NOT NULL" for name in names)
-        texts = [self._text(name, field) for name, field in zip(names, self._schema, strict=True)]
-        return f"{scan} WHERE {filled}", texts
+        texts = [self._field_text(Location(at)) for at in range(len(names))]
+        return f"{scan} t({', '.join(names)}) WHERE {filled}", texts
 
-    def _text(self, name: str, field: pa.Field) -> str:
-        kind = field.type
-        if field.name in self._in_utc:
-            return f"{name}::VARCHAR || 'Z'"
-        if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            # pandas turns integers into floats as soon as one is missing.
-            whole = f"CASE WHEN {name} = trunc({name}) THEN try_cast({name} AS HUGEINT)::VARCHAR END"
-            return f"CASE WHEN NOT isnan({name}) THEN coalesce({whole}, {name}::VARCHAR) END"
-        if pa.types.is_nested(kind):
-            return f"to_json({name})::VARCHAR"
-        return f"{name}::VARCHAR"
+    def _readable(self) -> Path:
+        """The file or, if DuckDB would lose digits of it, a copy with those columns as text."""
+        schema = pa.schema([field.with_type(spelling.readable(field.type)) for field in self._schema])
+        if schema.types == self._schema.types:
+            return self.path
+        copy = scratch_file(self.db)
+        with self.explaining(), pq.ParquetFile(self.path) as file, pq.ParquetWriter(copy, schema) as writer:
+            for batch in file.iter_batches():
+                writer.write_batch(batch.cast(schema))
+        return copy
+
+    def _typed(self, location: Location) -> tuple[str, pa.DataType]:
+        """The SQL for a stored value, and its type."""
+        value = f"c{location.at}"
+        kind = self._schema.types[location.at] if location.at < len(self._schema) else pa.string()
+        for name in location.fields:
+            at = kind.get_field_index(name)
+            value, kind = f"struct_extract_at({value}, {at + 1})", kind.field(at).type
+        return value, kind
+
+    def _field_names(self, location: Location) -> list[str]:
+        _, kind = self._typed(location)
+        return [field.name for field in kind] if pa.types.is_struct(kind) else []
+
+    def _field_text(self, location: Location) -> str:
+        value, kind = self._typed(location)
+        if ".".join([self.header[location.at], *location.fields]) in self._in_utc:
+            return f"{value}::VARCHAR || 'Z'"
+        return spelling.text_sql(value, kind)
+
+    def _structs(self) -> list[str]:
+        return [f"c{at}" for at, kind in enumerate(self._schema.types) if pa.types.is_struct(kind)]
 
 
 class JsonFile(RawFile):
@@ -234,6 +333,8 @@ class JsonFile(RawFile):
         self._keys = list(dict.fromkeys(key for (key,) in first + every))
         if not self._keys:
             raise EmptyFile(path)
+        self._parts = [self]
+        self._found: dict[tuple[str, str], list[Any]] = {}
         super().__init__(db, path, reading, self._keys)
 
     @staticmethod
@@ -242,22 +343,55 @@ class JsonFile(RawFile):
         parts = [file for file in files if isinstance(file, JsonFile)]
         keys = list(dict.fromkeys(key for part in parts for key in part._keys))
         for part in parts:
+            part._parts = parts
             own = set(map(squash, part._keys))
             part._keys += [key for key in keys if squash(key) not in own]
             RawFile.__init__(part, part.db, part.path, part.reading, part._keys)
 
+    def is_text(self, column: str) -> bool:
+        location = self.locate(column)
+        types = self._distinct("json_type(json, ?)", self._pointer_to(location))
+        return "VARCHAR" in types or location.at >= len(self._keys)
+
     @cached_property
     def _source(self) -> tuple[str, list[str]]:
-        pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in self._keys)
-        texts = []
-        for at in range(1, len(self._keys) + 1):
-            cell = f"cells[{at}]"
-            is_whole = rf"regexp_full_match({cell}, '-?\d+\.0')"
-            texts.append(f"CASE WHEN {is_whole} THEN split_part({cell}, '.', 1) ELSE {cell} ->> '$' END")
+        pointers = ", ".join(literal(_pointer(key)) for key in self._keys)
+        texts = [_json_text(f"cells[{at}]") for at in range(1, len(self._keys) + 1)]
         return (
             f"(SELECT json_extract(json, [{pointers}]) AS cells FROM {self._scan} WHERE json <> '{{}}')",
             texts,
         )
+
+    def _field_names(self, location: Location) -> list[str]:
+        pointer = self._pointer_to(location)
+        keys = (part._distinct("unnest(json_keys(json, ?))", pointer) for part in self._parts)
+        return sorted(set().union(*keys))
+
+    def _field_text(self, location: Location) -> str:
+        return _json_text(f"json_extract(cells[{location.at + 1}], {literal(_pointer(*location.fields))})")
+
+    def _structs(self) -> list[str]:
+        return ["cells"]
+
+    def _distinct(self, expression: str, pointer: str) -> list[Any]:
+        """The values that an expression takes in this part, where `?` is the pointer."""
+        if (expression, pointer) not in self._found:
+            rows = self.db.execute(f"SELECT DISTINCT {expression} FROM {self._scan}", [pointer]).fetchall()
+            self._found[expression, pointer] = [value for (value,) in rows]
+        return self._found[expression, pointer]
+
+    def _pointer_to(self, location: Location) -> str:
+        return _pointer(self.header[location.at], *location.fields)
+
+
+def _pointer(*keys: str) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+
+
+def _json_text(cell: str) -> str:
+    """A whole float is spelt as an integer, unless it is so long that it may have lost digits."""
+    is_whole = rf"regexp_full_match({cell}, '-?\d{{1,15}}\.0')"
+    return f"CASE WHEN {is_whole} THEN split_part({cell}, '.', 1) ELSE {cell} ->> '$' END"
 
 
 def _json_fault(file: Path) -> str:
@@ -288,6 +422,11 @@ def open_table(
     return files
 
 
+def spelled_like(wanted: str, names: list[str]) -> list[str]:
+    """The names that `wanted` could mean. An exact match wins."""
+    return [wanted] if wanted in names else [name for name in names if squash(name) == squash(wanted)]
+
+
 def any_of(*columns: str) -> str:
     """A pattern for `keys` that matches these names, however they are spelled."""
     return "|".join(re.escape(squash(column) or column) for column in columns)
@@ -301,8 +440,12 @@ def _open(db: Database, path: Path, reading: Reading, keys: str, separators: tup
     suffix = Path(Path(name).stem if Path(name).suffix in COMPRESSIONS else name).suffix
     with path.open("rb") as file:
         begins = file.read(5)  # Hive's and BigQuery's parts have no suffix
+    if begins == b"PAR1\x15":
+        return ParquetFile(db, path, reading)
+
+    other_formats.refuse(path)
     if suffix in (".jsonl", ".ndjson", ".json") or (not suffix and begins.startswith(b'{"')):
         return JsonFile(db, path, reading)
-    if suffix in (".parquet", ".pq") or begins == b"PAR1\x15":
+    if suffix in (".parquet", ".pq"):
         return ParquetFile(db, path, reading)
     return DelimitedFile(db, path, reading, keys, separators)

@@ -99,11 +99,15 @@ class Label(Strict):
     column: str
     at_least: float | None = None
     one_of: Annotated[list[str], BeforeValidator(_words), Field(min_length=1)] | None = None
+    filled: bool = False
+    """Whether a row is positive if the cell is not empty, as with the time of a purchase."""
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
-        if self.at_least is not None and self.one_of is not None:
-            raise ValueError("give `at_least` or `one_of`, not both")
+        given = {"at_least": self.at_least is not None, "one_of": bool(self.one_of), "filled": self.filled}
+        rules = [rule for rule, is_given in given.items() if is_given]
+        if len(rules) > 1:
+            raise ValueError(f"give `{rules[0]}` or `{rules[1]}`, not both")
         return self
 
 

@@ -1,7 +1,9 @@
 """SQL that gives a cell of text its type, or stops with a message. Nothing is guessed."""
 
+import re
 from dataclasses import dataclass
 
+from frozen.data import ids
 from frozen.data.database import literal
 from frozen.data.reader import RawFile
 from frozen.data.spec import ONE_ROW, Label
@@ -21,6 +23,13 @@ AMBIGUOUS_ZONES = "('AST', 'BST', 'CST', 'IST')"
 CALENDAR_MS = "-3e13 AND 2e14"
 """About the years 1000 to 8000. A time outside them is a placeholder."""
 NAN = "'nan'::DOUBLE"
+LITERAL_ZONE = re.compile(r"(?<!%)(?:Z|UTC|GMT)(?![-+])|(?P<offset>[-+]\d\d(:?\d\d)?)$")
+"""In a `time_format`, a zone that is written out."""
+MAX_VECTOR_LENGTH = 4096
+SPARSE_VECTOR = r"^\((\d+), ?(\[[^\]]*\]), ?(\[[^\]]*\])\)$"
+"""As Spark prints one: its size, its indices and their values."""
+LOST_DIGITS = "Floats this large have lost their last digits. Export the ids as integers or text."
+IF_FILLED = "If a row is positive whenever this cell is filled, write `label: {column: NAME, filled: true}`."
 
 
 def code(text: str) -> str:
@@ -41,7 +50,7 @@ class Cell:
 
     @property
     def text(self) -> str:
-        return f"_{self.file.position(self.column)}"
+        return self.file.text(self.column)
 
     @property
     def value(self) -> str:
@@ -50,7 +59,8 @@ class Cell:
 
     @property
     def _decimal(self) -> str | None:
-        return "." if self.file.has_typed_numbers and self.file.reading.decimal else self.file.reading.decimal
+        declared = self.file.reading.decimal
+        return "." if declared == "," and not self.file.is_text(self.column) else declared
 
     def required_id(self, fix: str = ONE_ROW) -> str:
         return self._or_refuse(self.optional_id(), "an id", fix)
@@ -58,15 +68,18 @@ class Cell:
     def optional_id(self) -> str:
         x = self.text
         is_nested = f"CASE WHEN {x}[1] IN ('[', '{{') THEN json_valid({x}) END"
-        checked = f"WHEN {is_nested} THEN {self._refuse('one id', ONE_ROW)}"
+        return f"CASE WHEN {is_nested} THEN {self._refuse('one id', ONE_ROW)} ELSE {self._exact(x)} END"
 
-        is_rounded = rf"CASE WHEN {x}[2] = '.' THEN regexp_full_match({x}, '\d\.\d+[eE]\+?\d\d') END"
-        bits = self.file.float_bits(self.file.position(self.column))
-        if bits:
-            is_rounded = f"abs(try_cast({x} AS DOUBLE)) > {2**bits}"
-        fix = "Floats this large have lost their last digits. Export the ids as integers or text."
-        checked += f" WHEN {is_rounded} THEN {self._refuse('an exact id', fix)}"
-        return f"CASE {checked} ELSE {x} END"
+    def exact(self) -> str:
+        """The text, spelt as an id is."""
+        return self._exact(self.text)
+
+    def category(self) -> str:
+        return f"nfc_normalize({ids.category(self.value, otherwise=self._exact(self.value))})"
+
+    def outcome_category(self) -> str:
+        """As `category`, for a column that the spec need not name, and which therefore stops nothing."""
+        return f"nfc_normalize({ids.category(self.value, otherwise=ids.whole(self.value, self._decimal))})"
 
     def is_missing_id(self) -> str:
         return f"({self.text} IS NULL OR {self.text} IN ({', '.join(map(literal, MISSING_IDS))}))"
@@ -107,13 +120,18 @@ class Cell:
 
     def label(self, rule: Label | None = None) -> str:
         """1 or 0. A cell that says -1 stays -1, so that a column with all three can be refused."""
+        if rule and rule.filled:
+            return f"(NOT {self._missing()} AND {self.text} NOT IN ('[]', '{{}}'))::TINYINT"
         if rule and rule.at_least is not None:
-            return f"({self.finite()} >= {literal(rule.at_least)}::DOUBLE)::TINYINT"
+            number = (
+                f"CASE WHEN {self.text} IS NULL THEN {self._refuse('', IF_FILLED)} ELSE {self.finite()} END"
+            )
+            return f"({number} >= {literal(rule.at_least)}::DOUBLE)::TINYINT"
         if rule and rule.one_of:
             return f"({self.is_one_of(rule.one_of)})::TINYINT"
         fix = (
             "For a rating or a count, write `label: {column: NAME, at_least: N}` in the spec, and for words "
-            f"`label: {{column: NAME, one_of: [WORD]}}`. {ONE_ROW}"
+            f"`label: {{column: NAME, one_of: [WORD]}}`. {IF_FILLED} {ONE_ROW}"
         )
         return self._or_refuse(self.flag(), "0/1, -1/1, true/false or yes/no", fix)
 
@@ -148,6 +166,14 @@ class Cell:
         """As `other_time`, but a float, and NaN when missing."""
         return f"CASE WHEN {self._missing()} THEN {NAN} ELSE {self.other_time()}::DOUBLE END"
 
+    def lacks_zone(self) -> str:
+        """Whether the cell's `time` depends on the database's zone."""
+        form = self.file.reading.time_format
+        if form:
+            return str(not (form in MILLISECONDS or "%z" in form.lower() or LITERAL_ZONE.search(form)))
+        has_zone = rf"regexp_matches({self.text}, ':\d\d(\.\d+)? ?(Z|[-+]\d\d|[A-Za-z]{{3}})')"
+        return f"({self._number()} IS NULL AND NOT {has_zone})"
+
     def try_time(self, form: str | None) -> str:
         """NULL unless the cell is a time in this format or, with none, a time with one reading."""
         number = self._number()
@@ -169,6 +195,10 @@ class Cell:
         return self._or_refuse(self._calendar(form, "DATE"), "a date with one reading", fix)
 
     def items(self) -> str:
+        """A list's items, each spelt as an id is."""
+        return f"list_transform({self.written_items()}, lambda s: {self._exact('s')})"
+
+    def written_items(self) -> str:
         """A list's items as texts. Brackets and quotes go, so that `['a', 'b']` equals `a|b`."""
         x, separator = self.value, self.file.reading.list_separator
         pieces = (
@@ -179,7 +209,7 @@ class Cell:
         is_array = f"CASE WHEN {x}[1] = '[' THEN json_valid({x}) END"
         either = f"CASE WHEN {is_array} THEN json_extract_string({x}, '$[*]') ELSE {pieces} END"
         trimmed = f"""list_transform({either}, lambda s: trim(nfc_normalize(s), ' []{{}}"'''))"""
-        return f"list_filter({trimmed}, lambda s: s <> '')"
+        return f"list_filter({trimmed}, lambda s: s NOT IN ('', 'NaN'))"
 
     def words(self) -> str:
         """A text's words in lower case. In a script with no spaces, each pair of letters is a word."""
@@ -196,8 +226,8 @@ class Cell:
             x = f"replace({x}, {literal(self.file.reading.list_separator)}, ' ')"
         if self._decimal == ",":
             x = f"replace({x}, ',', '.')"
-        pieces = rf"regexp_extract_all({x}, '[^\s,|;\[\](){{}}]+')"
-        return f"CASE WHEN NOT {self._missing()} THEN {pieces} END"
+        pieces = rf"""regexp_extract_all({x}, '[^\s,|;"\[\](){{}}]+')"""
+        return f"CASE WHEN NOT {self._missing()} THEN coalesce({_spark_vector(self.text)}, {pieces}) END"
 
     def vector(self, length: int) -> str:
         """`length` floats, all NaN when it is missing."""
@@ -213,14 +243,21 @@ class Cell:
                         WHEN len({items}) = {length} AND list_count({floats}) = {length} THEN {floats}
                         ELSE {self._refuse(f"a vector of {length} numbers", fix)} END"""
 
+    def _exact(self, text: str) -> str:
+        """An id's one spelling. A float that may stand for several ids is refused."""
+        is_rounded = ids.is_rounded(text, self.file.float_bits(self.column))
+        refusal = self._refuse("an exact id", LOST_DIGITS)
+        return f"CASE WHEN {is_rounded} THEN {refusal} ELSE {ids.whole(text, self._decimal)} END"
+
     def _calendar(self, form: str | None, kind: str) -> str:
         x = self.text
         if form:
+            x, form = _with_offset(x, form) if kind == "TIMESTAMPTZ" else (x, form)
             return _with_century(f"try_strptime({x}, {literal(form)})::{kind}")
 
         # DuckDB alone would read 03/04/22 as a day in the year 3, and BST as the time in Bangladesh.
         is_iso = rf"regexp_matches({x}, '^\d{{4}}[-/]') AND right({x}, 3) NOT IN {AMBIGUOUS_ZONES}"
-        tight_offset = rf"regexp_replace({x}, ' ([-+]\d\d:?\d\d)$', '\1')"
+        tight_offset = rf"regexp_replace({x}, ' (Z|[-+]\d\d(:?\d\d)?)$', '\1')"
         iso = f"coalesce(try_cast({x} AS {kind}), try_cast({tight_offset} AS {kind}))"
 
         is_compact = f"strlen({x}) = 8 AND {x} BETWEEN '19' AND '21'"
@@ -268,6 +305,31 @@ class Cell:
         wrong = f"' holds `' || left({self.text}, 60) || {cause} || {begins} || {advice}"
         empty = f"' is empty in the row that begins: ' || {begins} || {advice}"
         return f"error(concat('@', _row, {column}, coalesce({wrong}, {empty})))"
+
+
+def _with_offset(text: str, form: str) -> tuple[str, str]:
+    """A time and its pattern, with any zone as an offset, which is all that `strptime` heeds."""
+    if "%z" in form:
+        return f"regexp_replace({text}, '(Z|UTC|GMT)$', '+00')", form
+    zone = LITERAL_ZONE.search(form)
+    if zone and "%Z" not in form:
+        return f"({text} || ' {zone['offset'] or '+00'}')", f"{form} %z"
+    return text, form
+
+
+def _spark_vector(text: str) -> str:
+    """The numbers of one of Spark ML's vectors, dense or sparse, as texts. NULL for any other cell."""
+    as_struct = r"""'{"size": \1, "indices": \2, "values": \3}'"""
+    struct = f"regexp_replace({text}, '{SPARSE_VECTOR}', {as_struct})"
+    shape = """'{"size": "BIGINT", "indices": ["BIGINT"], "values": ["VARCHAR"]}'"""
+
+    # One number more than the limit is enough to have a huge vector refused.
+    places = f"range(least(v.size, {MAX_VECTOR_LENGTH + 1}))"
+    sparse = f"list_transform({places}, lambda i: coalesce(v.values[list_position(v.indices, i)], '0'))"
+    dense = "list_transform(v.values, lambda s: coalesce(s, 'nan'))"
+    numbers = f"CASE WHEN v.size IS NOT NULL AND v.indices IS NOT NULL THEN {sparse} ELSE {dense} END"
+    parsed = f"list_transform([try(json_transform({struct}, {shape}))], lambda v: {numbers})[1]"
+    return f"CASE WHEN {text}[1] IN ('{{', '(') THEN {parsed} END"
 
 
 def _with_century(moment: str) -> str:

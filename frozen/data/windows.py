@@ -1,14 +1,14 @@
 """Where the windows lie: validation and test from the spec, and the backtest folds before them."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from frozen.contracts import Array
-from frozen.data.cuts import DAY, EPOCH, Back, between, clock, in_zone, tick
+from frozen.data.cuts import DAY, EPOCH, Back, between, clock, clock_change, in_zone, tick
 from frozen.data.database import Database, connect
 from frozen.data.log import Log
 from frozen.data.manifest import Window
@@ -20,6 +20,7 @@ FOLDS = 3
 MIN_HISTORY_SHARE = 0.4
 """A fold fitted on less of the training rows than this would rank models as a smaller log does."""
 MIN_MIXED_LISTS = 50
+MILLISECOND = timedelta(milliseconds=1)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Cuts:
 
 def settle_cuts(spec: Spec, log: Log) -> Cuts:
     cuts = [cut for cut in spec.cuts() if not isinstance(cut, Back)]
+    for cut in cuts:
+        _check_one_reading(cut, spec.time_zone)
     if spec.is_relative():
         last_day, last_ms = log.last()
         last_time = datetime.fromtimestamp(last_ms / 1000, ZoneInfo(spec.time_zone))
@@ -47,9 +50,42 @@ def settle_cuts(spec: Spec, log: Log) -> Cuts:
             f"dates must rise: each of folds, then split.valid, split.test and split.end. Here: {meant}"
         )
 
+    for cut in cuts:
+        _check_rows_fall_clearly(cut, log)
+
     count = len(spec.folds or [])
     folds = None if spec.folds is None else cuts[:count]
     return Cuts(folds, valid=cuts[count], test=cuts[count + 1], end=cuts[-1] if spec.split.end else None)
+
+
+def _check_one_reading(cut: date, zone: str) -> None:
+    """The very start of an hour that is repeated or skipped is clear: the clock first reaches it once."""
+    if not isinstance(cut, datetime) or cut.tzinfo:
+        return
+    change = clock_change(cut, zone)
+    if change and clock_change(cut - MILLISECOND, zone):
+        fault = "comes twice" if change > timedelta(0) else "never comes"
+        raise AssayError(
+            f"{cut} {fault} in {zone}, because the clocks change then. Move that date of `split` or `folds` "
+            f"out of the hour, or give its offset, as in {in_zone(cut, zone)}."
+        )
+
+
+def _check_rows_fall_clearly(cut: date, log: Log) -> None:
+    """A time with no zone in a repeated hour has two moments, and a cut must not lie between them."""
+    if not isinstance(cut, datetime):
+        return
+    zone = log.spec.time_zone
+    moments = (cut.astimezone(UTC) - MILLISECOND, cut.astimezone(UTC))
+    repeated = min(clock_change(moment.astimezone(ZoneInfo(zone)), zone) for moment in moments)
+
+    # Such a row is read as the later moment.
+    if repeated and log.has_local_times(tick(cut), tick(cut) + repeated // MILLISECOND):
+        raise AssayError(
+            f"The cut at {cut} is in the hour that {zone} repeats, and the log's times there have no zone, "
+            "so its rows could lie on either side. Move that date of `split` or `folds` out of the hour, or "
+            "write the log's times with their offsets."
+        )
 
 
 def test_start(spec: Spec) -> date:
@@ -113,7 +149,7 @@ class Calendar:
         )
 
     def _embargo_ticks(self) -> int:
-        return self.spec.embargo // (DAY if self._step == 1 else timedelta(milliseconds=1))
+        return self.spec.embargo // (DAY if self._step == 1 else MILLISECOND)
 
     def _cut_at(self, ticks: int) -> date:
         if self._step == 1:
@@ -157,17 +193,27 @@ class Calendar:
             owner = "list" if self.spec.group else "user"
             raise AssayError(
                 f"No {owner} in the {name} window, from {window.start}, has both labels, so no ranking "
-                f"is better than another. {self._why_one_label()}"
+                f"is better than another. {self._why_one_label(window)}"
             )
         return window
 
-    def _why_one_label(self) -> str:
+    def _why_one_label(self, window: Window) -> str:
         development = f"SELECT min(label), max(label) FROM log WHERE {between(None, self.cuts.test)}"
         [(lowest, highest)] = self.db.execute(development).fetchall()
         if lowest == 1:
             return f"Every row is a positive. {NEEDS_NEGATIVES}"
         if highest == 0:
             return "No row is a positive: check `label` in the spec."
+        if window.lists == window.rows and self.spec.group:
+            return (
+                f"Its lists have one row each, so there is nothing to order: {self.spec.group!r} differs on "
+                "every row of a user. Name as `group` a column that the items of one request share, or leave "
+                "out `group` and `position` to rank all of a user's rows together."
+            )
+        if window.lists == window.rows:
+            return (
+                "Its lists have one row each, since no user has a second. Check `user`, or widen the window."
+            )
         return "Check `label` in the spec, or widen the window."
 
 

@@ -4,9 +4,9 @@ Text goes through the freeze's own SQL. What pandas has already typed takes a sh
 costs more time than a whole list may take.
 """
 
-import json
-from collections.abc import Callable, Iterator
-from datetime import datetime
+import unicodedata
+from collections.abc import Callable
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,24 +17,28 @@ import pandas as pd
 import pyarrow as pa
 
 from frozen.contracts import Array, Column
-from frozen.data import kinds, values
+from frozen.data import decimal_marks, kinds, values
 from frozen.data.cuts import EPOCH
 from frozen.data.database import Database, literal
+from frozen.data.ids import MAY_BE_RESPELT
 from frozen.data.reader import RawFile
 from frozen.data.spec import Reading
 from frozen.data.values import MILLISECONDS, MISSING_IDS, PLAUSIBLE_MS, Cell
 from frozen.errors import AssayError
-from frozen.kit.codes import code, hashed
+from frozen.kit.codes import hashed
+from frozen.serving import columns
 from frozen.serving.known import Known
+from frozen.serving.texts import REMEMBERED, Speller, other_spellings
 
-REMEMBERED_TEXTS = 50_000
-LONGEST_PADDING = 13
+Sql = Callable[[Cell], str]
 
 
 class Texts(RawFile):
-    """One column of text, which is registered as the table `texts`."""
+    """One column of text, as a file."""
 
-    has_typed_numbers = False
+    def __init__(self, db: Database, reading: Reading, header: object, texts: list[str]) -> None:
+        super().__init__(db, Path("the frame"), reading, [str(header)])
+        db.register("texts", pa.table({"text": pa.array(texts, pa.string())}))
 
     @property
     def _source(self) -> tuple[str, list[str]]:
@@ -44,74 +48,82 @@ class Texts(RawFile):
 class Cells:
     def __init__(self, time_zone: str, lengths: kinds.Lengths, known: Known) -> None:
         self._time_zone, self._lengths, self._known = time_zone, lengths, known
-        self._remembered: dict[str, dict[str | None, Any]] = {}
+        self._speller = Speller(lambda: self.db)
+        self._remembered: dict[tuple[object, ...], dict[str, Any]] = {}
 
     def typed(self, cells: pd.Series, column: Column, reading: Reading) -> Array:
-        if column.kind == "category":
-            at, texts = self.spelt(cells, column.name, code)
-            return np.array([code(text) if text and text != "\\N" else 0 for text in texts], np.int64)[at]
-        if column.kind == "number" and cells.dtype.kind in "iuf":
-            numbers = cells.to_numpy(float, na_value=np.nan)
-            return np.where(np.isinf(numbers), np.nan, numbers)
+        match column.kind:
+            case "category":
+                at, texts = self.ids(cells, column.name, reading, Cell.category, _code)
+                return np.array(list(map(_code, texts)), np.int64)[at]
+            case "number":
+                return self._numbers(cells, reading)
+            case "time":
+                return self.time(cells, column.name, reading, Cell.optional_time)
+            case "list":
+                return self._lists(cells, column.name, reading)
+            case "vector":
+                return self._vectors(cells, column.name, reading)
+            case "text":
+                return self._by_sql(cells, ("text",), reading, lambda cell: values.codes(cell.words()))
 
-        if column.kind == "time":
-            return self.time(cells, column.name, reading, Cell.optional_time)
-        if column.kind == "vector" and _are_vectors(cells, self._lengths[column.name]):
-            vectors = np.array(list(cells), np.float32)
-            return _objects(list(np.where(np.isinf(vectors), np.nan, vectors)))
-
-        def sql(cell: Cell) -> str:
-            typed = kinds.typed(cell, column, self._lengths)
-            return values.codes(typed) if column.kind in ("list", "text") else typed
-
-        return self._by_sql(cells, column.name, reading, sql)
-
-    def time(self, cells: pd.Series, name: str, reading: Reading, sql: Callable[[Cell], str]) -> Array:
+    def time(self, cells: pd.Series, name: str, reading: Reading, sql: Sql) -> Array:
         """Epoch milliseconds, as floats."""
-        if cells.dtype.kind == "M" and (cells.dt.tz or self._time_zone == "UTC"):
-            moments = (cells.dt.tz_convert(None) if cells.dt.tz else cells).to_numpy("datetime64[ms]")
-            return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
+        if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_timestamp(cells.dtype.pyarrow_dtype):
+            cells = pa.array(cells).to_pandas().rename(cells.name)
+        is_timestamp = cells.dtype.kind == "M" and not isinstance(cells.dtype, pd.ArrowDtype)
+        if is_timestamp and (cells.dt.tz or self._time_zone == "UTC"):
+            moments = (cells.dt.tz_convert(None) if cells.dt.tz else cells).to_numpy("datetime64[us]")
+            micros = moments.astype(np.int64)
+            nearest = np.sign(micros) * ((np.abs(micros) + 500) // 1000)  # as DuckDB rounds
+            return np.where(np.isnat(moments), np.nan, nearest)
         if cells.dtype.kind in "iuf":
             numbers = cells.to_numpy(float, na_value=np.nan)
             factor = _unit(numbers, reading.time_format)
             if factor:
                 return np.asarray(np.rint(numbers * factor))
 
-        is_parsed = cells.dtype.kind == "M" or isinstance(cells.iloc[0], datetime)
+        at, texts, is_parsed = self._time_texts(cells)
         reading = reading.model_copy(update={"time_format": None}) if is_parsed else reading
-        return self._by_sql(cells, f"{name} {is_parsed}", reading, sql).astype(float)
+        return self._read(texts, cells.name, ("time", name, is_parsed), reading, sql)[at].astype(float)
 
     def days(self, cells: pd.Series, form: str | None, reading: Reading) -> Array:
-        is_parsed = cells.dtype.kind == "M"
+        at, texts, is_parsed = self._time_texts(cells)
 
         def sql(cell: Cell) -> str:
             return f"({cell.day(None if is_parsed else form)} - DATE '{EPOCH}')::BIGINT"
 
-        return self._by_sql(cells, f"day {is_parsed}", reading, sql)
+        return np.asarray(self._read(texts, cells.name, ("day", is_parsed), reading, sql)[at])
 
-    def spelt(
-        self, cells: pd.Series, name: str | None, hash_of: Callable[[str], int] = hashed
+    def ids(
+        self,
+        cells: pd.Series,
+        name: str | None,
+        reading: Reading,
+        sql: Sql = Cell.optional_id,
+        hash_of: Callable[[str], int] = hashed,
     ) -> tuple[Array, list[str]]:
         """Each row's place in a list of texts, of which the last is for an empty cell.
 
-        pandas reads `007`, `7.0` and `7` as one number, and `NA` as empty. Given the column's `name`, such a
-        cell gets the spelling that history knows.
+        pandas reads `007` and `7` as one number, and `NA` as empty. Given the column's `name`, such a cell
+        gets the spelling that history knows.
         """
-        at, distinct = pd.factorize(_hashable(cells))
-        distinct = distinct.tolist()
-        texts = [_text(value, cells.name) for value in distinct] + [""]
-        if name is None:
-            return at, texts
+        at, distinct = columns.distinct(cells)
+        _refuse_rounded(distinct, cells)
+        written = self._speller.texts(distinct)
+        texts = [*self._respelt(written, cells.name, name, reading, sql, hash_of), ""]
+        if name is not None:
+            typed = [place for place, value in enumerate(distinct) if not isinstance(value, str)]
+            is_known = self._has(name, [texts[place] for place in typed], hash_of)
+            doubtful = {
+                place: list(other_spellings(distinct[place])) for place in np.array(typed, int)[~is_known]
+            }
+            if name != "user" and at.min() < 0 and not self._known.has(name, np.zeros(1, np.int64))[0]:
+                doubtful[-1] = list(MISSING_IDS)
 
-        typed = [place for place, value in enumerate(distinct) if not isinstance(value, str)]
-        is_known = self._known.has(name, np.array([hash_of(texts[place]) for place in typed], np.int64))
-        doubtful = {place: list(_spellings(distinct[place])) for place in np.array(typed, int)[~is_known]}
-        if name != "user" and at.min() < 0 and not self._known.has(name, np.zeros(1, np.int64))[0]:
-            doubtful[-1] = list(MISSING_IDS)
-
-        for place, spellings in doubtful.items():
-            found = self._known.has(name, np.array([hash_of(each) for each in spellings], np.int64))
-            texts[place] = spellings[found.argmax()] if found.any() else texts[place]
+            for place, spellings in doubtful.items():
+                found = self._has(name, spellings, hash_of)
+                texts[place] = spellings[found.argmax()] if found.any() else texts[place]
         return at, texts
 
     @cached_property
@@ -122,46 +134,136 @@ class Cells:
         db.execute(f"SET TimeZone = {literal(self._time_zone)}")
         return db
 
-    def _by_sql(self, cells: pd.Series, name: str, reading: Reading, sql: Callable[[Cell], str]) -> Array:
-        at, texts = self.spelt(cells, None)
-        texts = texts if at.min() < 0 else texts[:-1]
-        memory = self._remembered.setdefault(name, {})
-        new = [text for text in texts if text not in memory]
+    def _respelt(
+        self,
+        written: list[str],
+        header: object,
+        name: str | None,
+        reading: Reading,
+        sql: Sql,
+        hash_of: Callable[[str], int],
+    ) -> list[str]:
+        """Each text as the freeze spells it. One that history knows is spelt so already."""
+        doubtful = list(dict.fromkeys(filter(MAY_BE_RESPELT.fullmatch, written)))
+        if doubtful and name is not None:
+            is_known = self._has(name, doubtful, hash_of)
+            doubtful = [text for text, known in zip(doubtful, is_known, strict=True) if not known]
+        if not doubtful:
+            return written
+        respelt = dict(zip(doubtful, self._read(doubtful, header, ("id", name), reading, sql), strict=True))
+        return [str(respelt.get(text, text)) for text in written]
+
+    def _has(self, name: str, texts: list[str], hash_of: Callable[[str], int]) -> Array:
+        return self._known.has(name, np.array(list(map(hash_of, texts)), np.int64))
+
+    def _numbers(self, cells: pd.Series, reading: Reading) -> Array:
+        if cells.dtype.kind in "iuf":
+            numbers = columns.floats(cells)
+            return np.where(np.isinf(numbers), np.nan, numbers)
+
+        at, distinct = columns.distinct(cells)
+        texts = self._speller.texts(distinct)
+        written = [text for text, value in zip(texts, distinct, strict=True) if isinstance(value, str)]
+        if any("," in text for text in written) and any("." in text for text in written):
+            decimal_marks.check([Texts(self.db, reading, cells.name, written)], [str(cells.name)])
+
+        # Only text has a decimal mark to read.
+        is_text = np.array([isinstance(value, str) for value in distinct] + [False])
+        numbers = np.full(len(is_text), np.nan)
+        numbers[is_text] = self._read(written, cells.name, ("number", reading.decimal), reading, Cell.number)
+        typed = [text for text, value in zip(texts, distinct, strict=True) if not isinstance(value, str)]
+        numbers[np.flatnonzero(~is_text)[:-1]] = self._typed_numbers(typed, cells.name)
+        return np.asarray(numbers[at])
+
+    def _typed_numbers(self, texts: list[str], header: object) -> Array:
+        try:
+            numbers = np.array(texts, float)
+        except ValueError:
+            return self._read(texts, header, ("number", None), Reading(), Cell.number)  # which says why
+        return np.where(np.isinf(numbers), np.nan, numbers)
+
+    def _vectors(self, cells: pd.Series, name: str, reading: Reading) -> Array:
+        length = self._lengths[name]
+        if _are_vectors(cells, length):
+            vectors = np.array(list(cells), np.float32)
+            return _objects(list(np.where(np.isinf(vectors), np.nan, vectors)))
+        if reading.decimal and not any(isinstance(cell, str) for cell in cells):
+            reading = reading.model_copy(update={"decimal": "."})
+        return self._by_sql(
+            cells, ("vector", name, reading.decimal), reading, lambda cell: cell.vector(length)
+        )
+
+    def _lists(self, cells: pd.Series, name: str, reading: Reading) -> Array:
+        def codes(lists: pa.Array) -> list[Array]:
+            items = lists.flatten().dictionary_encode()
+            texts = self._respelt(items.dictionary.to_pylist(), cells.name, name, reading, Cell.exact, hashed)
+            hashes = np.array(list(map(hashed, texts)), np.int64)[items.indices.to_numpy()]
+            return np.split(hashes, lists.offsets.to_numpy()[1:-1])
+
+        return self._by_sql(
+            cells, ("list", name), reading, lambda cell: f"coalesce({cell.written_items()}, [])", codes
+        )
+
+    def _time_texts(self, cells: pd.Series) -> tuple[Array, list[str], bool]:
+        """Each row's place in a list of texts, and whether those are from times that pandas has parsed."""
+        at, distinct = columns.distinct(cells)
+        is_parsed = all(isinstance(value, date) for value in distinct)
+        texts = list(map(str, distinct)) if is_parsed else self._speller.texts(distinct)
+        return at, [*texts, ""] if at.min() < 0 else texts, is_parsed
+
+    def _by_sql(
+        self,
+        cells: pd.Series,
+        key: tuple[object, ...],
+        reading: Reading,
+        sql: Sql,
+        finish: Callable[[pa.Array], Any] | None = None,
+    ) -> Array:
+        at, distinct = columns.distinct(cells)
+        texts = self._speller.texts(distinct)
+        return np.asarray(
+            self._read([*texts, ""] if at.min() < 0 else texts, cells.name, key, reading, sql, finish)[at]
+        )
+
+    def _read(
+        self,
+        texts: list[str],
+        header: object,
+        key: tuple[object, ...],
+        reading: Reading,
+        sql: Sql,
+        finish: Callable[[pa.Array], Any] | None = None,
+    ) -> Array:
+        """What the freeze's `sql` makes of each text. Answers are remembered under `key`."""
+        memory = self._remembered.setdefault(key, {})
+        new = [text for text in dict.fromkeys(texts) if text not in memory]
         if new:
-            file = Texts(self.db, Path("the frame"), reading, [str(cells.name)])
-            self.db.register("texts", pa.table({"text": pa.array(new, pa.string())}))
+            file = Texts(self.db, reading, header, new)
             with file.explaining():
-                typed: pa.Table = self.db.sql(file.select(sql(Cell(file, str(cells.name))))).to_arrow_table()
-            memory.update(zip(new, typed.column(0).to_numpy(), strict=True))
+                typed = self.db.sql(file.select(sql(Cell(file, file.header[0])))).to_arrow_table().column(0)
+            memory.update(
+                zip(new, finish(typed.combine_chunks()) if finish else typed.to_numpy(), strict=True)
+            )
 
         found = [memory[text] for text in texts]
-        if len(memory) > REMEMBERED_TEXTS:
+        if len(memory) > REMEMBERED:
             memory.clear()
-        return np.asarray((_objects(found) if isinstance(found[0], np.ndarray) else np.array(found))[at])
+        return _objects(found) if found and isinstance(found[0], np.ndarray | str) else np.array(found)
 
 
-def _text(value: Any, header: object) -> str:
-    """As a Parquet file's cell is read."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
-        if abs(value) > 2**53:
-            raise AssayError(
-                f"column {header!r} holds floats that have lost their last digits. Read it as text."
-            )
-        return str(int(value))
-    return str(value).strip()
+def _code(text: str) -> int:
+    """A category's hash, which is 0 if it is missing."""
+    return hashed(unicodedata.normalize("NFC", text)) if text and text != "\\N" else 0
 
 
-def _spellings(value: Any) -> Iterator[str]:
-    if isinstance(value, bool):
-        yield from (str(value), str(value).upper())
-    elif isinstance(value, int | float):
-        yield from (text for places in (1, 2, 3) if float(text := f"{value:.{places}f}") == value)
-        if value == int(value) if np.isfinite(value) else False:
-            yield from (
-                f"{int(value):0{width}d}" for width in range(len(str(int(value))) + 1, LONGEST_PADDING)
-            )
+def _refuse_rounded(distinct: list[Any], cells: pd.Series) -> None:
+    # A column of objects may hold NumPy's narrow floats.
+    limits = {float: 2 ** columns.float_bits(cells), np.float64: 2**53, np.float32: 2**24}
+    if any(type(value) in limits and limits[type(value)] <= abs(value) < np.inf for value in distinct):
+        raise AssayError(
+            f"column {cells.name!r} holds floats that have lost their last digits. Read it as text, or as "
+            "integers that may be missing (dtype_backend='pyarrow')."
+        )
 
 
 def _unit(numbers: Array, form: str | None) -> float | None:
@@ -178,21 +280,11 @@ def _unit(numbers: Array, form: str | None) -> float | None:
     return fitting[0] if fitting and not could_be_hours else None
 
 
-def _hashable(cells: pd.Series) -> pd.Series | Array:
-    """Lists and arrays become JSON."""
-    if cells.dtype != object:
-        return cells.to_numpy() if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iufb" else cells
-    nested = (list, tuple, np.ndarray)
-    return cells.map(
-        lambda cell: json.dumps(np.asarray(cell, object).tolist()) if isinstance(cell, nested) else cell
-    )
-
-
 def _are_vectors(cells: pd.Series, length: int) -> bool:
     return cells.dtype == object and all(
         isinstance(cell, list | np.ndarray) and len(cell) == length for cell in cells
     )
 
 
-def _objects(arrays: list[Array]) -> Array:
+def _objects(arrays: list[Any]) -> Array:
     return np.fromiter(arrays, object, len(arrays))

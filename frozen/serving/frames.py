@@ -1,7 +1,6 @@
 """A DataFrame laid out like the log, to the rows that blocks get."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +13,11 @@ from frozen.data.layout import declared
 from frozen.data.order import blurred, time_order
 from frozen.data.parquet import KNOWN_AT, SideIndex
 from frozen.data.sides import reading_of
-from frozen.data.spec import squash
 from frozen.data.values import MISSING_IDS, Cell
 from frozen.errors import AssayError
 from frozen.kit.codes import hashed
 from frozen.kit.grammar.timeline import DAY_MS
+from frozen.serving import columns
 from frozen.serving.bundle import Bundle
 from frozen.serving.cells import Cells
 from frozen.serving.known import Known
@@ -79,7 +78,7 @@ class FrameReader:
     def _typed(self, frame: pd.DataFrame, what: str) -> Columns:
         """The keys and the context columns."""
         spec = self._spec
-        given = _given(frame, tuple(spec.shown()))
+        given = columns.given(frame, tuple(spec.shown()))
         missing = [header for header in spec.shown() if header not in given]
         if missing:
             has = ", ".join(map(str, frame.columns))[:600]
@@ -92,7 +91,7 @@ class FrameReader:
             self._cells.days(given[spec.day], spec.day_format, spec) if spec.day else self._days(rows["time"])
         )
 
-        at, items = self._cells.spelt(given[spec.item], "item")
+        at, items = self._cells.ids(given[spec.item], "item", spec)
         _refuse_empty(np.array([not text for text in items])[at], spec.item)
         rows["item"] = np.array([hashed(text) for text in items], np.int64)[at]
         rows["user"], rows["group"] = self._owners(
@@ -106,10 +105,13 @@ class FrameReader:
 
     def _owners(self, users: pd.Series, groups: pd.Series | None, time: Array) -> tuple[Array, Array]:
         """Each row's user and list, as in `Log` and `user_key`. An anonymous visit is a user of its own."""
-        user_at, user_texts = self._cells.spelt(users, "user")
-        group_at, group_texts = (0 * user_at, [""]) if groups is None else self._cells.spelt(groups, None)
+        user_at, user_texts = self._cells.ids(users, "user", self._spec)
+        group_at, group_texts = 0 * user_at, [""]
+        if groups is not None:
+            group_at, group_texts = self._cells.ids(groups, None, self._spec)
         is_anonymous = np.array([not text or text in MISSING_IDS for text in user_texts])[user_at]
 
+        # Two cells may be one id, and then their visits get one hash.
         visits = (user_at + 1) * (len(group_texts) + 1) + group_at + 1
         if is_anonymous.any():
             visits = pd.factorize(visits)[0] * len(time) + pd.factorize(time * is_anonymous)[0]
@@ -155,7 +157,7 @@ class FrameReader:
 
     def _override(self, rows: Columns, frame: pd.DataFrame, start: int) -> Columns:
         """Put the frame's own side columns over the snapshot's, except in empty cells. Returns those."""
-        given, found = _given(frame, tuple(self._overrides.values())), {}
+        given, found = columns.given(frame, tuple(self._overrides.values())), {}
         for column, header in self._overrides.items():
             cells = given.get(header)
             if cells is None or cells.isna().all():
@@ -164,29 +166,6 @@ class FrameReader:
             found[column.name] = self._cells.typed(cells.iloc[filled], column, self._readings[column.source])
             rows[column.name][start + filled] = found[column.name]
         return found
-
-
-def _given(frame: pd.DataFrame, headers: tuple[str, ...]) -> dict[str, pd.Series]:
-    """Those of the columns that the frame has."""
-    return {header: frame[name] for header, name in _names(tuple(frame.columns.tolist()), headers).items()}
-
-
-@lru_cache(32)
-def _names(names: tuple[object, ...], headers: tuple[str, ...]) -> dict[str, object]:
-    """What a frame calls each header, by any spelling. An exact match wins."""
-    by_spelling: dict[str, list[object]] = {}
-    for name in names:
-        by_spelling.setdefault(squash(str(name)), []).append(name)
-
-    found = {}
-    for header in headers:
-        alike = by_spelling.get(squash(header), [])
-        matches = [name for name in alike if name == header] or alike
-        if len(matches) > 1:
-            raise AssayError(f"{header!r} could mean any of the frame's columns {matches}. Keep one of them.")
-        if matches:
-            found[header] = matches[0]
-    return found
 
 
 def _refuse_empty(is_empty: Array, header: str | None) -> None:

@@ -11,10 +11,14 @@ import pickle
 import sys
 import types
 import uuid
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from typing import Any
+
+PARSER = "dataframe_from_parsed_json"
+"""The function by which MLflow's server turns a request into a frame."""
 
 
 def load(folder: str | Path) -> Any:
@@ -30,14 +34,50 @@ def _load_pyfunc(folder: str) -> Any:
     from mlflow.exceptions import MlflowException
 
     model = load(folder)
+    server = sys.modules.get("mlflow.pyfunc.scoring_server")
+    if hasattr(server, PARSER):
+        setattr(server, PARSER, _keeping_digits(getattr(server, PARSER)))
 
-    def predict(frame: Any, params: Any = None) -> Any:
+    def predict(rows: Any, params: Any = None) -> Any:
         try:
-            return model.score(frame)
+            return model.score(_frame_of(rows))
         except (TypeError, ValueError) as error:  # the server passes on only the message of its own kind
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
     return types.SimpleNamespace(predict=predict)
+
+
+def _keeping_digits(parse: Callable[..., Any]) -> Callable[..., Any]:
+    """MLflow's parser, but one null no longer rounds a column of long integers to floats.
+
+    The rounding comes before a signature applies and before the model is called, so nothing else can stop it.
+    """
+    import pandas as pd
+
+    def exact(body: Any, pandas_orient: str, schema: Any = None) -> Any:
+        frame = parse(body, pandas_orient, schema)
+        floats = frame.select_dtypes(float)
+        rounded = floats.columns[(floats.abs() >= 2**53).any()]
+        if schema is None and len(rounded):
+            given = body if pandas_orient == "split" else {"data": body}
+            frame[rounded] = pd.DataFrame(**given, dtype=object)[rounded]
+        return frame
+
+    return parse if parse.__name__ == exact.__name__ else exact
+
+
+def _frame_of(rows: Any) -> Any:
+    """A frame from the lists and dicts of arrays that MLflow makes of `inputs` and `instances`."""
+    import pandas as pd
+
+    return pd.DataFrame(_unwrapped(rows), dtype=object) if isinstance(rows, list | dict) else rows
+
+
+def _unwrapped(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {key: _unwrapped(each) for key, each in value.items()}
+    return list(map(_unwrapped, value)) if isinstance(value, list) else value
 
 
 class Code:

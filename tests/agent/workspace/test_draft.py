@@ -111,3 +111,15 @@ def test_a_missing_header_is_noticed_and_loses_no_row(tmp_path):
         text.replace("\nuser:", "\nuser: column1").replace("\nitem:", "\nitem: column2")
     )
     assert freeze(load_spec(tmp_path / "dataset.yaml"), tmp_path / "frozen").rows == len(log)
+
+
+def test_a_structs_fields_and_a_time_that_may_be_the_label_are_offered(tmp_path):
+    log = clean_log()
+    log = log.assign(
+        device=[{"city": city, "size": 3} for city in log.city],
+        bought_at=log.shown_at.where(log.clicked == 1),
+    )
+    log.drop(columns="clicked").to_parquet(tmp_path / "log.parquet")
+    draft_spec(tmp_path / "log.parquet", tmp_path / "dataset.yaml")
+    text = (tmp_path / "dataset.yaml").read_text()
+    assert "#  device.city: category\n" in text and "# label: {column: bought_at, filled: true}\n" in text

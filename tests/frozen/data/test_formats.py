@@ -120,5 +120,9 @@ def test_a_broken_json_line_is_named(read):
 @pytest.mark.parametrize("name", ["cut.csv.gz", "cut.parquet"])
 def test_a_file_that_was_cut_short_is_refused(read, name):
     whole = gzip.compress("".join(f"id,{n},right\n" for n in range(5000)).encode())
+    if name.endswith(".parquet"):
+        stream = pa.BufferOutputStream()
+        pq.write_table(pa.table({"id": range(5000)}), stream)
+        whole = stream.getvalue().to_pybytes()
     with pytest.raises(AssayError, match=r"(?i)truncated|cut short"):
         read(name, lambda path: path.write_bytes(whole[:-200]))

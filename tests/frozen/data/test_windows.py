@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime, timedelta
 
+import pandas as pd
 import pytest
 
 from frozen.errors import AssayError
@@ -80,3 +81,52 @@ def test_a_relative_split_counts_real_hours_when_the_clocks_go_back(tmp_path):
     log = SIX_HOURS.assign(shown_at=SIX_HOURS.shown_at + shift)
     data = frozen_log(tmp_path, log, split={"valid": "-3h", "test": "-2h"}, time_zone="Europe/Berlin")
     assert seconds(data.rows("valid")) == [time + shift for time in stamped(at(11), at(12))]
+
+
+def across_the_repeated_hour(form):
+    """Six hours in Berlin, where 02:00 to 03:00 comes twice. The second pass begins at 01:00 UTC."""
+    shift = int(datetime(2024, 10, 26, 21, tzinfo=UTC).timestamp() - at(8).timestamp())
+    moments = pd.to_datetime(SIX_HOURS.shown_at + shift, unit="s", utc=True)
+    return SIX_HOURS.assign(shown_at=moments.dt.tz_convert("Europe/Berlin").dt.strftime(form)), moments
+
+
+@pytest.mark.parametrize(
+    ("form", "test", "first_in_utc"),
+    [
+        ("%Y-%m-%d %H:%M:%S", "2024-10-27 02:00", "00:00"),
+        ("%Y-%m-%d %H:%M:%S", "2024-10-27 03:00", "02:00"),
+        ("%Y-%m-%d %H:%M:%S%z", "2024-10-27 02:30+01:00", "01:30"),
+    ],
+)
+def test_a_cut_by_the_repeated_hour_keeps_every_row_on_its_side(tmp_path, form, test, first_in_utc):
+    log, moments = across_the_repeated_hour(form)
+    split = {"valid": "2024-10-27 01:00", "test": test}
+    window = frozen_log(tmp_path, log, split=split, folds=[], time_zone="Europe/Berlin").manifest.windows[
+        "test"
+    ]
+    assert window.rows == (moments >= f"2024-10-27 {first_in_utc}Z").sum() == len(log) - window.history_rows
+
+
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [
+        ("2024-10-27 02:30", "comes twice"),
+        ("2025-03-30 02:30", "never comes"),
+        ("2024-10-27 02:30+02:00", "either side"),
+        ("-2h", "either side"),
+    ],
+)
+def test_a_cut_that_the_change_of_clocks_makes_unclear_is_refused(tmp_path, test, message):
+    log, _ = across_the_repeated_hour("%Y-%m-%d %H:%M:%S")
+    log = log[log.shown_at < "2024-10-27 04"]
+    with pytest.raises(AssayError, match=message):
+        frozen_log(
+            tmp_path, log, split={"valid": "2024-10-27 01:00", "test": test}, time_zone="Europe/Berlin"
+        )
+
+
+def test_a_log_that_ends_in_the_repeated_hour_keeps_its_last_rows(tmp_path):
+    log, moments = across_the_repeated_hour("%Y-%m-%d %H:%M:%S%z")
+    log, split = log[moments < "2024-10-27 01:40Z"], {"valid": "2024-10-27 01:00", "test": "-1h"}
+    data = frozen_log(tmp_path, log, split=split, folds=[], time_zone="Europe/Berlin")
+    assert len(data.history("test")) + len(data.rows("test")) == data.manifest.rows == len(log)

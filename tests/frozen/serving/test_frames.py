@@ -159,7 +159,7 @@ def test_a_bad_frame_names_its_column(rich, change, message):
     ("column", "change"),
     [
         ("user_id", lambda log: "u" + log.user_id.astype(str)),
-        ("item_id", lambda log: log.item_id.astype(float).astype(str)),
+        ("item_id", lambda log: log.item_id + 0.5),
         ("query", lambda log: "elsewhere"),
         ("price", lambda log: 2000 + log.item_id),
         ("price", lambda log: (20 + log.item_id / 100) / 100),
