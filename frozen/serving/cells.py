@@ -158,8 +158,7 @@ class Cells:
 
     def _numbers(self, cells: pd.Series, reading: Reading) -> Array:
         if cells.dtype.kind in "iuf":
-            numbers = columns.floats(cells)
-            return np.where(np.isinf(numbers), np.nan, numbers)
+            return _finite(columns.floats(cells))
 
         at, distinct = columns.distinct(cells)
         texts = self._speller.texts(distinct)
@@ -180,7 +179,7 @@ class Cells:
             numbers = np.array(texts, float)
         except ValueError:
             return self._read(texts, header, ("number", None), Reading(), Cell.number)  # which says why
-        return np.where(np.isinf(numbers), np.nan, numbers)
+        return _finite(numbers)
 
     def _vectors(self, cells: pd.Series, name: str, reading: Reading) -> Array:
         length = self._lengths[name]
@@ -249,6 +248,11 @@ class Cells:
         if len(memory) > REMEMBERED:
             memory.clear()
         return _objects(found) if found and isinstance(found[0], np.ndarray | str) else np.array(found)
+
+
+def _finite(numbers: Array) -> Array:
+    """With NaN for an infinity. Adding zero makes -0.0 into 0.0."""
+    return np.where(np.isinf(numbers), np.nan, numbers + 0.0)
 
 
 def _code(text: str) -> int:
