@@ -48,6 +48,13 @@ def category(text: str, otherwise: str) -> str:
                     ELSE {otherwise} END"""
 
 
+def is_spelling_of(written: str, known_id: str) -> bool:
+    """Whether a file that was made from the log may have written the id so."""
+    if re.fullmatch(EXACT_EXPONENT, written):
+        return f"{float(written):.0f}" == known_id
+    return known_id in (written, re.sub(r"[.,]0+$", "", written))
+
+
 def _has_mark(text: str, decimal: str | None) -> str:
     """A quick test that spares most ids the patterns."""
     marks = ".+," if decimal == "," else ".+"
