@@ -2,7 +2,7 @@
 
 from frozen.contracts import Column, Source
 from frozen.data import kinds
-from frozen.data.database import Database, aliased, quoted
+from frozen.data.database import Database, aliased, one_value, quoted
 from frozen.data.kinds import Lengths
 from frozen.data.layout import declared
 from frozen.data.parquet import VALID_FROM
@@ -13,6 +13,10 @@ from frozen.errors import AssayError
 
 INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
 """How the log is read holds for its side tables too, unless they say otherwise."""
+DAY_MS = 86_400_000
+NEARLY_ALL = 0.99
+WRITTEN_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|[-+][\d:]+)$"
+"""Midnight with an offset, which need not be that of the spec's zone."""
 
 
 def reading_of(spec: Spec, source: Source) -> SideTable:
@@ -36,6 +40,8 @@ class Side:
         rows = 0
         for number, file in enumerate(self.files):
             fields = self._identity(file)
+            if self.side.valid_from:
+                fields["_written"] = Cell(file, self.side.valid_from).text
             for column, header in self.columns.items():
                 fields[column.name] = kinds.typed(Cell(file, header), column, lengths)
             statement = f"INSERT INTO {self.table}" if number else f"CREATE TABLE {self.table} AS"
@@ -43,17 +49,45 @@ class Side:
         if not rows:
             raise AssayError(f"{self.side.file} has no rows.")
         self._check_unique()
+        if self.side.valid_from and self.side.date_is == "end":
+            self._start_after_dates()
 
         identity = [Column(self.source, "category", self.source)]
         blanks = ["NULL"]
         if self.side.valid_from:
             identity.append(Column(VALID_FROM, "number", self.source))
-            blanks.append("0")
+            blanks += ["0", "NULL"]
         blanks += [kinds.blank(column, lengths) for column in self.columns]
         self.db.execute(f"INSERT INTO {self.table} VALUES ({', '.join(blanks)})")
 
         order = ", ".join(quoted(column.name) for column in identity)
         return f"FROM ({kinds.hashed(self.table, [*identity, *self.columns])}) ORDER BY {order}"
+
+    def _start_after_dates(self) -> None:
+        """Make each version that is dated by a day start when that day ends, as it may hold its outcomes.
+
+        A time of midnight is a date if nearly all the table's times are. Among real times it is a real one.
+        """
+        local_day = f"to_timestamp({VALID_FROM} // 1000)::DATE"
+        is_local = f"{VALID_FROM} = epoch_ms({local_day}::TIMESTAMPTZ)"
+        is_foreign = f"{VALID_FROM} % {DAY_MS} = 0 OR regexp_matches(_written, '{WRITTEN_MIDNIGHT}')"
+        is_midnight = f"({is_local} OR {is_foreign})"
+        has_no_time = r"NOT contains(_written, ':') AND len(regexp_extract_all(_written, '\d')) <= 8"
+
+        at_midnight = one_value(self.db, f"SELECT avg({is_midnight}::INT) FROM {self.table}")
+        is_date = is_midnight if at_midnight >= NEARLY_ALL else f"{has_no_time} AND {is_local}"
+
+        # Another zone's midnight may stand for that zone's day or for the spec's, so both must have ended.
+        foreign_day = f"epoch_ms({VALID_FROM} + {DAY_MS // 2})::DATE"
+        both_ended = f"greatest({VALID_FROM} + {DAY_MS}, epoch_ms(({foreign_day} + 1)::TIMESTAMPTZ))"
+        end = f"CASE WHEN {is_local} THEN epoch_ms(({local_day} + 1)::TIMESTAMPTZ) ELSE {both_ended} END"
+        start = f"CASE WHEN {is_date} THEN {end} ELSE {VALID_FROM} END"
+
+        # A day may end just as another version starts, which is then the later one.
+        latest = f'row_number() OVER (PARTITION BY "{self.source}", _start ORDER BY {VALID_FROM} DESC) = 1'
+        versions = f"FROM (SELECT *, {start} AS _start FROM {self.table}) QUALIFY {latest}"
+        moved = f"SELECT * EXCLUDE (_start) REPLACE (_start AS {VALID_FROM}) FROM ({versions})"
+        self.db.execute(f"CREATE OR REPLACE TABLE {self.table} AS {moved}")
 
     def _identity(self, file: RawFile) -> dict[str, str]:
         """The columns that tell one row from another."""
