@@ -62,3 +62,24 @@ def stamped_at_click():
 
 def one_user():
     return visits().assign(user_id="guest"), {"group": "visit"}
+
+
+def coin_tosses(lists=700, size=5):
+    """Requests over twelve days whose labels are noise. No user gets an item twice in a minute."""
+    rng = np.random.default_rng(5)
+    shown_at = 1_709_251_200 + 1 + np.arange(lists) * (12 * DAY // lists)
+    requests = {"visit": np.arange(lists), "user_id": rng.integers(150, size=lists), "shown_at": shown_at}
+    log = pd.DataFrame({name: values.repeat(size) for name, values in requests.items()})
+    log["item_id"] = rng.random((lists, 60)).argsort(axis=1)[:, :size].ravel()
+    return noise(log.assign(shelf=rng.integers(3, size=len(log))))
+
+
+def played(longest_minutes=60, users=150):
+    """Evenings of eight plays from 21:00, each stamped when it ended. Labels are noise."""
+    rng = np.random.default_rng(6)
+    user, day = (each.ravel().repeat(8) for each in np.meshgrid(np.arange(users), np.arange(0, 12, 3)))
+    day = day + user % 2
+    log = noise(pd.DataFrame({"user_id": user, "item_id": rng.integers(60, size=len(user)), "shelf": 0}))
+    seconds = np.where(log["clicked"], rng.integers(600, 60 * longest_minutes, len(log)), 20)
+    log["shown_at"] = 1_709_251_200 + DAY * day + 21 * 3600 + seconds.reshape(-1, 8).cumsum(axis=1).ravel()
+    return log, {"time_is": "acted"}

@@ -14,6 +14,7 @@ from frozen.data.database import Database, one_value
 from frozen.data.layout import declared
 from frozen.data.manifest import Window
 from frozen.data.parquet import attach, side_rows
+from frozen.data.repeats import has_fine_clock
 from frozen.data.spec import Spec
 from frozen.data.windows import FOLDS
 from frozen.errors import AssayError
@@ -93,9 +94,10 @@ def together(db: Database, spec: Spec) -> Together:
     """Whether the clock is fine enough to show a request or, if not, the declared lists are requests."""
     if spec.blurs_time() and spec.group and not _are_requests(db, REQUEST_MS):
         return "none"  # a list's rows are given one time, though they did not come together
+    if spec.time_is == "acted":
+        return "list" if spec.group else "none"  # two actions with one stamp say that one was quick
 
-    on_minute, on_tick = (f"avg((_clock % {ms} = 0)::INT)" for ms in (60_000, 5000))
-    if one_value(db, f"SELECT {on_minute} < 0.1 AND {on_tick} < 0.99 FROM log"):
+    if has_fine_clock(db, "log"):
         return "timestamp"
     return "list" if spec.group not in (None, spec.user) and _are_requests(db, 0) else "none"
 
@@ -125,7 +127,7 @@ def clock_and_unit_notices(spec: Spec, shown: Together, unit: str, valid: Window
             f"The lists in {spec.group!r} last over a minute or show an item twice, so they may not be "
             "single requests, and a model may not use the other rows of a row's list."
         )
-    elif shown == "none":
+    elif shown == "none" and spec.time_is == "shown":
         notices.append(
             f"The clock in {spec.time!r} is too coarse to show which rows came together, so a model may "
             "not use other rows with a row's timestamp. If the log has a request id, declare it as `group`."

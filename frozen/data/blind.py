@@ -1,4 +1,4 @@
-"""A table from which one column, or the order of times inside a list, has been taken away."""
+"""A table from which one column, or the order of times inside a visit, has been taken away."""
 
 import dataclasses
 
@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from frozen.contracts import Array, Schema
 from frozen.data.parquet import arrow, numpy
+from frozen.data.visits import HOUR_MS, with_visits
 
 CLOCK = "time"
 Without = str | tuple[str, ...] | None
@@ -42,9 +43,23 @@ def _take_away(rows: pa.Table, name: str) -> tuple[pa.Table, Array | slice]:
     if name != CLOCK:
         return rows.set_column(at, name, rows[name].take(arrow(rng.permutation(len(rows))))), in_place
 
-    began = visit_starts(numpy(rows["group"]), numpy(rows["time"]))
-    order = np.lexsort((rng.random(len(rows)), began))
-    return rows.set_column(at, name, arrow(began)).take(arrow(order)), np.argsort(order)
+    visits = _visits(rows)
+    for clock in {"time", "day"}.intersection(rows.column_names):
+        rows = rows.set_column(rows.schema.get_field_index(clock), clock, visits[clock])
+    order = np.lexsort((rng.random(len(rows)), numpy(rows["time"])))
+    return rows.take(arrow(order)), np.argsort(order)
+
+
+def _visits(rows: pa.Table) -> pa.Table:
+    """Return the `time` and the `day` of each row's visit."""
+    from frozen.data.database import connect  # most stages blind nothing, and need not wait for DuckDB
+
+    day = rows["day"] if "day" in rows.column_names else arrow(numpy(rows["time"]) // (24 * HOUR_MS))
+    keys = {"user": rows["user"], "time": rows["time"], "day": day, "place": arrow(np.arange(len(rows)))}
+    with connect() as db:
+        db.register("keys", pa.table(keys))
+        visits = f"SELECT _visit_time AS time, _visit_day AS day FROM ({with_visits('FROM keys')})"
+        return db.sql(f"{visits} ORDER BY place").to_arrow_table()
 
 
 def visit_starts(group: Array, time: Array) -> Array:

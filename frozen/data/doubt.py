@@ -11,3 +11,11 @@ def notice(name: str, header: str, evidence: str) -> str:
         f"Column {header!r} {evidence}. If it is not known before the impression, take it out of the spec. "
         "If it is, list it under `trusted`."
     )
+
+
+def repeats_notice(time_header: str) -> str:
+    return (
+        "Rows that repeat an earlier row of the same list and item give the label away, and `duplicates: "
+        "keep` keeps them. If they are retries or the rows of actions, take that key out of the spec. If the "
+        f"item was really shown again, list {time_header!r} under `trusted`."
+    )

@@ -20,7 +20,7 @@ from frozen.data.layout import baseline_fields, declared
 from frozen.data.log import Log, Outcomes
 from frozen.data.manifest import COMMON_FILE, Manifest, Window
 from frozen.data.order import ordered
-from frozen.data.parquet import rows_file, sealed_file
+from frozen.data.parquet import LOGGED_DAY, rows_file, sealed_file
 from frozen.data.profile import profile
 from frozen.data.ranking import is_outcome
 from frozen.data.sides import Side
@@ -30,6 +30,7 @@ from frozen.files import sha256_file, write_json
 from frozen.scoring.checks.faults import Fault
 
 ROW_GROUP = 2**17
+CUT_BY = ["day", LOGGED_DAY, "_clock"]
 COPIED_KEYS = {
     *("name", "simulated", "note", "description"),
     *("time_is", "time_zone", "k", "ties", "refit", "published_valid"),
@@ -59,9 +60,9 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     log.load("log", lengths, outcomes, cuts.test)
     side_queries = {f"{side.source}s": side.load(lengths) for side in sides}
 
-    dropped = duplicates.drop(db, spec, "log")
-    notices = [f"{dropped:,} duplicate rows were dropped, as the spec asks."] if dropped else []
-    notices += row_audit.notices(log, outcomes, cuts.test)
+    notices = duplicates.notices(spec, duplicates.drop(db, spec, "log"))
+    notices += row_audit.notices(log, cuts.test)
+    kept_repeats = duplicates.kept(db, spec)
 
     calendar = Calendar(db, spec, cuts)
     windows = calendar.windows()
@@ -74,17 +75,20 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
 
     width = len(columns) + len(outcomes) + sum(lengths.values()) + 1
     sample, join_notices = audit.draw_sample(db, spec, out, width)
-    suspect_notices = suspects.find(spec, sample)
+    trusted = suspects.trusted(spec, sample)
+    suspect_notices = suspects.find(spec, sample, trusted, kept_repeats.later_tell)
     together, resampled = audit.together(db, spec), audit.resampled(db, spec)
     notices += [*audit.window_notices(spec, windows), *join_notices, *audit.list_notices(spec, sample)]
     notices += audit.clock_and_unit_notices(spec, together, resampled, windows["valid"])
+    if kept_repeats.copies_tell and together != "none":
+        together = "none"
+        notices.append(duplicates.KEPT_COPIES)
     ranking, fault = ranked_log.measure(db, spec, windows)
     notices += [*suspect_notices.values(), *ranked_log.notices(db, spec, ranking)]
     signs_of_ranking = order_signs.notices(db, spec, outcomes, cuts.test)
     notices += signs_of_ranking
     fault = Fault.NO_POSITION if signs_of_ranking and spec.incumbent else fault
     notices += [fault.notice] if fault else []
-    headers = {column.name: header for column, header in columns.items()} | {"time": spec.time}
     unverified = [side.file.name for side in spec.sides().values() if not (side.as_of or side.valid_from)]
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
 
@@ -118,7 +122,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         random_windows=random_windows,
         notices=notices,
         suspects=list(suspect_notices),
-        trusted=[name for name, header in headers.items() if spec.is_trusted(header)],
+        trusted=trusted,
         unverified=unverified,
         profile=profile(db, spec, windows["valid"], [*columns, *outcomes]),
         digest=_digest(spec, files, windows, together),
@@ -133,7 +137,7 @@ def _random_windows(
     if not spec.random_log:
         return {}
     Log(db, _unranked(spec), spec.random_log).load("random", lengths, outcomes={})
-    duplicates.drop(db, spec, "random")
+    duplicates.drop(db, _unranked(spec), "random")
 
     spans = {f"{name}-random": windows[name] for name in ("valid", "test")}
     measured = {name: calendar.measure(name, span.start, span.end, "random") for name, span in spans.items()}
@@ -172,7 +176,9 @@ def _write_all(
 
     for view in viewed:
         scan = f"read_parquet({path_literal(out / f'{view}.parquet')}, hive_partitioning = false)"
-        db.execute(f"CREATE VIEW {view} AS FROM {scan}")
+        is_blurred = view == "development" and spec.time_is == "acted"
+        as_logged = f"REPLACE ({LOGGED_DAY} AS day)" if is_blurred else ""
+        db.execute(f"CREATE VIEW {view} AS SELECT * {as_logged} FROM {scan}")
     return names
 
 
@@ -191,7 +197,7 @@ def _write(db: Database, query: str, out: Path, name: str) -> list[str]:
             for file, columns in parts.items():
                 part = group.select(columns)
                 if file not in writers:
-                    writer = pq.ParquetWriter(out / file, part.schema, write_statistics=["day", "_clock"])
+                    writer = pq.ParquetWriter(out / file, part.schema, write_statistics=CUT_BY)
                     writers[file] = stack.enter_context(writer)
                 writers[file].write_table(part)
     return list(parts)

@@ -94,6 +94,7 @@ class Manifest(BaseModel):
     suspects: list[str]
     """Columns that may hold an outcome, by their names in the blocks. The clock is `time`."""
     trusted: list[str]
+    """What is never a suspect: what the spec trusts, and side columns that are dated before their rows."""
     unverified: list[str]
     """Side tables that do not say when they were taken."""
     profile: Profile

@@ -5,19 +5,19 @@ from collections.abc import Iterable
 import numpy as np
 
 from frozen.contracts import Array, Column
+from frozen.data.database import literal
 from frozen.data.kinds import hashed
 from frozen.data.layout import declared
-from frozen.data.parquet import KNOWN_AT, LOGGED_AT
+from frozen.data.parquet import KNOWN_AT, LOGGED_AT, LOGGED_DAY
 from frozen.data.spec import Spec
+from frozen.data.visits import PRIME, with_visits
 
 # Ties in time are broken by fixed hashes, so an export that lists positives first gives nothing away.
-PRIME = 2**31 - 1
 PAIR_HASH = f'("user" % {PRIME} * 1103515245 + item % {PRIME} * 1664525 + 12345) % {PRIME}'
 _MIXED = f"((row_id % {PRIME} * 1103515245 + 12345) % {PRIME})"
 ROW_HASH = f"{_MIXED} * {_MIXED} % {PRIME}"
 TIE_BREAK = f'{PAIR_HASH}, "user", item, {ROW_HASH}, row_id'
 
-SESSION_BREAK_MS = 30 * 60_000
 MINUTE_MS = 60_000
 
 
@@ -61,9 +61,9 @@ def time_order(time: Array, user: Array, item: Array) -> Array:
 
 
 def blurred(spec: Spec, rows: str) -> str:
-    """The query `rows`, with the times that blocks get."""
+    """The query `rows`, with the times and the days that blocks get."""
     if spec.time_is == "acted":
-        return _without_pauses(rows, has_lists=bool(spec.group))
+        return _without_pauses(spec, rows)
     if spec.position:
         # Rows are often stamped as they are drawn, from the top, so their times would tell their positions.
         shown_at = 'min(time) OVER (PARTITION BY day, "group") AS time'
@@ -71,33 +71,29 @@ def blurred(spec: Spec, rows: str) -> str:
     return rows
 
 
-def _without_pauses(rows: str, has_lists: bool) -> str:
-    """Each row's time becomes the minute in which its session began, plus a millisecond for each step since.
+def _without_pauses(spec: Spec, rows: str) -> str:
+    """Each row's time becomes its visit's, plus a millisecond for each earlier step of the visit.
 
-    A time stamped at the user's action holds how long they took, which is an outcome. Giving a row the
-    time of the row before would only move that pause to the next row, so every pause in a session goes.
-    The rows of a declared list are one step, since the order of the actions on it is an outcome too.
+    A step is the rows with one stamp, since nothing says which came first, and a server's candidates all
+    have one. A declared list is one step too, since the order of the actions on it is an outcome.
     """
-    step_began = 'min(time) OVER (PARTITION BY day, "group")' if has_lists else "time"
-    # On a coarse clock, nothing says which of two rows came first, so they must stay tied.
-    tie_break = f"CASE WHEN _step % {MINUTE_MS} <> 0 THEN row({TIE_BREAK}) END"
-    in_order = '_step, "group"' if has_lists else f"_step, {tie_break}"
-    same_day, same_session = 'PARTITION BY "user", day', 'PARTITION BY "user", day, _session'
+    step = 'min(time) OVER (PARTITION BY _visit_day, "group")' if spec.group else "time"
+    rows = f"SELECT *, {step} AS _step FROM ({with_visits(rows, literal(spec.time_zone))})"
 
-    pause = f"_step - lag(_step) OVER ({same_day} ORDER BY _step)"
-    begins = f"CASE WHEN coalesce({pause} > {SESSION_BREAK_MS}, true) THEN _step END"
-    steps_before = f"dense_rank() OVER ({same_session} ORDER BY {in_order}) - 1"
-    stepped = f"_session // {MINUTE_MS} * {MINUTE_MS} + {steps_before}"
+    in_visit = 'PARTITION BY "user", _visit_day ORDER BY _step'
+    last_step = f"max(_step) OVER ({in_visit} RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+    rows = f"SELECT *, {last_step} AS _last_step, dense_rank() OVER ({in_visit}) - 1 AS _depth FROM ({rows})"
+
+    # On a clock of minutes only a long action begins a step, so even the order would tell. The clock is
+    # judged by earlier steps, so that it does not matter in which second a server is called.
+    is_coarse = "false" if spec.group else f"avg((_last_step % {MINUTE_MS} = 0)::INT) OVER () > 0.5"
+    shown = f"_visit_time + CASE WHEN {is_coarse} THEN 0 ELSE _depth END AS time, _visit_day AS day"
 
     # A side table is joined as it stood at the user's last action, which is before this row was shown.
-    last_step = (
-        f"max(_step) OVER ({same_session} ORDER BY _step RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
-    )
-    known_at = f"coalesce({last_step}, _session // {MINUTE_MS} * {MINUTE_MS}) AS {KNOWN_AT}"
+    # The first row may have been shown at any time before its own action, so it gets that day's midnight.
+    midnight = "epoch_ms(date_trunc('day', to_timestamp(_step // 1000)))"
+    known_at = f"coalesce(_last_step, {midnight}) AS {KNOWN_AT}"
 
-    more = f"{known_at}, time AS {LOGGED_AT}"
-
-    rows = f"SELECT *, {step_began} AS _step FROM ({rows})"
-    rows = f"SELECT *, {begins} AS _begins FROM ({rows})"
-    rows = f"SELECT *, max(_begins) OVER ({same_day} ORDER BY _step) AS _session FROM ({rows})"
-    return f"SELECT * EXCLUDE (_step, _begins, _session) REPLACE ({stepped} AS time), {more} FROM ({rows})"
+    more = f"{known_at}, time AS {LOGGED_AT}, day AS {LOGGED_DAY}"
+    working = "_step, _last_step, _depth, _visit_day, _visit_time"
+    return f"SELECT * EXCLUDE ({working}) REPLACE ({shown}), {more} FROM ({rows})"

@@ -16,6 +16,8 @@ KNOWN_AT = "_known_at"
 """With `time_is: acted`, the moment as of which a row is joined. Blocks never get it."""
 LOGGED_AT = "_logged_at"
 """Where blocks get another time, the one in the file, by which a look remembers the row."""
+LOGGED_DAY = "_logged_day"
+"""Where blocks get another day, the one in the file, by which the windows are cut."""
 
 
 def rows_file(window: str) -> str:
@@ -32,6 +34,8 @@ def read_span(path: Path, columns: Sequence[str], start: date | None, end: date)
     first = np.iinfo(np.int64).min if start is None else tick(start)
     last, cut_by = tick(end) - 1, clock(end)
     with pq.ParquetFile(path) as file:
+        if cut_by == "day" and LOGGED_DAY in file.schema.names:
+            cut_by = LOGGED_DAY
         position = file.schema.names.index(cut_by)
         pieces = []
         for group in range(file.num_row_groups):

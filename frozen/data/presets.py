@@ -86,6 +86,7 @@ def kuairand_spec(folder: Path, name: str = "simulated") -> Spec:
             "day": "date",
             "label": "long_view",
             "context": {"tab": "category", "hourmin": "category", "duration_ms": "number"},
+            "trusted": ["tab"],  # where the video was shown, which decides much and is known beforehand
             "users": {"file": find("user_features")[0], "columns": USER_COLUMNS, "as_of": as_of},
             "items": {"file": find("video_features_basic")[0], "columns": ITEM_COLUMNS, "as_of": as_of},
             "split": {"valid": "2022-04-22", "test": "2022-04-29", "end": "2022-05-09"},

@@ -4,7 +4,7 @@ from frozen.contracts import Column
 from frozen.data.cuts import between
 from frozen.data.database import Database, one_value, quoted
 from frozen.data.manifest import ColumnProfile, Profile, Window
-from frozen.data.parquet import VALID_FROM
+from frozen.data.parquet import KNOWN_AT, VALID_FROM
 from frozen.data.spec import Spec
 
 
@@ -12,8 +12,11 @@ def profile(db: Database, spec: Spec, valid: Window, columns: list[Column]) -> P
     """Reads the views `development`, `users` and `items`."""
     history = f"(SELECT *, 1 AS _rows FROM development WHERE {between(None, valid.history_end)})"
     tables = {"context": history}
+    joined_at = KNOWN_AT if spec.time_is == "acted" else "time"
     for source, side in spec.sides().items():
-        counted = f'(SELECT "{source}", count(*) AS _rows, max(time) AS _last FROM {history} GROUP BY 1)'
+        counted = (
+            f'(SELECT "{source}", count(*) AS _rows, max({joined_at}) AS _last FROM {history} GROUP BY 1)'
+        )
         joined = f'FROM {counted} JOIN {source}s USING ("{source}")'
         if side.valid_from:
             latest = f'row_number() OVER (PARTITION BY "{source}" ORDER BY {VALID_FROM} DESC) = 1'

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from scipy import special
 
 from frozen.contracts import Array, Column
-from frozen.data.doubt import notice
+from frozen.data.doubt import notice, repeats_notice
 from frozen.data.layout import declared
+from frozen.data.parquet import LOGGED_AT
 from frozen.data.spec import Spec
 from frozen.scoring.measure import paired, standard_error
 from frozen.scoring.metrics import Lists
@@ -19,26 +20,61 @@ SUSPICIOUS_SHARE = 0.2
 """Of the way from the items' popularity to a perfect GAUC."""
 ERRORS = 4
 CELLS = 16
+SCREENED_ROWS, TRIED_COMPONENTS = 5000, 3
+FEW_LATER = 0.01
+"""The share of rows that may come before their time of publication, as after a correction."""
 
 
-def find(spec: Spec, sample: pa.Table) -> dict[str, str]:
-    """A notice for each suspect, the strongest first, by its name in the blocks. The clock's is `time`."""
+def trusted(spec: Spec, sample: pa.Table) -> list[str]:
+    """Return what can never be a suspect, by its name in the blocks. The clock's is `time`."""
+    names = [
+        column.name
+        for column, header in declared(spec).items()
+        if spec.is_trusted(header) or _is_dated_earlier(spec, sample, column)
+    ]
+    return [*names, "time"] if spec.is_trusted(spec.time) else names
+
+
+def find(spec: Spec, sample: pa.Table, trusted: list[str], repeats_tell: bool) -> dict[str, str]:
+    """Return a notice for each suspect, the strongest first, by its name in the blocks.
+
+    With `repeats_tell`, the log keeps repeats that give the label away, and the clock is what shows them.
+    """
     rows = sample.select(["user", "item", "group", "time", "label"]).to_pandas()
     trial = _Trial(rows)
 
     shares = {}
     headers = {column.name: header for column, header in declared(spec).items()} | {"time": spec.time}
-    for column, header in declared(spec).items():
-        if not spec.is_trusted(header):
-            shares[column.name] = trial.share_closed(_cells(sample, column))
-    if not spec.is_trusted(spec.time):
+    for column in declared(spec):
+        if column.name not in trusted:
+            shares[column.name] = max(map(trial.share_closed, _cells(sample, column, trial.early_labels)))
+    if "time" not in trusted:
         shares["time"] = max(map(trial.share_closed, _clock_cells(rows)))
 
     suspects = sorted(
         (name for name in shares if shares[name] > SUSPICIOUS_SHARE), key=lambda name: -shares[name]
     )
     evidence = "predicts the label suspiciously well: alone, it closes {:.0%} of the gap to a perfect GAUC"
-    return {name: notice(name, headers[name], evidence.format(shares[name])) for name in suspects}
+    notices = {name: notice(name, headers[name], evidence.format(shares[name])) for name in suspects}
+    if repeats_tell and "time" not in trusted:
+        notices.setdefault("time", repeats_notice(spec.time))
+    return notices
+
+
+def _is_dated_earlier(spec: Spec, sample: pa.Table, column: Column) -> bool:
+    """Return whether this is a side column that was settled before the rows that get it."""
+    side = spec.sides().get(column.source)
+    if side is None:
+        return False
+    if side.as_of or side.valid_from:
+        return True
+    if column.kind != "time":
+        return False
+
+    # A time of publication dates itself. A time of the last click is later than most of its rows.
+    logged_at = sample[LOGGED_AT if LOGGED_AT in sample.column_names else "time"].to_numpy()
+    age = logged_at - sample[column.name].to_numpy()
+    return bool((age < 0).sum() < FEW_LATER * (age > 0).sum())
 
 
 class _Trial:
@@ -47,6 +83,7 @@ class _Trial:
     def __init__(self, rows: pd.DataFrame) -> None:
         self._label = rows["label"].to_numpy()
         self._early = np.arange(len(rows)) < len(rows) // 2
+        self.early_labels: Array = self._label[self._early]
         late = rows[~self._early]
         self._lists = Lists(late["group"].to_numpy(), late["label"].to_numpy())
 
@@ -74,16 +111,51 @@ class _Trial:
         return np.asarray(special.logit(rate)[cell[~self._early]])
 
 
-def _cells(sample: pa.Table, column: Column) -> Array:
-    """The column cut into cells, each with its own positive rate."""
-    values = sample[column.name]
-    if column.kind in ("list", "text"):
-        return np.array([hash(tuple(items)) for items in values.to_pylist()])
+def _cells(sample: pa.Table, column: Column, early_labels: Array) -> Iterator[Array]:
+    """Yield ways to cut the column into cells, each with its own positive rate."""
+    values = sample[column.name].combine_chunks()
+    match column.kind:
+        case "category":
+            yield values.to_numpy()
+        case "number":
+            yield _quantiles(values.to_numpy())
+        case "time":
+            yield _quantiles(sample["time"].to_numpy() - values.to_numpy())
+        case "list" | "text":
+            yield np.array([hash(tuple(items)) for items in values.to_pylist()])
+            yield _quantiles(pc.list_value_length(values).to_numpy())
+            yield _strongest_entries(values, early_labels)
+        case "vector":
+            components = values.flatten().to_numpy().reshape(len(values), -1).T
+            yield from map(_quantiles, _strongest_components(components, early_labels))
 
-    x: Array = (pc.list_element(values, 0) if column.kind == "vector" else values).to_numpy()
-    if column.kind == "category":
-        return x
-    return _quantiles(sample["time"].to_numpy() - x if column.kind == "time" else x)
+
+def _strongest_entries(lists: pa.Array, early_labels: Array) -> Array:
+    """Return, for each row, which of its words or entries moves the early rows' label most, if any does."""
+    row, entry = pc.list_parent_indices(lists).to_numpy(), pd.factorize(lists.flatten().to_numpy())[0]
+    is_early = row < len(early_labels)
+    strength = _chi_squares(entry[is_early], early_labels[row[is_early]], early_labels.mean(), len(entry))
+
+    rank = np.argsort(np.argsort(strength, kind="stable")) + 1
+    cells = np.zeros(len(lists), np.int64)
+    np.maximum.at(cells, row, np.where(strength > ERRORS**2, rank, 0)[entry])
+    return cells
+
+
+def _strongest_components(components: Array, early_labels: Array) -> Array:
+    """Return the few components of a vector whose quantiles move the early rows' label most."""
+    labels = early_labels[:SCREENED_ROWS]
+    strength = [
+        _chi_squares(_quantiles(values[: len(labels)]) + 1, labels, labels.mean(), CELLS).sum()
+        for values in components
+    ]
+    return np.asarray(components[np.argsort(strength)[-TRIED_COMPONENTS:]])
+
+
+def _chi_squares(cell: Array, label: Array, rate: float, cells: int) -> Array:
+    """Return the squared number of standard errors by which each cell's positive rate differs from `rate`."""
+    excess, rows = np.bincount(cell, label - rate, cells), np.bincount(cell, minlength=cells)
+    return np.asarray(excess**2 / (rows * rate * (1 - rate) + 1))
 
 
 def _clock_cells(rows: pd.DataFrame) -> Iterator[Array]:

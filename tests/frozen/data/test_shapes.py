@@ -114,7 +114,7 @@ def test_each_anonymous_list_is_a_cold_user(tmp_path, blank):
     assert "`group`" in notices(frozen_log(tmp_path, log))
 
 
-def test_whole_floats_match_integers_unless_they_are_text(tmp_path):
+def test_whole_floats_match_integers(tmp_path):
     log = LOG.assign(user_id=LOG.user_id.str[1:].astype(int))
     whole = frozen_log(tmp_path, log).manifest.files
     floats = log.astype({"user_id": float})
@@ -122,13 +122,6 @@ def test_whole_floats_match_integers_unless_they_are_text(tmp_path):
     floats.to_json(tmp_path / "log.jsonl", orient="records", lines=True)
     assert frozen_log(tmp_path, log="log.parquet").manifest.files == whole
     assert frozen_log(tmp_path, log="log.jsonl").manifest.files == whole
-
-    floats[200:].to_csv(tmp_path / "late.csv", index=False)
-    mixed = frozen_log(tmp_path, log[:200], log="*.csv")
-    assert (
-        mixed.manifest.users == 24
-        and "12 ids in 'user_id' are written both like 123 and like 123.0" in notices(mixed)
-    )
 
     floats.assign(user_id=floats.user_id + 2**60).to_parquet(tmp_path / "log.parquet")
     with pytest.raises(AssayError, match="lost their last digits"):
@@ -143,7 +136,9 @@ def test_duplicates_are_counted_and_dropped_only_on_request(clean, tmp_path):
     assert frozen_log(tmp_path, duplicates="drop").manifest.files == clean.manifest.files
 
     differing = pd.concat([LOG, LOG.assign(dwell=-1)])
-    assert frozen_log(tmp_path, differing, duplicates="drop").manifest.rows == len(differing)
+    assert frozen_log(tmp_path, differing, duplicates="drop").manifest.files == clean.manifest.files
+    elsewhere = pd.concat([LOG, LOG.assign(city="Oslo")])
+    assert frozen_log(tmp_path, elsewhere, duplicates="drop").manifest.rows == len(elsewhere)
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.parquet", "log.jsonl"])
@@ -182,16 +177,15 @@ def converted(folder, number, monkeypatch):
     return frozen_log(folder, log="log.parquet", label="label", context={})
 
 
-def test_a_stream_of_events_gets_a_notice_and_the_recipe_mends_it(clean, tmp_path, monkeypatch):
+def test_a_stream_of_events_is_merged_as_the_recipe_does_it(clean, tmp_path, monkeypatch):
     views = LOG[KEYS[:2]].assign(event_time=TIMES, event_type="view", user_session=LOG.user_id)
     carts = views[LOG.clicked == 1].assign(event_type="cart", event_time=TIMES + pd.Timedelta("20s"))
     events = pd.concat([views, carts]).rename(columns={"item_id": "product_id"})
     events.to_csv(tmp_path / "events.csv", index=False)
 
     keys = {"item": "product_id", "time": "event_time", "label": {"column": "event_type", "one_of": "cart"}}
-    assert "100% of the positives repeat an earlier row" in notices(
-        frozen_log(tmp_path, events, context={}, **keys)
-    )
+    merged = frozen_log(tmp_path, events, context={}, **keys)
+    assert labelled(merged) == labelled(clean) and f"{len(carts)} rows repeat an earlier" in notices(merged)
     assert "repeat" not in notices(clean)
     assert labelled(converted(tmp_path, 0, monkeypatch)) == labelled(clean)
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from frozen import kit
@@ -24,6 +25,35 @@ def test_a_suspect_is_named_unless_it_is_trusted(tmp_path, case, name, header):
     trusted = known_logs.frozen(tmp_path / "trusted", log, keys | {"trusted": [header]}).manifest
     assert (trusted.suspects, trusted.trusted) == ([], [name])
     assert not any(repr(header) in notice for notice in trusted.notices)
+
+
+def test_a_leak_in_one_word_entry_or_component_is_found(tmp_path):
+    log, rng = known_logs.coin_tosses(), np.random.default_rng(0)
+    words = [" ".join(f"w{word}" for word in row) for row in rng.integers(500, size=(len(log), 6))]
+    plain = rng.normal(size=(len(log), 12)).round(2)
+    leaky = plain + 2 * np.outer(log["clicked"], np.arange(12) == 7)
+
+    log["plain_text"], log["text"] = words, words + log["clicked"].map({0: " w1", 1: " bought"})
+    log["entries"] = log["text"].str.replace(" ", "|")
+    log["plain_vector"], log["vector"] = ([" ".join(map(str, row)) for row in x] for x in (plain, leaky))
+    kinds = {"plain_text": "text", "text": "text", "entries": "list"}
+    kinds |= {"plain_vector": "vector", "vector": "vector"}
+    found = known_logs.frozen(tmp_path, log, {"context": kinds, "group": "visit"}).manifest.suspects
+    assert sorted(found) == ["entries", "text", "vector"]
+
+
+@pytest.mark.parametrize(
+    ("dated", "hours_later", "is_suspect"),
+    [({}, 0, False), ({}, 30, True), ({"as_of": "2024-02-01"}, 30, False), ({"valid_from": "at"}, 0, False)],
+)
+def test_a_side_column_that_is_dated_before_its_rows_is_no_suspect(tmp_path, dated, hours_later, is_suspect):
+    """Only fresh articles are read. A time that follows its rows is not one of publication."""
+    log = known_logs.coin_tosses().assign(item_id=lambda log: log.index)
+    published = log["shown_at"] - 3600 * np.where(log["clicked"], 1, 50) + 3600 * hours_later
+    pd.DataFrame({"item_id": log["item_id"], "at": published}).to_csv(tmp_path / "articles.csv", index=False)
+    items = {"file": "articles.csv", "columns": {"at": "time"}} | dated
+    manifest = known_logs.frozen(tmp_path, log, {"items": items, "group": "visit"}).manifest
+    assert (manifest.suspects, manifest.trusted) == ((["at"], []) if is_suspect else ([], ["at"]))
 
 
 def test_an_ordinary_useful_column_is_no_suspect(shop):
