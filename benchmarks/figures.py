@@ -24,7 +24,7 @@ REAL_LOGS = {
 
 def pages() -> list[Path]:
     """The pages that may hold figures."""
-    return [CODE / "README.md", *sorted(CODE.glob("docs/*.md"))]
+    return [CODE / "README.md", CODE / "CHANGELOG.md", *sorted(CODE.glob("docs/*.md"))]
 
 
 def refresh(page: str) -> str:

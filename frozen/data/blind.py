@@ -12,7 +12,6 @@ from frozen.data.visits import HOUR_MS, with_visits
 CLOCK = "time"
 Without = str | tuple[str, ...] | None
 """A column, the clock, or several of them."""
-SESSION_BREAK_MS = 30 * 60_000
 
 
 def schema(whole: Schema, without: Without) -> Schema:
@@ -60,12 +59,3 @@ def _visits(rows: pa.Table) -> pa.Table:
         db.register("keys", pa.table(keys))
         visits = f"SELECT _visit_time AS time, _visit_day AS day FROM ({with_visits('FROM keys')})"
         return db.sql(f"{visits} ORDER BY place").to_arrow_table()
-
-
-def visit_starts(group: Array, time: Array) -> Array:
-    """For each row, when the run of its list's rows with no long break began."""
-    order = np.lexsort((time, group))
-    begins = np.append(True, (np.diff(group[order]) != 0) | (np.diff(time[order]) > SESSION_BREAK_MS))
-    began = np.empty_like(time)
-    began[order] = time[order][begins][np.cumsum(begins) - 1]
-    return began

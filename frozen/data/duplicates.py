@@ -8,7 +8,6 @@ from frozen.data.cuts import DAY, EPOCH, UNITS, Back, between, in_zone
 from frozen.data.database import Database, one_value, quoted
 from frozen.data.layout import declared
 from frozen.data.ranking import POSITION, PROPENSITY, SHUFFLED, is_outcome
-from frozen.data.reader import RawFile
 from frozen.data.repeats import Repeats
 from frozen.data.spec import ONE_ROW, Spec
 
@@ -20,10 +19,6 @@ KEPT_COPIES = (
     "Copies of a row give its label away, and `duplicates: keep` keeps them, so a model may not use other "
     "rows with a row's timestamp. If the copies are not real, take that key out of the spec."
 )
-
-
-def fields(spec: Spec, file: RawFile) -> dict[str, str]:
-    return {}
 
 
 def as_shown(spec: Spec) -> str:

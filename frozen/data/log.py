@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from frozen.contracts import Column, Kind
-from frozen.data import decimal_marks, duplicates, kinds, ranked_log
+from frozen.data import decimal_marks, kinds, ranked_log
 from frozen.data.cuts import EPOCH, between
 from frozen.data.database import Database, aliased, one_value
 from frozen.data.kinds import Lengths
@@ -186,7 +186,7 @@ class Log:
             # No history holds test rows, so their outcomes are never even parsed.
             fields[column.name] = f"CASE WHEN {between(None, test_start)} THEN {value} END"
 
-        return fields | duplicates.fields(self.spec, file)
+        return fields
 
     def _undeclared(self, file: RawFile) -> list[int]:
         """The positions of the outcomes. A rating or a word says more than the label that is made from it."""

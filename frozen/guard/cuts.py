@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from frozen.contracts import Array, Together
-from frozen.data.blind import visit_starts
 from frozen.data.parquet import numpy
 
 ZONES = ((0.05, 0.4, 0.02), (0.85, 1.0, 0.4))
@@ -16,6 +15,7 @@ EXPOSED, MAX_PASSES = 1000, 6
 """Passes are added until about so many requests have been the last before a cut."""
 MAX_DEEP_PASSES = 200
 """So that one robot with thousands of requests cannot hold up the result for hours."""
+SESSION_BREAK_MS = 30 * 60_000
 
 
 class Cuts:
@@ -60,7 +60,7 @@ class Cuts:
         if by == "group" and _numbered(self._group, self._user).max() == _numbered(self._user).max():
             return
         if by == "visit":
-            unit = _numbered(self._group, visit_starts(self._group, self._time))
+            unit = _numbered(self._group, _session_starts(self._group, self._time))
         else:
             unit = _numbered(self._user if by == "user" else self._group)
 
@@ -89,6 +89,15 @@ class Cuts:
         pause = np.full(len(order), np.inf)
         pause[order[:-1]] = np.where(can_part, np.diff(self._time[order]), np.inf)
         return pause
+
+
+def _session_starts(group: Array, time: Array) -> Array:
+    """Return, for each row, when the run of its list's rows with no long break began."""
+    order = np.lexsort((time, group))
+    begins = np.append(True, (np.diff(group[order]) != 0) | (np.diff(time[order]) > SESSION_BREAK_MS))
+    began = np.empty_like(time)
+    began[order] = time[order][begins][np.cumsum(begins) - 1]
+    return began
 
 
 def _numbered(*keys: Array) -> Array:
