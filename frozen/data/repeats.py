@@ -130,7 +130,7 @@ def _one_label_reach(rows: pd.DataFrame, spec: Spec) -> int:
     reach = 0
     for number, gap in enumerate(gaps, 1):
         inside = band == number
-        if inside.sum() < LEAST_SHARE * min(is_positive.sum(), (~is_positive).sum()):
+        if not inside.any() or inside.sum() < LEAST_SHARE * min(is_positive.sum(), (~is_positive).sum()):
             continue
         label, previous = is_positive[inside], rows["previous"][inside] == 1
 

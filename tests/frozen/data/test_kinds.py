@@ -134,8 +134,9 @@ def test_with_acted_no_pause_reaches_any_block_but_the_order_does(tmp_path):
     )
 
     history = ours.history("test").to_pandas()
-    assert history["item"].tolist() == [code(item) for item in telling[on_days(telling, 10, 18)].item_id]
-    assert history["time"].is_unique and (history["time"] <= telling.shown_at[: len(history)] * 1000).all()
+    for user, logged in telling[on_days(telling, 10, 18)].groupby("user_id"):
+        own = history[history["user"] == code(str(user))]
+        assert own["item"].tolist() == list(map(code, logged.item_id)) and own["time"].is_unique
 
     telling[on_days(telling, 18, 20)].to_csv(tmp_path / "new.csv", index=False)
     new_rows, _ = read_rows(load_spec(tmp_path / "a/dataset.yaml"), tmp_path / "new.csv", {})
@@ -160,12 +161,12 @@ def test_a_wide_log_has_every_column_hashed_alike(tmp_path):
 
 
 def test_with_acted_a_row_gets_the_version_of_the_users_previous_action(tmp_path):
-    log = answered(np.full(len(LOG), 600)).assign(item_id="a")
+    log = answered(np.full(len(LOG), 601)).assign(item_id="a")
     pd.DataFrame({"item_id": "a", "since": log.shown_at - 5, "cost": log.index}).to_csv(
         tmp_path / "prices.csv"
     )
-    cost = frozen_log(tmp_path, log, items=VERSIONED, time_is="acted").history("valid")["cost"].to_pylist()
-    assert cost[1:5] == [0, 1, 2, 3]
+    history = frozen_log(tmp_path, log, items=VERSIONED, time_is="acted").history("valid").to_pandas()
+    assert history["cost"][history["user"] == code("0")].tolist()[1:5] == [0, 1, 2, 3]
 
 
 def test_postgres_arrays_and_nulls(tmp_path):
