@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
+from frozen.data.ids import is_spelling_of
 from frozen.data.manifest import Manifest
 from frozen.errors import AssayError
 
@@ -93,7 +94,7 @@ def _problem(fields: list[str], row_id: int, pair: list[str]) -> str | None:
         return f"expected 4 fields, found {len(fields)}"
     if fields[0] != str(row_id):
         return f"row_id must be {row_id}, not {fields[0]!r}"
-    if fields[1:3] != pair:
+    if not all(map(is_spelling_of, fields[1:3], pair)):
         return f"the user and item must be {pair}, not {fields[1:3]}"
     try:
         finite = math.isfinite(float(fields[3]))

@@ -4,6 +4,7 @@ import pytest
 
 from frozen.errors import AssayError
 from frozen.judge import submission
+from tests import known_logs
 
 
 @pytest.fixture
@@ -46,3 +47,18 @@ def test_the_organisers_checks(shop, written, line, damage, message):
     written.write_text("\n".join(lines))
     with pytest.raises(AssayError, match=message):
         submission.check(written, shop, "test")
+
+
+def test_scores_may_name_a_user_as_the_log_spelt_it_or_as_an_integer(tmp_path):
+    log = known_logs.coin_tosses().astype({"user_id": float})
+    data = known_logs.frozen(tmp_path, log, {})
+    submission.write(
+        tmp_path / "s.csv",
+        submission.header(data.manifest),
+        data.ids("test"),
+        np.zeros(len(data.ids("test"))),
+    )
+    pd.read_csv(tmp_path / "s.csv").astype({"user_id": float}).to_csv(tmp_path / "floats.csv", index=False)
+    assert submission.check(tmp_path / "floats.csv", data, "test") == submission.check(
+        tmp_path / "s.csv", data, "test"
+    )
