@@ -5,7 +5,9 @@ killed halfway finds the same work to do when it is run again.
 """
 
 import json
+import re
 import shutil
+from configparser import ConfigParser
 from pathlib import Path
 
 from agent import workspace
@@ -15,11 +17,12 @@ from agent.workspace.release import LIBRARY, Release
 from assay.merge import merge, merge_library
 from assay.trees import UNFINISHED_UPGRADE
 from frozen.errors import AssayError
-from frozen.files import dump_json, sha256_file
+from frozen.files import dump_json, sha256_file, write_atomic
 from frozen.guard import pins
 from frozen.paths import CODE
 
 FIRST_RELEASE = Path(__file__).parent / "releases" / f"{release.FIRST_VERSION}.json"
+DVC_CONFIG = ".dvc/config"
 
 Changes = dict[str, bytes | None]
 """Each file's new content, or None to remove it."""
@@ -45,8 +48,9 @@ def upgrade(home: Path) -> str | None:
             marker.touch()
             _apply(home, changes)
             workspace.protect_line_ends(home)
+            settings = _keep_dvc_offline(home)
             message = f"Upgrade Assay from {given.version} to {new.version}"
-            commit = _commit(home, [*changes, workspace.ATTRIBUTES], message)
+            commit = _commit(home, [*changes, workspace.ATTRIBUTES, *settings], message)
         marker.unlink(missing_ok=True)
     return commit
 
@@ -121,6 +125,31 @@ def _apply(home: Path, changes: Changes) -> None:
                 shutil.rmtree(path)
             elif path.is_dir() and not any(path.iterdir()):
                 path.rmdir()
+
+
+def _keep_dvc_offline(home: Path) -> list[str]:
+    """Stop DVC from sending experiments, and with them the frozen log, after a Studio login.
+
+    Return the file's name if it may be committed, which it may not if it holds edits of the user's.
+    """
+    file = home / DVC_CONFIG
+    committed = git_bytes(home, "cat-file", "blob", f"HEAD:{DVC_CONFIG}", check=False).decode()
+    settings = _offline(file.read_text("utf-8") if file.exists() else "")
+    write_atomic(file, settings.encode())
+    return [DVC_CONFIG] if settings == _offline(committed) else []
+
+
+def _offline(config: str) -> str:
+    """Return DVC's settings with ours added. One that the user has set stays."""
+    present = ConfigParser(interpolation=None, strict=False)
+    present.read_string(config)
+    config = "".join(f"{line}\n" for line in config.splitlines())
+    for section, key, value in (("studio", "offline", "true"), ("exp", "auto_push", "false")):
+        if not present.has_section(section):
+            config += f"[{section}]\n"
+        if not present.has_option(section, key):
+            config = re.sub(rf"(?m)^\s*\[{section}\].*\n", rf"\g<0>    {key} = {value}\n", config)
+    return config
 
 
 def _commit(home: Path, names: list[str], message: str) -> str:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from dvc.config import Config
 
 from agent import workspace
 from agent.workspace import release
@@ -82,6 +83,15 @@ def test_an_upgrade_is_one_commit_that_leaves_the_users_work_alone(home):
     }
     assert pins.verify(home)
     assert "already has" in call(home, "assay", "upgrade")
+
+
+@pytest.mark.parametrize("edit", ["", "[exp]\n    git_remote = mine\n"])
+def test_an_upgraded_workspace_sends_nothing_after_a_studio_login(home, edit):
+    append(home / ".dvc/config", edit)
+    call(home, "assay", "upgrade")
+    settings = Config(home / ".dvc")
+    assert (settings["studio"]["offline"], settings["exp"]["auto_push"]) == (True, False)
+    assert git(home, "status", "--porcelain") == ("M .dvc/config" if edit else "")
 
 
 def test_the_users_models_and_moves_stay(home):
