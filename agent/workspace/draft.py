@@ -1,4 +1,7 @@
-"""Draft a dataset spec from a log. What the log does not settle is left open for the user."""
+"""Draft a dataset spec from a log. What the log does not settle is left open for the user.
+
+The draft is committed, so it quotes no row, and no value that few users have.
+"""
 
 import re
 from functools import partial
@@ -39,6 +42,7 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
         survey.sample(files)
         found = {key: survey.named(file, key) for key in survey.NAMES}
         columns = survey.guess_columns(file, {found[key] for key in ("user", "item", "time", "day")})
+        columns = [survey.without_personal_values(file, each, found["user"]) for each in columns]
 
         times = [column.name for column in columns if column.kind == "time"]
         time = found["time"] or found["day"] or (times[0] if len(times) == 1 else None)
@@ -87,12 +91,12 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
         columns=columns,
         has_duplicates=has_duplicates,
         split=split,
-        problem=problem,
+        is_time_unread=problem is not None,
         sides=sides,
         path_of=partial(_path, destination=destination),
     )
     write_atomic(destination, f"{draft}\n".encode())
-    return notices
+    return [*notices, problem] if problem else notices  # it quotes a row, so it stays out of the draft
 
 
 def _label(named: str | None, columns: list[survey.Guess]) -> str | None:

@@ -2,13 +2,14 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from frozen.contracts import Kind
 from frozen.data.database import Database, one_value
+from frozen.data.manifest import LEAST_UNITS
 from frozen.data.order_signs import orderers, positions
 from frozen.data.reader import DelimitedFile, RawFile, open_table
 from frozen.data.spec import Reading, squash
@@ -23,6 +24,8 @@ MAX_CATEGORIES = 30
 MAX_LABEL_WORDS = 12
 MAX_FIELDS = 100
 """An object with more is taken for a map."""
+LIKE_A_CELL = re.compile(r"-?[\d.]+|.*\d[-/:]\d\d.*|\S+@\S+\.\S+")
+"""A number, a date, a time or an email address, none of which names a column."""
 TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"}
 NAMES = {
     "user": "(user|customer|member|visitor|account|u)id|user|customer|member|visitor",
@@ -66,8 +69,8 @@ def open_log(db: Database, path: Path, encoding: str) -> tuple[list[RawFile], bo
     """The log's files, and whether they have a header. If not, their columns get numbers for names."""
     files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
     first = files[0]
-    has_number = any(re.fullmatch(r"-?[\d.]+", name) for name in first.header)
-    if not isinstance(first, DelimitedFile) or first.lines.has_keys or not has_number:
+    has_data = any(LIKE_A_CELL.fullmatch(name) for name in first.header)
+    if not isinstance(first, DelimitedFile) or first.lines.has_keys or not has_data:
         return files, True
     header = [f"column{number}" for number in range(1, len(first.lines.header) + 1)]
     return open_table(db, path, Reading(encoding=encoding, header=header), ANY_KEY), False
@@ -104,6 +107,21 @@ def sample(files: list[RawFile]) -> None:
 
 def guess_columns(file: RawFile, leaving_out: set[str | None]) -> list[Guess]:
     return [_guess(Cell(file, name)) for name in usable(file) if name not in leaving_out]
+
+
+def without_personal_values(file: RawFile, guess: Guess, user: str | None) -> Guess:
+    """Return the guess without the words that few users have, and with a round threshold."""
+    if guess.threshold is not None:
+        return replace(guess, threshold=float(f"{guess.threshold:.2g}"))
+    if not guess.words:
+        return guess
+    shared = set()
+    if user:
+        users = f"count(DISTINCT {Cell(file, user).text})"
+        many = min(LEAST_UNITS, max(one_value(file.db, f"SELECT {users} FROM head") // 2, 2))
+        common = f"SELECT {Cell(file, guess.name).text} FROM head GROUP BY 1 HAVING {users} >= {many}"
+        shared = {word for (word,) in file.db.execute(common).fetchall()}
+    return replace(guess, words=tuple(word if word in shared else "WORD" for word in guess.words))
 
 
 def order_signs(file: RawFile, lists: list[str], columns: list[Guess]) -> tuple[list[str], list[str]]:

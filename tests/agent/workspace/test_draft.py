@@ -123,3 +123,21 @@ def test_a_structs_fields_and_a_time_that_may_be_the_label_are_offered(tmp_path)
     draft_spec(tmp_path / "log.parquet", tmp_path / "dataset.yaml")
     text = (tmp_path / "dataset.yaml").read_text()
     assert "#  device.city: category\n" in text and "# label: {column: bought_at, filled: true}\n" in text
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_the_draft_quotes_no_row_and_no_value_of_one_person(tmp_path, has_header):
+    log = clean_log()
+    is_first = log.user_id == log.user_id[0]
+    log = log.assign(
+        user_id=log.user_id + "@example.com",
+        item_id="shoe",
+        shown_at=pd.to_datetime(log.shown_at, unit="s").dt.strftime("%d/%m/%Y %H:%M"),
+        ward=is_first.map({True: "Oncology", False: "General"}),
+        clicked=log.clicked.map({0: "no", 1: "yes"}),
+        phone=5550100 + pd.factorize(log.user_id)[0],
+    )
+    kept = ["user_id", "item_id", "shown_at", "ward", "clicked", *["phone"] * has_header]
+    log[kept].to_csv(tmp_path / "log.csv", index=False, header=has_header)
+    draft_spec(tmp_path / "log.csv", tmp_path / "dataset.yaml")
+    assert not re.search("example.com|Oncology|55501", (tmp_path / "dataset.yaml").read_text())
