@@ -5,6 +5,7 @@ import sys
 import typer
 
 from agent.commands import (
+    adopt,
     check,
     compare,
     evaluate,
@@ -49,6 +50,7 @@ COMMANDS = (
     report.report,
     verify.verify,
     restore.restore,
+    adopt.adopt,
     study.study,
     pin.pin,
     installed.upgrade,

@@ -8,3 +8,9 @@ class AssayError(Exception):
     """Bad input or settings. Shown as one message, with no traceback."""
 
     exit_code = 2
+
+
+class CheckFailed(AssayError):
+    """Something that Assay made did not pass its own check."""
+
+    exit_code = 1

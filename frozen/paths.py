@@ -26,7 +26,7 @@ SEALED = "sealed"
 RETRY_LOG = Path("runs/retries.log")
 HASH_CACHE = Path(".assay/hashes.json")
 KEPT_SOURCE = "ASSAY_KEPT_SOURCE"
-"""The variable that names a copy of SOURCE from the start of a run."""
+"""The variable that names a copy of SOURCE from the start of a run. A copy of DATASET may lie beside it."""
 
 
 def home() -> Path:

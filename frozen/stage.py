@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from frozen import paths
+from frozen import paths, privacy
 from frozen.candidate import Candidate
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.files import append_line, write_json
@@ -21,6 +21,7 @@ def run(main: Callable[[Params], None]) -> None:
     gc.enable()
     try:
         pins.verify()
+        privacy.follow(paths.home())
         main(load_params())
     except (AssayError, OSError) as error:
         sys.exit(f"{ERROR_PREFIX}{error}")

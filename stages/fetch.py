@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from frozen import paths, stage
+from frozen import paths, privacy, stage
 from frozen.data.fingerprint import fingerprint
 from frozen.data.presets import resolve
 from frozen.files import read_lines, write_atomic, write_json
@@ -18,14 +18,26 @@ def main(params: Params) -> None:
         write_atomic(paths.SOURCE, Path(kept).read_bytes())
     else:
         spec = resolve(params.dataset, paths.home())
-        for file in spec.files():
-            check_hidden(file)
+        keep_private(spec.files())
         write_json(paths.SOURCE, fingerprint(spec))
 
     # Two reasons to run a candidate again that DVC cannot see: an earlier timeout or memory kill, and a
     # param that changed only in type, as from 10.0 to 10.
     retries = len(read_lines(paths.home() / paths.RETRY_LOG))
     write_json(paths.ATTEMPT, {"retries": retries, "model": params.model})
+
+
+def keep_private(files: list[Path]) -> None:
+    """Neither blocks nor other people may get to the log through what the pipeline makes of it."""
+    for file in files:
+        check_hidden(file)
+    privacy.protect(paths.home(), files)
+
+    if privacy.excess(files, paths.home()):
+        from dvc.config import Config  # slow to import
+
+        cache = Config(".dvc")["cache"].get("dir") or ".dvc/cache"
+        privacy.protect_cache(Path(cache), paths.home(), files)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,9 @@
 """Type the log, order it by time, cut the windows and set the test labels apart."""
 
+import os
+import shutil
+from pathlib import Path
+
 from frozen import paths, stage
 from frozen.data.fingerprint import fingerprint
 from frozen.data.freeze import freeze
@@ -10,6 +14,11 @@ from frozen.params import Params
 
 
 def main(params: Params) -> None:
+    kept = os.environ.get(paths.KEPT_SOURCE)
+    if kept and Path(kept).with_name(paths.DATASET.name).exists():
+        shutil.copytree(Path(kept).with_name(paths.DATASET.name), paths.DATASET, dirs_exist_ok=True)
+        return
+
     spec = resolve(params.dataset, paths.home())
     manifest = freeze(spec, paths.DATASET)
     if dump_json(fingerprint(spec)) != paths.SOURCE.read_bytes():

@@ -1,11 +1,11 @@
 import sys
-import tempfile
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from agent.commands.options import open_workspace
+from frozen import scratch
 from frozen.errors import ERROR_PREFIX, AssayError
 
 
@@ -29,10 +29,10 @@ def check(
     beside = Ledger(submission.parent)
     name = beside.start.dataset if beside.events and not dataset else params.dataset
 
-    with tempfile.TemporaryDirectory() as folder:
-        freeze(resolve(name, home), Path(folder))
+    with scratch.folder("check") as folder:
+        freeze(resolve(name, home), folder)
         try:
-            rows = checks.check(submission, Dataset(Path(folder)), split)
+            rows = checks.check(submission, Dataset(folder), split)
         except AssayError as error:
             sys.exit(f"{ERROR_PREFIX}{error}")
     print(f"OK: {rows:,} rows")

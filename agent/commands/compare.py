@@ -1,10 +1,10 @@
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agent.commands.options import AsJson, DatasetName, Split, open_workspace
+from frozen import scratch
 
 
 def compare(
@@ -28,9 +28,9 @@ def compare(
 
     pins.verify()
     home, params = open_workspace(dataset)
-    with tempfile.TemporaryDirectory(prefix="assay-compare-") as folder:
-        manifest = freeze(resolve(params.dataset, home), Path(folder))
-        data = Dataset(Path(folder))
+    with scratch.folder("compare") as folder:
+        manifest = freeze(resolve(params.dataset, home), folder)
+        data = Dataset(folder)
         run, about_run = latest_run(home, data, split, params.runner)
         result = outside.compare(scores, split, data, params.runner, run, further_look)
     result.notices.insert(1, about_run)

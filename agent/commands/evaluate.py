@@ -46,8 +46,3 @@ def evaluate(
                 f"--ties average it does not, and primary is {averaged.primary:.4f}.",
                 file=sys.stderr,
             )
-    if rows.anonymous and not group:
-        print(
-            f"Warning: {rows.anonymous:,} rows have no user and count as one. --group parts them.",
-            file=sys.stderr,
-        )

@@ -1,11 +1,10 @@
 import json
-import tempfile
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agent.commands.options import DatasetName, open_workspace
+from frozen import scratch
 
 
 def inspect(
@@ -20,8 +19,8 @@ def inspect(
 
     home, params = open_workspace(dataset)
     spec = resolve(params.dataset, home)
-    with tempfile.TemporaryDirectory(prefix="assay-inspect-") as folder:
-        manifest = Manifest.model_validate_json(freeze(spec, Path(folder)).model_dump_json())
+    with scratch.folder("inspect") as folder:
+        manifest = Manifest.model_validate_json(freeze(spec, folder).model_dump_json())
 
     keys = spec.model_dump(include={"user", "item", "time", "day", "group", "incumbent"}, exclude_none=True)
     found = inspection.describe(manifest, keys | {"label": spec.label.column})

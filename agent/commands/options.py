@@ -1,12 +1,15 @@
 """The arguments that several commands share, and the workspace that they are read against."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from agent import workspace
+from frozen import privacy
+from frozen.errors import AssayError
 from frozen.params import Params, load_params
 
 RunName = Annotated[str | None, typer.Argument(help="A run's name. Default: the latest.", show_default=False)]
@@ -28,15 +31,20 @@ Split = Annotated[Literal["valid", "test"], typer.Option(help="The window.")]
 
 def open_workspace(dataset: str | None = None) -> tuple[Path, Params]:
     """The workspace's folder and its params, with `--dataset` applied."""
-    from frozen.data.presets import PRESETS
+    from frozen.data.presets import PRESETS, spec_file
+    from frozen.data.spec import load_spec
 
-    home = workspace.find()
+    home = workspace.enter()
     os.environ["ASSAY_HOME"] = str(home)
     params = load_params(home / "params.yaml")
-    if not dataset:
-        return home, params
+    if dataset:
+        # params.yaml names a spec from the workspace, and a command line from the current folder.
+        if dataset not in PRESETS and Path(dataset).exists() and not Path(dataset).is_absolute():
+            dataset = os.path.relpath(dataset, home)
+        params = params.changed(dataset=dataset)
 
-    # params.yaml names a spec from the workspace, and a command line from the current folder.
-    if dataset not in PRESETS and Path(dataset).exists() and not Path(dataset).is_absolute():
-        dataset = os.path.relpath(dataset, home)
-    return home, params.changed(dataset=dataset)
+    file = spec_file(params.dataset, home)
+    if file:
+        with suppress(AssayError):  # a command that needs the spec says what is wrong with it
+            privacy.protect(home, load_spec(file).files())
+    return home, params

@@ -7,4 +7,4 @@ def report(name: RunName = None) -> None:
     from agent.present.report import write
     from agent.record.ledger import open_run
 
-    print(write(open_run(workspace.find(), name)))
+    print(write(open_run(workspace.enter(), name)))

@@ -7,7 +7,7 @@ def restore(name: RunName = None) -> None:
     from agent.record.ledger import open_run
     from agent.replay.restore import restore
 
-    home = workspace.find()
+    home = workspace.enter()
     with workspace.lock(home):
         count = restore(home, open_run(home, name))
     print(f"Restored {count} experiments." if count else "The run's experiments are all there already.")

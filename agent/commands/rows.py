@@ -12,11 +12,18 @@ def rows(
     split: Split = "valid",
 ) -> None:
     """Write a window's rows, with row_id and no outcomes, for a model made elsewhere to score."""
+    from agent.workspace.outputs import Output
     from frozen.data.export import write_rows
     from frozen.data.presets import resolve
+    from frozen.data.spec import squash
 
     home, params = open_workspace(dataset)
     spec = resolve(params.dataset, home)
-    count = write_rows(spec, split, out)
+
+    def has_rows_to_score(header: list[str]) -> bool:
+        return header[:1] == ["row_id"] and squash(spec.label.column) not in map(squash, header)
+
+    with Output(home, out, params.dataset, reads=spec.tables()).table(has_rows_to_score) as file:
+        count = write_rows(spec, split, file, for_outsiders=True)
     print(f"Wrote {count:,} rows to {out}.")
     print(f"Give `assay compare` a CSV with row_id, {spec.user}, {spec.item} and score.")

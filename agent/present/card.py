@@ -41,8 +41,8 @@ class Serving:
     alone: Comparison
     with_recent: Comparison
     """Each is a gain over scoring the whole window, on so many of validation's `requests`."""
-    difference: float | None
-    """The largest from the submission, if the folder should give that."""
+    gives_submission: bool
+    """Whether its test scores were checked against the submission. Any difference stops an export."""
 
 
 @dataclass(frozen=True)
@@ -130,12 +130,9 @@ def serving(card: Card) -> list[str]:
         "requests, with the members fitted before validation.",
         RECENT,
     ]
-    if found.difference is not None:
-        agrees = found.difference < 1e-4
+    if found.gives_submission:
         lines.append(
             "On the test rows, this folder gives the submission: the very scores that the run wrote."
-            if agrees
-            else f"Warning: its test scores differ from the submission's by up to {found.difference:.2g}."
         )
     return lines
 

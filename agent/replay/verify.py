@@ -2,19 +2,20 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from agent.present.display import Display
-from agent.record.events import Experiment, Finish
+from agent.record.events import Experiment, Finish, Start
 from agent.record.ledger import FILE, Ledger
 from agent.record.stored import Final
 from agent.replay.agreement import Agreement, Difference
+from agent.research import frozen_copy
 from agent.research.dvc_lab import DvcLab, warm_servers
 from agent.workspace.history import pinned_code
+from frozen import paths, scratch
 from frozen.data import kept
 from frozen.data.presets import PRESETS, SIMULATED, resolve
 from frozen.errors import AssayError
@@ -38,18 +39,24 @@ def verify(
 
     with (
         pinned_code(home, start.pins, start.commit) as code,
-        tempfile.TemporaryDirectory(prefix="assay-verify-") as folder,
+        scratch.folder("verify") as folder,
         warm_servers() as servers,
     ):
         if start.pins != todays_pins:
             display.say(
                 f"{start.name}: recomputing with the code that made it, from this repository's history."
             )
-        dataset = _furnish(Path(folder), home, ledger, dataset or _own_spec(home, ledger))
-        lab = DvcLab(Path(folder), display.stage, record=False, code=code, servers=servers)
+        copy = None if dataset else frozen_copy.find(home, start)
+        dataset = _furnish(folder, home, ledger, dataset or _own_spec(home, ledger))
+        lab = DvcLab(folder, display.stage, record=False, code=code, servers=servers)
 
         display.begin(f"{start.name}: freezing the data and training the baseline")
         lab.prepare(dataset)
+        if copy and _was_updated(lab, start, copy):
+            display.say(
+                f"{start.name}: its rows have been updated since, so this uses the copy that it froze."
+            )
+            lab.prepare(dataset, copy)
         manifest = lab.manifest()
         if (manifest.digest, manifest.test_key) != (start.manifest.digest, start.manifest.test_key):
             raise Difference(f"{start.name}: the data differs from the data that the run was made on")
@@ -118,27 +125,39 @@ def _check_files(ledger: Ledger) -> None:
 
 
 def _own_spec(home: Path, ledger: Ledger) -> str:
-    """Return the run's data set or, if its spec now trusts other columns, the copy that the run kept."""
+    """Return the run's data set or, if that may now give other windows or suspects, the spec that it kept."""
     dataset, as_run = ledger.start.dataset, kept.load(ledger.folder)
-    if as_run and dataset not in PRESETS and resolve(dataset, home).trusted != as_run.trusted:
+    if as_run is None or dataset in PRESETS:
+        return dataset
+    today = resolve(dataset, home)
+    if today.trusted != as_run.trusted or kept.is_earlier_state_of(as_run, today):
         return str((ledger.folder / kept.FILE).resolve())
     return dataset
 
 
-def _furnish(scratch: Path, home: Path, ledger: Ledger, dataset: str) -> str:
+def _was_updated(lab: DvcLab, start: Start, copy: Path) -> bool:
+    """Return whether the log still has the run's impressions, but other outcomes or side rows for them."""
+    now = lab.manifest()
+    has_same_rows = (now.test_key, now.rows) == (start.manifest.test_key, start.manifest.rows)
+    files, frozen = (frozen_copy.files(each) for each in (lab.folder / paths.DATASET.parent, copy))
+    has_same_test = all(files.get(name) == frozen[name] for name in frozen if name.startswith("test"))
+    return has_same_rows and not (now.digest == start.manifest.digest and has_same_test)
+
+
+def _furnish(empty: Path, home: Path, ledger: Ledger, dataset: str) -> str:
     """Give an empty workspace what the run needs. Returns the data set's name as seen from there."""
-    shutil.copytree(ledger.shelf, scratch / shelf.FOLDER)
+    shutil.copytree(ledger.shelf, empty / shelf.FOLDER)
     if ledger.finish and ledger.finish.final.look is None:
-        looks.note(scratch, ledger.start.manifest.test_key, "another")  # so it stays sealed
+        looks.note(empty, ledger.start.manifest.test_key, "another")  # so it stays sealed
     elif ledger.finish and (ledger.folder / looks.SEEN_FILE).exists():
         rows = np.load(ledger.folder / looks.SEEN_FILE)
-        seen.save_rows(scratch, "earlier", rows, development=rows[:0])
-        looks.note(scratch, "earlier", "another")
+        seen.save_rows(empty, "earlier", rows, development=rows[:0])
+        looks.note(empty, "earlier", "another")
 
     if dataset not in PRESETS and (home / dataset).exists():
         return str((home / dataset).resolve())
     if (home / "data").is_dir() and not ledger.start.manifest.simulated:
-        (scratch / "data").symlink_to(home / "data")
+        (empty / "data").symlink_to(home / "data")
     return dataset
 
 

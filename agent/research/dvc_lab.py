@@ -12,7 +12,6 @@ import re
 import shutil
 import signal
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from subprocess import Popen
@@ -23,7 +22,7 @@ from pydantic import TypeAdapter
 from agent import workspace
 from agent.record.stored import Final, Judgement, Manifest, Portfolio, Yardsticks
 from agent.workspace.git import OTHER_REPOSITORY, SETTINGS, ensure_identity, git, head
-from frozen import paths, warm
+from frozen import paths, scratch, warm
 from frozen.baselines import yardsticks
 from frozen.candidate import Candidate
 from frozen.errors import ERROR_PREFIX, AssayError
@@ -62,11 +61,11 @@ def warm_servers() -> Iterator[str]:
         yield ""
         return
     with (
-        tempfile.TemporaryDirectory(prefix="assay-warm-", ignore_cleanup_errors=True) as folder,
-        Path(folder, warm.OWNER).open("w") as owner,
+        scratch.folder("warm") as folder,
+        (folder / warm.OWNER).open("w") as owner,
     ):
         fcntl.flock(owner, fcntl.LOCK_EX)
-        yield folder
+        yield str(folder)
 
 
 class DvcLab:
@@ -107,6 +106,7 @@ class DvcLab:
             git(self.folder, "clone", "--quiet", "--shared", "--no-checkout", "--template=", *kept, home, ".")
             git(self.folder, "checkout", "--quiet", "-B", "lab", commit)
             ensure_identity(self.folder)
+            workspace.copy(home, self.folder, _edited_specs(home))
         workspace.copy(code, self.folder, workspace.PINNED)
         workspace.copy(paths.CODE, self.folder, ("blocks", "params.yaml", *workspace.SETTINGS))
 
@@ -117,15 +117,18 @@ class DvcLab:
         if record:
             git(self.folder, "add", "--all", "frozen", "stages")
 
-    def prepare(self, dataset: str) -> None:
-        """Run as far as the baseline. Every later run here keeps to the data that this froze."""
+    def prepare(self, dataset: str, frozen_copy: Path | None = None) -> None:
+        """Run as far as the baseline. Every later run here keeps to the data that this froze or got."""
+        if frozen_copy:
+            self._kept_source = frozen_copy / paths.SOURCE.name
         self._write_params(Params(dataset=dataset))
         self._dvc("repro", "baseline")
-        shutil.copy(self.folder / paths.SOURCE, self._kept_source)
+        if not frozen_copy:
+            shutil.copy(self.folder / paths.SOURCE, self._kept_source)
 
     def follow(self, prepared: "DvcLab") -> None:
         """Keep to the data that another lab froze. DVC's cache has its stages."""
-        shutil.copy(prepared._kept_source, self._kept_source)
+        self._kept_source = prepared._kept_source
 
     def stop(self) -> None:
         """End any experiment that is running, from another thread."""
@@ -209,7 +212,8 @@ class DvcLab:
         if status:
             first = errors[0] if errors else f"DVC ended with status {status}"
             ours = first.startswith(ERROR_PREFIX)
-            raise AssayError(first.removeprefix(ERROR_PREFIX) if ours else f"{first}; see {self.log}")
+            complaint = first.removeprefix(ERROR_PREFIX) if ours else f"{first}; see {self.log}"
+            raise AssayError(scratch.full_disk(self.folder, self.cache) or complaint)
 
     def _start_dvc(self, arguments: tuple[str, ...], nothing: int, output: int) -> warm.Child | Popen[bytes]:
         environment = {key: value for key, value in os.environ.items() if _is_passed_on(key)}
@@ -253,6 +257,12 @@ class DvcLab:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(ours, timeout=2)
+
+
+def _edited_specs(home: Path) -> list[str]:
+    """Return the YAML files that differ from HEAD. An experiment must hold the spec that it ran with."""
+    edited = git(home, "diff", "--name-only", "-z", "--diff-filter=M", "HEAD", "--", "*.yaml", "*.yml")
+    return [name for name in edited.split("\0") if name and not name.startswith("agent/")]
 
 
 def _is_passed_on(variable: str) -> bool:

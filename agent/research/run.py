@@ -1,5 +1,6 @@
 """Start a run, or resume it under the data and rules that it began with."""
 
+import json
 import os
 import re
 import time
@@ -12,7 +13,7 @@ from agent.record import calls
 from agent.record.events import Extension, Start
 from agent.record.ledger import Ledger, check_name
 from agent.record.stored import Final
-from agent.research import flight, inheritance, policy, start
+from agent.research import flight, frozen_copy, inheritance, policy, start
 from agent.research.dvc_lab import DvcLab, warm_servers
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Replay, Transcript
@@ -81,8 +82,9 @@ def advance(
     if ledger.events and ledger.start.pins != pins.digest() and _has_work_left(ledger, params):
         raise AssayError(how_to_finish(home, ledger))
 
-    if ledger.events and (plan.keeps_to_its_data or is_extended) and _has_moved(home, ledger, params.dataset):
-        params = params.changed(dataset=os.path.relpath(ledger.folder / kept.FILE, home))
+    copy = None
+    if ledger.events and _has_work_left(ledger, params):
+        params, copy = _own_data(home, ledger, params, plan.keeps_to_its_data or is_extended, observer)
 
     # Once the search has stopped there is nothing to ask, so no key is needed.
     provider = None if ledger.stop and not is_extended else source.connect()
@@ -94,8 +96,8 @@ def advance(
 
     with warm_servers() as servers:
         observer.begin("Freezing the data and training the baseline")
-        spec, lab = resolve(params.dataset, home), DvcLab(home, observer.stage, servers=servers)
-        lab.prepare(params.dataset)
+        lab = DvcLab(home, observer.stage, servers=servers)
+        lab.prepare(params.dataset, copy)
         data = Dataset(lab.folder / paths.DATASET)
 
         first_line = start.describe(ledger.folder.name, lab, params, source.provider, starting)
@@ -104,9 +106,7 @@ def advance(
         else:
             _take_from_earlier(first_line, ledger, plan.earlier, provider, data)
             starting.save(ledger.shelf)
-            starts = {name: window.start for name, window in first_line.manifest.windows.items()}
-            kept.keep(spec, starts, first_line.manifest.windows["test"].end, ledger.folder)
-            first_line.source = sha256_json(fingerprint(spec))[:16]
+            _keep_data(home, ledger, first_line, lab)
             first_line.seconds = round(time.monotonic() - began, 1)
             ledger.append(first_line)
         if is_extended:
@@ -164,12 +164,35 @@ def _with_the_runs_own_rules(ledger: Ledger, params: Params) -> Params:
     return params.changed(search=ledger.start.search.model_dump(exclude={"share"}) | params.search.written())
 
 
-def _has_moved(home: Path, ledger: Ledger, dataset: str) -> bool:
-    """Whether the run's own spec, or its log, is no longer as it was."""
-    if dataset != ledger.start.dataset or not (ledger.folder / kept.FILE).exists():
-        return False
+def _keep_data(home: Path, ledger: Ledger, first_line: Start, lab: DvcLab) -> None:
+    """Save a new run's spec and its frozen data, and note in its first line what they were made from."""
+    windows = first_line.manifest.windows
+    starts = {name: window.start for name, window in windows.items()}
+    kept.keep(resolve(first_line.dataset, home), starts, windows["test"].end, ledger.folder)
+    first_line.source = sha256_json(json.loads((lab.folder / paths.SOURCE).read_bytes()))[:16]
+    frozen_copy.keep(home, first_line, lab.folder)
+
+
+def _own_data(
+    home: Path, ledger: Ledger, params: Params, whatever_the_spec: bool, observer: Observer
+) -> tuple[Params, Path | None]:
+    """Return the params under which a run goes on, and its frozen copy if its log or spec has changed."""
+    if params.dataset != ledger.start.dataset or not _has_moved(home, ledger):
+        return params, None
+
+    copy = frozen_copy.find(home, ledger.start)
+    if copy and (whatever_the_spec or frozen_copy.has_rules_of(copy, resolve(params.dataset, home))):
+        observer.say("The data has changed since this run began. The run keeps to the copy that it froze.")
+        return params, copy
+    if whatever_the_spec and (ledger.folder / kept.FILE).exists():
+        return params.changed(dataset=os.path.relpath(ledger.folder / kept.FILE, home)), None
+    return params, None
+
+
+def _has_moved(home: Path, ledger: Ledger) -> bool:
+    """Return whether the run's own spec, or its log, is no longer as it was."""
     try:
-        return sha256_json(fingerprint(resolve(dataset, home)))[:16] != ledger.start.source
+        return sha256_json(fingerprint(resolve(ledger.start.dataset, home)))[:16] != ledger.start.source
     except AssayError:
         return True
 

@@ -1,25 +1,27 @@
 """`assay export`: one folder that scores without the workspace, the log, git or DVC."""
 
+import re
 import shutil
-import tempfile
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
-
-import numpy as np
 
 from agent.present import card
 from agent.present.card import Block, Card, Serving
 from agent.record.decision import suspects_of
 from agent.record.stored import Comparison, judged
+from agent.research import frozen_copy
 from agent.shipping import exported, folder, trust
 from agent.shipping.fitting import fit_into
-from agent.shipping.rehearse import rehearse
+from agent.shipping.rehearse import Rehearsal, TooHeavy, check_on_test, rehearse, score_example
 from agent.shipping.trained import Trained
 from agent.workspace.history import pinned_code
+from frozen import scratch
+from frozen.contracts import SIGNATURES, Array
 from frozen.data import kept
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
+from frozen.data.parquet import rows_file
 from frozen.data.presets import resolve
 from frozen.data.rows import read_labelled
 from frozen.data.spec import Spec
@@ -32,46 +34,49 @@ from frozen.judge.portfolio import Blend
 from frozen.paths import CODE
 from frozen.serving import bundle, known
 
-GAP_REQUESTS, TIMED_REQUESTS = 600, 50
+GAP_REQUESTS = 600
+PARTS = re.compile(
+    r"export\.json|MODEL_CARD\.md|MLmodel|requirements\.txt|(conda|python_env)\.yaml"
+    r"|(serving_)?input_example\.json|code/(assay_model\.py|__pycache__.*)|(runtime|fitted)/frozen/.*"
+    rf"|candidates/c[0-9a-f]+/(params\.json|({'|'.join(SIGNATURES)})\.py)|models/c[0-9a-f]+\.bin"
+    r"|serving/(known\.(json|npz)|(users|items)\.parquet)"
+)
+"""The files that an export of any version has. Any other file in its folder is the user's."""
 
 
 def export(model: Trained, out: Path, refit: bool, single: bool, begin: Callable[[str], None]) -> Card:
-    """The folder appears whole or not at all, and replaces only an earlier export."""
-    if out.exists() and not (out / bundle.FILE).exists() and (out.is_file() or any(out.iterdir())):
-        raise AssayError(f"{out} exists and is not an export, so it would be lost: choose a new folder")
+    """The folder appears whole or not at all, and only once it has been seen to work."""
     suspects = suspects_of(model.final, model.manifest)
     model = trust.cleared(model)
     blend = _blend(model, single)
     for name in blend.members:
         check_machine(model.candidate(name), model.runner)
 
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent) as scratch,
-        pinned_code(model.home, model.pins, model.commit) as code,
-    ):
-        job = _Export(model, blend, Path(scratch), code, begin)
-        found = job.build(refit, trusted=suspects)
-        write_atomic(Path(scratch, "export", card.FILE), card.write(found).encode())
-        shutil.rmtree(out, ignore_errors=True)
-        Path(scratch, "export").rename(out)
+    with scratch.folder("export") as work, pinned_code(model.home, model.pins, model.commit) as code:
+        job = _Export(model, blend, work, code, begin)
+        with model.output(out).folder(bundle.FILE, _is_part_of_an_export) as draft:
+            found = job.build(draft, refit, trusted=suspects)
+            write_atomic(draft / card.FILE, card.write(found).encode())
         if model.ledger:
             exported.remember(model, blend, job.fits, job.refitted_until)
     return found
 
 
+def _is_part_of_an_export(path: Path) -> bool:
+    return bool(PARTS.fullmatch(path.as_posix()))
+
+
 class _Export:
     def __init__(
-        self, model: Trained, blend: Blend, scratch: Path, code: Path, begin: Callable[[str], None]
+        self, model: Trained, blend: Blend, work: Path, code: Path, begin: Callable[[str], None]
     ) -> None:
-        self._model, self._blend, self._scratch, self._code, self._begin = model, blend, scratch, code, begin
+        self._model, self._blend, self._work, self._code, self._begin = model, blend, work, code, begin
         self._members = [model.candidate(name) for name in blend.members]
-        self.fits = scratch / "fits"
+        self.fits = work / "fits"
         self.refitted_until: date | None = None
 
-    def build(self, refit: bool, trusted: list[str]) -> Card:
-        model, out = self._model, self._scratch / "export"
+    def build(self, out: Path, refit: bool, trusted: list[str]) -> Card:
+        model = self._model
         self._begin("Reading the log")
         try:
             log, unmeasured = self._freeze(), ""
@@ -84,10 +89,11 @@ class _Export:
         described = folder.write(out, model, self._blend, fits, CODE if refit else self._code)
         is_single = len(self._blend.members) < len(model.portfolio.members)
         serving = None
-        try:
-            serving = self._measure(out, *log, is_submitted=not (refit or is_single)) if log else None
-        except AssayError as error:
-            unmeasured = str(error)
+        if log:
+            serving, unmeasured = self._try_out(out, *log, is_submitted=not (refit or is_single))
+        else:
+            score_example(out)
+
         return Card(
             name=model.name,
             manifest=model.manifest,
@@ -111,7 +117,7 @@ class _Export:
 
     def _freeze(self) -> tuple[Spec, Dataset]:
         """The run's own windows if they are still in the log, and else today's."""
-        spec, place = self._model.spec, self._scratch / "frozen"
+        spec, place = self._model.spec, self._work / "frozen"
         try:
             freeze(spec, place)
         except (AssayError, OSError):
@@ -151,17 +157,39 @@ class _Export:
             update={"log": today.log, "split": today.split, "folds": [], "embargo": embargo}
         )
 
-    def _measure(self, out: Path, spec: Spec, data: Dataset, is_submitted: bool) -> Serving:
-        model = self._model
+    def _try_out(
+        self, out: Path, spec: Spec, data: Dataset, is_submitted: bool
+    ) -> tuple[Serving | None, str]:
+        """Return what was measured of the folder, or why nothing was. Raise `CheckFailed` if it is faulty."""
         self._begin("Scoring the test rows from the folder")
-        on_test = rehearse(out, spec, data, "test", TIMED_REQUESTS)
-        file, difference = model.folder / "submission.csv", None
-        if is_submitted and file.exists() and data.manifest.test_key == model.manifest.test_key:
-            difference = float(np.abs(on_test.whole - submission.read(file, data, "test")).max())
+        expected = self._submission(data) if is_submitted else None
+        try:
+            on_test = check_on_test(out, spec, data, expected)
+        except TooHeavy as error:
+            score_example(out)
+            return None, str(error)
+
+        try:
+            return self._measure(on_test, expected is not None, spec, data), ""
+        except AssayError as error:
+            return None, str(error)
+
+    def _submission(self, data: Dataset) -> Array | None:
+        """Return the submitted scores, if the log still has the test rows that they are for."""
+        model, file, test_rows = self._model, self._model.folder / "submission.csv", rows_file("test")
+        if not file.exists() or data.manifest.test_key != model.manifest.test_key:
+            return None
+        copy = frozen_copy.find(model.home, model.ledger.start) if model.ledger else None
+        if copy and frozen_copy.files(copy)[test_rows] != data.manifest.files[test_rows]:
+            return None
+        return submission.read(file, data, "test")
+
+    def _measure(self, on_test: Rehearsal, gives_submission: bool, spec: Spec, data: Dataset) -> Serving:
+        model = self._model
 
         # The exported members have learnt from validation, so the gap is measured on ones that have not.
         self._begin("Measuring one request at a time, on validation")
-        fits, twin = self._scratch / "valid", self._scratch / "twin"
+        fits, twin = self._work / "valid", self._work / "twin"
         fit_into(fits, self._members, data.history("valid"), data.sides(), data.schema, model.runner)
         folder.write(twin, model, self._blend, fits)
         on_valid = rehearse(twin, spec, data, "valid", GAP_REQUESTS)
@@ -172,7 +200,7 @@ class _Export:
             requests=on_valid.requests,
             alone=gaps["alone"],
             with_recent=gaps["with_recent"],
-            difference=difference,
+            gives_submission=gives_submission,
         )
 
     def _about(self, name: str) -> str:

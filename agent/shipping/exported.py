@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from agent.record.stored import Portfolio
 from agent.shipping.trained import Trained
 from agent.workspace.git import head
+from frozen import scratch
 from frozen.data.cuts import Moment
 from frozen.errors import AssayError
 from frozen.files import write_json
@@ -35,15 +36,12 @@ class Exported(BaseModel):
 
 def remember(model: Trained, blend: Blend, fits: Path, refitted_until: date | None) -> None:
     """Replace the run's record of its export. `fits` is read only for a model that was fitted again."""
-    folder, partial = model.folder / FOLDER, model.folder / f".{FOLDER}"
-    shutil.rmtree(partial, ignore_errors=True)
     refit = None
-    if refitted_until:
-        shutil.copytree(fits, partial)
-        refit = Refit(history_end=refitted_until, pins=pins.digest(), commit=head(model.home))
-    write_json(partial / FILE, Exported(blend=blend, refit=refit))
-    shutil.rmtree(folder, ignore_errors=True)
-    partial.rename(folder)
+    with scratch.replacing(model.folder / FOLDER) as folder:
+        if refitted_until:
+            shutil.copytree(fits, folder)
+            refit = Refit(history_end=refitted_until, pins=pins.digest(), commit=head(model.home))
+        write_json(folder / FILE, Exported(blend=blend, refit=refit))
 
 
 def exists(run: Path) -> bool:

@@ -2,8 +2,9 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from agent.record.ledger import FILE, open_run
@@ -11,14 +12,16 @@ from agent.record.stored import Final, Manifest, Portfolio
 from agent.shipping.fitting import fit_into
 from agent.shipping.trained import Trained, trusting
 from agent.workspace.git import git, git_bytes, head
-from frozen import paths
+from frozen import paths, privacy, scratch
+from frozen.candidate import Candidate
+from frozen.contracts import SIGNATURES
 from frozen.data import kept
 from frozen.data.dataset import Dataset
 from frozen.data.fingerprint import fingerprint
 from frozen.data.freeze import freeze
 from frozen.data.presets import resolve
 from frozen.errors import AssayError
-from frozen.files import sha256_json, write_json
+from frozen.files import sha256_json, write_atomic, write_json
 from frozen.guard import pins
 from frozen.params import Params, Runner, load_params
 from frozen.training import shelf
@@ -47,9 +50,40 @@ def _files_of(home: Path, name: str) -> Callable[[Path], bytes] | None:
     """A reader of the files of the DVC experiment with this name."""
     if name == WORKSPACE:
         return (lambda file: (home / file).read_bytes()) if (home / paths.PORTFOLIO).exists() else None
-    refs = git(home, "for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/exps").split()
-    ref = next((ref for ref in refs if ref.rpartition("/")[2] == name), None)
-    return (lambda file: git_bytes(home, "cat-file", "blob", f"{ref}:{file.as_posix()}")) if ref else None
+    ref = next((ref for ref in _experiments(home) if ref.rpartition("/")[2] == name), None)
+    return partial(_committed, home, ref) if ref else None
+
+
+def _experiments(home: Path) -> list[str]:
+    """Return the refs of DVC's experiments, the latest first."""
+    return git(home, "for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/exps").split()
+
+
+def _committed(home: Path, ref: str, file: Path) -> bytes:
+    return git_bytes(home, "cat-file", "blob", f"{ref}:{file.as_posix()}")
+
+
+def _unpacked(read: Callable[[Path], bytes]) -> tuple[Params, Candidate]:
+    """Return an experiment's params, and its own candidate."""
+    with scratch.folder("experiment") as folder:
+        for file in (Path("params.yaml"), *(Path("blocks", f"{name}.py") for name in SIGNATURES)):
+            write_atomic(folder / file, read(file))
+        params = load_params(folder / "params.yaml")
+        return params, Candidate.from_blocks(folder / "blocks", params.model)
+
+
+def _shelve(home: Path, members: set[str], own: Candidate) -> None:
+    """Put on the shelf any member that only git still has, as after `dvc exp pull`."""
+    missing = {name for name in members if not shelf.has(name)}
+    if own.hash in missing:
+        shelf.add(own)
+    for ref in _experiments(home):
+        if all(map(shelf.has, missing)):
+            return
+        with suppress(AssayError):  # DVC keeps other things among its refs
+            _, candidate = _unpacked(partial(_committed, home, ref))
+            if candidate.hash in missing:
+                shelf.add(candidate)
 
 
 def _hand_made(home: Path, name: str, read: Callable[[Path], bytes], own: Runner) -> Trained:
@@ -59,13 +93,12 @@ def _hand_made(home: Path, name: str, read: Callable[[Path], bytes], own: Runner
         raise AssayError(
             f"the experiment {name} has no portfolio: its candidate was refused, or clearly worse"
         )
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "params.yaml").write_bytes(read(Path("params.yaml")))
-        params = load_params(Path(scratch, "params.yaml"))
+    params, candidate = _unpacked(read)
 
     final = _submitted(home, chosen) if name == WORKSPACE else None
     portfolio = final.portfolio if final else Portfolio.model_validate(chosen)
     params = params.changed(runner=trusting(params.runner, own))
+    _shelve(home, set(portfolio.members), candidate)
     folder = _fitted(home, params, list(portfolio.members))
     return Trained(
         name=name,
@@ -93,15 +126,16 @@ def _is_of_this_log(home: Path, params: Params) -> bool:
 
 def _fitted(home: Path, params: Params, members: list[str]) -> Path:
     spec = resolve(params.dataset, home)
+    privacy.protect(home, spec.files())
     key = sha256_json([fingerprint(spec), members, params.runner.written(), pins.verify()])
     folder = (home / FITS / key[:16]).resolve()
     if (folder / "manifest.json").exists():
         return folder
 
     shutil.rmtree(folder, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix="assay-fit-") as scratch:
-        manifest = freeze(spec, Path(scratch))
-        data = Dataset(Path(scratch))
+    with scratch.folder("fit") as place:
+        manifest = freeze(spec, place)
+        data = Dataset(place)
         fit_into(
             folder, map(shelf.find, members), data.history("test"), data.sides(), data.schema, params.runner
         )

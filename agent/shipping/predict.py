@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from agent.shipping.trained import Trained
 from agent.workspace.history import pinned_code
+from frozen import scratch
 from frozen.contracts import Array
 from frozen.data import kept
 from frozen.data.dataset import Dataset
@@ -30,8 +30,6 @@ class Scored(NamedTuple):
 
 def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Scored:
     """Write the scores of `rows` to `out`, and after them the columns in `keep`."""
-    if out.resolve() == rows.resolve():
-        raise AssayError("the output would overwrite the rows: choose another file")
     keep = [name for name in dict.fromkeys(keep) if name not in _header(model)]
     texts = []
     if keep:
@@ -39,10 +37,10 @@ def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Scored:
 
         texts = read_texts(model.spec, rows, keep)
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    scored = _score(model, rows, out, kept.load(model.folder), model.dataset)
-    if keep:
-        _append(out, [tuple(keep), *texts])
+    with model.output(out, rows).table(_is_of_scores) as file:
+        scored = _score(model, rows, file, kept.load(model.folder), model.dataset)
+        if keep:
+            _append(file, [tuple(keep), *texts])
     return scored
 
 
@@ -59,8 +57,8 @@ def on_test_window(
     from frozen.data.sides import reading_of
 
     test_ids = data.ids("test")["row_id"].to_numpy()
-    with tempfile.TemporaryDirectory(prefix="assay-rows-") as folder:
-        rows, out = Path(folder, "rows.csv"), Path(folder, "scores.csv")
+    with scratch.folder("rows") as folder:
+        rows, out = folder / "rows.csv", folder / "scores.csv"
         if write_rows(spec, "test", rows) != len(test_ids):
             raise AssayError(
                 f"the reading rules of {model.name} give other rows than those of {data.manifest.name}"
@@ -116,6 +114,10 @@ def _request(model: Trained) -> dict[str, object]:
 
 def _header(model: Trained) -> list[str]:
     return ["row_id", model.manifest.user_column, model.manifest.item_column, "score"]
+
+
+def _is_of_scores(header: list[str]) -> bool:
+    return header[:1] == ["row_id"] and header[3:4] == ["score"]
 
 
 def _append(path: Path, columns: list[tuple[str | None, ...]]) -> None:

@@ -1,20 +1,23 @@
 """What an exported folder does when it is given one request at a time."""
 
 import contextlib
+import json
+import shutil
+import signal
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from frozen import scratch
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
 from frozen.data.export import write_rows
 from frozen.data.spec import Spec
-from frozen.errors import AssayError
+from frozen.errors import AssayError, CheckFailed
 from frozen.judge import final
 from frozen.paths import CODE
 from frozen.refusal import Refused
@@ -24,6 +27,12 @@ from frozen.scoring.prediction import Prediction
 
 SCRIPT = CODE / "frozen/serving/rehearsal.py"
 SECONDS, SECONDS_A_ROW = 1200, 5e-4
+TIMED_REQUESTS = 50
+ROUNDING = 1e-4
+
+
+class TooHeavy(AssayError):
+    """This machine could not score a whole window at once, which is no fault of the folder."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +68,7 @@ def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int
     )
     plan = np.stack([np.where(by_user < requests, by_user, -1), keys["user"]])
 
-    with tempfile.TemporaryDirectory(prefix="assay-rehearsal-") as folder:
-        stage = Path(folder).resolve()
+    with scratch.folder("rehearsal") as stage:
         write_rows(spec, window, stage / "rows.csv")
         row_id = pd.read_csv(stage / "rows.csv", usecols=[0]).iloc[:, 0].to_numpy()
         in_file = np.argsort(row_id)[data.ids(window)["row_id"].to_numpy()]
@@ -72,11 +80,41 @@ def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int
     return Rehearsal(served, len(each), whole, alone, with_recent, 1000 * float(each.median()))
 
 
+def check_on_test(export: Path, spec: Spec, data: Dataset, submitted: Array | None) -> Rehearsal:
+    """Raise `CheckFailed` unless the folder scores the test rows, and gives any `submitted` scores."""
+    try:
+        found = rehearse(export, spec, data, "test", TIMED_REQUESTS)
+        difference = 0 if submitted is None else np.abs(found.whole - submitted).max()
+        if difference >= ROUNDING:
+            raise CheckFailed(
+                "nothing was exported, since the folder's test scores differ from the submission's by up to "
+                f"{difference:.2g}. `--refit` fits the model again, on the log as it is now"
+            )
+        return found
+    except CheckFailed:
+        if not (export / "fitted/frozen/serving").exists():
+            raise
+
+    # An earlier version read some logs otherwise, and a model that it fitted needs its rows read that way.
+    shutil.rmtree(export / "runtime")
+    (export / "fitted").rename(export / "runtime")
+    return check_on_test(export, spec, data, submitted)
+
+
+def score_example(export: Path) -> None:
+    """Raise `CheckFailed` unless the folder loads and scores its own invented example, which needs no log."""
+    example = json.loads((export / "input_example.json").read_bytes())
+    rows = pd.DataFrame(example["data"], columns=example["columns"])
+    with scratch.folder("rehearsal") as stage:
+        rows.to_csv(stage / "rows.csv", index=False)
+        np.save(stage / "plan.npy", np.full((2, len(rows)), -1))
+        _run(export, stage, len(rows))
+
+
 def _run(export: Path, stage: Path, rows: int) -> Array:
     command = [sys.executable, watchdog.FLAGS, str(SCRIPT), str(export.resolve()), str(stage)]
     environment = watchdog.bare_environment() | dict.fromkeys(("HOME", "TMPDIR"), str(stage))
-    fault = "it took too long"
-    with contextlib.suppress(subprocess.TimeoutExpired, Refused):
+    try:
         done = subprocess.run(
             command,
             env=environment,
@@ -85,9 +123,15 @@ def _run(export: Path, stage: Path, rows: int) -> Array:
             capture_output=True,
             timeout=SECONDS + SECONDS_A_ROW * rows,
         )
-        fault = (
-            done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "its scores are not finite"
-        )
-        if done.returncode == 0:
+    except subprocess.TimeoutExpired:
+        raise TooHeavy("scoring the whole window from the folder took too long") from None
+    if done.returncode == -signal.SIGKILL:
+        raise TooHeavy("scoring the whole window from the folder took more memory than this machine has")
+
+    fault = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "its scores are not finite"
+    if done.returncode == 0:
+        with contextlib.suppress(Refused):
             return untrusted.read_matrix(stage / "scores.bin", 4, rows)
-    raise AssayError(f"the exported model could not score the log's own rows: {untrusted.scrub(fault)}")
+    raise CheckFailed(
+        f"nothing was exported, since the folder could not score rows: {untrusted.scrub(fault)}"
+    )

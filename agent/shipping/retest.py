@@ -1,9 +1,7 @@
 """`assay retest`: a finished model on the days after its test window."""
 
-import tempfile
 from collections.abc import Callable
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from agent.present.retest import Period, Retest
 from agent.shipping import trust
 from agent.shipping.predict import on_test_window
 from agent.shipping.trained import Trained
+from frozen import scratch
 from frozen.baselines import baselines
 from frozen.baselines.trees import plain_trees
 from frozen.contracts import Array
@@ -41,10 +40,10 @@ PERIODS = 4
 def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest:
     """The model's old test window serves as validation, and every later row as the test window."""
     spec = _spec(model, resolve(dataset, model.home))
-    with tempfile.TemporaryDirectory(prefix="assay-retest-") as folder:
+    with scratch.folder("retest") as folder:
         begin("Reading the newer log")
-        freeze(spec, Path(folder))
-        data = Dataset(Path(folder))
+        freeze(spec, folder)
+        data = Dataset(folder)
 
         begin("Scoring the new days")
         ours = {"test": Prediction(on_test_window(model, spec, dataset, data)[None])}

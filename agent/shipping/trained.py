@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agent.record.ledger import Ledger
 from agent.record.stored import Final, Manifest, Portfolio
+from agent.workspace.outputs import Output
 from frozen.candidate import Candidate
 from frozen.data import kept
 from frozen.data.presets import resolve
@@ -66,6 +67,11 @@ class Trained:
     def spec(self) -> Spec:
         """As the model was made with it. Assay 0.1.0 kept none, so its runs get today's."""
         return kept.load(self.folder) or resolve(self.dataset, self.home)
+
+    def output(self, path: Path, *also_reads: Path) -> Output:
+        """Return the place for something that is made from this model."""
+        as_made = kept.load(self.folder) or self.todays_spec()
+        return Output(self.home, path, self.dataset, [*(as_made.tables() if as_made else []), *also_reads])
 
     def todays_spec(self) -> Spec | None:
         """The user's own spec as it is now. None if it cannot be read, or has become another data set's."""

@@ -1,9 +1,9 @@
 """Studies of the method itself. Each writes a table and a plot to runs/studies/."""
 
-import tempfile
 from pathlib import Path
 
 from agent.studies import leak, lift, loop, null, selection
+from frozen import scratch
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.presets import resolve
@@ -36,8 +36,8 @@ def study(which: str, home: Path, params: Params, real_test: bool, logs: int | N
 def _on_a_log(which: str, home: Path, params: Params, real_test: bool) -> tuple[str, str]:
     spec = resolve(params.dataset, home)
 
-    with tempfile.TemporaryDirectory(prefix="assay-study-") as folder:
-        dataset = Path(folder, "whole")
+    with scratch.folder("study") as folder:
+        dataset = folder / "whole"
         manifest = freeze(spec, dataset)
 
         if which == "null":
@@ -48,7 +48,7 @@ def _on_a_log(which: str, home: Path, params: Params, real_test: bool) -> tuple[
             window = f"Its test window is the real one (look number {look and look.number})."
         else:
             carved = _carve(spec, Dataset(dataset))
-            dataset = Path(folder, "carved")
+            dataset = folder / "carved"
             freeze(carved, dataset)
             window = "Its test window is carved from the development data: the spec's validation days."
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +24,7 @@ from agent.research.source import PLAYBOOK
 from agent.studies import plots
 from agent.studies.quick_lab import QuickLab
 from agent.studies.rates import rate
+from frozen import scratch
 from frozen.contracts import Array
 from frozen.data.spec import Spec, load_spec
 from frozen.files import dump_yaml
@@ -98,7 +98,7 @@ def run(home: Path, logs: int) -> tuple[str, str]:
 
 def _search(home: Path, liking: float, seed: int) -> Outcome:
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="assay-study-")))
+        folder = stack.enter_context(scratch.folder("study"))
         stack.enter_context(patch.dict(os.environ, ASSAY_HOME=str(folder)))
         spec, chance = _simulate(folder, liking, np.random.default_rng(seed))
 
@@ -157,5 +157,7 @@ class _Silence:
     def begin(self, task: str) -> None: ...
 
     def stage(self, name: str) -> None: ...
+
+    def say(self, text: str) -> None: ...
 
     def event(self, event: AnyEvent, ledger: Ledger) -> None: ...

@@ -1,5 +1,6 @@
 """A workspace: git, DVC and the four folders."""
 
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -9,8 +10,9 @@ from filelock import FileLock, Timeout
 
 from agent.workspace import release
 from agent.workspace.git import ensure_identity, git
+from frozen import privacy, scratch
 from frozen.errors import AssayError
-from frozen.files import write_atomic, write_json
+from frozen.files import read_lines, write_atomic, write_json
 from frozen.paths import CODE
 
 SETTINGS = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore")
@@ -18,12 +20,28 @@ PINNED = ("frozen", "stages", "dvc.yaml")
 PIPELINE = (*PINNED, "blocks", "params.yaml", *SETTINGS)
 ATTRIBUTES = ".gitattributes"
 """It keeps git from changing line ends, which would change the hashes of pinned files and blocks."""
+SCRATCH_PLACES = (
+    *(".assay", ".assay/lab*/.dvc/tmp/jobs", ".assay/lab*/out/frozen"),
+    *("out/frozen", "data", "runs/*"),
+)
+"""Where temporary folders are made in a workspace."""
+OUTPUT_FOLDERS = ".assay/output-folders"
+"""A line for each folder that an output was written to, and so may hold a temporary one."""
 
 
-def find() -> Path:
-    """The workspace that the current folder is in. Its code is what is running."""
+def enter() -> Path:
+    """Return the workspace that the current folder is in, whose code is what is running.
+
+    Every command begins here, so this also keeps new files private and removes what a killed one left.
+    """
     if not Path.cwd().is_relative_to(CODE):
         raise AssayError("this folder is not in a workspace. Make one with `assay init DIR`, and go there")
+    privacy.follow(CODE)
+
+    inside = [place for pattern in SCRATCH_PLACES for place in CODE.glob(pattern)]
+    beside_outputs = [Path(os.fsdecode(line)) for line in read_lines(CODE / OUTPUT_FOLDERS)]
+    for place in (None, *inside, *beside_outputs):
+        scratch.sweep(place)
     return CODE
 
 

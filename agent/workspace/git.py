@@ -5,6 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from frozen import scratch
 from frozen.errors import AssayError
 
 IDENTITY = {"user.name": "Assay", "user.email": "assay@localhost"}
@@ -36,7 +37,8 @@ def git_bytes(folder: Path, *arguments: str | Path, check: bool = True) -> bytes
     # In a session of its own, git outlives a kill of our process group, and so leaves no lock behind.
     done = subprocess.run(command, capture_output=True, env=environment, start_new_session=True)
     if check and done.returncode:
-        raise AssayError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
+        complaint = f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}"
+        raise AssayError(scratch.full_disk(folder) or complaint)
     return b"" if done.returncode else done.stdout
 
 

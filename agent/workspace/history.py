@@ -5,13 +5,13 @@ remote branches may come from anyone too, and are not searched.
 """
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from agent.workspace import PINNED
 from agent.workspace.git import git, git_bytes
+from frozen import scratch
 from frozen.errors import AssayError
 from frozen.files import write_atomic
 from frozen.guard import pins
@@ -49,14 +49,14 @@ def pinned_code(home: Path, digest: str, likely: str) -> Iterator[Path]:
     commit = find_commit(home, digest, likely)
     wanted = {pins.MANIFEST, *_committed_pins(home, commit)["files"]}
     committed = git(home, "ls-tree", "-r", "-z", "--name-only", commit, *PINNED).split("\0")
-    with tempfile.TemporaryDirectory(prefix="assay-code-") as folder:
+    with scratch.folder("code") as folder:
         for name in wanted.intersection(committed):
-            write_atomic(Path(folder, name), git_bytes(home, "cat-file", "blob", f"{commit}:{name}"))
+            write_atomic(folder / name, git_bytes(home, "cat-file", "blob", f"{commit}:{name}"))
         try:
-            pins.verify(Path(folder))
+            pins.verify(folder)
         except AssayError:
             raise AssayError(f"commit {commit[:12]} has the run's pins, but not the code they name") from None
-        yield Path(folder)
+        yield folder
 
 
 def _committed_pins(home: Path, commit: str) -> pins.Pins:

@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from frozen import scratch
 from frozen.errors import AssayError
 
 Database = duckdb.DuckDBPyConnection
@@ -22,9 +23,9 @@ def connect(
     time_zone: str = "UTC", memory_mb: int = MEMORY_MB, spill: Path | None = None
 ) -> Iterator[Database]:
     """A database that spills to disk beyond `memory_mb` and never goes to the network."""
-    with tempfile.TemporaryDirectory(prefix=".spill-", dir=spill) as folder:
+    with scratch.folder("spill", spill) as folder:
         threads = max(1, min(os.cpu_count() or 1, memory_mb // MEMORY_MB_A_THREAD))
-        settings = {"memory_limit": f"{memory_mb}MB", "temp_directory": folder, "threads": str(threads)}
+        settings = {"memory_limit": f"{memory_mb}MB", "temp_directory": str(folder), "threads": str(threads)}
         with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as db:
             db.execute("SET enable_progress_bar = false")
             try:
@@ -33,7 +34,10 @@ def connect(
                 raise AssayError(
                     f"time_zone: {time_zone!r} is not a zone name such as Europe/Paris."
                 ) from None
-            yield db
+            try:
+                yield db
+            except duckdb.IOException as error:
+                raise AssayError(scratch.full_disk(folder) or str(error)) from None
 
 
 def scratch_file(db: Database) -> Path:

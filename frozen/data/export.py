@@ -8,16 +8,16 @@ from frozen.data.database import connect, one_value, path_literal, quoted
 from frozen.data.kinds import vector_lengths
 from frozen.data.layout import declared
 from frozen.data.log import Log
+from frozen.data.order import list_key
 from frozen.data.spec import Spec
 from frozen.data.windows import Calendar, settle_cuts
-from frozen.errors import AssayError
 
 
-def write_rows(spec: Spec, window: str, out: Path) -> int:
-    """Write `row_id` and the columns that a model may see, and return the number of rows."""
-    if out.resolve() in {file.resolve() for file in spec.files()}:
-        raise AssayError(f"{out} is one of the data set's own files. Choose another name.")
+def write_rows(spec: Spec, window: str, out: Path, for_outsiders: bool = False) -> int:
+    """Write `row_id` and the columns that a model may see, and return the number of rows.
 
+    Assay's own models hide the pauses between a user's actions themselves. For outsiders that is done here.
+    """
     headers = list(dict.fromkeys(spec.shown()))
     with connect(spec.time_zone) as db:
         log = Log(db, spec, spec.log)
@@ -30,9 +30,9 @@ def write_rows(spec: Spec, window: str, out: Path) -> int:
             f"SELECT row_number() OVER () - 1 AS row_id, * FROM log WHERE {between(span.start, span.end)}"
         )
         cells, shown_at = {header: f"_text{at}" for at, header in enumerate(headers)}, "_clock"
-        if spec.blurs_time() and spec.group:
+        if spec.blurs_time() and (spec.group or for_outsiders):
             # Within a list, the times tell the order shown or how long the user took.
-            in_list = 'OVER (PARTITION BY day, "group")'
+            in_list = f"OVER (PARTITION BY day, {list_key(spec)})"
             cells[spec.time], shown_at = (
                 f"arg_min({cells[spec.time]}, _clock) {in_list}",
                 f"min(_clock) {in_list}",
@@ -41,5 +41,4 @@ def write_rows(spec: Spec, window: str, out: Path) -> int:
         order = f"{shown_at}, md5(raw_user), md5(raw_user || raw_item), row_id"
         query = f"SELECT row_id, {columns} FROM ({numbered}) ORDER BY {order}"
 
-        out.open("ab").close()  # so that a missing folder or permission is a plain error
         return int(one_value(db, f"COPY ({query}) TO {path_literal(out)}"))

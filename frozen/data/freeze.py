@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from frozen import scratch
 from frozen.data import audit, duplicates, identity, order_signs, ranked_log, row_audit, suspects
 from frozen.data.common import common_values
 from frozen.data.cuts import between, clock
@@ -20,7 +21,7 @@ from frozen.data.layout import baseline_fields, declared
 from frozen.data.log import Log, Outcomes
 from frozen.data.manifest import COMMON_FILE, Manifest, Window
 from frozen.data.order import ordered
-from frozen.data.parquet import LOGGED_DAY, rows_file, sealed_file
+from frozen.data.parquet import KNOWN_AT, LOGGED_DAY, VALID_FROM, rows_file, sealed_file
 from frozen.data.profile import profile
 from frozen.data.ranking import is_outcome
 from frozen.data.sides import Side
@@ -125,7 +126,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
         trusted=trusted,
         unverified=unverified,
         profile=profile(db, spec, windows["valid"], [*columns, *outcomes]),
-        digest=_digest(spec, files, windows, together),
+        digest=_digest(spec, files | _sides_as_joined(db, spec, out), windows, together),
         test_key=identity.test_key(db, spec, windows["test"], out),
         files=files,
     )
@@ -212,6 +213,29 @@ def _row_groups(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
             yield pending[:ROW_GROUP].combine_chunks()
             pending = pending[ROW_GROUP:]
     yield pending.combine_chunks()
+
+
+def _sides_as_joined(db: Database, spec: Spec, out: Path) -> dict[str, str]:
+    """Return, by each side table's file, a hash of only the rows that a development row may be joined to."""
+    files = [out / rows_file(window) for window in ("valid", "valid-random")]
+    scans = [
+        f"read_parquet({path_literal(file)}, hive_partitioning = false)" for file in files if file.exists()
+    ]
+    joined_at = KNOWN_AT if spec.time_is == "acted" else "time"
+
+    hashes = {}
+    for source, side in spec.sides().items():
+        shown = " UNION ALL ".join(
+            f'SELECT "{source}" AS _id, {joined_at} AS _at FROM {scan}' for scan in scans
+        )
+        in_time = f"AND {VALID_FROM} <= _at" if side.valid_from else ""
+        latest = f"SELECT _id, max(_at) AS _at FROM ({shown}) GROUP BY _id"
+        joined = f'FROM {source}s SEMI JOIN ({latest}) ON "{source}" = _id {in_time}'
+        order = f'"{source}", {VALID_FROM}' if side.valid_from else f'"{source}"'
+        with scratch.folder("side", out) as folder:
+            [name] = _write(db, f"{joined} ORDER BY {order}", folder, f"{source}s.parquet")
+            hashes[name] = sha256_file(folder / name)
+    return hashes
 
 
 def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window], together: str) -> str:

@@ -42,6 +42,14 @@ def written(spec: Spec, spell: Callable[[Path], str]) -> dict[str, Any]:
     return fields
 
 
+def is_earlier_state_of(kept: Spec, today: Spec) -> bool:
+    """Return whether the two read the same files in the same way, and today's may only reach further."""
+    moving = {"log", "random_log", "split", "folds"}
+    has_same_rules = kept.model_dump(exclude=moving) == today.model_dump(exclude=moving)
+    may_reach_further = today.is_relative() or today.split.end is None or kept.tables() != today.tables()
+    return has_same_rules and may_reach_further and set(kept.tables()) <= set(today.tables())
+
+
 def over_files_of(kept: Spec, newer: Spec, split: Split) -> Spec:
     """The kept columns and meanings, on a newer spec's files as that one reads them."""
     changes = {key: getattr(newer, key) for key in (*Reading.model_fields, "log", "duplicates", "incumbent")}

@@ -3,12 +3,12 @@
 import os
 import shutil
 import tarfile
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from frozen import scratch
 from frozen.data.spec import Spec, load_spec
 from frozen.errors import AssayError
 
@@ -55,13 +55,21 @@ def resolve(dataset: str, home: Path) -> Spec:
             return _release(name, store, path)
         if any(_tables(path).glob(f"log_standard_4_08_to_4_21_{name.removeprefix('kuairand-')}*.csv")):
             return kuairand_spec(path, SIMULATED[0] if (path / "truth.parquet").exists() else name)
-    named = [Path(root) / dataset / "dataset.yaml" for root in [os.environ.get("ASSAY_DATA")] if root]
-    for candidate in (path, path / "dataset.yaml", *named):
-        if candidate.is_file():
-            return load_spec(candidate)
+    file = spec_file(dataset, home)
+    if file:
+        return load_spec(file)
     raise AssayError(
         f"There is no dataset spec at {path}, and {dataset!r} is not a preset ({', '.join(PRESETS)})."
     )
+
+
+def spec_file(dataset: str, home: Path) -> Path | None:
+    """Return the YAML file that a data set's name means. A preset has none."""
+    if dataset in PRESETS or dataset.endswith(".tar.gz"):
+        return None
+    path = home.resolve() / Path(dataset).expanduser()
+    named = [Path(root) / dataset / "dataset.yaml" for root in [os.environ.get("ASSAY_DATA")] if root]
+    return next(filter(Path.is_file, [path, path / "dataset.yaml", *named]), None)
 
 
 def kuairand_spec(folder: Path, name: str = "simulated") -> Spec:
@@ -108,10 +116,10 @@ def _once(folder: Path, fill: Callable[[Path], None]) -> Path:
     """Fill `folder` unless it exists. It appears whole or not at all."""
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
-            fill(Path(scratch) / folder.name)
+        with scratch.folder("fetch", folder.parent) as partial:
+            fill(partial / folder.name)
             if not folder.is_dir():
-                (Path(scratch) / folder.name).rename(folder)
+                (partial / folder.name).rename(folder)
     return folder
 
 

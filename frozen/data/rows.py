@@ -26,6 +26,8 @@ from frozen.data.values import Cell, code
 from frozen.data.windows import settle_cuts
 from frozen.errors import AssayError
 
+FOR_ANONYMOUS = "For anonymous rows, name their request or session with --group."
+
 
 def read_rows(
     spec: Spec, path: Path, lengths: Lengths, snapshots: Path | None = None
@@ -115,8 +117,6 @@ class Scores:
     group: Array
     label: Array
     score: Array
-    anonymous: int
-    """How many rows have no user."""
 
 
 def read_scores(path: Path, columns: ScoreColumns) -> Scores:
@@ -130,9 +130,12 @@ def read_scores(path: Path, columns: ScoreColumns) -> Scores:
         found = {name: np.asarray(values) for name, values in db.execute("FROM scores").fetchnumpy().items()}
     if not len(found["user"]):
         raise AssayError(f"{path} has no rows.")
-    return Scores(
-        found["user"], found["group"], found["label"], found["score"], int(found["anonymous"].sum())
-    )
+    if found["anonymous"].any() and not columns.group:
+        raise AssayError(
+            f"{path}: {found['anonymous'].sum():,} rows have a word such as NULL for a user, and would be "
+            f"ranked as one list. {FOR_ANONYMOUS}"
+        )
+    return Scores(found["user"], found["group"], found["label"], found["score"])
 
 
 def _score_fields(file: RawFile, columns: ScoreColumns) -> str:
@@ -140,9 +143,9 @@ def _score_fields(file: RawFile, columns: ScoreColumns) -> str:
         file.position(getattr(columns, flag), if_missing=f"Name the column with --{flag}.")
 
     cell = Cell(file, columns.user)
-    user = group = cell.required_id("For anonymous rows, name their request or session with --group.")
+    user = group = cell.required_id(FOR_ANONYMOUS)
     if columns.group:
         group = f"to_json([{cell.optional_id()}, {Cell(file, columns.group).required_id()}])::VARCHAR"
-        user = f"CASE WHEN {cell.is_missing_id()} THEN {group} ELSE {cell.text} END"
+        user = f"CASE WHEN {cell.is_missing_id()} THEN {group} ELSE {cell.optional_id()} END"
     label, score = Cell(file, columns.label).label(), Cell(file, columns.score).finite()
     return f"{code(user)}, {code(group)}, {label}, {score}, {cell.is_missing_id()}"

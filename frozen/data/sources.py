@@ -1,5 +1,6 @@
 """Which files a path stands for, and what their paths say about them."""
 
+import fnmatch
 import glob
 import json
 import os
@@ -42,6 +43,13 @@ def find(folder: Path, pattern: Path, spec_path: Path) -> list[Path]:
         raise AssayError(f"{spec_path} names {pattern}, but there is no such file: {folder / pattern}")
     # `**` matches a folder as well as all that is in it.
     return [path for path in paths if path.is_file() or "**" not in str(pattern)]
+
+
+def covers(pattern: Path, path: Path) -> bool:
+    """Return whether a file, folder or glob in a spec would take in this path. Both are absolute."""
+    if "**" in str(pattern):
+        return fnmatch.fnmatchcase(str(path), str(pattern).replace("**/", "*"))
+    return any(each == pattern or each.match(str(pattern)) for each in (path, *path.parents))
 
 
 def _is_bookkeeping(match: Path, pattern: Path) -> bool:

@@ -261,9 +261,11 @@ class Spec(Reading):
         both: dict[Source, SideTable | None] = {"user": self.users, "item": self.items}
         return {source: side for source, side in both.items() if side}
 
+    def tables(self) -> list[Path]:
+        return [*self.log, *self.random_log, *(side.file for side in self.sides().values())]
+
     def files(self) -> list[Path]:
-        tables = [*self.log, *self.random_log, *(side.file for side in self.sides().values())]
-        return [file for table in tables for file in sources.parts(table)]
+        return [file for table in self.tables() for file in sources.parts(table)]
 
     def portable(self) -> dict[str, Any]:
         """The spec with bare file names, to record where no path of one machine belongs."""

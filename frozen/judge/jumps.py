@@ -1,11 +1,10 @@
 """A gain that is too large to take on trust, and the column that carries it."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from frozen import scratch
 from frozen.candidate import Candidate
 from frozen.data import blind, doubt
 from frozen.data.manifest import Manifest
@@ -93,8 +92,8 @@ def _most_needed(
     clock_may_explain = is_shipped or blind.CLOCK in (*data.manifest.suspects, *data.manifest.trusted)
     names = data.schema.names() + [blind.CLOCK] * clock_may_explain
 
-    with tempfile.TemporaryDirectory(prefix="assay-jump-") as folder:
-        state = Path(folder, "state.bin").resolve()
+    with scratch.folder("jump") as folder:
+        state = folder / "state.bin"
         [fit] = run_all([Order(candidate, "valid", state)], data, runner)
         score = scorer(state, candidate, data.schema, runner, data.manifest.rows)
         whole = left = measure(lists, fit.predictions["valid"])

@@ -1,13 +1,12 @@
 """Fit the portfolio for the test window, write the submission, and take the one look."""
 
 import json
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from frozen import paths
+from frozen import paths, scratch
 from frozen.baselines.trees import for_the_result
 from frozen.contracts import Array
 from frozen.data import blind
@@ -103,8 +102,8 @@ def _add_without(
 ) -> dict[str, Predictions] | None:
     """Add the figures without the suspects, and return the models behind them, or None if a member fails."""
     data, portfolio = contenders.data, result.portfolio
-    with tempfile.TemporaryDirectory(prefix="assay-without-") as scratch:
-        contenders = ablation.baselines_without(suspects, contenders, Path(scratch))
+    with scratch.folder("without") as folder:
+        contenders = ablation.baselines_without(suspects, contenders, folder)
         try:
             models = ablation.models_without(suspects, contenders, portfolio)
         except Refused as refused:

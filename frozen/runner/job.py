@@ -3,9 +3,9 @@
 import dataclasses
 import json
 import re
-import shutil
 import signal
 import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from frozen import scratch
 from frozen.candidate import Candidate
 from frozen.contracts import Columns, Schema
 from frozen.data.parquet import arrow
@@ -31,7 +32,6 @@ LIBRARIES = {
     r"\bscipy\b": "scipy.sparse",
 }
 NOT_FINITE = re.compile(r"\b(nans?|infs?)\b|finit|overflow|too large|converge", re.IGNORECASE)
-LOW_DISK_BYTES = 32 << 20
 BATCH_ROWS = 1 << 20
 
 
@@ -74,14 +74,15 @@ class Job:
             threads=runner.threads,
         )
         self._steps: list[StepPlan] = []
+        self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        self.folder = Path(tempfile.mkdtemp(prefix="assay-job-")).resolve()
+        self.folder = self._cleanup.enter_context(scratch.folder("job"))
         (self.folder / "scratch").mkdir()
         return self
 
     def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._cleanup.close()
 
     def fit(
         self,
@@ -139,20 +140,20 @@ class Job:
     def _add(
         self, table: pa.Table, state: Path | None, seeds: list[int], inspect: bool, shared: dict[str, Any]
     ) -> Step:
-        scratch = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
-        inputs = Inputs(table=str(self.folder / f"{scratch.name}.arrow"))
+        folder = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
+        inputs = Inputs(table=str(self.folder / f"{folder.name}.arrow"))
         if state is not None:
             inputs["state"] = str(state)
         _write_table(table, inputs["table"])
 
         self._steps.append(
-            StepPlan(scratch=str(scratch), inputs=inputs, seeds=seeds, inspect=inspect, shared=shared)
+            StepPlan(scratch=str(folder), inputs=inputs, seeds=seeds, inspect=inspect, shared=shared)
         )
-        return Step(scratch, len(table), len(seeds))
+        return Step(folder, len(table), len(seeds))
 
     def _explain(self, exit_code: int, output: Path) -> Exception:
-        if shutil.disk_usage(self.folder).free < LOW_DISK_BYTES:
-            return AssayError(f"the disk that holds {self.folder.parent} is full")
+        if full_disk := scratch.full_disk(Path(tempfile.gettempdir())):
+            return AssayError(full_disk)
 
         for step in self._steps:
             crash_file = Path(step["scratch"], "crash.json")

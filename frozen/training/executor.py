@@ -1,13 +1,12 @@
 """A candidate on a window: fit on its history, score its rows, and probe the fitted model."""
 
 import shutil
-import tempfile
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from frozen import paths
+from frozen import paths, scratch
 from frozen.candidate import Candidate
 from frozen.data import blind
 from frozen.data.dataset import Dataset
@@ -92,7 +91,7 @@ def try_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted |
     )
     (paths.home() / ".assay").mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.TemporaryDirectory(prefix="seeds-", dir=paths.home() / ".assay") as scratch,
+        scratch.folder("seeds", paths.home() / ".assay") as states_of_seeds,
         open_pool(runner, data.manifest.rows) as pool,
     ):
         has_room = pool.cores >= 2 * len(orders) and data.manifest.rows >= SEEDS_APART_ROWS
@@ -104,7 +103,8 @@ def try_all(orders: list[Order], data: Dataset, runner: Runner) -> list[Fitted |
             if state is None and has_room and _trains_each_seed(order.candidate):
                 seeds = range(runner.first_seed, runner.first_seed + runner.seeds)
                 apart[at] = [
-                    pool.submit(_fit_seed, tasks[at], seed, Path(scratch, f"{at}-{seed}")) for seed in seeds
+                    pool.submit(_fit_seed, tasks[at], seed, states_of_seeds / f"{at}-{seed}")
+                    for seed in seeds
                 ]
             else:
                 runs[at] = pool.submit(_run, tasks[at], state)

@@ -9,17 +9,26 @@ from frozen import paths
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
 
-FOLDER = Path(".assay/store/candidates")
-SEARCHED = (FOLDER.as_posix(), "runs/*/candidates", "runs/published/*/candidates")
+FOLDER = Path("runs/.shelf/candidates")
+SEARCHED = ("runs/*/candidates", "runs/published/*/candidates", ".assay/store/candidates")
+"""The last is where Assay 0.2.0 stored them."""
 
 
 def add(candidate: Candidate) -> None:
     candidate.save(paths.home() / FOLDER)
 
 
+def has(name: str) -> bool:
+    return bool(_folders(name))
+
+
 def find(name: str) -> Candidate:
     """The candidate with this hash, from the shelf or from any run folder."""
-    for pattern in SEARCHED:
-        for params in sorted(paths.home().glob(f"{pattern}/{name}/params.json")):
-            return Candidate.load(params.parent)
-    raise AssayError(f"params.yaml names the candidate {name}, which is in no run folder here")
+    for folder in _folders(name):
+        return Candidate.load(folder)
+    raise AssayError(f"the candidate {name} is in no run folder here, and no experiment here has judged it")
+
+
+def _folders(name: str) -> list[Path]:
+    home = paths.home()
+    return [file.parent for place in SEARCHED for file in sorted(home.glob(f"{place}/{name}/params.json"))]

@@ -150,6 +150,7 @@ def test_a_full_disk_fails_the_run_and_it_resumes(calm, tmp_path):
                 filler.write(bytes(1 << 16))
         complaint = agent.communicate()[1]
         assert agent.returncode == 2 and "Traceback" not in complaint, complaint
+        assert "is full" in complaint or "No space left" in complaint, complaint
     finally:
         subprocess.run(["umount", "--lazy", home / ".assay"], check=True)
     call(home, *command(home))

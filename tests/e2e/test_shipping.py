@@ -139,7 +139,7 @@ def test_predict_keeps_the_runs_rules_and_export_names_what_a_model_wrote(tmp_pa
         scores_in(tmp_path / "out.csv"), scores_in(home / "runs/shop/submission.csv")
     )
 
-    ROWS.astype({"shelf": float}).to_csv(tmp_path / "rows.csv", index=False)
+    ROWS.assign(shelf=ROWS["shelf"] + 10).to_csv(tmp_path / "rows.csv", index=False)
     assert "Warning: Column 'shelf' has values that are mostly unseen" in call(home, *predict)
     assert "no column 'nothing'" in call(home, *predict, "--keep", "nothing", status=2)
     assert "were not measured" in call(home, "assay", "export", "-o", tmp_path / "model")

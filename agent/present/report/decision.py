@@ -24,8 +24,7 @@ def commands(ledger: Ledger) -> list[tuple[str, str]]:
     if ledger.stop and not ledger.finish:
         found.append(("Take the one look at the test window", f"assay submit {name}"))
     if ledger.champion:
-        adopt = f"assay restore {name} && dvc exp apply {shlex.quote(ledger.champion.name)}"
-        found.append(("Adopt the champion's code as your blocks", adopt))
+        found.append(("Adopt the champion's code as your blocks", f"assay adopt {name}"))
     return found
 
 

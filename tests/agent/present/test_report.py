@@ -73,7 +73,7 @@ def test_it_gives_the_commands_for_the_runs_state(ledger, tmp_path):
     opening = read(ledger, end="</header>")
     assert "assay export run -o model" in opening
     assert "assay predict new_rows.csv -o scores.csv --name run" in opening
-    assert "assay restore run && dvc exp apply run-02-repair1" in opening
+    assert "assay adopt run" in opening
 
     opening = read(runs.sealed(tmp_path / "shop"), '<dl class="commands"', "</dl>")
     assert "assay submit shop" in opening and "export" not in opening

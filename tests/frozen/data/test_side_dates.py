@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests import known_logs
 from tests.frozen.data.logs import clean_log, frozen_log
 
 LOG = clean_log().assign(item_id="a")
@@ -53,3 +54,13 @@ def test_with_acted_the_first_row_of_a_visit_gets_nothing_from_its_own_action(tm
     history = frozen_log(tmp_path, log.assign(own=log.index), users=users, time_is="acted").history("test")
     rows = history.to_pandas()
     np.testing.assert_array_equal(rows["row"], (rows["own"] - 1).where(rows["own"] % 4 > 0))
+
+
+def test_later_versions_and_new_ids_leave_the_digest_as_it_is(tmp_path):
+    def digest(*rows):
+        prices = pd.DataFrame([(0, "2024-03-02", 5), *rows], columns=["item_id", "since", "price"])
+        prices.to_csv(tmp_path / "prices.csv", index=False)
+        items = {"file": "prices.csv", "valid_from": "since", "columns": {"price": "number"}}
+        return known_logs.frozen(tmp_path, known_logs.coin_tosses(), {"items": items}).manifest.digest
+
+    assert digest() == digest((0, "2024-03-20", 6), (999, "2024-02-01", 7)) != digest((0, "2024-03-04", 6))

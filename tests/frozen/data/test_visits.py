@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from frozen.data import blind
+from frozen.data.export import write_rows
 from frozen.data.rows import read_rows
 from frozen.data.spec import load_spec
 from tests import known_logs
@@ -65,3 +66,11 @@ def test_without_the_order_of_times_a_whole_evening_has_one_time_and_day(tmp_pat
     assert (rows.groupby("evening")[["time", "day"]].nunique() == 1).all(axis=None)
     assert rows["time"].is_monotonic_increasing
     np.testing.assert_array_equal(rows["item"].to_numpy()[places], history["item"])
+
+
+def test_the_rows_for_another_model_have_one_time_for_each_users_day(tmp_path):
+    known_logs.frozen(tmp_path, LOG, ACTED)
+    write_rows(load_spec(tmp_path / "dataset.yaml"), "valid", tmp_path / "rows.csv", for_outsiders=True)
+    rows = pd.read_csv(tmp_path / "rows.csv")
+    times = rows.groupby(["user_id", rows["shown_at"] // 86_400])["shown_at"]
+    assert times.size().max() > 1 and times.nunique().max() == 1

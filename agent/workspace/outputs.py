@@ -1,0 +1,156 @@
+"""The one way to write where a user's `--out` points.
+
+An output replaces only an earlier output, and only once it is complete. It is never a file that the workspace
+or the command reads, git ignores it, and nobody can read it who cannot read what it was made from.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.workspace import OUTPUT_FOLDERS
+from agent.workspace.git import git
+from frozen import privacy, scratch
+from frozen.data import kept, sources
+from frozen.data.presets import spec_file
+from frozen.data.spec import Spec
+from frozen.errors import AssayError
+from frozen.files import read_yaml
+from frozen.params import load_params
+
+OWN_FOLDERS = (".git", ".dvc", ".assay", "agent", "blocks", "frozen", "stages", "out/final", "out/frozen")
+RUN_FILES = ("submission.csv", "models", "serving", "candidates", "exported")
+
+
+@dataclass(frozen=True)
+class Output:
+    home: Path
+    path: Path
+    dataset: str
+    """The data set that it is made from."""
+    reads: Sequence[Path]
+    """The files and folders of rows that it is made from."""
+
+    @contextmanager
+    def table(self, is_earlier_output: Callable[[list[str]], bool]) -> Iterator[Path]:
+        """Yield a file to write. A file that is there already is judged by its header."""
+        if self.path.is_char_device() or self.path.is_fifo():
+            with scratch.folder("output") as folder:
+                yield folder / self.path.name
+                self.path.write_bytes((folder / self.path.name).read_bytes())
+            return
+
+        target = self._target()
+        if target.is_dir():
+            raise AssayError(f"{self.path} is a folder: name a file")
+        if target.exists() and target.stat().st_size and not is_earlier_output(_header(target)):
+            raise self._refusal("exists and is not an earlier output of this command, so it would be lost")
+
+        with self._replacing(target) as draft:
+            yield draft
+            self._restrict(draft, target)
+
+    @contextmanager
+    def folder(self, marker: str, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
+        """Yield a folder to make. An earlier one has the file `marker`, and keeps what is not ours."""
+        target = self._target()
+        is_empty = target.is_dir() and not any(target.iterdir())
+        if target.exists() and not (is_empty or (target / marker).exists()):
+            raise self._refusal("exists and is not an export, so it would be lost")
+        for table in self._tables():
+            if table.is_relative_to(target) and is_ours(table.relative_to(target)):
+                raise self._refusal(f"holds {table.name}, which the workspace or this command reads")
+
+        with self._replacing(target) as draft:
+            yield draft
+            self._restrict(draft, target)
+            _carry_over(target, draft, is_ours)
+
+    def _target(self) -> Path:
+        """Return the real path, provided that it is free for an output."""
+        target, home = self.path.resolve(), self.home.resolve()
+        if any(sources.covers(table, target) for table in self._tables()):
+            raise self._refusal("is, or would be read as, a part of the data")
+
+        own = [home / name for name in OWN_FOLDERS]
+        own += [run / name for run in home.glob("runs/*") for name in RUN_FILES]
+        if any(target.is_relative_to(place.resolve()) for place in own):
+            raise self._refusal("belongs to the workspace")
+        if target.is_relative_to(home) and git(home, "ls-files", "--", f":(literal){target}", check=False):
+            raise AssayError(
+                f"git tracks {self.path}, and an output holds rows of the log. Choose another name or, "
+                "if it is an earlier output, type `git rm -r --cached` and its name"
+            )
+        return target
+
+    def _tables(self) -> list[Path]:
+        """Return every file, folder and glob that this command, the workspace's specs or its runs read."""
+        datasets = {self.dataset, load_params(self.home / "params.yaml").dataset}
+        named = [spec_file(dataset, self.home) for dataset in datasets]
+        tables = [path.resolve() for path in self.reads]
+        for file in filter(None, [*named, *self.home.glob("*.y*ml"), *self.home.glob(f"runs/*/{kept.FILE}")]):
+            with suppress(AssayError, ValueError):  # it is no spec
+                spec = Spec.model_validate(read_yaml(file))
+                tables += [(file.resolve().parent / path.expanduser()).resolve() for path in spec.tables()]
+        return tables
+
+    @contextmanager
+    def _replacing(self, target: Path) -> Iterator[Path]:
+        _add_line(self.home / OUTPUT_FOLDERS, str(target.parent))
+        with scratch.replacing(target) as draft:
+            yield draft
+            self._ignore(target)
+
+    def _restrict(self, draft: Path, target: Path) -> None:
+        made_from = [*self.reads, *(part for path in self.reads for part in path.rglob("*"))]
+        privacy.restrict(draft, privacy.excess([*made_from, self.home / privacy.RUNS], target.parent))
+
+    def _ignore(self, target: Path) -> None:
+        """Not in .gitignore, which `dvc exp apply` would put back as it was committed."""
+        home = self.home.resolve()
+        rules = git(home, "rev-parse", "--git-path", "info/exclude", check=False)
+        if rules and target.is_relative_to(home):
+            pattern = re.sub(r"([\\*?\[ ])", r"\\\1", target.relative_to(home).as_posix())
+            _add_line(home / rules, "/" + pattern.replace("\n", "?"))
+
+    def _refusal(self, reason: str) -> AssayError:
+        return AssayError(f"{self.path} {reason}: choose another name")
+
+
+def _header(file: Path) -> list[str]:
+    """Return a table's column names, or none if it is no table."""
+    from frozen.data.database import connect  # DuckDB is slow to import
+    from frozen.data.reader import any_of, open_table
+    from frozen.data.spec import Reading
+
+    with suppress(AssayError), connect() as db:
+        return open_table(db, file, Reading(), any_of("row_id"))[0].header
+    return []
+
+
+def _carry_over(old: Path, new: Path, is_ours: Callable[[Path], bool]) -> None:
+    """Copy the user's own files and links into the folder that is about to replace theirs."""
+    for path in sorted(old.rglob("*")):
+        name = path.relative_to(old)
+        is_full_folder = path.is_dir() and not path.is_symlink() and any(path.iterdir())
+        if is_full_folder or is_ours(name):
+            continue
+        for folder in reversed(name.parents):
+            if not (new / folder).exists():
+                (new / folder).mkdir()
+                shutil.copymode(old / folder, new / folder)
+        if path.is_dir() and not path.is_symlink():
+            (new / name).mkdir(exist_ok=True)
+        else:
+            shutil.copy2(path, new / name, follow_symlinks=False)
+
+
+def _add_line(file: Path, line: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    lines = file.read_bytes().splitlines() if file.exists() else []
+    if os.fsencode(line) not in lines:
+        file.write_bytes(b"\n".join([*lines, os.fsencode(line), b""]))
