@@ -12,6 +12,10 @@ Gives = Literal["number", "key", "column"]
 F = TypeVar("F", bound=Callable[..., Array])
 
 
+class FormulaError(ValueError):
+    """What is wrong with a formula. Its text may quote the formula, and never the data."""
+
+
 @dataclass(frozen=True)
 class Operator:
     function: Callable[..., Array]

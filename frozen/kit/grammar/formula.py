@@ -11,7 +11,7 @@ import math
 from typing import Any, get_args
 
 from frozen.contracts import Schema
-from frozen.kit.grammar.expression import OPERATORS, Expression
+from frozen.kit.grammar.expression import OPERATORS, Expression, FormulaError
 
 MAX_LENGTH = 400
 MAX_SIZE = 24
@@ -19,30 +19,21 @@ MAX_COUNT = 32
 """For a whole number that an operator takes, such as a number of bands."""
 BANDS = 4
 SIGNS = {ast.Add: "plus", ast.Sub: "minus", ast.Mult: "product", ast.Div: "ratio", ast.BitAnd: "both"}
+OPERATOR_NODES = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 GIVES = {"category": "key", "time": "number", "text": "list"}
 """Any other kind of column gives what its name says."""
 
 
 def parse(formula: str, schema: Schema) -> Expression:
-    """The expression, which gives a number or a key. Raises a ValueError that says what to change."""
-    if len(formula) > MAX_LENGTH:
-        raise ValueError(f"a formula may have at most {MAX_LENGTH} characters")
-    try:
-        tree = ast.parse(formula.strip(), mode="eval").body
-    except SyntaxError as error:
-        raise ValueError(f"the formula cannot be read: {error.msg}") from None
+    """The expression, which gives a number or a key. Raises a FormulaError that says what to change."""
+    return _Reader(formula, schema).whole(_syntax_tree(formula))
 
-    if (
-        sum(isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare | ast.Call) for node in ast.walk(tree))
-        > MAX_SIZE
-    ):
-        raise ValueError(f"a formula may have at most {MAX_SIZE} operators")
 
-    reader = _Reader(schema)
-    expression = reader.read(tree)
-    if reader.gives(expression) not in ("number", "key"):
-        raise ValueError(f"{write(expression)} must go through an operator that gives a number or a key")
-    return expression
+def parse_one_or_two(text: str, schema: Schema) -> list[Expression]:
+    """Return the expression of a formula, or those of two with a comma between."""
+    tree = _syntax_tree(text)
+    formulas = tree.elts if isinstance(tree, ast.Tuple) and len(tree.elts) == 2 else [tree]
+    return [_Reader(text, schema).whole(each) for each in formulas]
 
 
 def write(expression: Expression) -> str:
@@ -67,12 +58,45 @@ def takes(operator: str) -> dict[str, Any]:
     return {each.name: (get_args(each.annotation) or [each.annotation])[-1] for each in parameters}
 
 
+def _syntax_tree(text: str) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"a formula may have at most {MAX_LENGTH} characters")
+    if not _is_unicode(text):
+        raise FormulaError("the formula cannot be read: it is not valid Unicode")
+    try:
+        return ast.parse(text.strip(), mode="eval").body
+    except SyntaxError as error:
+        raise FormulaError(f"the formula cannot be read: {error.msg}") from None
+    except ValueError as error:  # for a null byte, before Python 3.11.4
+        raise FormulaError(f"the formula cannot be read: {error}") from None
+    except (RecursionError, MemoryError):
+        raise FormulaError("the formula cannot be read: it is nested too deeply") from None
+
+
+def _is_unicode(text: str) -> bool:
+    """Return whether it can be encoded, which half of a surrogate pair cannot."""
+    return not any("\ud800" <= letter <= "\udfff" for letter in text)
+
+
 class _Reader:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, text: str, schema: Schema) -> None:
+        self._text = text.strip()
         self._zone = schema.time_zone
         self._columns = dict.fromkeys(("user", "item", "group"), "key")
         self._columns |= {column.name: GIVES.get(column.kind, column.kind) for column in schema.columns}
         self._columns |= {name: "outcome" for name, kind in schema.outcomes.items() if kind == "number"}
+
+    def whole(self, tree: ast.expr) -> Expression:
+        operators = (isinstance(node, OPERATOR_NODES) for node in ast.walk(tree))
+        if sum(operators) > MAX_SIZE:
+            raise FormulaError(f"a formula may have at most {MAX_SIZE} operators")
+
+        expression = self.read(tree)
+        if self.gives(expression) not in ("number", "key"):
+            raise FormulaError(
+                f"{write(expression)} must go through an operator that gives a number or a key"
+            )
+        return expression
 
     def gives(self, expression: Expression) -> str:
         if expression.operator == "column":
@@ -83,7 +107,7 @@ class _Reader:
         match node:
             case ast.Name(name) | ast.Call(ast.Name("column"), [ast.Constant(str() as name)]):
                 if name not in self._columns:
-                    raise ValueError(f"{name!r} is not a column that is known when a row is ranked")
+                    raise FormulaError(f"{name!r} is not a column that is known when a row is ranked")
                 return Expression("column", name)
             case ast.Constant(int() | float()):
                 return self._call("constant", [node])
@@ -97,41 +121,49 @@ class _Reader:
                 return self._call("has" if isinstance(right, ast.Constant) else "same", [left, right])
             case ast.Call(ast.Name(name), arguments, []) if name in OPERATORS and name != "column":
                 return self._call(name, arguments)
-        raise ValueError(f"{ast.unparse(node)[:80]} is not in the grammar")
+        raise FormulaError(f"{self._quote(node)} is not in the grammar")
 
     def _call(self, operator: str, nodes: list[ast.expr]) -> Expression:
         wanted = takes(operator)
         zone = [self._zone] if wanted.pop("zone", None) else []
         if len(nodes) != len(wanted):
-            raise ValueError(f"write {operator}({', '.join(wanted)})")
+            raise FormulaError(f"write {operator}({', '.join(wanted)})")
 
         arguments = [self._argument(operator, *pair) for pair in zip(nodes, wanted.values(), strict=True)]
-        expression = Expression(operator, *arguments, *zone)
-        if operator == "band" and expression.reads_outcomes:
-            raise ValueError("a number that comes from outcomes cannot be cut into bands: use it as it is")
-        return expression
+        if operator == "band":
+            return _band(*arguments)
+        return Expression(operator, *arguments, *zone)
 
     def _argument(self, operator: str, node: ast.expr, wanted: Any) -> Any:
         if isinstance(wanted, type):
-            return _constant(operator, node, wanted)
+            return self._constant(operator, node, wanted)
 
         found = self.read(node)
         gives = self.gives(found)
         if (wanted, gives) == ("key", "number") and operator != "same":
-            return self._call("band", [node, ast.Constant(BANDS)])
+            return _band(found, BANDS)
         if gives != wanted and (wanted, gives) != ("list", "key"):
-            raise ValueError(f"{operator} wants a {wanted} where it has the {gives} {write(found)}")
+            raise FormulaError(f"{operator} wants a {wanted} where it has the {gives} {write(found)}")
         return found
 
+    def _constant(self, operator: str, node: ast.expr, wanted: type) -> Any:
+        value = node.value if isinstance(node, ast.Constant) else None
+        if wanted is str and isinstance(value, str | int) and _is_unicode(str(value)):
+            return str(value)
+        if wanted is int and isinstance(value, int) and 1 <= value <= MAX_COUNT:
+            return int(value)
+        if wanted is float and isinstance(value, int | float) and value < 1e15 and math.isfinite(value):
+            return float(value)
 
-def _constant(operator: str, node: ast.expr, wanted: type) -> Any:
-    value = node.value if isinstance(node, ast.Constant) else None
-    if wanted is str and isinstance(value, str | int):
-        return str(value)
-    if wanted is int and isinstance(value, int) and 1 <= value <= MAX_COUNT:
-        return int(value)
-    if wanted is float and isinstance(value, int | float) and value < 1e15 and math.isfinite(value):
-        return float(value)
+        kinds = {str: "a text", int: f"a whole number from 1 to {MAX_COUNT}", float: "a plain number"}
+        raise FormulaError(f"{operator} wants {kinds[wanted]} where it has {self._quote(node)}")
 
-    kinds = {str: "a text", int: f"a whole number from 1 to {MAX_COUNT}", float: "a plain number"}
-    raise ValueError(f"{operator} wants {kinds[wanted]} where it has {ast.unparse(node)[:80]}")
+    def _quote(self, node: ast.expr) -> str:
+        """Return the node's own text. `ast.unparse` would run out of stack on a deep one."""
+        return (ast.get_source_segment(self._text, node) or "")[:80]
+
+
+def _band(number: Expression, count: int) -> Expression:
+    if number.reads_outcomes:
+        raise FormulaError("a number that comes from outcomes cannot be cut into bands: use it as it is")
+    return Expression("band", number, count)

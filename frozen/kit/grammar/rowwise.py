@@ -7,7 +7,7 @@ import pandas as pd
 
 from frozen.contracts import Array
 from frozen.kit.codes import code
-from frozen.kit.grammar.expression import Entries, Expression, Key, Number, Vector, operator
+from frozen.kit.grammar.expression import Entries, Expression, FormulaError, Key, Number, Vector, operator
 from frozen.kit.grammar.timeline import Timeline
 from frozen.kit.outliers import outlier_limit
 
@@ -200,6 +200,9 @@ def _mixed(a: Array, b: Array) -> Array:
 
 
 def _on_vectors(a: Array, b: Array, function: Callable[[Array, Array], Array]) -> Array:
+    # A vector of one number is broadcast.
+    if len(a) and len({len(a[0]), len(b[0])} - {1}) > 1:
+        raise FormulaError(f"vectors of {len(a[0])} and of {len(b[0])} numbers cannot be compared")
     return np.concatenate([function(stacked(a[at]), stacked(b[at])) for at in pieces(np.arange(len(a)))])
 
 

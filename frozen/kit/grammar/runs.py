@@ -9,6 +9,9 @@ import pandas as pd
 from frozen.contracts import Array
 from frozen.kit.grammar.timeline import HOUR_MS, Timeline
 
+LONGEST_MS = 2**62
+"""Longer than any log, and still safe to subtract from an int64."""
+
 Stamps = Callable[[Timeline], tuple[Array, Array]]
 """The codes and the times of a timeline's rows, or of their entries."""
 
@@ -34,10 +37,11 @@ class Sorted:
 
     def before(self, code: Array, time: Array, hours: float | None) -> tuple[Array, Array]:
         """Where in `order` the earlier rows of each code begin and end."""
-        earliest = code * self._span if hours is None else self._stamps(code, time - round(hours * HOUR_MS))
-        return np.searchsorted(self._in_order, earliest), np.searchsorted(
-            self._in_order, self._stamps(code, time)
-        )
+        earliest = code * self._span
+        if hours is not None:
+            earliest = self._stamps(code, time - round(min(hours * HOUR_MS, LONGEST_MS)))
+        latest = self._stamps(code, time)
+        return np.searchsorted(self._in_order, earliest), np.searchsorted(self._in_order, latest)
 
     def _stamps(self, code: Array, time: Array) -> Array:
         return np.asarray(code * self._span + np.minimum(np.maximum(time - self._origin, 0), self._span))
