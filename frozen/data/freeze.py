@@ -94,7 +94,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> Manifest:
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
 
     first = next(iter(windows.values()))
-    write_json(out / COMMON_FILE, common_values(db, spec, list(columns), first, resampled == "list"))
+    write_json(out / COMMON_FILE, common_values(db, spec, list(columns), first))
 
     counts = "count(*), count(DISTINCT raw_user) FILTER (NOT _anonymous), count(DISTINCT raw_item)"
     [(rows, users, items)] = db.execute(

@@ -9,8 +9,8 @@ from frozen.data.cuts import Moment
 from frozen.data.ranking import Ranking
 
 COMMON_FILE = "common.json"
-LEAST_UNITS = 20
-"""A figure or a value is told of only if it rests on this many users, or lists where users are few."""
+LEAST_USERS = 20
+"""A figure or a value is shown only if it rests on this many users, however many rows or lists it has."""
 
 
 class Common(BaseModel):

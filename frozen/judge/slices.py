@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from frozen.contracts import Array
 from frozen.data.dataset import Dataset
+from frozen.data.manifest import LEAST_USERS
 from frozen.data.parquet import numpy
 from frozen.scoring.measure import measure, paired, plain_gains, standard_error
 from frozen.scoring.metrics import Lists
@@ -28,13 +29,13 @@ class Slice(BaseModel):
 
 
 def by_slice(data: Dataset, ours: Prediction, control: Prediction) -> dict[str, Slice]:
-    """Each slice of validation that is a proper part of it, and large enough to measure."""
+    """Each slice of validation that is a proper part of it, and has enough users and lists."""
     # A baseline is judged by the mean of its seeds' metrics, and a candidate by its combined scores.
     control_seeds = control.seeds if control.combined is None else control.scores[None]
 
-    slices = {}
+    slices, users = {}, data.truth("valid").user
     for name, keep in _masks(data):
-        if keep.all() or not keep.any():
+        if keep.all() or len(np.unique(users[keep])) < LEAST_USERS:
             continue
         lists = data.lists("valid", keep)
         if lists.mixed >= MIN_LISTS:

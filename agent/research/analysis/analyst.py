@@ -1,11 +1,12 @@
 """Answers for a language model: what the scan saw, where its parent errs, and whatever it asks."""
 
-import ast
+import logging
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from agent.record.text import one_line
 from agent.research.analysis.parent import Parent
 from agent.research.analysis.past import Past
 from frozen.candidate import Candidate
@@ -13,8 +14,9 @@ from frozen.contracts import KEYS
 from frozen.data.dataset import Dataset
 from frozen.guard import probes
 from frozen.guard.jobs import open_job
-from frozen.kit.grammar import Expression, parse
-from frozen.kit.grammar.formula import MAX_LENGTH, write
+from frozen.kit.grammar import Expression
+from frozen.kit.grammar.expression import FormulaError
+from frozen.kit.grammar.formula import parse_one_or_two, write
 from frozen.params import Runner
 from frozen.refusal import Refusal, Refused
 from frozen.training import gates
@@ -23,6 +25,8 @@ CELLS, CELLS_IN_A_PAIR = 8, 3
 MAX_PRINTED = 1500
 NEAR_MISSES = 4
 PROFILE = re.compile(r"""profile\(\s*["']?(\w+)["']?\s*\)""")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Analyst:
             near_misses=[
                 write(Expression.from_json(each)) for each in past.scan["near_misses"][:NEAR_MISSES]
             ],
-            threshold=past.search.threshold if past.search else 0,
+            threshold=past.threshold,
             importances=parent.importances,
             weak_spots=parent.weak_spots(),
             values=past.common.values | past.common.texts,
@@ -62,13 +66,19 @@ class Analyst:
 
     def answer(self, question: str, candidate: Candidate) -> str:
         """For `profile(COLUMN)`, a formula, or two with a comma between. A bad question gets its fault."""
+        profiled = PROFILE.fullmatch(question.strip())
+        # Outside the `try`, since a fault of the machine is not the question's.
+        past, parent = self._past, self._parent(candidate)
         try:
-            profiled = PROFILE.fullmatch(question.strip())
             if profiled:
-                return self._past.profile(profiled[1])
-            return self._tabulate([parse(formula, self.schema) for formula in _formulas(question)], candidate)
-        except ValueError as error:
+                return past.profile(profiled[1])
+            return self._tabulate(parse_one_or_two(question, self.schema), parent)
+        except FormulaError as error:
             return f"no answer: {error}"
+        except Exception as error:
+            # A resumed run would ask it again. The error's own text may quote the data.
+            log.warning(f"The question {one_line(question)!r} failed with {type(error).__name__}.")
+            return "no answer: it cannot be computed on this log"
 
     def refusal(self, candidate: Candidate, control: Candidate) -> Refusal | None:
         """What the gates say of it, on a sample of the past."""
@@ -99,32 +109,24 @@ class Analyst:
             self._parents[candidate.hash] = Parent(candidate, self._past, self._runner)
         return self._parents[candidate.hash]
 
-    def _tabulate(self, expressions: list[Expression], candidate: Candidate) -> str:
-        past, parent = self._past, self._parent(candidate)
+    def _tabulate(self, expressions: list[Expression], parent: Parent) -> str:
+        past = self._past
         if len(expressions) == 1:
             [whole] = expressions
-            table, values = past.cells(whole, CELLS, parent.late), past.rows[whole][parent.late]
+            bins, values = past.bins(whole, CELLS, parent.late), past.rows[whole][parent.late]
         else:
             whole = Expression("both", *(self._as_key(each) for each in expressions))
-            first, second = (past.cells(each, CELLS_IN_A_PAIR, parent.late) for each in expressions)
-            table = first.by(second)
-            values = table.index
+            first, second = (past.bins(each, CELLS_IN_A_PAIR, parent.late) for each in expressions)
+            bins = first.crossed(second, " & ")
+            values = bins.index
 
-        lines = [line for _, line in parent.describe(table)]
+        lines = [line for _, line in parent.describe(bins)]
         if len(lines) < 2:
             return "no answer: it does not part the rows into cells that each have enough users"
-        by_scan = past.search.score(whole) if past.search else 0
+        by_scan = past.scan_score(whole)
         scores = f"scan score {round(by_scan)}, against the parent {round(parent.evidence(values))}"
         return f"{scores}. {' | '.join(lines)}"
 
     def _as_key(self, expression: Expression) -> Expression:
         is_number = self._past.rows[expression].dtype.kind == "f"
         return Expression("band", expression, 4) if is_number else expression
-
-
-def _formulas(question: str) -> list[str]:
-    with suppress(SyntaxError):
-        tree = ast.parse(question.strip()[:MAX_LENGTH], mode="eval").body
-        if isinstance(tree, ast.Tuple) and len(tree.elts) == 2:
-            return [ast.unparse(each) for each in tree.elts]
-    return [question]

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from agent.research.analysis.cells import Table
 from agent.research.analysis.past import Past
 from frozen import kit
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS, Array
+from frozen.data.bins import Bins
 from frozen.data.parquet import arrow
 from frozen.guard.jobs import open_job
 from frozen.kit.discovery import pairs
@@ -31,7 +31,7 @@ class Parent:
         self._past = past
         stretch = kit.stretches(past.history)
         self.late: Array = stretch >= np.median(np.unique(stretch))
-        self._units = past.units[self.late]
+        self._users = past.users[self.late]
         self._label = past.history["label"].to_numpy()[self.late]
 
         self._finds = [Expression.from_json(find["expression"]) for find in past.scan["finds"]]
@@ -52,10 +52,10 @@ class Parent:
         cells = Cells.of(values)
         return self._residuals.evidence(cells)[0] if cells else 0
 
-    def describe(self, table: Table) -> list[tuple[float, str]]:
+    def describe(self, bins: Bins) -> list[tuple[float, str]]:
         """For each cell that may be shown, how many standard errors its residual is, and its figures."""
         lines = []
-        for name, rows in table.shown(self._units):
+        for name, rows in bins.shown(self._users).items():
             error = self._residuals.error[rows]
             clarity = abs(error.sum()) / np.sqrt(self._residuals.weight[rows].sum())
             figures = f"{rows.mean():.0%} {self._label[rows].mean():.2f} {error.mean():+.2f}"
@@ -72,11 +72,11 @@ class Parent:
                 [column] if kind in ("category", "number") else [Expression("age", column)] * (kind == "time")
             )
 
-        tables = {axis: past.cells(axis, 4, self.late) for axis in axes}
+        tables = {axis: past.bins(axis, 4, self.late) for axis in axes}
         spots = {write(axis): table for axis, table in tables.items()}
         codes = {axis: table.index + 1 for axis, table in tables.items()}
         for a, b in pairs.by_interaction(codes, self._residuals)[:PAIRS_TRIED]:
-            spots[f"{write(a)}, {write(b)}"] = tables[a].by(tables[b])
+            spots[f"{write(a)}, {write(b)}"] = tables[a].crossed(tables[b], " & ")
 
         scores = {name: self.evidence(table.index) for name, table in spots.items()}
         lines = []

@@ -1,22 +1,25 @@
 """The earliest fold's history, and the scan of it. No window that judges an idea is in it."""
 
+import copy
+import json
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from agent.research.analysis.cells import Table, is_crowd, quantiles, quoted
 from frozen import kit
 from frozen.contracts import Array
+from frozen.data.bins import Bins, CoarseTimeline, coarsened, has_enough_users
 from frozen.data.dataset import Dataset
-from frozen.data.manifest import Common
+from frozen.data.manifest import LEAST_USERS, Common
 from frozen.data.parquet import arrow, numpy
 from frozen.kit.discovery.residuals import list_numbers, varies
 from frozen.kit.discovery.scan import MAX_ROWS, Scan, Search
-from frozen.kit.grammar import Expression, Timeline
+from frozen.kit.grammar import Expression
+from frozen.kit.grammar.expression import FormulaError
 from frozen.kit.splits import whole_users
 
-SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+PERCENTILES = (5, 25, 50, 75, 95)
 
 
 class Past:
@@ -29,22 +32,49 @@ class Past:
         drawn = whole_users(pd.DataFrame({"user": numpy(table["user"])}), MAX_ROWS)
         self.table = table.filter(arrow(drawn))
         self.history = self.schema.mark(self.table.to_pandas())
-        self.rows = Timeline(self.history)
-        self.units: Array = self.history["user" if data.manifest.resampled == "user" else "group"].to_numpy()
-
-    @cached_property
-    def search(self) -> Search | None:
-        return Search.of(self.history, self.schema)
+        self.rows = CoarseTimeline(self.history, self.schema)
+        self.users: Array = self.history["user"].to_numpy()
 
     @cached_property
     def scan(self) -> Scan:
-        return self.search.result() if self.search else Scan(finds=[], near_misses=[], tried=0)
+        """Of the exact numbers, as a real fit's is. Its formulas hold no value of the log."""
+        return self._search.result() if self._search else Scan(finds=[], near_misses=[], tried=0)
 
-    def cells(self, expression: Expression, count: int, rows: Array) -> Table:
-        """The expression's cells on the rows in this mask."""
-        name = expression.arguments[0] if expression.operator == "column" else ""
-        spellings = {kit.code(value): value for value in self.common.values.get(name, [])}
-        return Table.of(self.rows[expression][rows], self.units[rows], count, spellings)
+    @property
+    def threshold(self) -> float:
+        """The score from which the scan keeps a formula."""
+        return self._search.threshold if self._search else 0
+
+    def scan_score(self, expression: Expression) -> float:
+        """Return the scan's score for the expression, on the coarsened numbers."""
+        return self._coarse_search.score(expression) if self._coarse_search else 0
+
+    @cached_property
+    def _search(self) -> Search | None:
+        return Search.of(self.history, self.schema)
+
+    @cached_property
+    def _coarse_search(self) -> Search | None:
+        search = copy.copy(self._search)
+        if search:
+            is_whole = len(search.rows) == len(self.rows)
+            search.rows = self.rows if is_whole else CoarseTimeline(search.rows.history, self.schema)
+        return search
+
+    def bins(self, expression: Expression, count: int, rows: Array) -> Bins:
+        """Return about `count` bins of the rows in this mask. Keys are named by rank, unless shared."""
+        values, users = self.rows[expression][rows], self.users[rows]
+        if values.dtype.kind == "f":
+            return Bins.of_numbers(values, users, count, to="..").plus("missing", np.isnan(values))
+
+        by_key = pd.Series(users[values != 0]).groupby(values[values != 0])
+        sizes = by_key.size()[by_key.nunique() >= LEAST_USERS]
+        commonest = sizes.sort_values(ascending=False, kind="stable").index[:count]
+
+        column = expression.arguments[0] if expression.operator == "column" else ""
+        spellings = {kit.code(value): _quoted(value) for value in self.common.values.get(column, [])}
+        names = {key: spellings.get(key, f"#{rank}") for rank, key in enumerate(commonest, 1)}
+        return Bins.of_keys(values, names).plus("others", values != 0).plus("missing", values == 0)
 
     def profile(self, name: str) -> str:
         """A declared column, an id or an outcome, in figures."""
@@ -53,7 +83,7 @@ class Past:
         }
         kind = (kinds | self.schema.outcomes).get(name)
         if kind is None:
-            raise ValueError(f"{name!r} is not a column")
+            raise FormulaError(f"{name[:80]!r} is not a column")
 
         column = Expression("column", name)
         if kind == "vector":
@@ -67,24 +97,33 @@ class Past:
         else:
             facts = [self._spread("entries", Expression("length", column))]
             facts += [
-                f"commonest entries {', '.join(map(quoted, found))}"
+                f"commonest entries {', '.join(map(_quoted, found))}"
                 for found in [self.common.values.get(name)]
                 if found
             ]
-            facts += [f"such as {quoted(text)}" for text in self.common.texts.get(name, [])]
+            facts += [f"such as {_quoted(text)}" for text in self.common.texts.get(name, [])]
 
         if kind not in ("list", "text") and not varies(self.rows[column], list_numbers(self.history)):
             facts.append("constant within each list")
         return "; ".join(facts)
 
     def _shares(self, column: Expression) -> str:
-        cells = self.cells(column, 8, np.ones(len(self.units), bool)).shown(self.units)
-        return ", ".join(f"{name} {rows.mean():.0%}" for name, rows in cells)
+        shown = self.bins(column, 8, np.ones(len(self.users), bool)).shown(self.users)
+        return ", ".join(f"{name} {rows.mean():.0%}" for name, rows in shown.items())
 
     def _spread(self, what: str, number: Expression) -> str:
-        values = self.rows[number]
-        found = zip(SHARES, quantiles(values, self.units, SHARES), strict=True)
-        figures = [f"p{100 * share:.0f} {value:g}" for share, value in found if not np.isnan(value)]
-        if is_crowd(self.units[np.isnan(values)]):
-            figures.append(f"missing {np.isnan(values).mean():.0%}")
+        # An item's column is still exact, and few users may have been shown its ends.
+        values = coarsened(self.rows[number], self.users)
+        is_missing = np.isnan(values)
+
+        figures = []
+        if not is_missing.all():
+            found = np.percentile(values[~is_missing], PERCENTILES, method="lower")
+            figures += [f"p{share} {value:.6g}" for share, value in zip(PERCENTILES, found, strict=True)]
+        if has_enough_users(self.users[np.isnan(self.rows[number])]):
+            figures.append(f"missing {np.isnan(self.rows[number]).mean():.0%}")
         return f"{what} {', '.join(figures) or 'withheld, as too few users have one'}"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -9,11 +9,11 @@ import pandas as pd
 from pydantic import BaseModel
 
 from frozen.contracts import SEEN, Array, Schema
+from frozen.data.bins import Bins, CoarseTimeline, copies_between_rows
 from frozen.data.dataset import Dataset
-from frozen.data.manifest import LEAST_UNITS, Common
+from frozen.data.manifest import Common
 from frozen.judge.final import Final
-from frozen.judge.insights import cells
-from frozen.judge.insights.cells import Cells
+from frozen.kit.codes import code
 from frozen.kit.grammar import Expression, Timeline, formula
 from frozen.training import shelf
 
@@ -74,38 +74,38 @@ def of_features(data: Dataset, expressions: Features) -> dict[str, list[Effect]]
         return {}
     table = data.history("test")
     history = data.schema.mark(table.slice(max(len(table) - MAX_ROWS, 0)).to_pandas())
-    rows, common = Timeline(history), data.common()
-    lists = pd.factorize(history["group"])[0]
-    units = history["user"].to_numpy() if data.manifest.resampled == "user" else lists
+    exact, coarse = Timeline(history), CoarseTimeline(history, data.schema)
+    lists, users, common = pd.factorize(history["group"])[0], history["user"].to_numpy(), data.common()
 
     found = {}
     for text, expression in expressions.items():
         with suppress(*UNREADABLE):
-            named = _cells(expression, rows, common)
-            large = {name: mask for name, mask in named.items() if len(pd.unique(units[mask])) >= LEAST_UNITS}
-            found[text] = _strongest(_effects(large, history, lists)) if large else []
+            rows = coarse if copies_between_rows(expression) else exact
+            shown = _bins(expression, rows, users, common).shown(users)
+            found[text] = _strongest(_effects(shown, history, lists)) if shown else []
     return {text: effects for text, effects in found.items() if len(effects) > 1}
 
 
-def _cells(expression: Expression, rows: Timeline, common: Common) -> Cells:
+def _bins(expression: Expression, rows: Timeline, users: Array, common: Common) -> Bins:
     operator, arguments = expression.operator, expression.arguments
     if operator == "both":
-        first, second = (_cells(part, rows, common) for part in expression.parts)
-        if len(first) * len(second) > MAX_CROSSED:
-            return {}
-        return {f"{a}, {b}": first[a] & second[b] for a in first for b in second}
+        first, second = (_bins(part, rows, users, common) for part in expression.parts)
+        if len(first.names) * len(second.names) > MAX_CROSSED:
+            return Bins.of_keys(first.index, {})
+        return first.crossed(second, ", ")
     if operator == "band":
-        return cells.of_numbers(rows[arguments[0]], min(arguments[1], RANGES))
+        return Bins.of_numbers(rows[arguments[0]], users, min(arguments[1], RANGES))
 
     values = rows[expression]
     if operator in CALENDAR:
-        return {CALENDAR[operator](int(key), *arguments): values == key for key in np.unique(values)}
+        names = {key: CALENDAR[operator](key, *arguments) for key in np.unique(values).tolist()}
+        return Bins.of_keys(values, names)
     if values.dtype.kind == "f":
-        return cells.of_numbers(values, RANGES)
-    return cells.of_categories(values, common.values.get(arguments[0], [])[:VALUES])
+        return Bins.of_numbers(values, users, RANGES)
+    return Bins.of_keys(values, {code(each): each for each in common.values.get(arguments[0], [])[:VALUES]})
 
 
-def _effects(named: Cells, history: pd.DataFrame, lists: Array) -> list[Effect]:
+def _effects(named: dict[str, Array], history: pd.DataFrame, lists: Array) -> list[Effect]:
     """A Poisson fit with a level for each list and a rate for each cell. Other rows share a last cell."""
     cell = np.select(list(named.values()), range(len(named)), len(named))
     label = history["label"].to_numpy()

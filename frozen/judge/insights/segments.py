@@ -7,12 +7,12 @@ import pandas as pd
 from pydantic import BaseModel
 
 from frozen.contracts import Array
+from frozen.data.bins import Bins
 from frozen.data.dataset import Dataset
-from frozen.data.manifest import LEAST_UNITS
 from frozen.data.parquet import arrow, numpy
 from frozen.judge.final import Final
-from frozen.judge.insights import cells
 from frozen.judge.slices import MIN_LISTS
+from frozen.kit.codes import code
 from frozen.kit.splits import whole_users
 from frozen.params import INCUMBENT, POPULARITY
 from frozen.scoring.measure import measure, noise
@@ -54,11 +54,11 @@ def against_the_rival(
 
     parts = []
     for name, rows in _parts(data, window, counted):
-        if rows.all() or not rows.any():
+        if rows.all():
             continue
         keep = np.flatnonzero(counted)[rows]
         lists = data.lists(window, keep)
-        if lists.mixed < MIN_LISTS or len(lists.users) < LEAST_UNITS:
+        if lists.mixed < MIN_LISTS:
             continue
 
         ours, theirs = (measure(lists, models[each][window].take(keep)) for each in ("final", rival))
@@ -69,7 +69,7 @@ def against_the_rival(
 
 
 def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Array]]:
-    """Masks of the counted rows, by what is known of the user and the request."""
+    """Masks of the counted rows, by what is known of the user and the request. Each has enough users."""
     columns = [
         each for each in data.schema.columns if each.source != "item" and each.kind in ("category", "number")
     ]
@@ -78,14 +78,14 @@ def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Ar
     ]
     rows = data.rows(window, ["user", "group", *(each.name for each in columns)]).filter(arrow(counted))
 
-    is_known = np.isin(numpy(rows["user"]), numpy(data.history(window, ["user"])["user"]))
-    yield "new users", ~is_known
-    yield "returning users", is_known
+    users = numpy(rows["user"])
+    is_known = np.isin(users, numpy(data.history(window, ["user"])["user"]))
+    yield from Bins(is_known.astype(int), ["new users", "returning users"]).shown(users).items()
 
     _, first_rows, lists, sizes = np.unique(
         numpy(rows["group"]), return_index=True, return_inverse=True, return_counts=True
     )
-    for size, mask in cells.of_numbers(sizes[lists].astype(float), RANGES).items():
+    for size, mask in Bins.of_numbers(sizes[lists].astype(float), users, RANGES).shown(users).items():
         yield f"lists of {size} rows", mask
 
     # A category may cut across lists, as a page does where a user's rows are one list. The corrected metric
@@ -98,8 +98,9 @@ def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Ar
         if not (is_of_the_list or (column.kind == "category" and may_cut_lists)):
             continue
         if column.kind == "number":
-            named = cells.of_numbers(values, RANGES)
+            bins = Bins.of_numbers(values, users, RANGES)
         else:
-            named = cells.of_categories(values, common.values.get(column.name, [])[:VALUES])
-        for value, mask in named.items():
+            spellings = common.values.get(column.name, [])[:VALUES]
+            bins = Bins.of_keys(values, {code(each): each for each in spellings})
+        for value, mask in bins.shown(users).items():
             yield f"{data.manifest.header(column.name)} = {value}", mask

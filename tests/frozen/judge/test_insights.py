@@ -7,7 +7,7 @@ from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.presets import SHOP, resolve
 from frozen.judge import final
-from frozen.judge.insights import cells, effects, explain, importance, segments
+from frozen.judge.insights import effects, explain, importance, segments
 from frozen.judge.portfolio import Member, Portfolio
 from frozen.kit import code
 from frozen.params import Runner
@@ -37,18 +37,9 @@ def rates(data, expression):
     return {effect.cell: effect.rate for effect in found.get("it", [])}
 
 
-def test_numbers_are_cut_into_named_ranges_that_leave_out_only_what_is_missing():
-    values = np.array([0, 0, 0, 0, 1, 2, 1500, 2500, np.nan])
-    named = {name: rows.sum() for name, rows in cells.of_numbers(values, 4).items()}
-    assert named == {"0": 4, "1 to 2": 2, "1500 to 2500": 2}
-    assert list(cells.of_numbers(np.array([0.5, 0.6, 0.7, 1, 1, 1, 1, 1]), 2)) == ["0.5 to 0.7", "1"]
-    assert list(cells.of_numbers(np.array([48.81, 48.82]), 2)) == ["48.81", "48.82"]
-    assert cells.of_numbers(np.full(3, np.nan), 4) == {}
-
-
 def test_an_effect_shows_the_planted_shape(data):
     found = rates(data, ["gap", ["column", "shoe_size"], ["column", "size"]])
-    assert found["0"] > found["1"] > found["2"] > found["3"] == pytest.approx(found["4"], abs=0.1)
+    assert found["0"] > found["1"] > found["2"] > found["3"] == pytest.approx(found["6 or more"], abs=0.1)
 
 
 def test_an_effect_holds_the_position_equal(data):
@@ -69,7 +60,7 @@ def test_an_effect_holds_the_position_equal(data):
 def test_a_cross_is_named_by_the_logs_own_values(data):
     found = rates(data, ["both", ["column", "device"], ["band", ["column", "size"], 2]])
     assert set(found) == {
-        f"{device}, {size}" for device in ("phone", "desktop") for size in ("37 to 41", "42 to 45")
+        f"{device}, {size}" for device in ("phone", "desktop") for size in ("under 41", "41 or more")
     }
 
 
@@ -101,7 +92,7 @@ def test_a_members_formulas_are_explained_and_a_failing_part_costs_only_itself(d
         ["column", "label"],
         ["column", "user"],
         ["weekend"],
-        ["recent_count", ["column", "item"], 1e14],
+        ["recent_count", ["column", "item"], 1e15],
         ["band", ["column", "price"], 10**9],
     ],
 )

@@ -1,15 +1,17 @@
 """The analyst on the small shop log, with the real sandbox."""
 
+import dataclasses
 import re
+from functools import wraps
 
 import numpy as np
 import pytest
 
 from agent.research.analysis.analyst import Analyst
-from agent.research.analysis.cells import Table, quantiles
 from frozen.data.dataset import Dataset
 from frozen.data.freeze import freeze
 from frozen.data.spec import load_spec
+from frozen.kit.grammar import OPERATORS, rowwise
 from frozen.params import Runner
 from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log, write_shop
 
@@ -116,14 +118,15 @@ def test_a_bad_question_gets_its_fault(analyst):
         assert analyst.answer(question, SHELVES).startswith("no answer: ")
 
 
-@pytest.mark.parametrize("users", [19, 20])
-@pytest.mark.parametrize("kind", [float, np.int64])
-def test_a_cell_needs_twenty_users_however_many_rows_it_has(users, kind):
-    units = np.concatenate([np.arange(500) % users, 100 + np.arange(500)])
-    table = Table.of(np.repeat([7, 9], 500).astype(kind), units, 8, {})
-    assert len(table.shown(units)) == 1 + (users >= 20)
+def test_a_question_that_fails_gets_no_answer_and_nothing_of_the_error(analyst, monkeypatch):
+    def fail(rows, number):
+        raise ValueError(f"cannot take the logarithm of {rows[number][0]}")
+
+    monkeypatch.setitem(
+        OPERATORS, "log", dataclasses.replace(OPERATORS["log"], function=wraps(rowwise.log)(fail))
+    )
+    assert analyst.answer("log(size + 3)", SHELVES) == "no answer: it cannot be computed on this log"
 
 
-def test_a_quantile_that_few_users_reach_is_withheld():
-    values, units = np.arange(1000.0), np.minimum(np.arange(1000), 900)
-    np.testing.assert_array_equal(quantiles(values, units, np.array([0.5, 0.95])), [499, np.nan])
+def test_a_span_longer_than_the_log_counts_every_earlier_row(analyst):
+    assert analyst.answer("recent_count(user, 1e13)", SHELVES) == analyst.answer("count(user)", SHELVES)
