@@ -18,6 +18,8 @@ from frozen.kit.grammar import parse
 FEATURES = "build_features"
 EXPRESSIONS = "expressions"
 """The param through which a block takes formulas."""
+MAX_FORMULAS = 40
+MAX_PARAMS_LENGTH, MAX_PARAMS_DEPTH = 4000, 5
 
 
 def without_code(
@@ -54,7 +56,7 @@ def with_code(candidate: Candidate, code: roles.Coder | roles.Reflector) -> Cand
             raise ValueError(
                 f"`old` must occur once in {name}, but {old[:80]!r} occurs {source.count(old)} times"
             )
-        candidate = edit(candidate, {name: source.replace(old, _lines(patch.new))}, {})
+        candidate = edit(candidate, {name: _lines(source.replace(old, _lines(patch.new)))}, {})
     return candidate
 
 
@@ -63,14 +65,30 @@ def block_name(name: str) -> str:
 
 
 def params(text: str) -> dict[str, JsonValue]:
+    if len(text) > MAX_PARAMS_LENGTH:
+        raise ValueError(f"params may have at most {MAX_PARAMS_LENGTH} characters")
     try:
         found = json.loads(text.strip() or "{}")
-        json.dumps(found, allow_nan=False, ensure_ascii=False).encode()
-    except ValueError:
+        json.dumps(found, allow_nan=False)
+    except (ValueError, RecursionError):
         found = None
     if not isinstance(found, dict):
         raise ValueError('params must be the text of a JSON object, such as {"depth": 3}, or empty')
+    _check_param(found)
     return found
+
+
+def _check_param(value: JsonValue, depth: int = 0) -> None:
+    """Refuse what params.yaml would not give back as it was written."""
+    if depth > MAX_PARAMS_DEPTH:
+        raise ValueError(f"params may be nested at most {MAX_PARAMS_DEPTH} deep")
+    if isinstance(value, str) and not value.replace("\n", "").replace("\t", "").isprintable():
+        raise ValueError(f"{value[:60]!r} holds a character that cannot be printed")
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        for each in value:
+            _check_param(each, depth + 1)
 
 
 def _of_experiment(ledger: Ledger, number: int) -> Candidate:
@@ -91,8 +109,11 @@ def _join(features: Candidate, model: Candidate) -> Candidate:
 
 def _with_expressions(candidate: Candidate, formulas: list[str], ledger: Ledger, schema: Schema) -> Candidate:
     """On the candidate or, if it cannot take formulas, on the best experiment that can."""
+    if len(formulas) > MAX_FORMULAS:
+        raise ValueError(f"give at most {MAX_FORMULAS} expressions")
     for formula in formulas:
         parse(formula, schema)
+        _check_param(formula.strip())
 
     others = [ledger.candidate(each.candidate) for each in ledger.ranked]
     able = [each for each in (candidate, *others) if EXPRESSIONS in params_read(each.blocks[FEATURES])]
@@ -106,4 +127,5 @@ def _with_expressions(candidate: Candidate, formulas: list[str], ledger: Ledger,
 
 def _lines(text: str) -> str:
     """With universal newlines, because that is how the stages will read the file back and hash it."""
+    text.encode()  # half of a surrogate pair raises a ValueError, which says where it is
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

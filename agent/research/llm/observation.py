@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import re
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -12,6 +13,7 @@ from agent import library
 from agent.record.events import Asked, Experiment, Lesson, Rejection
 from agent.record.ledger import Ledger
 from agent.record.stored import Slice, judged
+from agent.record.text import one_line
 from frozen import contracts, kit
 from frozen.candidate import Candidate
 from frozen.guard.static import IMPORTS
@@ -26,6 +28,11 @@ SUGAR = ("column", "constant", "plus", "minus", "product", "ratio", "above")
 
 
 def render(role: str, **facts: Any) -> str:
+    return _templates().get_template(f"{role}.j2").render(**facts)
+
+
+@cache
+def _templates() -> Environment:
     loader = FileSystemLoader(CODE / "agent/research/llm/prompts")
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {"data": _data, "signed": "{:+.4f}".format, "fixed": "{:.4f}".format}
@@ -33,7 +40,7 @@ def render(role: str, **facts: Any) -> str:
     code_helpers = (outline, knobs, curve, kit_outline, kit_names, grammar)
     templates.globals |= {helper.__name__: helper for helper in (*helpers, *code_helpers)}
     templates.globals |= {"library": list(library.MODELS), "imports": IMPORTS, "contract": contracts.__doc__}
-    return templates.get_template(f"{role}.j2").render(**facts)
+    return templates
 
 
 def columns(ledger: Ledger) -> dict[str, str]:
@@ -86,8 +93,8 @@ def refusals(ledger: Ledger) -> list[Rejection]:
 def outline(source: str) -> str:
     """A module's docstring on one line."""
     try:
-        return " ".join((ast.get_docstring(ast.parse(source)) or "").split())[:300]
-    except (SyntaxError, ValueError):
+        return one_line(ast.get_docstring(ast.parse(source)) or "", 300)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ""
 
 
@@ -139,17 +146,19 @@ def curve(points: list[float]) -> str:
 
 def kit_outline(mentioned_in: str) -> str:
     """Those of the kit's functions and classes that the text names as `kit.NAME`, without their bodies."""
-    definitions = {}
-    for file in (CODE / "frozen/kit").rglob("*.py"):
-        for node in ast.parse(file.read_text("utf-8")).body:
-            if isinstance(node, ast.FunctionDef | ast.ClassDef):
-                definitions[node.name] = node
     outlines = [
-        ast.unparse(_without_bodies(definitions[name]))
+        ast.unparse(_without_bodies(_kit_definitions()[name]))
         for name in kit_names()
         if f"kit.{name}" in mentioned_in
     ]
     return re.sub(r"\n+", "\n", "\n".join(outlines))
+
+
+@cache
+def _kit_definitions() -> dict[str, ast.stmt]:
+    modules = (ast.parse(file.read_text("utf-8")) for file in (CODE / "frozen/kit").rglob("*.py"))
+    nodes = (node for module in modules for node in module.body)
+    return {node.name: node for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
 
 
 def kit_names() -> list[str]:

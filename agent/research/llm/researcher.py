@@ -171,7 +171,7 @@ class LanguageModel:
                 check(answer)
                 return answer
             except ValueError as error:
-                problem = str(error)
+                problem = one_line(str(error), 1000)
         raise Unusable(one_line(problem, 300))
 
 

@@ -16,6 +16,8 @@ from frozen.files import append_line
 
 FIGURE = re.compile(r"[-+]?\d+\.\d+|(?<=score )-?\d+|(?<=parent )-?\d+")
 """What another processor may round differently."""
+BINS = re.compile(r'(?<=^Largest residuals: ).*|(?<=": )scan score .*', re.MULTILINE)
+"""The analyst's figures by bin, whose edges move with the rounding and with Assay's version."""
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +72,7 @@ class Transcript:
         return sum(call.reply.tokens for call in self.calls[: self.position])
 
     def ask(self, prompt: str, schema: dict[str, Any]) -> Reply:
+        prompt = _encodable(prompt)
         for at in range(self.position, len(self.calls)):
             if self.calls[at].prompt == prompt:
                 self.position = at + 1
@@ -93,14 +96,24 @@ class Transcript:
         assert self.provider
         if isinstance(self.provider, Replay):
             return self.provider.reply(schema["title"], prompt, self.calls)
-        return Reply(**self.provider.complete(prompt, schema).model_dump())
+        reply = self.provider.complete(prompt, schema)
+        return Reply(**reply.model_dump() | {"text": _encodable(reply.text)})
+
+
+def _encodable(text: str) -> str:
+    """Return the text with ? for each half of a surrogate pair, which JSON can hold and a file cannot."""
+    return text.encode(errors="replace").decode()
 
 
 def _find(prompt: str, calls: list[Call]) -> Call | None:
     """The first call with this prompt, or else with one that differs only in figures."""
     same = [call for call in calls if call.prompt == prompt]
-    words = FIGURE.sub("#", prompt)
-    return next(iter(same or (call for call in calls if FIGURE.sub("#", call.prompt) == words)), None)
+    words = _without_figures(prompt)
+    return next(iter(same or (call for call in calls if _without_figures(call.prompt) == words)), None)
+
+
+def _without_figures(prompt: str) -> str:
+    return FIGURE.sub("#", BINS.sub("#", prompt))
 
 
 def _difference(recorded: Call, prompt: str) -> str:

@@ -228,8 +228,11 @@ def test_a_replay_finds_each_reply_by_its_prompt(ledger, caplog):
     assert propose(ledger, Replay(transcript.path), "rounded.jsonl")[0] == original
     assert "Call 1 differs from the transcript in its figures" in caplog.text
 
-    transcript.path.write_text("".join(lines).replace("price is off", "size is off"))
-    with pytest.raises(AssayError, match=r"call 1 \(Proposer\) does not match.*size is off.*price is off"):
+    transcript.path.write_text("".join(lines).replace("price is off", "price, worst at 2..5"))
+    assert propose(ledger, Replay(transcript.path), "other bins.jsonl")[0] == original
+
+    transcript.path.write_text("".join(lines).replace("rate(item)", "rate(shop)"))
+    with pytest.raises(AssayError, match=r"call 1 \(Proposer\) does not match.*rate.shop.*rate.item"):
         propose(ledger, Replay(transcript.path), "other.jsonl")
 
 
