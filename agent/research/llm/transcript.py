@@ -97,7 +97,7 @@ class Transcript:
         if isinstance(self.provider, Replay):
             return self.provider.reply(schema["title"], prompt, self.calls)
         reply = self.provider.complete(prompt, schema)
-        return Reply(**reply.model_dump() | {"text": _encodable(reply.text)})
+        return Reply(**reply.model_dump(exclude={"text"}), text=_encodable(reply.text))
 
 
 def _encodable(text: str) -> str:

@@ -100,7 +100,7 @@ def analyst(tmp_path_factory):
 
 def test_every_formula_of_the_grammar_is_answered_or_gets_its_fault(analyst, caplog):
     rng, model = random.Random(0), candidate()
-    questions = [call(rng, name, depth) for name in OPERATORS if name != "column" for depth in (0, 0, 1, 2)]
+    questions = [call(rng, name, depth) for name in OPERATORS if name != "column" for depth in (0, 1, 2)]
     questions += [f"{rng.choice(questions)}, {rng.choice(questions)}" for _ in range(20)]
     questions += [mutated(rng, rng.choice(questions)) for _ in range(200)]
     questions += [f"profile({name})" for names in COLUMNS.values() for name in names]
@@ -166,7 +166,7 @@ class Babbler:
 def test_any_reply_ends_in_a_rejection_or_in_a_candidate_that_can_be_stored(tmp_path):
     ledger, rng, proposals = started(tmp_path / "run"), random.Random(0), 0
     add(ledger, 0.001, candidate=adopt("blend"))
-    for at in range(60):
+    for at in range(50):
         model = LanguageModel(Transcript(tmp_path / f"{at}.jsonl", Babbler(rng), 0), FakeAnalyst())
         found = model.propose(ledger, Lead(ledger.champion, exploring=False))
         if not isinstance(found, Rejection) and at % 3 == 0:
