@@ -9,7 +9,7 @@ import numpy as np
 
 from frozen.contracts import Kind
 from frozen.data.database import Database, one_value
-from frozen.data.manifest import LEAST_UNITS
+from frozen.data.manifest import LEAST_USERS
 from frozen.data.order_signs import orderers, positions
 from frozen.data.reader import DelimitedFile, RawFile, open_table
 from frozen.data.spec import Reading, squash
@@ -118,7 +118,7 @@ def without_personal_values(file: RawFile, guess: Guess, user: str | None) -> Gu
     shared = set()
     if user:
         users = f"count(DISTINCT {Cell(file, user).text})"
-        many = min(LEAST_UNITS, max(one_value(file.db, f"SELECT {users} FROM head") // 2, 2))
+        many = min(LEAST_USERS, max(one_value(file.db, f"SELECT {users} FROM head") // 2, 2))
         common = f"SELECT {Cell(file, guess.name).text} FROM head GROUP BY 1 HAVING {users} >= {many}"
         shared = {word for (word,) in file.db.execute(common).fetchall()}
     return replace(guess, words=tuple(word if word in shared else "WORD" for word in guess.words))
