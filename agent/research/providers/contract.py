@@ -55,8 +55,8 @@ class Reply(BaseModel):
     def of(cls, text: str, model: str, usage: Usage, problem: str | None, *, estimated: bool) -> Self:
         """A reply as it may be recorded: free of keys, and never empty without a problem."""
         return cls(
-            text=redact_reply(text),
-            model=redact(model),
+            text=encodable(redact_reply(text)),
+            model=encodable(redact(model)),
             input_tokens=usage.input,
             output_tokens=usage.output,
             thinking_tokens=usage.thinking,
@@ -97,6 +97,11 @@ class Limits:
             thinking=thinking,
             timeout=_positive("ASSAY_LLM_TIMEOUT", int(cls.timeout)),
         )
+
+
+def encodable(text: str) -> str:
+    """Return the text with `?` for each lone surrogate, which JSON can spell and no file can hold."""
+    return text.encode(errors="replace").decode()
 
 
 def estimate(prompt: str, schema: Schema, text: str) -> Usage:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from agent.research.providers.contract import (
     BLOCKED,
@@ -25,8 +25,11 @@ from agent.research.providers.contract import (
 from agent.research.providers.retry import Transient, quotable, retry
 from frozen.errors import AssayError
 
+T = TypeVar("T")
+
 CHECK_SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 CHECK_TIMEOUT = 10.0
+MOST_TOKENS = 10**9
 
 GEMINI_BLOCKS = (
     "safety",
@@ -48,7 +51,9 @@ PROBLEMS = {
     BLOCKED: r"content[ _](filter|policy)|invalid_prompt|prohibited[ _]content|safety",
     TRUNCATED: r"output limit was reached",
 }
-ADVICE = {401: "Check the key.", 403: "Check the key.", 404: "Check --model and --base-url."}
+ABOUT_THE_LIMIT = re.compile(r"max_?(completion_?|output_?|new_)?tokens|in the completion", re.IGNORECASE)
+LIMIT_ADVICE = "Set ASSAY_LLM_MAX_OUTPUT_TOKENS to a length of reply that this model allows."
+ADDRESS_ADVICE = "Check --model and --base-url."
 
 
 class Response(Protocol):
@@ -74,6 +79,11 @@ class Answer(NamedTuple):
 class Endpoint(ABC):
     """A provider that needs only `send`: one request in its own wire format."""
 
+    key_advice: str
+    """What to do when the server refuses the credentials."""
+    address_advice = ADDRESS_ADVICE
+    """What to do when it answers 404."""
+
     def __init__(self, model: str, limits: Limits) -> None:
         self.model = model
         self.served = model  # a refusal names no model, and a local server ignores the name asked for
@@ -97,30 +107,76 @@ class Endpoint(ABC):
         self.served = model or self.served
         return Reply.of(text, self.served, counts, problem, estimated=usage is None)
 
+    def refused(self, response: Response) -> Answer:
+        """An answer with a problem when only this prompt is at fault; otherwise the error that fits."""
+        status, body = response.status_code, response.text
+        reason = quotable(f"HTTP {status}: {body}")
+        code = error_code(response)
+        if code in CODES:
+            return Answer("", None, Usage(0, 0, 0), f"{CODES[code]} Its code: {code}")
+        if status == 402 or code in QUOTA_CODES or (status == 429 and QUOTA.search(body)):
+            raise out_of_quota(reason) from None
+        if status in (408, 409, 429) or status >= 500:
+            raise Transient(reason, _asked_delay(response)) from None
 
-def refused(response: Response) -> Answer:
-    """An answer with a problem when only this prompt is at fault; otherwise the error that fits."""
-    status, body = response.status_code, response.text
-    reason = quotable(f"HTTP {status}: {body}")
-    code = error_code(response)
-    if code in CODES:
-        return Answer("", None, Usage(0, 0, 0), f"{CODES[code]} Its code: {code}")
-    if status == 402 or code in QUOTA_CODES or (status == 429 and QUOTA.search(body)):
-        raise Outage(f"The provider's quota is exhausted. {reason}") from None
-    if status in (408, 409, 429) or status >= 500:
-        raise Transient(reason, _asked_delay(response)) from None
-    for problem, words in PROBLEMS.items():
-        if status not in ADVICE and re.search(words, body, re.IGNORECASE):
+        problem = problem_in(body)
+        if status < 400:
+            target = quotable(response.headers.get("location", "another address"))
+            advice = f"It redirects to {target}, and a key follows no redirect. Correct --base-url."
+        elif status in (401, 403):
+            advice = self.key_advice
+        elif status == 404:
+            advice = self.address_advice
+        elif problem != TRUNCATED and ABOUT_THE_LIMIT.search(body):
+            advice = LIMIT_ADVICE
+        elif problem:
             return Answer("", None, Usage(0, 0, 0), problem)
-    advice = ADVICE.get(status, "Check the key, --model and --base-url.")
-    raise AssayError(f"The provider refused the request. {advice} {reason}") from None
+        else:
+            advice = f"{self.key_advice} {ADDRESS_ADVICE}"
+        raise AssayError(f"The provider refused the request. {advice} {reason}") from None
+
+
+def field(body: Any, kind: type[T], *path: str | int) -> T | None:
+    """Return the value at this path in a server's answer, or None if it is absent or of another type.
+
+    Neither SDK validates what it is sent, so nothing is read from an answer in any other way.
+    """
+    for step in path:
+        if isinstance(step, int):
+            body = body[step] if isinstance(body, list) and step < len(body) else None
+        else:
+            body = body.get(step) if isinstance(body, dict) else getattr(body, step, None)
+    return body if isinstance(body, kind) else None
+
+
+def token_count(usage: object, *path: str) -> int:
+    """Return the count at this path, or 0 if there is none that could be true."""
+    count = field(usage, int, *path) or field(usage, float, *path) or 0
+    return int(count) if 0 < count < MOST_TOKENS else 0
+
+
+def decoded(text: str) -> object:
+    """Return a body's JSON, or None if it has none."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
 
 
 def error_code(response: Response) -> str:
     """The body's `error.code`, or nothing."""
-    with suppress(ValueError, LookupError, TypeError):
-        return str(json.loads(response.text)["error"]["code"]).lower()
-    return ""
+    return (field(decoded(response.text), str, "error", "code") or "").lower()
+
+
+def problem_in(words: str) -> str | None:
+    """Return the problem that a server's words describe, if they blame the prompt or the reply."""
+    for problem, pattern in PROBLEMS.items():
+        if re.search(pattern, words, re.IGNORECASE):
+            return problem
+    return None
+
+
+def out_of_quota(reason: str) -> Outage:
+    return Outage(f"The provider's quota is exhausted. {reason}")
 
 
 def unanswered(error: Exception) -> Transient:
@@ -133,8 +189,8 @@ def _asked_delay(response: Response) -> float:
     header = response.headers.get("retry-after", "")
     if re.fullmatch(r"\d+(\.\d+)?", header):
         return float(header)
-    date = parsedate_tz(header)
-    if date:
-        return mktime_tz(date) - time.time()
+    with suppress(ValueError, OverflowError):  # a year that no calendar has
+        if date := parsedate_tz(header):
+            return mktime_tz(date) - time.time()
     found = re.search(r'(?:"retryDelay":\s*"|retry in )(\d+(?:\.\d+)?)s', response.text)
     return float(found[1]) if found else 0.0

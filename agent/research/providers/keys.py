@@ -1,10 +1,18 @@
-"""Keys come from the environment and are removed from whatever a provider sends back."""
+"""Keys come from the environment, go only to their own host, and are removed from whatever comes back."""
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import AnyHttpUrl
 
 from frozen.errors import AssayError
 
+OTHER_KEY = "ASSAY_LLM_API_KEY"
+"""The variable that holds the key of a server other than the provider's."""
+OTHER_KEY_ADVICE = f"Check the key in {OTHER_KEY}: no other is sent to this server."
+NO_KEY = "unused"  # both SDKs insist on one
 SECRET_SUFFIXES = ("KEY", "TOKEN", "SECRET", "PASSWORD")
 # Local servers take placeholders such as "x" or "none"; hiding those would corrupt a reply's code.
 SHORTEST_SECRET = 8
@@ -13,15 +21,47 @@ ORDINARY = re.compile(rf"{_WORD}([._]{_WORD})*|[\d.]{{1,12}}")
 """A name or a number that code may hold by chance, as when SORT_KEY is `timestamp`."""
 
 
-def read_key(*variables: str) -> str | None:
-    """The value of the first of these variables that is set."""
-    for variable in variables:
-        if key := os.environ.get(variable, "").strip():
-            # The HTTP client would refuse such a header and quote it, escaped beyond `redact`'s reach.
-            if not (key.isascii() and key.isprintable()):
-                raise AssayError(f"{variable} holds a character that no key has. Copy the key again.")
-            return key
-    return None
+def read_key(variable: str) -> str | None:
+    """Return the key in this variable, or None if it is not set."""
+    key = os.environ.get(variable, "").strip()
+    # The HTTP client would refuse such a header and quote it, escaped beyond `redact`'s reach.
+    if not (key.isascii() and key.isprintable()):
+        raise AssayError(f"{variable} holds a character that no key has. Copy the key again.")
+    return key or None
+
+
+def other_servers_key(base_url: str | None, own_hosts: str, url_variable: str) -> str | None:
+    """Return the key for a server that must not get the provider's credentials, and None for one that may.
+
+    `own_hosts` is a pattern for the provider's hosts, and `url_variable` is its SDK's way to name another.
+    """
+    named = os.environ.get(url_variable)
+    address = base_url or named
+    if not address or re.fullmatch(f"https://({own_hosts}):443", _origin(address)):
+        return None
+    if key := read_key(OTHER_KEY):
+        return key
+    is_named = named and _origin(named) == _origin(address)
+    return None if is_named else NO_KEY
+
+
+def _origin(address: str) -> str:
+    """Return the scheme, the host and the port, or nothing if this is no HTTP address."""
+    try:
+        url = AnyHttpUrl(address)
+    except ValueError:
+        return ""
+    return f"{url.scheme}://{url.host}:{url.port}"
+
+
+@contextmanager
+def without_variables(prefix: str) -> Iterator[None]:
+    """Hide these variables from an SDK, which reads secrets that no argument can switch off."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefix)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def redact(text: str) -> str:

@@ -1,20 +1,38 @@
 """Any OpenAI-compatible endpoint, through Chat Completions: the one API that all of them serve."""
 
 import logging
+import os
 import re
 from typing import Any
 
 import openai
-from openai.types import CompletionUsage
-from openai.types.chat import ChatCompletion
 
 from agent.research.providers.contract import BLOCKED, TRUNCATED, Limits, Schema, Usage
-from agent.research.providers.endpoint import CODES, Answer, Endpoint, error_code, refused, unanswered
-from agent.research.providers.keys import read_key
+from agent.research.providers.endpoint import (
+    CODES,
+    Answer,
+    Endpoint,
+    decoded,
+    error_code,
+    field,
+    token_count,
+    unanswered,
+)
+from agent.research.providers.keys import (
+    NO_KEY,
+    OTHER_KEY_ADVICE,
+    other_servers_key,
+    read_key,
+    without_variables,
+)
 from agent.research.providers.retry import Transient
 from frozen.errors import AssayError
 
 DEFAULT_MODEL = "gpt-6.2-sol"  # the one that the pinned SDK's README uses
+OWN_HOSTS = r"([\w-]+\.)?api\.openai\.com"
+URL_VARIABLE = "OPENAI_BASE_URL"
+FINISH_FAULTS = ("error", "abort", "insufficient_system_resource")
+"""How OpenRouter, vLLM and DeepSeek say, under status 200, that the server gave up."""
 FINISH_PROBLEMS = {"length": TRUNCATED, "model_length": TRUNCATED, "content_filter": BLOCKED}
 FORMATS = ("json_schema", "json_object", None)
 """Best first. Every prompt lists its fields, so a server that takes no schema can still answer."""
@@ -29,10 +47,18 @@ log = logging.getLogger(__name__)
 class OpenAI(Endpoint):
     def __init__(self, model: str | None, base_url: str | None, limits: Limits) -> None:
         super().__init__(model or DEFAULT_MODEL, limits)
-        key = read_key("OPENAI_API_KEY")
-        if key is None and not base_url:
-            raise AssayError("--provider openai needs OPENAI_API_KEY, or --base-url for your own server.")
-        self.client = openai.OpenAI(api_key=key or "unused", base_url=base_url, max_retries=0)
+        if key := other_servers_key(base_url, OWN_HOSTS, URL_VARIABLE):
+            self.key_advice = OTHER_KEY_ADVICE
+            address = base_url or os.environ[URL_VARIABLE]
+            with without_variables("OPENAI_"):
+                self.client = _client(key, address)
+        else:
+            self.key_advice = "Check the key in OPENAI_API_KEY."
+            key = read_key("OPENAI_API_KEY")
+            if key is None and not base_url:
+                raise AssayError("--provider openai needs OPENAI_API_KEY, or --base-url for your own server.")
+            self.client = _client(key or NO_KEY, base_url)
+
         # Some servers silently ignore the newer name, while those that need it say so. So start old.
         self.limit_field = "max_tokens"
         self.formats = list(FORMATS)
@@ -40,18 +66,20 @@ class OpenAI(Endpoint):
 
     def send(self, prompt: str, schema: Schema, limits: Limits) -> Answer:
         try:
-            completion = self.client.chat.completions.create(
+            response = self.client.chat.completions.with_raw_response.create(
                 model=self.model,
                 messages=[{"role": "user", "content": prompt}],
                 extra_body=self._options(schema, limits),
                 timeout=limits.timeout,
             )
         except openai.APIStatusError as error:
-            return self.send(prompt, schema, limits) if self._adapt(error) else refused(error.response)
-        except (openai.APIError, ValueError) as error:
+            if self._adapt(error):
+                return self.send(prompt, schema, limits)
+            return self.refused(error.response)
+        except Exception as error:  # a body that is not the API's can make the SDK raise anything
             raise unanswered(error) from None
 
-        answer = _answer(completion)
+        answer = _answer(response.text)
         if answer.usage:
             self._warn_if_cut(prompt, answer.usage.input)
         return answer
@@ -91,28 +119,41 @@ class OpenAI(Endpoint):
             )
 
 
-def _answer(completion: ChatCompletion) -> Answer:
-    # The SDK validates nothing: a gateway's page or error under status 200 arrives here as it was sent.
-    if not getattr(completion, "choices", None) or not completion.choices[0].message:
-        raise Transient(f"The server sent no completion: {completion}")
-    choice = completion.choices[0]
-    problem = BLOCKED if choice.message.refusal else FINISH_PROBLEMS.get(choice.finish_reason)
-    return Answer(_text(choice.message.content), completion.model, _usage(completion.usage), problem)
+def _client(key: str, base_url: str | None) -> openai.OpenAI:
+    http = openai.DefaultHttpxClient(follow_redirects=False)
+    return openai.OpenAI(api_key=key, base_url=base_url, max_retries=0, http_client=http)
 
 
-def _text(content: str | list[dict[str, Any]] | None) -> str:
+def _answer(body: str) -> Answer:
+    completion = decoded(body)
+    choice = field(completion, dict, "choices", 0)
+    message = field(choice, dict, "message")
+    ending = field(choice, str, "finish_reason") or ""
+    if ending in FINISH_FAULTS:
+        raise Transient(
+            f"The server gave up with `{ending}`: {field(choice, str, 'error', 'message') or body}"
+        )
+    if message is None:
+        raise Transient(f"The server sent no completion: {body}")
+
+    problem = BLOCKED if message.get("refusal") else FINISH_PROBLEMS.get(ending)
+    usage = _usage(field(completion, dict, "usage"))
+    return Answer(_text(message), field(completion, str, "model"), usage, problem)
+
+
+def _text(message: object) -> str:
     """Mistral may send a list of chunks, of which some are its thinking."""
-    if isinstance(content, list):
-        return "".join(chunk.get("text", "") for chunk in content if chunk.get("type") == "text")
-    return content or ""
+    chunks = field(message, list, "content") or []
+    texts = [field(chunk, str, "text") or "" for chunk in chunks if field(chunk, str, "type") == "text"]
+    return field(message, str, "content") or "".join(texts)
 
 
-def _usage(usage: CompletionUsage | None) -> Usage | None:
+def _usage(usage: object) -> Usage | None:
     """OpenAI counts thinking inside `completion_tokens`; some other servers only inside the total."""
-    if usage is None or not usage.prompt_tokens:
+    prompt = token_count(usage, "prompt_tokens")
+    if not prompt:
         return None
-    completion = usage.completion_tokens or 0
-    written = max(completion, (usage.total_tokens or 0) - usage.prompt_tokens)
-    details = usage.completion_tokens_details
-    thinking = (details.reasoning_tokens if details else None) or written - completion
-    return Usage(usage.prompt_tokens, written - thinking, thinking)
+    completion = token_count(usage, "completion_tokens")
+    written = max(completion, token_count(usage, "total_tokens") - prompt)
+    thinking = token_count(usage, "completion_tokens_details", "reasoning_tokens") or written - completion
+    return Usage(prompt, max(written - thinking, 0), thinking)

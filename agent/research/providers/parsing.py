@@ -1,10 +1,11 @@
 """From a model's text to a validated object, forgiving what models wrap around it."""
 
 import json
+import math
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,8 +15,19 @@ OPENING = re.compile(r'\{\s*["}]')
 THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 # The closing fence is indented like the opening one, and may be missing.
 FENCED = re.compile(r"^( *)```[\w+-]*[ \r]*\n(.*?)(?:^\1```\s*$|```\s*\Z|\Z)", re.DOTALL | re.MULTILINE)
-DECODER = json.JSONDecoder(strict=False)  # models put real newlines inside strings of code
 FAULTS_SHOWN = 5
+FIRST_WINDOW = 256
+LONGEST_TOKEN = len(r"\ud83d\ude00")
+"""A fault this near the end of a window may be only a token that the window has cut."""
+MOST_DIGITS = 300
+
+
+def _integer(digits: str) -> int | float:
+    """Return infinity for an integer that no float holds. Python itself refuses the longest."""
+    return int(digits) if len(digits) <= MOST_DIGITS else math.inf
+
+
+DECODER = json.JSONDecoder(strict=False, parse_int=_integer)  # models put real newlines in strings of code
 
 
 def parse(text: str, shape: type[M]) -> M:
@@ -46,16 +58,42 @@ def _objects(text: str) -> Iterator[tuple[int, str | Exception]]:
     end = 0
     while opening := OPENING.search(text, end):
         start = opening.start()
+        found: str | Exception
         try:
-            value, end = DECODER.raw_decode(text, start)
+            value, size = _decode(text, start)
+            found = json.dumps(value, allow_nan=False)
         except json.JSONDecodeError as error:
-            end = len(text) if error.msg.startswith("Unterminated") else error.pos
-            yield end - start, error
+            size = len(text) - start if _is_unterminated(error) else error.pos
+            found = error
         except RecursionError:
-            end = len(text)
-            yield end - start, ValueError("it is nested too deeply")
-        else:
-            yield end - start, json.dumps(value)
+            size = len(text) - start
+            found = ValueError("it is nested too deeply")
+        except ValueError:
+            found = ValueError("it holds NaN, an infinity or too large a number")
+        yield size, found
+        end = start + size
+
+
+def _decode(text: str, start: int) -> tuple[Any, int]:
+    """Return the object that begins at `start`, and its length.
+
+    A decoding error counts the lines before it, so many faults in one long text would take quadratic time.
+    The decoder therefore gets a window, which doubles until the object or its fault lies inside.
+    """
+    width = FIRST_WINDOW
+    while start + width < len(text):
+        try:
+            return DECODER.raw_decode(text[start : start + width])
+        except json.JSONDecodeError as error:
+            if not _is_unterminated(error) and error.pos < width - LONGEST_TOKEN:
+                raise
+        width *= 2
+    return DECODER.raw_decode(text[start:])
+
+
+def _is_unterminated(error: json.JSONDecodeError) -> bool:
+    """Return whether a string runs to the end. The error's position is then where the string began."""
+    return error.msg.startswith("Unterminated")
 
 
 def _describe(error: ValidationError) -> str:

@@ -1,16 +1,16 @@
 """The one retry policy. The SDKs' own are off: they differ, and give up before a server's delay ends."""
 
 import logging
-import textwrap
 from collections.abc import Callable
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from agent.research.providers.contract import Limits, Outage, Reply
+from agent.research.providers.contract import Limits, Outage, Reply, encodable
 from agent.research.providers.keys import redact
 
 FIRST_DELAY = 2.0
 LONGEST_DELAY = 300.0  # a server that asks for more is out of quota, not briefly busy
+LONGEST_QUOTE = 500
 
 log = logging.getLogger(__name__)
 
@@ -61,4 +61,5 @@ def _failure(state: RetryCallState) -> Transient:
 
 def quotable(text: str) -> str:
     """A provider's words on one short line. Keys go first, so that the cut cannot leave half of one."""
-    return textwrap.shorten(redact(text), 500, placeholder=" ...")
+    line = " ".join(encodable(redact(text)).split())
+    return line if len(line) <= LONGEST_QUOTE else f"{line[:LONGEST_QUOTE]} ..."

@@ -1,3 +1,4 @@
+import json
 import os
 
 import certifi
@@ -28,10 +29,33 @@ def planted_keys(monkeypatch, one_certificate):
 
 
 @pytest.fixture
-def server():
+def stranger():
+    """A server that no variable names."""
     server = Server()
     yield server
     server.close()
+
+
+@pytest.fixture
+def server(planted_keys, monkeypatch):
+    """A stand-in for the provider, which gets its key because the SDKs' own variables name it."""
+    server = Server()
+    for variable in ("OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"):
+        monkeypatch.setenv(variable, server.url)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def vertex(server, monkeypatch, tmp_path):
+    """A login such as gcloud leaves, whose tokens come from the loopback server."""
+    monkeypatch.setattr("google.oauth2.credentials._GOOGLE_OAUTH2_TOKEN_ENDPOINT", f"{server.url}/token")
+    login = {"type": "authorized_user", "client_id": "c", "client_secret": "s", "refresh_token": "r"}
+    (tmp_path / "login.json").write_text(json.dumps(login | {"quota_project_id": "shop"}))
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "login.json"))
+    monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "true")
+    monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "shop")
+    monkeypatch.setenv("GOOGLE_CLOUD_LOCATION", "europe-west4")
 
 
 @pytest.fixture

@@ -22,9 +22,8 @@ def test_connecting_sends_nothing(server, name):
 @pytest.mark.parametrize(("name", "variable"), [("gemini", "GEMINI_API_KEY"), ("openai", "OPENAI_API_KEY")])
 def test_a_missing_key_names_its_variable(server, monkeypatch, name, variable):
     monkeypatch.delenv(variable)
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     with pytest.raises(AssayError, match=variable):
-        connect(name, None, server.url if name == "gemini" else None, None)
+        connect(name, None, None, None)
 
 
 def test_a_damaged_key_is_refused_without_being_quoted(server, monkeypatch):

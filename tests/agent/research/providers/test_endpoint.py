@@ -65,6 +65,7 @@ def test_an_unusable_reply_has_a_problem_and_its_tokens(provider, server, reply,
         (error(400, code="context_length_exceeded"), TOO_LONG),
         (error(400, "The input token count exceeds the maximum number of tokens allowed"), TOO_LONG),
         (error(400, code="content_filter"), BLOCKED),
+        (error(400, "Could not finish because max_tokens or model output limit was reached"), TRUNCATED),
     ],
 )
 def test_a_refused_prompt_is_a_problem_and_no_outage(provider, server, reply, refusal, problem):
@@ -155,6 +156,20 @@ def test_check_fails_at_once_on_a_wrong_key_or_model(provider, server, waits, fa
         provider.check()
     assert not isinstance(raised.value, Outage)
     assert (waits, len(server.requests)) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
+        "max_output_tokens must be at most 8192",
+        "The maximum context length is 8192, but you requested 4000 in the messages, 16384 in the completion",
+    ],
+)
+def test_a_refused_output_limit_names_its_variable(provider, server, words):
+    server.script = [error(400, words)]
+    with pytest.raises(AssayError, match=r"ASSAY_LLM_MAX_OUTPUT_TOKENS.*8192"):
+        provider.complete("Think.", SCHEMA)
 
 
 def test_check_fails_after_one_short_wait_when_nothing_listens(provider, server, waits):

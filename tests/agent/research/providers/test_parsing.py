@@ -37,6 +37,9 @@ def test_any_code_survives_the_wrapping(code):
         ('{} then {"code": "a", "size": "big"}', "schema. size: Input should be a valid integer"),
         ('{"reply": {"code": "a"}}', "code: Field required"),
         pytest.param('{"code": ' + "[" * 100_000, "nested too deeply", id="loop"),
+        pytest.param('{"code": "a", "size": ' + "9" * 5000 + "}", "too large a number", id="digits"),
+        ('{"code": "a", "size": NaN}', "holds NaN"),
+        ('{"code": "\\ud800"}', "Invalid JSON"),
     ],
 )
 def test_a_malformed_reply_says_what_to_fix(text, message):

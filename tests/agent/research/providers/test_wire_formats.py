@@ -1,11 +1,10 @@
 """What is particular to each API."""
 
-import json
-
 import pytest
 
 from agent.research.providers import Outage, connect
 from agent.research.providers.contract import BLOCKED, MALFORMED, TRUNCATED, Limits
+from agent.research.providers.gemini import Gemini
 from agent.research.providers.openai import OpenAI
 from frozen.errors import AssayError
 from tests.agent.research.providers.servers import (
@@ -68,11 +67,6 @@ def test_openai_renames_the_limit_when_the_server_asks(server):
     assert "max_tokens" not in server.requests[1].body
 
 
-def test_openai_needs_no_key_for_ones_own_server(server, monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY")
-    assert ask("openai", server, openai_reply()).text == TEXT
-
-
 @pytest.mark.parametrize(
     "value", ["rank", "timestamp", "build_features", "np.float32", "86400000", "Features"]
 )
@@ -125,18 +119,6 @@ def test_the_thinking_level_is_sent_and_gemini_has_room_to_think(server, monkeyp
         connect("gemini", None, server.url, None)
 
 
-@pytest.fixture
-def vertex(server, monkeypatch, tmp_path):
-    """A login such as gcloud leaves, whose tokens come from the loopback server."""
-    monkeypatch.setattr("google.oauth2.credentials._GOOGLE_OAUTH2_TOKEN_ENDPOINT", f"{server.url}/token")
-    login = {"type": "authorized_user", "client_id": "c", "client_secret": "s", "refresh_token": "r"}
-    (tmp_path / "login.json").write_text(json.dumps(login | {"quota_project_id": "shop"}))
-    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "login.json"))
-    monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "true")
-    monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "shop")
-    monkeypatch.setenv("GOOGLE_CLOUD_LOCATION", "europe-west4")
-
-
 def test_vertex_is_called_as_the_user_who_is_logged_in(server, vertex):
     assert (
         ask("gemini", server, Response({"access_token": "t", "expires_in": 3600}), gemini_reply()).text
@@ -158,6 +140,41 @@ def test_vertex_takes_a_key_where_there_is_no_project(server, vertex, monkeypatc
     ask("gemini", server, gemini_reply())
     (request,) = server.requests
     assert (request.path, request.headers["x-goog-api-key"]) == ("/v1beta1/interactions", KEY)
+
+
+def test_a_404_from_vertex_with_no_project_says_to_set_one(server, vertex, monkeypatch):
+    monkeypatch.delenv("GOOGLE_CLOUD_PROJECT")
+    with pytest.raises(AssayError, match=r"a key with no project\. Set GOOGLE_CLOUD_PROJECT"):
+        ask("gemini", server, error(404))
+
+
+def ended_by(reason):
+    reply = openai_reply('{"ide')
+    reply.body["choices"][0]["finish_reason"] = reason
+    return reply
+
+
+@pytest.mark.parametrize(
+    ("provider", "fault", "reply"),
+    [
+        (OpenAI, ended_by("error"), openai_reply()),
+        (OpenAI, ended_by("insufficient_system_resource"), openai_reply()),
+        (Gemini, gemini_reply("", status="failed", errors=[{"code": "api_error"}]), gemini_reply()),
+        (Gemini, gemini_reply("", status="queued"), gemini_reply()),
+        (Gemini, gemini_reply("", status="in_progress"), gemini_reply()),
+    ],
+)
+def test_a_server_fault_under_status_200_is_retried(server, waits, provider, fault, reply):
+    server.script = [fault, fault, reply]
+    got = provider("asked", server.url, Limits(sleep=waits.append)).complete("Think.", SCHEMA)
+    assert (got.text, got.problem, waits) == (TEXT, None, [2, 4])
+
+
+def test_a_failed_interaction_is_read_by_its_code(server):
+    blocked = ask("gemini", server, gemini_reply("", "blocked", errors=[{"code": "recitation"}]))
+    assert blocked.problem == f"{BLOCKED} Its reason: recitation"
+    with pytest.raises(Outage, match="quota is exhausted"):
+        ask("gemini", server, gemini_reply("", "blocked", errors=[{"code": "quota_exceeded"}]))
 
 
 def test_a_refused_format_gives_way_to_a_plainer_one_for_good(server):
