@@ -12,6 +12,7 @@ import signal
 import struct
 import sys
 import sysconfig
+import zoneinfo
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -72,7 +73,7 @@ def installation() -> list[Path]:
     """What every worker may read. Not `sys.prefix`, under which people keep their own files."""
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
     python += package_folders()
-    paths = (Path(path) for path in (*python, f"{sys.base_prefix}/lib", *_SYSTEM))
+    paths = (Path(path) for path in (*python, f"{sys.base_prefix}/lib", *zoneinfo.TZPATH, *_SYSTEM))
     return [path.resolve() for path in paths if path.exists()]
 
 

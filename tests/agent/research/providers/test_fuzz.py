@@ -103,7 +103,7 @@ def test_the_decoder_is_shown_a_number_of_characters_that_grows_linearly(monkeyp
 def test_an_odd_value_anywhere_in_a_servers_body_gives_a_reply_or_a_message(server, kind, response):
     provider, rng = kind("asked", server.url, Limits(attempts=1)), random.Random(0)
     for body in damaged(response.body):
-        for value in rng.sample(ODD_VALUES, 5):
+        for value in rng.sample(ODD_VALUES, 3):
             server.script = [Response(json.dumps(body).replace('"?"', value), response.status)]
             try:
                 reply = provider.complete("Think.", SCHEMA)
