@@ -4,9 +4,8 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from itertools import cycle
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -72,12 +71,15 @@ class _Local:
     def _in_a_slot(self, job: Callable[..., T], *arguments: Any) -> T:
         """A run's experiments share the machine's jobs, and so its memory, through these locks."""
         folder = os.environ.get(warm.VARIABLE)
-        for slot in cycle(range(self._jobs)) if folder else ():
-            with Path(str(folder), f"slot-{slot}").open("w") as lock:
-                if _is_taken_now(lock):
-                    return job(*arguments)
-            time.sleep(0.05 * (slot == self._jobs - 1))
-        return job(*arguments)
+        if not folder:
+            return job(*arguments)
+
+        while True:
+            for slot in range(self._jobs):
+                with Path(folder, f"slot-{slot}").open("w") as lock:
+                    if _is_taken_now(lock):
+                        return job(*arguments)
+            time.sleep(0.05)
 
 
 class _Cluster:
@@ -87,7 +89,8 @@ class _Cluster:
         self.cores = self._wait_for_workers()
 
     def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
-        future: Future[T] = self._executor.submit(job, *arguments)
+        with self._watching_the_scheduler():
+            future: Future[T] = self._executor.submit(job, *arguments)
         return future
 
     def result(self, future: Future[T]) -> T:
@@ -97,6 +100,8 @@ class _Cluster:
             self._wait_for_workers()
         try:
             return future.result()
+        except CancelledError:  # as every job is when the connection ends
+            raise self._lost_scheduler() from None
         except KilledWorker:
             raise AssayError(
                 "a job lost its Dask worker several times: do the workers have enough memory?"
@@ -104,15 +109,33 @@ class _Cluster:
 
     def _wait_for_workers(self) -> int:
         """How many threads they have."""
+        deadline = time.monotonic() + WITHOUT_WORKERS_S
+        while time.monotonic() < deadline:
+            with self._watching_the_scheduler():
+                threads = int(sum(self._client.nthreads().values()))
+            if threads:
+                return threads
+            time.sleep(0.1)
+        raise AssayError(
+            f"the Dask scheduler at {self._address} has had no workers for {WITHOUT_WORKERS_S:g} s. Start "
+            "one with `dask worker`, or take runner.scheduler out of params.yaml, and repeat the command"
+        )
+
+    @contextmanager
+    def _watching_the_scheduler(self) -> Iterator[None]:
+        """Dask raises errors of many classes, plain Exception among them, once its scheduler is gone."""
         try:
-            self._client.wait_for_workers(1, timeout=WITHOUT_WORKERS_S)
-            return int(sum(self._client.nthreads().values()))
-        except (OSError, RuntimeError):  # Dask's timeout is one, and so is the loss of the scheduler
-            raise AssayError(
-                f"the Dask scheduler at {self._address} has had no workers for {WITHOUT_WORKERS_S:g} s. "
-                "Start one "
-                "with `dask worker`, or take runner.scheduler out of params.yaml, and repeat the command"
-            ) from None
+            yield
+        except Exception as error:
+            if isinstance(error, OSError) or self._client.status != "running":
+                raise self._lost_scheduler() from None
+            raise
+
+    def _lost_scheduler(self) -> AssayError:
+        return AssayError(
+            f"the connection to the Dask scheduler at {self._address} was lost. Start the scheduler again, "
+            "or take runner.scheduler out of params.yaml, and repeat the command"
+        )
 
 
 def _is_taken_now(lock: Any) -> bool:
