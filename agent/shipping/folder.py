@@ -1,27 +1,38 @@
 """Writing an exported folder, all but its card."""
 
+import json
 import re
 import shutil
 import sys
 from importlib import metadata
 from pathlib import Path
+from typing import Any
+
+import duckdb
 
 from agent.shipping.trained import Trained
+from frozen.contracts import Kind
 from frozen.data import kept
+from frozen.data.layout import declared
 from frozen.data.spec import Spec
+from frozen.data.values import MILLISECONDS
 from frozen.files import dump_yaml, write_atomic, write_json
 from frozen.judge.portfolio import Blend
 from frozen.paths import CODE
-from frozen.serving import bundle, known
+from frozen.serving import bundle, known, loader
 from frozen.version import VERSION
 
 PACKAGES = ("cloudpickle", "duckdb", "numpy", "pandas", "pyarrow", "pydantic", "ruamel.yaml", "scipy")
 ON_DEMAND = ("lightgbm", "torch")
-MLMODEL = {
-    "loader_module": "assay_model",
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+FLAVOR = {
+    "loader_module": loader.MODULE,
     "code": "code",
     "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
 }
+EXAMPLE_FILES = {"artifact_path": "input_example.json", "serving_input_path": "serving_input_example.json"}
+EXAMPLE_MS = 1_894_708_800_000
+"""Noon UTC on 15 January 2030."""
 
 
 def write(out: Path, model: Trained, blend: Blend, fits: Path, fitted_by: Path = CODE) -> bundle.Bundle:
@@ -36,11 +47,11 @@ def write(out: Path, model: Trained, blend: Blend, fits: Path, fitted_by: Path =
     shutil.copytree(CODE / "frozen", out / "runtime/frozen", ignore=only_code)
     if fitted_by != CODE:
         shutil.copytree(fitted_by / "frozen", out / "fitted/frozen", ignore=only_code)
-    write_atomic(out / "code/assay_model.py", (CODE / "frozen/serving/loader.py").read_bytes())
+    write_atomic(out / f"code/{loader.MODULE}.py", (CODE / "frozen/serving/loader.py").read_bytes())
 
     described = _describe(model, blend)
     write_json(out / bundle.FILE, described.model_dump(mode="json", exclude_unset=True))
-    _write_for_mlflow(out, described.packages)
+    write_for_mlflow(out, described, model.runner.device)
     return described
 
 
@@ -63,19 +74,101 @@ def _describe(model: Trained, blend: Blend) -> bundle.Bundle:
     )
 
 
-def _write_for_mlflow(out: Path, packages: dict[str, str]) -> None:
+def write_for_mlflow(out: Path, described: bundle.Bundle, device: str) -> None:
+    """Write the files that make the folder an MLflow model. `device` is the one that fitted it."""
     python = "{}.{}.{}".format(*sys.version_info)
-    needs = [f"{name}=={version}" for name, version in packages.items()]
-    for_server = [*needs, "mlflow-skinny>=3.1"]
+    needs = _requirements(described.packages, device)
+    example = _input_example(described)
+    mlmodel = {
+        "flavors": {"python_function": FLAVOR | {"python_version": python}},
+        "signature": _signature(described),
+        "saved_input_example_info": EXAMPLE_FILES | {"type": "dataframe", "pandas_orient": "split"},
+    }
+
     files = {
-        "requirements.txt": "".join(f"{line}\n" for line in for_server),
-        "MLmodel": dump_yaml({"flavors": {"python_function": MLMODEL | {"python_version": python}}}),
+        "MLmodel": dump_yaml(mlmodel),
+        EXAMPLE_FILES["artifact_path"]: json.dumps(example),
+        EXAMPLE_FILES["serving_input_path"]: json.dumps({"dataframe_split": example}),
+        "requirements.txt": "".join(f"{line}\n" for line in needs),
         "python_env.yaml": dump_yaml(
             {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
         ),
         "conda.yaml": dump_yaml(
-            {"channels": ["conda-forge"], "dependencies": [f"python={python}", "pip", {"pip": for_server}]}
+            {"channels": ["conda-forge"], "dependencies": [f"python={python}", "pip", {"pip": needs}]}
         ),
     }
     for name, text in files.items():
         write_atomic(out / name, text.encode())
+
+
+def _requirements(packages: dict[str, str], device: str) -> list[str]:
+    """Return the lines of requirements.txt. tzdata is not pinned, since the newest zone rules are right."""
+    lines = []
+    for name, version in packages.items():
+        if name == "torch" and device == "cpu":
+            # On Linux, PyPI's torch brings about 3 GB of CUDA libraries.
+            lines.append(f"--extra-index-url {CPU_INDEX}")
+            lines.append(f'torch=={version}+cpu; sys_platform == "linux"')
+            lines.append(f'torch=={version}; sys_platform != "linux"')
+        else:
+            lines.append(f"{name}=={version}")
+    return [*lines, "tzdata", "mlflow-skinny>=3.1"]
+
+
+def _signature(described: bundle.Bundle) -> dict[str, str]:
+    """Return MLflow's signature. Every input has the type `any`, because MLflow casts to any other.
+
+    An id or a time may come as a number or as text, and only the model knows how to read it.
+    """
+    is_required = dict.fromkeys(described.spec.shown(), True)
+    is_required |= dict.fromkeys(described.overrides().values(), False)
+    inputs = [{"name": name, "type": "any", "required": required} for name, required in is_required.items()]
+    outputs = [{"name": "score", "type": "double", "required": True}]
+    return {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs)}
+
+
+def _input_example(described: bundle.Bundle) -> dict[str, Any]:
+    """Return a list of two invented rows in pandas' `split` form, spelt by the spec's reading rules."""
+    spec = described.spec
+    row: dict[str, object] = {spec.user: "example-user", spec.item: "example-item"}
+    if spec.group:
+        row.setdefault(spec.group, "example-request")
+
+    # A key may be a context column too. Any of these values is an id, but not every id is such a value.
+    for column, header in declared(spec, "context").items():
+        length = described.vector_lengths.get(column.name, 0)
+        row[header] = _example_cell(column.kind, length, spec.time_format)
+
+    if spec.day:
+        row[spec.day] = _example_time(spec.day_format or "%Y%m%d")
+    if spec.time_format or spec.time != spec.day:
+        row[spec.time] = _example_time(spec.time_format or "seconds")
+
+    second = row | {spec.item: 2 if spec.item in spec.context else "another-example-item"}
+    columns = list(dict.fromkeys(spec.shown()))
+    return {"columns": columns, "data": [[each[name] for name in columns] for each in (row, second)]}
+
+
+def _example_cell(kind: Kind, length: int, time_format: str | None) -> object:
+    match kind:
+        case "category" | "text":
+            return "example"
+        case "number":
+            return 1
+        case "time":
+            return _example_time(time_format or "seconds")
+        case "list":
+            return ["example", "another"]
+        case "vector":
+            return [0.5] * length
+
+
+def _example_time(form: str) -> int | str:
+    if form in MILLISECONDS:
+        return round(EXAMPLE_MS / MILLISECONDS[form])
+
+    # The pattern is DuckDB's, which has codes that Python's lacks.
+    with duckdb.connect() as db:
+        db.execute("SET TimeZone = 'UTC'")
+        [(text,)] = db.execute("SELECT strftime(to_timestamp(?), ?)", [EXAMPLE_MS / 1000, form]).fetchall()
+    return str(text)

@@ -17,8 +17,14 @@ from importlib.util import spec_from_file_location
 from pathlib import Path
 from typing import Any
 
+MODULE = "assay_model"
 PARSER = "dataframe_from_parsed_json"
-"""The function by which MLflow's server turns a request into a frame."""
+CSV_PARSER = "parse_csv_input"
+"""The private functions by which MLflow's server turns a request into a frame."""
+ENFORCER = "_enforce_schema"
+"""The private function by which MLflow fits a frame to a model's signature."""
+
+Function = Callable[..., Any]
 
 
 def load(folder: str | Path) -> Any:
@@ -31,12 +37,14 @@ def load(folder: str | Path) -> Any:
 
 def _load_pyfunc(folder: str) -> Any:
     """MLflow's way in."""
+    from mlflow import pyfunc
     from mlflow.exceptions import MlflowException
 
     model = load(folder)
     server = sys.modules.get("mlflow.pyfunc.scoring_server")
-    if hasattr(server, PARSER):
-        setattr(server, PARSER, _keeping_digits(getattr(server, PARSER)))
+    _patch(pyfunc, ENFORCER, _sparing_exports)
+    _patch(server, PARSER, _keeping_digits)
+    _patch(server, CSV_PARSER, _reading_csv)
 
     def predict(rows: Any, params: Any = None) -> Any:
         try:
@@ -47,7 +55,29 @@ def _load_pyfunc(folder: str) -> Any:
     return types.SimpleNamespace(predict=predict)
 
 
-def _keeping_digits(parse: Callable[..., Any]) -> Callable[..., Any]:
+def _patch(module: object, name: str, wrap: Callable[[Function], Function]) -> None:
+    """Wrap the module's function, unless it has none of that name or another export has done so."""
+    if hasattr(module, name):
+        original = getattr(module, name)
+        wrapped = wrap(original)
+        if original.__name__ != wrapped.__name__:
+            setattr(module, name, wrapped)
+
+
+def _sparing_exports(enforce: Function) -> Function:
+    """Return MLflow's enforcer, but an export gets its rows as they came. Other models are not affected.
+
+    MLflow would drop a header that is spelt in another case and a struct that holds a field, and would round
+    long ids beside a null. The model checks its own columns.
+    """
+
+    def unless_export(rows: Any, schema: Any, flavor: str | None = None, *more: Any, **options: Any) -> Any:
+        return rows if flavor == MODULE else enforce(rows, schema, flavor, *more, **options)
+
+    return unless_export
+
+
+def _keeping_digits(parse: Function) -> Function:
     """MLflow's parser, but one null no longer rounds a column of long integers to floats.
 
     The rounding comes before a signature applies and before the model is called, so nothing else can stop it.
@@ -58,12 +88,25 @@ def _keeping_digits(parse: Callable[..., Any]) -> Callable[..., Any]:
         frame = parse(body, pandas_orient, schema)
         floats = frame.select_dtypes(float)
         rounded = floats.columns[(floats.abs() >= 2**53).any()]
-        if schema is None and len(rounded):
+        if _is_untyped(schema) and len(rounded):
             given = body if pandas_orient == "split" else {"data": body}
             frame[rounded] = pd.DataFrame(**given, dtype=object)[rounded]
         return frame
 
-    return parse if parse.__name__ == exact.__name__ else exact
+    return exact
+
+
+def _reading_csv(parse: Function) -> Function:
+    """Return MLflow's parser of CSV, which before version 3.19 fails on a column of the type `any`."""
+
+    def by_typed_schema(csv_input: Any, schema: Any = None) -> Any:
+        return parse(csv_input, None if _is_untyped(schema) else schema)
+
+    return by_typed_schema
+
+
+def _is_untyped(schema: Any) -> bool:
+    return schema is None or all(column["type"] == "any" for column in schema.to_dict())
 
 
 def _frame_of(rows: Any) -> Any:
