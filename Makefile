@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+LOWEST := .venv/lowest
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 # uv is faster. `make setup UV=` keeps to pip, whose settings uv does not read.
 UV ?= $(shell command -v uv)
@@ -12,7 +13,7 @@ CPU_INDEX := https://download.pytorch.org/whl/cpu
 
 DATASET ?= simulated-shop
 
-.PHONY: setup run test test-slow lint bench publish verify
+.PHONY: setup run test test-slow test-lowest lint bench publish verify
 
 setup: $(READY)
 
@@ -36,6 +37,17 @@ test: $(READY)
 
 test-slow: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
+# The lowest versions that pyproject.toml allows come first on the path, in the sandbox's workers too.
+test-lowest: $(LOWEST)/ready
+	PYTHONPATH=$$(echo "$(abspath $(LOWEST))"/lib/*/site-packages) $(BIN)/pytest -n 2 --dist loadfile -m 'not slow' \
+		tests/e2e/test_lowest.py tests/agent/research/providers tests/agent/research/test_quick_dvc.py \
+		tests/agent/shipping/test_folder.py tests/frozen/serving/test_loader.py \
+		--ignore tests/agent/research/providers/test_fuzz.py
+
+$(LOWEST)/ready: $(READY) tests/lowest.py
+	$(BIN)/python -m tests.lowest $(LOWEST)
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .
