@@ -102,7 +102,10 @@ def model(export):
 
 @pytest.fixture(scope="module")
 def served(export):
-    return pyfunc.load_model(str(export))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        patch.setenv("MLFLOW_TRACKING_URI", (export.parent / "mlruns").as_uri())  # or it makes ./mlruns
+        yield pyfunc.load_model(str(export))
 
 
 def post(served, body, content_type="application/json"):
