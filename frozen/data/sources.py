@@ -66,8 +66,8 @@ def parts(path: Path) -> list[Path]:
         raise AssayError(f"There is no such file: {path}")
     # A table format holds no rows as text, so such a file was put there by hand.
     if not TEXT_SUFFIXES.intersection(path.suffixes):
-        for folder in path.resolve().parents:
-            _refuse_table_format(folder)
+        for parent in path.resolve().parents:
+            _refuse_table_format(parent)
     if not path.is_dir():
         return [path]
 

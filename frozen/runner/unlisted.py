@@ -95,7 +95,7 @@ def _is_blank(values: Array, kind: Kind) -> Array:
         return np.asarray(np.isnan(values))
     if kind == "vector":
         return np.array([np.isnan(cell[0]) and np.isnan(cell).all() for cell in values], bool)
-    return np.fromiter(map(len, values), np.int64, len(values)) == 0
+    return np.array([len(cell) == 0 for cell in values], bool)
 
 
 def _blanked(values: Array, chosen: Array, kind: Kind) -> Array:

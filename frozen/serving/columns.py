@@ -46,19 +46,20 @@ def distinct(cells: pd.Series) -> tuple[Array, list[Any]]:
 
 def floats(cells: pd.Series) -> Array:
     """Numbers as doubles, and NaN where empty. A float32 6.1 is 6.1, as its text in a file would be."""
-    numbers = cells.to_numpy(float, na_value=np.nan)
+    numbers: Array = cells.to_numpy(float, na_value=np.nan)
     if float_bits(cells) == spelling.FLOAT_BITS[pa.float64()]:
         return numbers
 
     exact, shortest = (pa.array(numbers.astype(kind)).cast(pa.string()) for kind in (float, np.float32))
     # DuckDB keeps every digit of a whole number, and a last 5 that could be rounded either way.
     is_tie = pc.subtract(pc.binary_length(exact), pc.binary_length(shortest)).to_numpy() == 1
-    return np.where(is_tie | (numbers == np.trunc(numbers)), numbers, shortest.cast(pa.float64()).to_numpy())
+    as_written: Array = shortest.cast(pa.float64()).to_numpy()
+    return np.where(is_tie | (numbers == np.trunc(numbers)), numbers, as_written)
 
 
 def float_bits(cells: pd.Series) -> int:
     """The bits of precision of any floats among the cells."""
-    size = cells.dtype.itemsize if cells.dtype.kind == "f" else 8  # type: ignore[union-attr]
+    size = cells.dtype.itemsize if cells.dtype.kind == "f" else 8
     return int(np.finfo(f"f{size}").nmant) + 1
 
 
@@ -78,7 +79,7 @@ def _decoded(cells: pd.Series) -> pd.Series:
         values = dtype.categories.astype(object) if dtype.categories.dtype.kind in "iu" else dtype.categories
         return pd.Series(values.array.take(cells.cat.codes.to_numpy(), allow_fill=True), name=cells.name)
     if isinstance(dtype, pd.SparseDtype):
-        return cells.sparse.to_dense()  # type: ignore[no-any-return]
+        return cells.sparse.to_dense()
     if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
         return _series(pa.array(cells).cast(dtype.pyarrow_dtype.value_type), cells.name)
     if isinstance(dtype, pd.ArrowDtype) and isinstance(dtype.pyarrow_dtype, pa.BaseExtensionType):
@@ -101,7 +102,9 @@ def _inner(cells: pd.Series, field: str, header: str) -> pd.Series | None:
         keys = spelled_like(field, [each.name for each in cells.dtype.pyarrow_dtype])
         return _series(pc.struct_field(pa.array(cells), keys[:1]), header) if len(keys) == 1 else None
 
-    structs = [cell if is_filled else {} for cell, is_filled in zip(cells, cells.notna(), strict=True)]
+    structs: list[Any] = [
+        cell if is_filled else {} for cell, is_filled in zip(cells, cells.notna(), strict=True)
+    ]
     if not all(isinstance(struct, dict) for struct in structs):
         return None
     # Writers of JSON leave out a key whose value is null, so a field that no row has is empty.

@@ -52,7 +52,7 @@ class Speller:
             return str(int(value)) if float(value).is_integer() else str(value)
         if isinstance(value, NESTED):
             return json.dumps(
-                _maps_as_dicts(value), default=self._in_json, ensure_ascii=False, separators=",:"
+                _maps_as_dicts(value), default=self._in_json, ensure_ascii=False, separators=(",", ":")
             )
         return None
 
@@ -93,11 +93,11 @@ def other_spellings(value: Any) -> Iterator[str]:
     ):
         return
 
-    yield from (str(value), str(float(value))) if abs(value) < 2**53 else [str(value)]
+    yield from (str(value), str(float(value))) if abs(float(value)) < 2**53 else [str(value)]
     yield from (text for places in (1, 2, 3) if Decimal(text := f"{value:.{places}f}") == Decimal(str(value)))
     if value == int(value):
         yield from (f"{int(value):0{width}d}" for width in range(len(str(int(value))) + 1, LONGEST_PADDING))
-    elif abs(value) < 2**24 and float(np.float32(value)) == value:
+    elif abs(float(value)) < 2**24 and float(np.float32(value)) == value:
         yield str(np.float32(value))  # a struct's float32 field comes as a double
 
 

@@ -8,13 +8,13 @@ import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
 
 from agent.research.providers.contract import Limits, Outage, Reply, Schema, estimate
 from agent.research.providers.keys import redact
 from agent.research.providers.retry import Transient, retry
+from frozen import scratch
 from frozen.errors import AssayError
 
 
@@ -39,8 +39,8 @@ class Command:
 
     def _attempt(self, prompt: str, schema: Schema) -> Reply:
         # Files rather than pipes, which a child that outlives the program would hold open.
-        with TemporaryDirectory() as streams, TemporaryDirectory(prefix="assay-command-") as empty:
-            stdin, stdout, stderr = (Path(streams, name) for name in ("stdin", "stdout", "stderr"))
+        with scratch.folder("streams") as streams, scratch.folder("command") as empty:
+            stdin, stdout, stderr = (streams / name for name in ("stdin", "stdout", "stderr"))
             stdin.write_text(json.dumps({"prompt": prompt, "schema": schema}) + "\n")
             status = self._run(empty, stdin, stdout, stderr)
             text, errors = (path.read_text("utf-8", errors="replace") for path in (stdout, stderr))
@@ -48,7 +48,7 @@ class Command:
             raise Transient(f"The command exited with status {status}: {redact(errors or text)[-400:]}")
         return Reply.of(text, self.model, estimate(prompt, schema, text), None, estimated=True)
 
-    def _run(self, folder: str, stdin: Path, stdout: Path, stderr: Path) -> int:
+    def _run(self, folder: Path, stdin: Path, stdout: Path, stderr: Path) -> int:
         with stdin.open("rb") as source, stdout.open("wb") as out, stderr.open("wb") as err:
             try:
                 process = subprocess.Popen(
