@@ -80,11 +80,6 @@ class Output:
         own += [run / name for run in home.glob("runs/*") for name in RUN_FILES]
         if any(target.is_relative_to(place.resolve()) for place in own):
             raise self._refusal("belongs to the workspace")
-        if target.is_relative_to(home) and git(home, "ls-files", "--", f":(literal){target}", check=False):
-            raise AssayError(
-                f"git tracks {self.path}, and an output holds rows of the log. Choose another name or, "
-                "if it is an earlier output, type `git rm -r --cached` and its name"
-            )
         return target
 
     def _tables(self) -> list[Path]:
@@ -100,10 +95,18 @@ class Output:
 
     @contextmanager
     def _replacing(self, target: Path) -> Iterator[Path]:
+        is_inside = target.is_relative_to(self.home.resolve())
+        if is_inside and git(self.home, "ls-files", "--", f":(literal){target}", check=False):
+            raise AssayError(
+                f"git tracks {self.path}, and an output holds rows of the log. Choose another name, or type "
+                "`git rm -r --cached` and this one"
+            )
+
         _add_line(self.home / OUTPUT_FOLDERS, str(target.parent))
         with scratch.replacing(target) as draft:
             yield draft
-            self._ignore(target)
+            if is_inside:
+                self._ignore(target)
 
     def _restrict(self, draft: Path, target: Path) -> None:
         made_from = [*self.reads, *(part for path in self.reads for part in path.rglob("*"))]
@@ -113,7 +116,7 @@ class Output:
         """Not in .gitignore, which `dvc exp apply` would put back as it was committed."""
         home = self.home.resolve()
         rules = git(home, "rev-parse", "--git-path", "info/exclude", check=False)
-        if rules and target.is_relative_to(home):
+        if rules:
             pattern = re.sub(r"([\\*?\[ ])", r"\\\1", target.relative_to(home).as_posix())
             _add_line(home / rules, "/" + pattern.replace("\n", "?"))
 

@@ -37,6 +37,7 @@ COMPLETED = {
     "folds": ["2024-03-07"],
     "context": {"shelf": "category"},
     "users": USERS,
+    "trusted": ["shown_at"],
 }
 
 

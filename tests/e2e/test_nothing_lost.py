@@ -1,7 +1,8 @@
 """A search, a log and a user's own files outlast every command."""
 
+import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+import sys
 
 import pandas as pd
 import pytest
@@ -19,6 +20,17 @@ ROWS = shop_log().query("shown_at >= 1710115200").drop(columns=["clicked", "dwel
 PRICES = pd.DataFrame({"item_id": shop_log()["item_id"].unique(), "since": "2024-02-01", "price": 5})
 ITEMS = {"file": "prices.csv", "valid_from": "since", "columns": {"price": "number"}}
 EXPORT = ("assay", "export", "-o", "model")
+EACH_COMMAND = """
+import json, sys
+from agent.cli import main
+for words in json.loads(sys.argv[1]):
+    sys.argv[1:] = words
+    try:
+        main()
+    except SystemExit as ended:
+        assert ended.code == 2, words
+"""
+"""In one process, since starting one takes most of a refusal's time."""
 
 
 @pytest.fixture(scope="module")
@@ -64,13 +76,9 @@ def test_no_output_flag_replaces_a_file_that_the_workspace_reads(home):
     before = contents(home)
 
     commands = (["predict", "new_rows.csv"], ["rows"], ["export"])
-    with ThreadPoolExecutor(2) as pool:
-        calls = [
-            pool.submit(call, home, "assay", *command, "-o", file, status=2)
-            for command in commands
-            for file in read
-        ]
-    assert all("name" in each.result() for each in calls)
+    lines = [[*command, "-o", file] for command in commands for file in read]
+    refusals = call(home, sys.executable, "-c", EACH_COMMAND, json.dumps(lines)).splitlines()
+    assert len(refusals) == len(lines) and all("name" in refusal for refusal in refusals)
     assert contents(home) == before
 
 

@@ -69,7 +69,7 @@ def test_run_sealed_extend_submit_export_delete_the_workspace_and_serve(tmp_path
     _, installed = install(tmp_path)
     command, home = installed / "assay", tmp_path / "home"
     call(tmp_path, command, "init", home)
-    furnish(home, blocks=adopt("linear"))
+    furnish(home, spec={"trusted": ["shown_at"]}, blocks=adopt("linear"))
 
     assert "sealed after 1 experiments" in call(home, command, "run", "--sealed", "--max-experiments", 1)
     assert "`assay submit` fits" in call(home, command, "export", "-o", "../model", status=2)
