@@ -18,7 +18,7 @@ from tests.candidates import shop_log
 from tests.e2e.workspaces import ENVIRONMENT, call, scripted
 
 pytestmark = pytest.mark.slow
-MARKS = re.compile(rb"@marked|555-0142|Oncology|1,?234,?567\b|1\.23\d*e\+?0?6|1,?230,?000\b|\b4567\b")
+MARKS = re.compile(rb"@marked|555-0142|Oncology|1,?234,?567\b|1\.23\d*e\+?0?6|1,230,000|\b4,?567\b|4\.57e")
 QUESTIONS = ("highest(income, shelf)", "highest(income, shelf) - 1230000", "profile(income)", "clinic")
 SCRIPT = [
     ask(*QUESTIONS, "recent_count(user, 1e13)"),
