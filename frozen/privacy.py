@@ -18,19 +18,19 @@ GROUP, OTHERS = 0o070, 0o007
 
 def protect(home: Path, files: Sequence[Path]) -> None:
     """Close the workspace's rows, and all that this process creates, to anyone who cannot read `files`."""
-    closed = excess(files, home)
+    closed = excess(files, home / RUNS)
+    _tighten_umask(closed)
     if closed:
         (home / RUNS).mkdir(exist_ok=True)
-        for name in FOLDERS_OF_ROWS:
-            _close(home / name, closed)
+    for name in FOLDERS_OF_ROWS:
+        _close(home / name, excess(files, home / name))
     follow(home)
 
 
 def follow(home: Path) -> None:
     """Keep what this process creates as private as the workspace's runs are."""
     if (home / RUNS).exists():
-        closed = _closed_to(home / RUNS)
-        os.umask(os.umask(GROUP | OTHERS) | closed)
+        _tighten_umask(closed_to(home / RUNS))
 
 
 def protect_cache(cache: Path, home: Path, files: Sequence[Path]) -> None:
@@ -46,7 +46,7 @@ def protect_cache(cache: Path, home: Path, files: Sequence[Path]) -> None:
     if any(_may_read(cache, group, beside=home) for group in readers):
         raise AssayError(
             f"DVC would copy the log's rows to its cache, {cache}, which more people can read than the log. "
-            f"Close it with `chmod {'go' if closed & GROUP else 'o'}-rwx`, or give this workspace a cache of "
+            f"Close it with `{_command(closed)}`, or give this workspace a cache of "
             "its own: `dvc cache dir --local .dvc/cache`"
         )
 
@@ -63,9 +63,15 @@ def excess(files: Sequence[Path], place: Path) -> int:
     files = [file for file in files if file.exists()]
     if all(_may_read(file, None, place) for file in files):
         return 0
-    inherits_group = place.exists() and place.stat().st_mode & stat.S_ISGID
-    group = place.stat().st_gid if inherits_group else os.getegid()
+    folder = next(filter(Path.exists, (place, *place.resolve().parents))).stat()
+    group = folder.st_gid if folder.st_mode & stat.S_ISGID else os.getegid()
     return OTHERS if all(_may_read(file, group, place) for file in files) else GROUP | OTHERS
+
+
+def closed_to(path: Path) -> int:
+    """Return the permission bits of the group, and of others, if they have no right at all to this."""
+    mode = path.stat().st_mode
+    return sum(people for people in (GROUP, OTHERS) if not mode & people)
 
 
 def _may_read(path: Path, group: int | None, beside: Path) -> bool:
@@ -81,11 +87,21 @@ def _may_read(path: Path, group: int | None, beside: Path) -> bool:
     return True
 
 
-def _closed_to(folder: Path) -> int:
-    mode = folder.stat().st_mode
-    return sum(people for people in (GROUP, OTHERS) if not mode & people)
+def _tighten_umask(closed: int) -> None:
+    os.umask(os.umask(GROUP | OTHERS) | closed)
 
 
 def _close(path: Path, closed: int) -> None:
-    if path.exists() and path.stat().st_mode & closed:
+    if not (path.exists() and path.stat().st_mode & closed):
+        return
+    try:
         path.chmod(stat.S_IMODE(path.stat().st_mode) & ~closed)
+    except PermissionError:
+        raise AssayError(
+            f"{path} holds rows, and more people can read it than the log. Ask its owner to type "
+            f"`{_command(closed)} {path}`"
+        ) from None
+
+
+def _command(closed: int) -> str:
+    return "chmod go-rwx" if closed & GROUP else "chmod o-rwx"

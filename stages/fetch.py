@@ -33,11 +33,10 @@ def keep_private(files: list[Path]) -> None:
         check_hidden(file)
     privacy.protect(paths.home(), files)
 
-    if privacy.excess(files, paths.home()):
-        from dvc.config import Config  # slow to import
+    from dvc.config import Config  # slow to import, and a run's experiments never come here
 
-        cache = Config(".dvc")["cache"].get("dir") or ".dvc/cache"
-        privacy.protect_cache(Path(cache), paths.home(), files)
+    cache = Config(".dvc")["cache"].get("dir") or ".dvc/cache"
+    privacy.protect_cache(Path(cache), paths.home(), files)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Assay 0.1.0, taken from this repository's history."""
+"""Assay's releases, taken from this repository's history."""
 
 import io
 import tarfile
@@ -8,12 +8,13 @@ import pytest
 from agent.workspace.git import git, git_bytes
 from frozen.paths import CODE
 
-COMMIT = "c2e84a8"
+COMMITS = {"0.1.0": "c2e84a8", "0.2.0": "44518b6"}
 
 
-def unpack_release(folder):
-    if not git(CODE, "rev-parse", "--verify", f"{COMMIT}^{{commit}}", check=False):
-        pytest.skip(f"this clone lacks commit {COMMIT}, the first release: `git fetch --unshallow` brings it")
-    with tarfile.open(fileobj=io.BytesIO(git_bytes(CODE, "archive", COMMIT))) as archive:
+def unpack_release(folder, version="0.1.0"):
+    commit = COMMITS[version]
+    if not git(CODE, "rev-parse", "--verify", f"{commit}^{{commit}}", check=False):
+        pytest.skip(f"this clone lacks commit {commit}, Assay {version}: `git fetch --unshallow` brings it")
+    with tarfile.open(fileobj=io.BytesIO(git_bytes(CODE, "archive", commit))) as archive:
         archive.extractall(folder, filter="data")
     return folder

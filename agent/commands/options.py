@@ -45,6 +45,6 @@ def open_workspace(dataset: str | None = None) -> tuple[Path, Params]:
 
     file = spec_file(params.dataset, home)
     if file:
-        with suppress(AssayError):  # a command that needs the spec says what is wrong with it
+        with suppress(AssayError, OSError):  # a command that needs the log says what is wrong with it
             privacy.protect(home, load_spec(file).files())
     return home, params

@@ -15,13 +15,12 @@ def rows(
     from agent.workspace.outputs import Output
     from frozen.data.export import write_rows
     from frozen.data.presets import resolve
-    from frozen.data.spec import squash
 
     home, params = open_workspace(dataset)
     spec = resolve(params.dataset, home)
 
     def has_rows_to_score(header: list[str]) -> bool:
-        return header[:1] == ["row_id"] and squash(spec.label.column) not in map(squash, header)
+        return header[:1] == ["row_id"] and {spec.user, spec.item} <= set(header[1:]) <= set(spec.shown())
 
     with Output(home, out, params.dataset, reads=spec.tables()).table(has_rows_to_score) as file:
         count = write_rows(spec, split, file, for_outsiders=True)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 from agent.record.ledger import open_run, readable_runs
 from frozen.candidate import Candidate
@@ -38,6 +39,7 @@ def adopt(home: Path, candidate: Candidate, params: Params) -> Candidate:
 
     yaml, text = YAML(), io.StringIO()
     yaml.width, yaml.preserve_quotes = sys.maxsize, True
+    yaml.representer.add_representer(type(None), SafeRepresenter.represent_none)  # `null`, and not nothing
     content = yaml.load(home / "params.yaml") or {}
 
     # Key by key, so that the comments around the section stay.

@@ -25,6 +25,7 @@ from agent.workspace.git import OTHER_REPOSITORY, SETTINGS, ensure_identity, git
 from frozen import paths, scratch, warm
 from frozen.baselines import yardsticks
 from frozen.candidate import Candidate
+from frozen.data.presets import spec_file
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.files import dump_yaml
 from frozen.params import Params
@@ -92,6 +93,7 @@ class DvcLab:
         self.folder = home / f".assay/lab{suffix}"
         self.log = home / f".assay/dvc{suffix}.log"
         self._dvc_process: warm.Child | Popen[bytes] | None = None
+        self._has_spec = False
         self._kept_source = self.folder / ".dvc/tmp/source.json"
 
         self._kill_leftovers()
@@ -106,7 +108,6 @@ class DvcLab:
             git(self.folder, "clone", "--quiet", "--shared", "--no-checkout", "--template=", *kept, home, ".")
             git(self.folder, "checkout", "--quiet", "-B", "lab", commit)
             ensure_identity(self.folder)
-            workspace.copy(home, self.folder, _edited_specs(home))
         workspace.copy(code, self.folder, workspace.PINNED)
         workspace.copy(paths.CODE, self.folder, ("blocks", "params.yaml", *workspace.SETTINGS))
 
@@ -183,6 +184,17 @@ class DvcLab:
 
     def _write_params(self, params: Params) -> None:
         (self.folder / "params.yaml").write_text(dump_yaml(params.written()), "utf-8")
+        if self.record and not self._has_spec:
+            self._copy_spec(params.dataset)
+            self._has_spec = True
+
+    def _copy_spec(self, dataset: str) -> None:
+        """If git tracks the spec, an experiment holds it as it is now, as one of DVC's own would."""
+        spec, home = spec_file(dataset, self.home), self.home.resolve()
+        if spec and spec.resolve().is_relative_to(home):
+            committed = self.folder / spec.resolve().relative_to(home)
+            if committed.exists():
+                shutil.copyfile(spec, committed)
 
     def _dvc(self, *arguments: str) -> None:
         errors = []
@@ -257,12 +269,6 @@ class DvcLab:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(ours, timeout=2)
-
-
-def _edited_specs(home: Path) -> list[str]:
-    """Return the YAML files that differ from HEAD. An experiment must hold the spec that it ran with."""
-    edited = git(home, "diff", "--name-only", "-z", "--diff-filter=M", "HEAD", "--", "*.yaml", "*.yml")
-    return [name for name in edited.split("\0") if name and not name.startswith("agent/")]
 
 
 def _is_passed_on(variable: str) -> bool:

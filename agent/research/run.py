@@ -193,7 +193,7 @@ def _has_moved(home: Path, ledger: Ledger) -> bool:
     """Return whether the run's own spec, or its log, is no longer as it was."""
     try:
         return sha256_json(fingerprint(resolve(ledger.start.dataset, home)))[:16] != ledger.start.source
-    except AssayError:
+    except (AssayError, OSError):
         return True
 
 

@@ -1,8 +1,10 @@
 """`assay export`: one folder that scores without the workspace, the log, git or DVC."""
 
+import json
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
@@ -54,12 +56,18 @@ def export(model: Trained, out: Path, refit: bool, single: bool, begin: Callable
 
     with scratch.folder("export") as work, pinned_code(model.home, model.pins, model.commit) as code:
         job = _Export(model, blend, work, code, begin)
-        with model.output(out).folder(bundle.FILE, _is_part_of_an_export) as draft:
+        with model.output(out).folder(_is_an_export, _is_part_of_an_export) as draft:
             found = job.build(draft, refit, trusted=suspects)
             write_atomic(draft / card.FILE, card.write(found).encode())
         if model.ledger:
             exported.remember(model, blend, job.fits, job.refitted_until)
     return found
+
+
+def _is_an_export(folder: Path) -> bool:
+    with suppress(OSError, ValueError, TypeError):
+        return {"format", "portfolio"} <= set(json.loads((folder / bundle.FILE).read_bytes()))
+    return False
 
 
 def _is_part_of_an_export(path: Path) -> bool:

@@ -4,6 +4,7 @@ An output replaces only an earlier output, and only once it is complete. It is n
 or the command reads, git ignores it, and nobody can read it who cannot read what it was made from.
 """
 
+import csv
 import os
 import re
 import shutil
@@ -23,6 +24,7 @@ from frozen.files import read_yaml
 from frozen.params import load_params
 
 OWN_FOLDERS = (".git", ".dvc", ".assay", "agent", "blocks", "frozen", "stages", "out/final", "out/frozen")
+LONGEST_HEADER = 100_000
 RUN_FILES = ("submission.csv", "models", "serving", "candidates", "exported")
 
 
@@ -55,11 +57,13 @@ class Output:
             self._restrict(draft, target)
 
     @contextmanager
-    def folder(self, marker: str, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
-        """Yield a folder to make. An earlier one has the file `marker`, and keeps what is not ours."""
+    def folder(
+        self, is_earlier_output: Callable[[Path], bool], is_ours: Callable[[Path], bool]
+    ) -> Iterator[Path]:
+        """Yield a folder to make. One that is there already keeps each file that is not ours."""
         target = self._target()
         is_empty = target.is_dir() and not any(target.iterdir())
-        if target.exists() and not (is_empty or (target / marker).exists()):
+        if target.exists() and not (is_empty or is_earlier_output(target)):
             raise self._refusal("exists and is not an export, so it would be lost")
         for table in self._tables():
             if table.is_relative_to(target) and is_ours(table.relative_to(target)):
@@ -91,7 +95,8 @@ class Output:
             with suppress(AssayError, ValueError):  # it is no spec
                 spec = Spec.model_validate(read_yaml(file))
                 tables += [(file.resolve().parent / path.expanduser()).resolve() for path in spec.tables()]
-        return tables
+        links = [path for table in tables for path in table.rglob("*") if path.is_symlink()]
+        return [*tables, *(link.resolve() for link in links)]
 
     @contextmanager
     def _replacing(self, target: Path) -> Iterator[Path]:
@@ -102,7 +107,8 @@ class Output:
                 "`git rm -r --cached` and this one"
             )
 
-        _add_line(self.home / OUTPUT_FOLDERS, str(target.parent))
+        with suppress(OSError):  # one who may only read the workspace may still score with it
+            _add_line(self.home / OUTPUT_FOLDERS, str(target.parent))
         with scratch.replacing(target) as draft:
             yield draft
             if is_inside:
@@ -110,7 +116,8 @@ class Output:
 
     def _restrict(self, draft: Path, target: Path) -> None:
         made_from = [*self.reads, *(part for path in self.reads for part in path.rglob("*"))]
-        privacy.restrict(draft, privacy.excess([*made_from, self.home / privacy.RUNS], target.parent))
+        closed = privacy.excess([*made_from, self.home / privacy.RUNS], target.parent)
+        privacy.restrict(draft, closed | (privacy.closed_to(target) if target.exists() else 0))
 
     def _ignore(self, target: Path) -> None:
         """Not in .gitignore, which `dvc exp apply` would put back as it was committed."""
@@ -126,6 +133,11 @@ class Output:
 
 def _header(file: Path) -> list[str]:
     """Return a table's column names, or none if it is no table."""
+    with file.open(encoding="utf-8", errors="replace", newline="") as text:
+        first_line = text.readline(LONGEST_HEADER)
+    if first_line.startswith("row_id,"):
+        return next(csv.reader([first_line]))
+
     from frozen.data.database import connect  # DuckDB is slow to import
     from frozen.data.reader import any_of, open_table
     from frozen.data.spec import Reading

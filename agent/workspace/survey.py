@@ -11,7 +11,7 @@ from frozen.contracts import Kind
 from frozen.data.database import Database, one_value
 from frozen.data.manifest import LEAST_USERS
 from frozen.data.order_signs import orderers, positions
-from frozen.data.reader import DelimitedFile, RawFile, open_table
+from frozen.data.reader import DelimitedFile, RawFile, any_of, open_table
 from frozen.data.spec import Reading, squash
 from frozen.data.values import MISSING_IDS, Cell
 from frozen.errors import AssayError
@@ -24,8 +24,8 @@ MAX_CATEGORIES = 30
 MAX_LABEL_WORDS = 12
 MAX_FIELDS = 100
 """An object with more is taken for a map."""
-LIKE_A_CELL = re.compile(r"-?[\d.]+|.*\d[-/:]\d\d.*|\S+@\S+\.\S+")
-"""A number, a date, a time or an email address, none of which names a column."""
+NUMBER = re.compile(r"-?[\d.]+|[\d/-]+")
+NO_NAME = re.compile(r".*\d:\d\d.*|\d{8,}(\.\d+)?|\S+@\S+\.\S+")
 TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"}
 NAMES = {
     "user": "(user|customer|member|visitor|account|u)id|user|customer|member|visitor",
@@ -69,11 +69,16 @@ def open_log(db: Database, path: Path, encoding: str) -> tuple[list[RawFile], bo
     """The log's files, and whether they have a header. If not, their columns get numbers for names."""
     files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
     first = files[0]
-    has_data = any(LIKE_A_CELL.fullmatch(name) for name in first.header)
-    if not isinstance(first, DelimitedFile) or first.lines.has_keys or not has_data:
+    if not isinstance(first, DelimitedFile) or not _is_a_row(first.header, first.lines.has_keys):
         return files, True
     header = [f"column{number}" for number in range(1, len(first.lines.header) + 1)]
-    return open_table(db, path, Reading(encoding=encoding, header=header), ANY_KEY), False
+    return open_table(db, path, Reading(encoding=encoding, header=header), any_of(*header)), False
+
+
+def _is_a_row(first_line: list[str], has_keys: bool) -> bool:
+    """A row may hold a word such as `video`, and a header a year. No header holds a time or an address."""
+    has_number = any(NUMBER.fullmatch(cell) for cell in first_line)
+    return any(NO_NAME.fullmatch(cell) for cell in first_line) or (has_number and not has_keys)
 
 
 def named(file: RawFile, key: str) -> str | None:

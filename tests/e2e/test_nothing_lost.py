@@ -69,14 +69,18 @@ def test_a_run_is_submitted_and_verified_on_the_data_that_it_froze(home):
 
 def test_no_output_flag_replaces_a_file_that_the_workspace_reads(home):
     (home / "notes.csv").write_text("mine,too\n1,2\n")
+    (home / "my_scores.csv").write_text("row_id,user_id,item_id,score\n0,u1,i1,0.5\n")
+    (home / "other").mkdir()
+    (home / "other/export.json").write_text("{}")
     (home / "link.csv").symlink_to("logs/log.csv")
     read = ["logs/log.csv", "link.csv", "logs/prices.csv", "logs/dataset.yaml", "logs", "new_rows.csv"]
-    read += ["params.yaml", "blocks/train.py", "frozen/pins.json", ".git/config", "notes.csv", "."]
+    read += ["params.yaml", "blocks/train.py", "frozen/pins.json", ".git/config", "notes.csv", "other", "."]
     read += ["runs/looks.jsonl", "runs/shop/submission.csv", "runs/shop/ledger.jsonl", "runs/shop"]
     before = contents(home)
 
     commands = (["predict", "new_rows.csv"], ["rows"], ["export"])
     lines = [[*command, "-o", file] for command in commands for file in read]
+    lines.append(["rows", "-o", "my_scores.csv"])
     refusals = call(home, sys.executable, "-c", EACH_COMMAND, json.dumps(lines)).splitlines()
     assert len(refusals) == len(lines) and all("name" in refusal for refusal in refusals)
     assert contents(home) == before

@@ -58,3 +58,12 @@ def test_a_cache_that_others_share_is_refused_for_a_private_log_and_left_as_it_i
 
     (tmp_path / "cache").chmod(0o700)
     privacy.protect_cache(tmp_path / "cache", tmp_path / "home", [log])
+
+
+def test_runs_on_another_disk_are_closed_though_the_workspace_shares_the_logs_closed_folder(log, tmp_path):
+    log.parent.chmod(0o700)
+    for folder in (log.parent / "home", tmp_path / "disk"):
+        folder.mkdir()
+    (log.parent / "home/runs").symlink_to(tmp_path / "disk")
+    privacy.protect(log.parent / "home", [log])
+    assert mode(tmp_path / "disk") == 0o700

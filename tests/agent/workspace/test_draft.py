@@ -131,7 +131,7 @@ def test_the_draft_quotes_no_row_and_no_value_of_one_person(tmp_path, has_header
     is_first = log.user_id == log.user_id[0]
     log = log.assign(
         user_id=log.user_id + "@example.com",
-        item_id="shoe",
+        item_id="video",
         shown_at=pd.to_datetime(log.shown_at, unit="s").dt.strftime("%d/%m/%Y %H:%M"),
         ward=is_first.map({True: "Oncology", False: "General"}),
         clicked=log.clicked.map({0: "no", 1: "yes"}),

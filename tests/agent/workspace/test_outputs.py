@@ -22,10 +22,9 @@ def write(home, name, text="row_id,score\n"):
         file.write_text(text)
 
 
-def export(home, name="model"):
-    with Output(home, home / name, "dataset.yaml", []).folder(
-        "card", lambda path: path.name == "card"
-    ) as new:
+def export(home):
+    output = Output(home, home / "model", "dataset.yaml", [])
+    with output.folder(lambda old: (old / "card").exists(), lambda path: path.name == "card") as new:
         new.mkdir()
         (new / "card").write_text("new")
 
@@ -61,3 +60,21 @@ def test_a_folder_keeps_the_users_files_links_and_empty_folders(home):
     export(home)
     assert [(home / "model" / name).read_text() for name in ("card", "latest/serve.py")] == ["new", "mine"]
     assert (home / "model/code/empty").is_dir() and (home / "model/latest").is_symlink()
+
+
+def test_a_folder_that_the_log_links_to_is_a_part_of_the_data(home):
+    for name in ("parts", "raw"):
+        (home / name).mkdir()
+    (home / "parts/day2").symlink_to("../raw")
+    with pytest.raises(AssayError, match="a part of the data"):
+        write(home, "raw/scores.csv")
+
+
+def test_what_the_user_closed_stays_closed_when_it_is_replaced(home):
+    for _ in range(2):
+        write(home, "scores.json")
+        export(home)
+        modes = [(home / name).stat().st_mode & 0o777 for name in ("scores.json", "model")]
+        (home / "scores.json").chmod(0o600)
+        (home / "model").chmod(0o700)
+    assert modes == [0o600, 0o700]
