@@ -12,9 +12,9 @@ from agent import workspace
 from agent.record.ledger import Ledger
 from benchmarks import rivals, worlds
 from benchmarks.meter import Row
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import Spec, load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import Spec, load_spec
 from frozen.files import dump_yaml, write_json
 
 REAL_LOGS = {

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from agent.present import markdown, summary
 from agent.record.ledger import Ledger
-from agent.record.stored import Comparison, Final, judged
 from benchmarks import discovery, hard_worlds, worlds
 from frozen.paths import CODE
+from frozen.records.comparison import Comparison, judged
+from frozen.records.final import Final
 
 PUBLISHED = CODE / "runs/published"
 BLOCK = re.compile(r"(<!-- ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -12,8 +12,8 @@ from agent.library import adopt
 from agent.research.dvc_lab import DvcLab, warm_servers
 from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
-from frozen.data.presets import resolve
-from frozen.data.simulator import Size, simulate
+from frozen.data.presets.presets import resolve
+from frozen.data.presets.simulators.kuairand import Size, simulate
 from frozen.files import dump_yaml, read_yaml
 from frozen.params import Params, load_params
 from frozen.paths import CODE

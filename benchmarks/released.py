@@ -13,7 +13,7 @@ from typing import Any
 
 from agent.workspace.git import git_bytes
 from benchmarks.meter import Cost, meter
-from frozen.data.presets import SIMULATED, resolve
+from frozen.data.presets.presets import SIMULATED, resolve
 from frozen.files import dump_yaml, read_yaml
 from frozen.paths import CODE
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 
 
 def catboost(data: Dataset) -> float:

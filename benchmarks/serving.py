@@ -16,7 +16,7 @@ import assay
 from benchmarks import released
 from benchmarks.meter import Row
 from benchmarks.speed import REAL_LOG
-from frozen.data.presets import resolve
+from frozen.data.presets.presets import resolve
 from frozen.paths import CODE
 
 LIST_ROWS, LISTS = 50, 300

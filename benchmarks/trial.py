@@ -13,11 +13,11 @@ from agent import workspace
 from agent.record.events import Change
 from agent.record.ledger import Ledger
 from benchmarks import hard_worlds, worlds
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.presets import resolve
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.presets.presets import resolve
 from frozen.files import dump_yaml, write_json
-from frozen.judge import final, submission
+from frozen.finalize import measure, submission
 from frozen.scoring.prediction import Prediction
 
 RECORD = Path("runs/trial.json")
@@ -46,7 +46,7 @@ def figures(ours: Ledger, playbook: Ledger, data: Dataset) -> dict[str, float]:
         for name, ledger in (("final", ours), ("playbook", playbook))
     }
     models = {name: {"test": Prediction(values[None])} for name, values in scores.items()}
-    gain = final.gains(data, "test", models, {})["playbook"]
+    gain = measure.gains(data, "test", models, {})["playbook"]
 
     proposed = [each for each in ours.experiments[1:] if not each.move]
     return {

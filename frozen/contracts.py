@@ -86,7 +86,7 @@ class Schema:
 
 @dataclass(frozen=True)
 class Finding:
-    """A feature that a scan found, to be told to the user."""
+    """A feature that a scan found, to be told to the user. It never enters a prompt."""
 
     text: str
     columns: list[str]

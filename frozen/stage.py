@@ -12,8 +12,8 @@ from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.files import append_line, write_json
 from frozen.guard import pins
 from frozen.params import Params, load_params
+from frozen.records.status import Status
 from frozen.refusal import Refused
-from frozen.training.status import Status
 
 
 def run(main: Callable[[Params], None]) -> None:

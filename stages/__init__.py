@@ -7,8 +7,14 @@ import sys
 from frozen import warm
 
 IMPORTS = (
-    *("frozen.stage", "frozen.data.fingerprint", "frozen.data.presets", "frozen.judge.ensemble"),
-    *("frozen.judge.judge", "email.parser", "numpy.ma", "pyarrow.compute"),
+    "frozen.stage",
+    "frozen.data.spec.fingerprint",
+    "frozen.data.presets.presets",
+    "frozen.judge.portfolio.ensemble",
+    "frozen.judge.compare.judge",
+    "email.parser",
+    "numpy.ma",
+    "pyarrow.compute",
 )
 
 # One BLAS thread makes sums independent of the number of cores, and leaves the others to workers.

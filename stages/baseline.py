@@ -1,10 +1,11 @@
 """The official FM, popularity, random and oracle, and the noise floor."""
 
 from frozen import paths, stage
-from frozen.baselines import baselines, yardsticks
-from frozen.data.dataset import Dataset
+from frozen.baselines import baselines
+from frozen.data.dataset.dataset import Dataset
 from frozen.files import write_json
 from frozen.params import Params
+from frozen.records import yardsticks
 
 
 def main(_: Params) -> None:

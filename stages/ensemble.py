@@ -1,12 +1,12 @@
 """Blend this candidate with the named members, from saved predictions."""
 
 from frozen import paths, stage
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.files import write_json
-from frozen.judge.contenders import Contenders
-from frozen.judge.ensemble import assemble
-from frozen.judge.judgement import Judgement
+from frozen.judge.portfolio.ensemble import assemble
+from frozen.judge.predictions import Contenders
 from frozen.params import Params
+from frozen.records.judgement import Judgement
 
 
 def main(params: Params) -> None:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from frozen import paths, privacy, stage
-from frozen.data.fingerprint import fingerprint
-from frozen.data.presets import resolve
+from frozen.data.presets.presets import resolve
+from frozen.data.spec.fingerprint import fingerprint
 from frozen.files import read_lines, write_atomic, write_json
 from frozen.params import Params
 from frozen.runner.jail import check_hidden

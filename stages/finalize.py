@@ -4,8 +4,8 @@ from pydantic import TypeAdapter
 
 from frozen import paths, stage
 from frozen.files import write_json
-from frozen.judge.judgement import Judgement
 from frozen.params import Params
+from frozen.records.judgement import Judgement
 
 
 def main(params: Params) -> None:
@@ -17,18 +17,20 @@ def main(params: Params) -> None:
         return
 
     # Imported here, since nearly every experiment ends above.
-    from frozen.data.dataset import Dataset
-    from frozen.judge.contenders import Contenders
-    from frozen.judge.portfolio import Portfolio
-    from frozen.judge.submit import submit
-    from frozen.serving import known
+    from frozen.data.dataset.dataset import Dataset
+    from frozen.finalize.finalize import submit
+    from frozen.judge.predictions import Contenders
+    from frozen.records.portfolio import Portfolio
+    from frozen.serving import training_profile
 
     data = Dataset(paths.DATASET)
     data.verify()
     portfolio: Portfolio | None = TypeAdapter(Portfolio | None).validate_json(paths.PORTFOLIO.read_bytes())
     paths.FINAL.mkdir(parents=True, exist_ok=True)
     result = submit(Contenders(data, params.runner), portfolio, params, paths.FINAL)
-    known.save(data.history("test"), data.sides(), data.schema, paths.FINAL / known.FOLDER)
+    training_profile.save(
+        data.history("test"), data.sides(), data.schema, paths.FINAL / training_profile.FOLDER
+    )
     write_json(paths.FINAL / "final.json", result)
     write_json(paths.METRICS, judgement.metrics(result.final.valid))
     write_json(paths.TEST, {"test": result.shown()})

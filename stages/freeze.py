@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from frozen import paths, stage
-from frozen.data.fingerprint import fingerprint
-from frozen.data.freeze import freeze
-from frozen.data.presets import resolve
+from frozen.data.freeze.freeze import freeze
+from frozen.data.presets.presets import resolve
+from frozen.data.spec.fingerprint import fingerprint
 from frozen.errors import AssayError
 from frozen.files import dump_json
 from frozen.params import Params

@@ -1,18 +1,18 @@
 """Static checks, a trial on a sample and the leak probes, before any real training."""
 
 from frozen import paths, stage
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.params import BASELINE, Params
+from frozen.records.status import Status
 from frozen.runner import jail
-from frozen.training import gates, shelf
-from frozen.training.status import Status
+from frozen.training import candidate_store, gates
 
 
 def main(params: Params) -> None:
     data = Dataset(paths.DATASET)
     data.verify()
     candidate = stage.working_candidate(params)
-    control = None if params.judge.control == BASELINE else shelf.find(params.judge.control)
+    control = None if params.judge.control == BASELINE else candidate_store.find(params.judge.control)
 
     status = Status(candidate=candidate.hash, sandbox=jail.level())
     with stage.recording(status, paths.GUARD):

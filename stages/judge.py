@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from frozen import paths, stage
-from frozen.data.dataset import Dataset
-from frozen.judge.contenders import Contenders
-from frozen.judge.judge import judge
-from frozen.judge.judgement import Judgement
+from frozen.data.dataset.dataset import Dataset
+from frozen.judge.compare.judge import judge
+from frozen.judge.predictions import Contenders
 from frozen.params import Params
+from frozen.records.judgement import Judgement
+from frozen.records.status import Status
 from frozen.training.score_files import load_predictions
-from frozen.training.status import Status
 
 
 def main(params: Params) -> None:

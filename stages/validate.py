@@ -1,11 +1,11 @@
 """Fit and score validation and the earlier folds, side by side."""
 
 from frozen import paths, stage
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.params import Params
+from frozen.records.status import Status
 from frozen.training.executor import Order, run_all
 from frozen.training.score_files import save_predictions
-from frozen.training.status import Status
 
 
 def main(params: Params) -> None:

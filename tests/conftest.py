@@ -6,9 +6,9 @@ from hypothesis import settings
 
 from agent.research.dvc_lab import warm_servers
 from frozen import warm
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.runner import jail
 from tests.candidates import write_shop
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.files import dump_yaml
 
 RICH, HEAVY = 11, 7

@@ -17,11 +17,11 @@ from agent import library
 from agent.cli import app
 from agent.research.providers import Outage
 from frozen import contracts, kit
-from frozen.data.spec import Spec
+from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
-from frozen.judge.final import Final
 from frozen.params import Params
 from frozen.paths import CODE
+from frozen.records.final import Final
 
 PINNED = Path(__file__).parent / "fixtures/surface.txt"
 

@@ -20,10 +20,10 @@ def check(
 ) -> None:
     """Check a submission's header, rows, ids and scores. It is not scored."""
     from agent.record.ledger import Ledger
-    from frozen.data.dataset import Dataset
-    from frozen.data.freeze import freeze
-    from frozen.data.presets import resolve
-    from frozen.judge import submission as checks
+    from frozen.data.dataset.dataset import Dataset
+    from frozen.data.freeze.freeze import freeze
+    from frozen.data.presets.presets import resolve
+    from frozen.finalize import submission as checks
 
     home, params = open_workspace(dataset)
     beside = Ledger(submission.parent)

@@ -18,13 +18,12 @@ def compare(
 ) -> None:
     """Judge anyone's scores against the incumbent, the baselines and the latest run. On test it is a look."""
     from agent.present import comparison
-    from agent.record.stored import Manifest
     from agent.replay.rival import latest_run
-    from frozen.data.dataset import Dataset
-    from frozen.data.freeze import freeze
-    from frozen.data.presets import resolve
+    from frozen.data.dataset.dataset import Dataset
+    from frozen.data.freeze.freeze import freeze
+    from frozen.data.presets.presets import resolve
+    from frozen.finalize import external_scores
     from frozen.guard import pins
-    from frozen.judge import outside
 
     pins.verify()
     home, params = open_workspace(dataset)
@@ -32,11 +31,10 @@ def compare(
         manifest = freeze(resolve(params.dataset, home), folder)
         data = Dataset(folder)
         run, about_run = latest_run(home, data, split, params.runner)
-        result = outside.compare(scores, split, data, params.runner, run, further_look)
+        result = external_scores.compare(scores, split, data, params.runner, run, further_look)
     result.notices.insert(1, about_run)
 
     if as_json:
         print(result.model_dump_json())
     else:
-        found = comparison.Compared.model_validate(result.model_dump())
-        print(comparison.in_words(found, Manifest.model_validate_json(manifest.model_dump_json())))
+        print(comparison.in_words(result, manifest))

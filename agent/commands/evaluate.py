@@ -21,7 +21,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Print GAUC, nDCG and their mean as JSON. `low` and `high` are the mean's 95% interval over users."""
-    from frozen.data.rows import ScoreColumns, read_scores
+    from frozen.data.freeze.rows import ScoreColumns, read_scores
     from frozen.scoring.bootstrap import interval
     from frozen.scoring.metrics import Lists
 

@@ -18,7 +18,7 @@ def export(
     from agent.present import card
     from agent.present.display import Display
     from agent.shipping.export import export
-    from agent.shipping.finding import find
+    from agent.shipping.locate_model import find
 
     home, params = open_workspace()
     with Display() as display:

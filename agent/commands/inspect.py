@@ -13,9 +13,9 @@ def inspect(
 ) -> None:
     """Freeze and audit the log, with no training, and show what Assay understood."""
     from agent.present import inspection
-    from agent.record.stored import Manifest
-    from frozen.data.freeze import freeze
-    from frozen.data.presets import resolve
+    from frozen.data.freeze.freeze import freeze
+    from frozen.data.presets.presets import resolve
+    from frozen.records.manifest import Manifest
 
     home, params = open_workspace(dataset)
     spec = resolve(params.dataset, home)

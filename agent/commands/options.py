@@ -31,8 +31,8 @@ Split = Annotated[Literal["valid", "test"], typer.Option(help="The window.")]
 
 def open_workspace(dataset: str | None = None) -> tuple[Path, Params]:
     """The workspace's folder and its params, with `--dataset` applied."""
-    from frozen.data.presets import PRESETS, spec_file
-    from frozen.data.spec import load_spec
+    from frozen.data.presets.presets import PRESETS, spec_file
+    from frozen.data.spec.spec import load_spec
 
     home = workspace.enter()
     os.environ["ASSAY_HOME"] = str(home)

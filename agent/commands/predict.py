@@ -19,7 +19,7 @@ def predict(
 
     Scores order a list; they are not probabilities. An id that is spelt unlike the log's counts as unseen.
     """
-    from agent.shipping.finding import find
+    from agent.shipping.locate_model import find
     from agent.shipping.predict import predict
     from agent.shipping.trust import untrusted
 

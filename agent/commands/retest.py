@@ -15,7 +15,7 @@ def retest(
     """Score a finished model on newer days, beside its rivals and a fresh copy, and name what drifted."""
     from agent.present.display import Display
     from agent.present.retest import in_words
-    from agent.shipping.finding import find
+    from agent.shipping.locate_model import find
     from agent.shipping.retest import retest
 
     home, params = open_workspace(dataset)

@@ -13,8 +13,8 @@ def rows(
 ) -> None:
     """Write a window's rows, with row_id and no outcomes, for a model made elsewhere to score."""
     from agent.workspace.outputs import Output
-    from frozen.data.export import write_rows
-    from frozen.data.presets import resolve
+    from frozen.data.freeze.window_rows import write_rows
+    from frozen.data.presets.presets import resolve
 
     home, params = open_workspace(dataset)
     spec = resolve(params.dataset, home)

@@ -7,9 +7,11 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from agent.present import summary
-from agent.record.decision import decision_of
-from agent.record.stored import Comparison, Final, Manifest
 from agent.record.text import one_line
+from frozen.records.comparison import Comparison
+from frozen.records.decision import decision_of
+from frozen.records.final import Final
+from frozen.records.manifest import Manifest
 
 LEAST_UNITS = 5
 FILE = "MODEL_CARD.md"

@@ -1,24 +1,11 @@
 """What `assay compare` prints."""
 
-from pydantic import BaseModel
-
-from agent.present import business, summary
-from agent.record.stored import Comparison, Lift, Manifest, Metrics
+from agent.present import lift, summary
 from agent.record.text import one_line
+from frozen.records.manifest import Manifest
+from frozen.records.scored import Compared
 
 LABELS = summary.LABELS | {"run": "The latest run"}
-
-
-class Compared(BaseModel):
-    split: str
-    look: int | None
-    metrics: Metrics
-    gains: dict[str, Comparison]
-    verdicts: dict[str, str]
-    lift: dict[str, Lift]
-    guardrails: dict[str, Lift]
-    withheld: str
-    notices: list[str]
 
 
 def in_words(found: Compared, manifest: Manifest) -> str:
@@ -29,11 +16,11 @@ def in_words(found: Compared, manifest: Manifest) -> str:
     where += f" ({'; '.join(labels)})" if labels else ""
 
     figures = ", ".join(f"{name} {value:.4f}" for name, value in found.metrics.items())
-    claims = [f"On {where}, these scores get {figures}.", *business.metric(manifest.ranking)]
+    claims = [f"On {where}, these scores get {figures}.", *lift.metric(manifest.ranking)]
     if found.lift and manifest.ranking:
         change = found.lift["incumbent"]
-        claims += [f"Their order {business.lift(change, manifest.ranking)}.", *business.traffic(change)]
-    claims += business.guardrails(found.guardrails, manifest)
+        claims += [f"Their order {lift.lift(change, manifest.ranking)}.", *lift.traffic(change)]
+    claims += lift.guardrails(found.guardrails, manifest)
     claims += [found.withheld] if found.withheld else []
 
     table = [f"{'Against':<34}{'gain':>8}  {'95% interval':<20}verdict"]

@@ -6,11 +6,11 @@ from typing import Self
 from rich.console import Console
 from rich.text import Text
 
-from agent.present import business, summary
+from agent.present import lift, summary
 from agent.record.events import AnyEvent, Experiment, Extension, Intervention, Rejection, Start, Stop
 from agent.record.ledger import Ledger
-from agent.record.stored import Metrics, judged
 from agent.record.text import one_line
+from frozen.records.comparison import Metrics, judged
 from frozen.refusal import Verdict
 
 COLOURS = {
@@ -108,7 +108,7 @@ class Display:
             self.say(f"It starts from the run {start.inherited.run}.")
         for notice in data.notices:
             self.say(f"Notice: {one_line(notice, 500)}")
-        for line in business.method(data.ranking) + business.metric(data.ranking):
+        for line in lift.method(data.ranking) + lift.metric(data.ranking):
             self.say(one_line(line, 1000))
         self.say(
             f"Baseline FM on validation: {yardsticks.valid['fm'][metric]:.4f} by the {metric} metric. "
@@ -135,9 +135,7 @@ class Display:
         if "champion" in result.against:
             self.say((f"{'':5}Over the champion so far: {result.against['champion'].gain:+.4f}", "dim"))
         for name, change in result.guardrails.items():
-            self.say(
-                (f"{'':5}Guardrail {name!r}: {change.estimate:+.1%} ({business.interval(change)})", "dim")
-            )
+            self.say((f"{'':5}Guardrail {name!r}: {change.estimate:+.1%} ({lift.interval(change)})", "dim"))
         for notice in result.notices:
             if notice not in self._said:
                 self._said.add(notice)

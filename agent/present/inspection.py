@@ -4,9 +4,10 @@ from pydantic import BaseModel
 from rich.console import Console
 from rich.table import Table
 
-from agent.present import business
-from agent.record.stored import Manifest, Ranking, Window
+from agent.present import lift
 from agent.record.text import one_line
+from frozen.records.manifest import Manifest, Window
+from frozen.records.ranking import Ranking
 
 KEY_KINDS = {
     "user": "id",
@@ -91,7 +92,7 @@ def show(found: Inspection) -> None:
     console.print(
         "A model sees an outcome only in history, and never on a row that it scores.", soft_wrap=True
     )
-    for line in business.method(found.ranking):
+    for line in lift.method(found.ranking):
         console.print(one_line(line, 1000), soft_wrap=True)
     for notice in found.notices:
         console.print(f"Notice: {one_line(notice, 1000)}", soft_wrap=True)
@@ -105,7 +106,9 @@ def _windows(found: Inspection) -> Table:
     )
     for name, window in found.windows.items():
         counts = (window.rows, window.users, window.lists, window.mixed_lists, window.history_rows)
-        table.add_row(name, window.start, window.end, *("sealed" if n is None else f"{n:,}" for n in counts))
+        table.add_row(
+            name, str(window.start), str(window.end), *("sealed" if n is None else f"{n:,}" for n in counts)
+        )
     return table
 
 

@@ -1,37 +1,9 @@
-"""What `assay retest` found, as JSON and in words."""
+"""What `assay retest` found, in words."""
 
-from pydantic import BaseModel
-
-from agent.present import business, summary
-from agent.record.stored import Comparison, Lift, Manifest, Metrics
+from agent.present import lift, summary
 from agent.record.text import one_line
-
-
-class Period(BaseModel):
-    first: str
-    last: str
-    rows: int
-    gains: dict[str, Comparison]
-
-
-class Retest(BaseModel):
-    run: str
-    start: str
-    end: str
-    rows: int
-    caveat: str
-    metrics: Metrics
-    gains: dict[str, Comparison]
-    """Of the model as it was fitted, over each rival as fitted on all that came before the new days."""
-    gains_on_test: dict[str, Comparison]
-    lift: dict[str, Lift]
-    guardrails: dict[str, Lift]
-    withheld: str
-    periods: list[Period]
-    drifted: list[str]
-    suspects: list[str]
-    """What the model reads that may hold an outcome, and is not trusted."""
-    notices: list[str]
+from frozen.records.manifest import Manifest
+from frozen.records.scored import Retest
 
 
 def in_words(found: Retest, manifest: Manifest) -> str:
@@ -51,8 +23,8 @@ def in_words(found: Retest, manifest: Manifest) -> str:
         f"It {summary.against(found.gains['refit'], 'a copy that was fitted just before these days')}."
     )
     if found.lift and manifest.ranking:
-        lines.append(f"It {business.lift(found.lift['incumbent'], manifest.ranking)}.")
-    lines += business.guardrails(found.guardrails, manifest)
+        lines.append(f"It {lift.lift(found.lift['incumbent'], manifest.ranking)}.")
+    lines += lift.guardrails(found.guardrails, manifest)
 
     lines += ["", f"{'Days':<26}{'rows':>9}  {'over ' + rival:<29}over the fresh copy"]
     for period in found.periods:

@@ -1,10 +1,12 @@
 """A run's result in plain words, for the terminal and the report alike."""
 
-from agent.present import business
-from agent.record.decision import RIVALS
+from agent.present import lift
 from agent.record.ledger import Ledger
-from agent.record.stored import Comparison, Decision, Final, Manifest, Row
 from agent.record.text import one_line
+from frozen.records.comparison import Comparison
+from frozen.records.decision import RIVALS
+from frozen.records.final import Decision, Final, Row
+from frozen.records.manifest import Manifest
 
 NARROW_VIEW = (
     "dvc exp show --drop '.*' "
@@ -59,7 +61,7 @@ def claim(final: Final, manifest: Manifest) -> str:
             f"without {_suspects(final, manifest)}."
         )
     if final.lift and manifest.ranking:
-        outcome = business.lift(final.lift["incumbent"], manifest.ranking)
+        outcome = lift.lift(final.lift["incumbent"], manifest.ranking)
     else:
         rival = best_rival(final.gains)
         outcome = against(final.gains[rival], _named(rival, final))
@@ -92,7 +94,7 @@ def beside_headline(ledger: Ledger) -> list[str]:
     if not ledger.finish:
         return []
     final = ledger.finish.final.leading
-    lines = business.result(final, ledger.start.manifest)
+    lines = lift.result(final, ledger.start.manifest)
     lines += other_rivals(final)
     if final.random_gains:
         lines.append(f"On randomly exposed test rows it {_claims(final.random_gains)}.")
@@ -138,7 +140,7 @@ def notices(ledger: Ledger) -> list[str]:
 def footnotes(ledger: Ledger) -> list[str]:
     notes = [
         f"The primary metric is the mean of GAUC and nDCG@{ledger.start.manifest.k}; higher is better.",
-        *business.metric(ledger.start.manifest.ranking),
+        *lift.metric(ledger.start.manifest.ranking),
         "The portfolio's validation figure is cross-validated, which removes the blend's optimism but not "
         "the search's. Only the test gain is a headline.",
     ]

@@ -1,1 +1,1 @@
-"""What a run stores: its ledger, the schemas of the stored formats, and their migrations."""
+"""What a run stores: its ledger, its transcript, and the migrations of their earlier formats."""

@@ -13,10 +13,13 @@ FILE = "transcript.jsonl"
 class Reply(BaseModel):
     text: str
     model: str
+    """As served, which may differ from the name asked for."""
     input_tokens: int
     output_tokens: int
+    """Without thinking."""
     thinking_tokens: int = 0
     estimated: bool = False
+    """The provider gave no counts, so they come from the text's length."""
     problem: str | None = None
 
     @property

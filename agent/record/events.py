@@ -6,9 +6,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from agent.record.migrations import FORMAT
-from agent.record.stored import Final, Judgement, Manifest, Portfolio, Search, Yardsticks
 from frozen.params import Experiment as Notes
-from frozen.params import Params, parse_params
+from frozen.params import Params, Search, parse_params
+from frozen.records.final import Final
+from frozen.records.judgement import Judgement
+from frozen.records.manifest import Manifest
+from frozen.records.portfolio import Portfolio
+from frozen.records.yardsticks import Yardsticks
 
 
 class Change(StrEnum):

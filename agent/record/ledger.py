@@ -9,13 +9,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
-from agent.record.decision import decision_of
 from agent.record.events import EVENT, AnyEvent, Change, Event, Experiment, Extension, Finish, Start, Stop
 from agent.record.migrations import FORMAT, migrate
-from agent.record.stored import Decision, Portfolio, Search, judged
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.files import append_line, read_lines, sha256_json, sha256_text
+from frozen.params import Search
+from frozen.records.comparison import judged
+from frozen.records.decision import decision_of
+from frozen.records.final import Decision
+from frozen.records.portfolio import Portfolio
 
 E = TypeVar("E", bound=Event)
 FILE = "ledger.jsonl"

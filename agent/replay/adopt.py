@@ -13,14 +13,14 @@ from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.files import write_atomic
 from frozen.params import Params
-from frozen.training import shelf
+from frozen.training import candidate_store
 
 
 def find(home: Path, name: str | None) -> Candidate:
     """Return a run's champion, the candidate of one of a run's experiments, or the one with this hash."""
     if name and not (home / "runs" / name).exists():
         if re.fullmatch("c[0-9a-f]{11}", name):
-            return shelf.find(name)
+            return candidate_store.find(name)
         for ledger in readable_runs(home):
             for step in ledger.steps:
                 if step.name == name:
@@ -35,7 +35,7 @@ def find(home: Path, name: str | None) -> Candidate:
 def adopt(home: Path, candidate: Candidate, params: Params) -> Candidate:
     """Write its blocks and its `model` section. Return the candidate that was there, which is kept."""
     replaced = Candidate.from_blocks(home / "blocks", params.model)
-    shelf.add(replaced)
+    candidate_store.add(replaced)
 
     yaml, text = YAML(), io.StringIO()
     yaml.width, yaml.preserve_quotes = sys.maxsize, True

@@ -5,10 +5,13 @@ from typing import Any
 
 from agent.record import provenance
 from agent.record.events import Experiment, Finish, Start
-from agent.record.stored import Figures, Final, Judgement, Lift, Yardsticks
 from agent.research.lab import Lab
 from frozen.errors import AssayError
 from frozen.params import BASELINE
+from frozen.records.comparison import Lift
+from frozen.records.final import Figures, Final
+from frozen.records.judgement import Judgement
+from frozen.records.yardsticks import Yardsticks
 
 LEAST_TOLERANCE = 0.002
 ROUNDING = 2e-6

@@ -9,8 +9,6 @@ from agent.research.dvc_lab import DvcLab
 from agent.workspace.git import git, head
 from frozen import paths
 from frozen.files import read_yaml, write_atomic, write_json
-from frozen.judge.final import Final
-from frozen.judge.judgement import Judgement
 
 
 def restore(home: Path, ledger: Ledger) -> int:
@@ -38,11 +36,10 @@ def restore(home: Path, ledger: Ledger) -> int:
 
 def _write_results(folder: Path, step: Experiment | Finish) -> None:
     """The files that the judge and finalize stages would have written."""
-    judgement = Judgement.model_validate(step.result.model_dump())
-    judgement.publish(folder)
+    step.result.publish(folder)
 
-    final = Final.model_validate(step.final.model_dump()) if isinstance(step, Finish) else None
-    write_json(folder / paths.METRICS, judgement.metrics(final.final.valid if final else None))
+    final = step.final if isinstance(step, Finish) else None
+    write_json(folder / paths.METRICS, step.result.metrics(final.final.valid if final else None))
     write_json(folder / paths.TEST, {"test": final.shown() if final else paths.SEALED})
 
 

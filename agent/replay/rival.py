@@ -4,14 +4,14 @@ from pathlib import Path
 
 from agent.record.events import Finish
 from agent.record.ledger import Ledger, open_run
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.errors import AssayError
+from frozen.finalize import submission
 from frozen.guard import pins
-from frozen.judge import submission
-from frozen.judge.contenders import Contenders
-from frozen.judge.ensemble import fuse
-from frozen.judge.portfolio import Blend
+from frozen.judge.portfolio.ensemble import fuse
+from frozen.judge.predictions import Contenders
 from frozen.params import Runner
+from frozen.records.portfolio import Blend
 from frozen.scoring.prediction import Prediction
 
 

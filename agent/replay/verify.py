@@ -10,20 +10,21 @@ import numpy as np
 from agent.present.display import Display
 from agent.record.events import Experiment, Finish, Start
 from agent.record.ledger import FILE, Ledger
-from agent.record.stored import Final
 from agent.replay.agreement import Agreement, Difference
 from agent.research import frozen_copy
 from agent.research.dvc_lab import DvcLab, warm_servers
 from agent.workspace.history import pinned_code
 from frozen import paths, scratch
-from frozen.data import kept
-from frozen.data.presets import PRESETS, SIMULATED, resolve
+from frozen.data.dataset.surfaces import TEST_FILES
+from frozen.data.presets.presets import PRESETS, SIMULATED, resolve
+from frozen.data.spec import saved_spec
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.guard import pins
-from frozen.judge import looks, seen
+from frozen.judge.looks import looks, seen_rows
 from frozen.params import Params, Runner
-from frozen.training import shelf
+from frozen.records.final import Final
+from frozen.training import candidate_store
 
 
 def verify(
@@ -126,12 +127,12 @@ def _check_files(ledger: Ledger) -> None:
 
 def _own_spec(home: Path, ledger: Ledger) -> str:
     """Return the run's data set or, if that may now give other windows or suspects, the spec that it kept."""
-    dataset, as_run = ledger.start.dataset, kept.load(ledger.folder)
+    dataset, as_run = ledger.start.dataset, saved_spec.load(ledger.folder)
     if as_run is None or dataset in PRESETS:
         return dataset
     today = resolve(dataset, home)
-    if today.trusted != as_run.trusted or kept.is_earlier_state_of(as_run, today):
-        return str((ledger.folder / kept.FILE).resolve())
+    if today.trusted != as_run.trusted or saved_spec.is_earlier_state_of(as_run, today):
+        return str((ledger.folder / saved_spec.FILE).resolve())
     return dataset
 
 
@@ -140,18 +141,18 @@ def _was_updated(lab: DvcLab, start: Start, copy: Path) -> bool:
     now = lab.manifest()
     has_same_rows = (now.test_key, now.rows) == (start.manifest.test_key, start.manifest.rows)
     files, frozen = (frozen_copy.files(each) for each in (lab.folder / paths.DATASET.parent, copy))
-    has_same_test = all(files.get(name) == frozen[name] for name in frozen if name.startswith("test"))
+    has_same_test = all(files.get(name) == frozen[name] for name in frozen if name in TEST_FILES)
     return has_same_rows and not (now.digest == start.manifest.digest and has_same_test)
 
 
 def _furnish(empty: Path, home: Path, ledger: Ledger, dataset: str) -> str:
     """Give an empty workspace what the run needs. Returns the data set's name as seen from there."""
-    shutil.copytree(ledger.shelf, empty / shelf.FOLDER)
+    shutil.copytree(ledger.shelf, empty / candidate_store.FOLDER)
     if ledger.finish and ledger.finish.final.look is None:
         looks.note(empty, ledger.start.manifest.test_key, "another")  # so it stays sealed
     elif ledger.finish and (ledger.folder / looks.SEEN_FILE).exists():
         rows = np.load(ledger.folder / looks.SEEN_FILE)
-        seen.save_rows(empty, "earlier", rows, development=rows[:0])
+        seen_rows.save_rows(empty, "earlier", rows, development=rows[:0])
         looks.note(empty, "earlier", "another")
 
     if dataset not in PRESETS and (home / dataset).exists():

@@ -20,15 +20,19 @@ import psutil
 from pydantic import TypeAdapter
 
 from agent import workspace
-from agent.record.stored import Final, Judgement, Manifest, Portfolio, Yardsticks
 from agent.workspace.git import OTHER_REPOSITORY, SETTINGS, ensure_identity, git, head
 from frozen import paths, scratch, warm
-from frozen.baselines import yardsticks
 from frozen.candidate import Candidate
-from frozen.data.presets import spec_file
+from frozen.data.presets.presets import spec_file
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.files import dump_yaml
 from frozen.params import Params
+from frozen.records import yardsticks
+from frozen.records.final import Final
+from frozen.records.judgement import Judgement
+from frozen.records.manifest import Manifest
+from frozen.records.portfolio import Portfolio
+from frozen.records.yardsticks import Yardsticks
 
 MARK = "ASSAY_LAB"
 LOCAL_CONFIG = """\

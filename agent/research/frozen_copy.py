@@ -11,7 +11,7 @@ from pathlib import Path
 from agent.record.events import Start
 from agent.record.ledger import FILE
 from frozen import paths, scratch
-from frozen.data.spec import Spec
+from frozen.data.spec.spec import Spec
 
 FOLDER = Path("runs/.frozen")
 

@@ -5,9 +5,13 @@ from typing import Protocol
 
 from agent.record.events import AnyEvent
 from agent.record.ledger import Ledger
-from agent.record.stored import Final, Judgement, Manifest, Portfolio, Yardsticks
 from frozen.candidate import Candidate
 from frozen.params import Params
+from frozen.records.final import Final
+from frozen.records.judgement import Judgement
+from frozen.records.manifest import Manifest
+from frozen.records.portfolio import Portfolio
+from frozen.records.yardsticks import Yardsticks
 
 
 class Lab(Protocol):

@@ -21,9 +21,8 @@ from agent.record.events import (
 )
 from agent.record.ledger import Ledger
 from agent.record.provenance import working_tree
-from agent.record.stored import Final
 from agent.research import policy, settings
-from agent.research.flight import Attempt, Flight
+from agent.research.in_flight import Attempt, Flight
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Transcript
 from agent.research.researcher import Exhausted, Pending, Proposal, Researcher
@@ -31,6 +30,7 @@ from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.guard import pins
 from frozen.params import Params
+from frozen.records.final import Final
 
 
 class Loop:

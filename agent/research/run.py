@@ -12,8 +12,7 @@ from pathlib import Path
 from agent.record import calls
 from agent.record.events import Extension, Start
 from agent.record.ledger import Ledger, check_name
-from agent.record.stored import Final
-from agent.research import flight, frozen_copy, inheritance, policy, start
+from agent.research import frozen_copy, in_flight, inheritance, policy, start
 from agent.research.dvc_lab import DvcLab, warm_servers
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Replay, Transcript
@@ -26,15 +25,16 @@ from agent.workspace import history
 from agent.workspace.git import head
 from frozen import paths
 from frozen.candidate import Candidate
-from frozen.data import kept
-from frozen.data.dataset import Dataset
-from frozen.data.fingerprint import fingerprint
-from frozen.data.presets import resolve
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.presets.presets import resolve
+from frozen.data.spec import saved_spec
+from frozen.data.spec.fingerprint import fingerprint
 from frozen.errors import AssayError
 from frozen.files import sha256_json
 from frozen.guard import pins
 from frozen.guard.jobs import check_machine
 from frozen.params import Params
+from frozen.records.final import Final
 from frozen.runner import machine
 
 
@@ -63,11 +63,11 @@ def open_ledger(home: Path, params: Params, name: str | None, source: Source, re
     name = name if source.provider == PLAYBOOK else f"{name}-{source.provider}"
     ledger = Ledger(home / "runs" / check_name(name))
     if ledger.events and (recurs or spec.is_relative()):
-        from frozen.data.windows import test_start
+        from frozen.data.freeze.windows import test_start
 
         # A scheduled job repeats one command on a log that grows, and each new test window is a new run.
         start = str(test_start(spec))
-        if start != ledger.start.manifest.windows["test"].start:
+        if start != str(ledger.start.manifest.windows["test"].start):
             return Ledger(home / "runs" / check_name(f"{name[:60]}-{_slug(start[:16])}"))
     return ledger
 
@@ -119,7 +119,7 @@ def advance(
             labs.append(other := DvcLab(home, observer.stage, servers=servers, number=number))
             other.follow(lab)
 
-        calls_made = ledger.calls + sum(attempt.spent.calls for attempt in flight.saved(ledger))
+        calls_made = ledger.calls + sum(attempt.spent.calls for attempt in in_flight.saved(ledger))
         transcript = Transcript(ledger.folder / calls.FILE, provider, calls_made)
         researcher = _team(transcript, data, params) if provider else Playbook()
         loop = Loop(ledger, labs, params, researcher, transcript, observer)
@@ -166,9 +166,7 @@ def _with_the_runs_own_rules(ledger: Ledger, params: Params) -> Params:
 
 def _keep_data(home: Path, ledger: Ledger, first_line: Start, lab: DvcLab) -> None:
     """Save a new run's spec and its frozen data, and note in its first line what they were made from."""
-    windows = first_line.manifest.windows
-    starts = {name: window.start for name, window in windows.items()}
-    kept.keep(resolve(first_line.dataset, home), starts, windows["test"].end, ledger.folder)
+    saved_spec.keep(resolve(first_line.dataset, home), first_line.manifest, ledger.folder)
     first_line.source = sha256_json(json.loads((lab.folder / paths.SOURCE).read_bytes()))[:16]
     frozen_copy.keep(home, first_line, lab.folder)
 
@@ -184,8 +182,8 @@ def _own_data(
     if copy and (whatever_the_spec or frozen_copy.has_rules_of(copy, resolve(params.dataset, home))):
         observer.say("The data has changed since this run began. The run keeps to the copy that it froze.")
         return params, copy
-    if whatever_the_spec and (ledger.folder / kept.FILE).exists():
-        return params.changed(dataset=os.path.relpath(ledger.folder / kept.FILE, home)), None
+    if whatever_the_spec and (ledger.folder / saved_spec.FILE).exists():
+        return params.changed(dataset=os.path.relpath(ledger.folder / saved_spec.FILE, home)), None
     return params, None
 
 
@@ -234,7 +232,7 @@ def _team(transcript: Transcript, data: Dataset, params: Params) -> Researcher:
     # Imported here, since the playbook alone needs neither pandas nor SciPy.
     from agent.research.analysis.analyst import Analyst
     from agent.research.llm.researcher import LanguageModel
-    from agent.research.team import Team
+    from agent.research.turns import Team
 
     return Team(LanguageModel(transcript, Analyst(data, params.runner, params.search.share == "values")))
 

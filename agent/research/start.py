@@ -3,7 +3,7 @@
 from operator import attrgetter
 from pathlib import Path
 
-from agent.record import provenance, stored
+from agent.record import provenance
 from agent.record.events import Hint, Start
 from agent.record.ledger import readable_runs
 from agent.research.lab import Lab
@@ -34,7 +34,7 @@ def describe(name: str, lab: Lab, params: Params, researcher: str, starting: Can
         name=name,
         dataset=params.dataset,
         researcher=researcher,
-        search=stored.Search(**params.search.model_dump()),
+        search=params.search,
         rules={key: attrgetter(key)(params) for key in RULES},
         candidate=starting.hash,
         working_tree=provenance.working_tree(lab.home),

@@ -10,31 +10,31 @@ from pathlib import Path
 
 from agent.present import card
 from agent.present.card import Block, Card, Serving
-from agent.record.decision import suspects_of
-from agent.record.stored import Comparison, judged
 from agent.research import frozen_copy
 from agent.shipping import exported, folder, trust
 from agent.shipping.fitting import fit_into
-from agent.shipping.rehearse import Rehearsal, TooHeavy, check_on_test, rehearse, score_example
+from agent.shipping.serving_check import Rehearsal, TooHeavy, check_on_test, rehearse, score_example
 from agent.shipping.trained import Trained
 from agent.workspace.history import pinned_code
 from frozen import scratch
 from frozen.contracts import SIGNATURES, Array
-from frozen.data import kept
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.parquet import rows_file
-from frozen.data.presets import resolve
-from frozen.data.rows import read_labelled
-from frozen.data.spec import Spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.dataset.surfaces import TEST
+from frozen.data.freeze.freeze import freeze
+from frozen.data.freeze.rows import read_labelled
+from frozen.data.presets.presets import resolve
+from frozen.data.spec import saved_spec
+from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 from frozen.files import sha256_text, write_atomic
+from frozen.finalize import submission
 from frozen.guard import pins
 from frozen.guard.jobs import check_machine
-from frozen.judge import submission
-from frozen.judge.portfolio import Blend
 from frozen.paths import CODE
-from frozen.serving import bundle, known
+from frozen.records.comparison import judged
+from frozen.records.decision import suspects_of
+from frozen.records.portfolio import Blend
+from frozen.serving import bundle, training_profile
 
 GAP_REQUESTS = 600
 PARTS = re.compile(
@@ -89,7 +89,7 @@ class _Export:
         try:
             log, unmeasured = self._freeze(), ""
         except (AssayError, OSError) as error:
-            if refit or not (model.folder / known.FOLDER).exists():
+            if refit or not (model.folder / training_profile.FOLDER).exists():
                 raise AssayError(f"this export needs the log: {error}") from None
             log, unmeasured = None, "the log could not be read"
 
@@ -130,7 +130,7 @@ class _Export:
             freeze(spec, place)
         except (AssayError, OSError):
             today = resolve(self._model.dataset, self._model.home)
-            spec = kept.over_files_of(spec, today, today.split)
+            spec = saved_spec.over_files_of(spec, today, today.split)
             freeze(spec, place)
         return spec, Dataset(place)
 
@@ -138,7 +138,7 @@ class _Export:
         """The folder with the fitted members, and the number of rows that they learnt from."""
         model, fits = self._model, self.fits
         rows = model.manifest.windows["test"].history_rows
-        if log is None or (not refit and (model.folder / known.FOLDER).exists()):
+        if log is None or (not refit and (model.folder / training_profile.FOLDER).exists()):
             return model.folder, rows
 
         spec, data = log
@@ -149,7 +149,7 @@ class _Export:
             return fits, len(history)
 
         shutil.copytree(model.folder / "models", fits / "models")  # Assay 0.1.0 kept only these
-        known.save(data.history("test"), data.sides(), data.schema, fits / known.FOLDER)
+        training_profile.save(data.history("test"), data.sides(), data.schema, fits / training_profile.FOLDER)
         return fits, rows
 
     def _for_refit(self, spec: Spec) -> Spec:
@@ -184,7 +184,7 @@ class _Export:
 
     def _submission(self, data: Dataset) -> Array | None:
         """Return the submitted scores, if the log still has the test rows that they are for."""
-        model, file, test_rows = self._model, self._model.folder / "submission.csv", rows_file("test")
+        model, file, test_rows = self._model, self._model.folder / "submission.csv", TEST.rows_file
         if not file.exists() or data.manifest.test_key != model.manifest.test_key:
             return None
         copy = frozen_copy.find(model.home, model.ledger.start) if model.ledger else None
@@ -201,7 +201,7 @@ class _Export:
         fit_into(fits, self._members, data.history("valid"), data.sides(), data.schema, model.runner)
         folder.write(twin, model, self._blend, fits)
         on_valid = rehearse(twin, spec, data, "valid", GAP_REQUESTS)
-        gaps = {name: Comparison(**gap.model_dump()) for name, gap in on_valid.gaps(data, "valid").items()}
+        gaps = on_valid.gaps(data, "valid")
         return Serving(
             milliseconds=on_test.milliseconds,
             list_rows=on_test.served.sum() / on_test.requests,
@@ -236,6 +236,4 @@ def _blend(model: Trained, single: bool) -> Blend:
     if single:
         best = max(members, key=lambda name: members[name].alone or 0)
         members = {best: members[best].model_copy(update={"weight": 1})}
-    return Blend.model_validate(
-        model.portfolio.model_dump() | {"members": {k: v.model_dump() for k, v in members.items()}}
-    )
+    return Blend(fusion=model.portfolio.fusion, members=members)

@@ -7,15 +7,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from agent.record.stored import Portfolio
 from agent.shipping.trained import Trained
 from agent.workspace.git import head
 from frozen import scratch
-from frozen.data.cuts import Moment
 from frozen.errors import AssayError
 from frozen.files import write_json
 from frozen.guard import pins
-from frozen.judge.portfolio import Blend
+from frozen.records.moment import Moment
+from frozen.records.portfolio import Blend
 
 FOLDER = "exported"
 FILE = "exported.json"
@@ -48,7 +47,7 @@ def exists(run: Path) -> bool:
     return (run / FOLDER / FILE).exists()
 
 
-def recall(model: Trained) -> tuple[Trained, str]:
+def recall(model: Trained) -> tuple[Trained, date]:
     """Return the model as it was last exported, or else as it was tested, and where its history ended."""
     file, history_end = model.folder / FOLDER / FILE, model.manifest.windows["test"].history_end
     if not file.exists():
@@ -58,8 +57,8 @@ def recall(model: Trained) -> tuple[Trained, str]:
     except ValidationError:
         raise AssayError(f"runs/{model.name}/{FOLDER}/{FILE} is damaged") from None
 
-    portfolio = Portfolio.model_validate(model.portfolio.model_dump() | record.blend.model_dump())
+    portfolio = model.portfolio.model_copy(update=dict(record.blend))
     model, refit = replace(model, portfolio=portfolio), record.refit
     if refit is None:
         return model, history_end
-    return replace(model, folder=file.parent, pins=refit.pins, commit=refit.commit), str(refit.history_end)
+    return replace(model, folder=file.parent, pins=refit.pins, commit=refit.commit), refit.history_end

@@ -14,7 +14,7 @@ from frozen.guard.jobs import open_job
 from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner import untrusted
-from frozen.serving import known
+from frozen.serving import training_profile
 
 JOBS = 2
 
@@ -44,4 +44,4 @@ def fit_into(
 
     with ThreadPoolExecutor(runner.jobs or JOBS) as pool:
         list(pool.map(fit, members))
-    known.save(history, sides, schema, folder / known.FOLDER)
+    training_profile.save(history, sides, schema, folder / training_profile.FOLDER)

@@ -12,14 +12,14 @@ import duckdb
 
 from agent.shipping.trained import Trained
 from frozen.contracts import Kind
-from frozen.data import kept
-from frozen.data.layout import declared
-from frozen.data.spec import Spec
-from frozen.data.values import MILLISECONDS
+from frozen.data.read.values import MILLISECONDS
+from frozen.data.spec import saved_spec
+from frozen.data.spec.layout import declared
+from frozen.data.spec.spec import Spec
 from frozen.files import dump_yaml, write_atomic, write_json
-from frozen.judge.portfolio import Blend
 from frozen.paths import CODE
-from frozen.serving import bundle, known, loader
+from frozen.records.portfolio import Blend
+from frozen.serving import bundle, loader, training_profile
 from frozen.version import VERSION
 
 PACKAGES = ("cloudpickle", "duckdb", "numpy", "pandas", "pyarrow", "pydantic", "ruamel.yaml", "scipy")
@@ -41,7 +41,7 @@ def write(out: Path, model: Trained, blend: Blend, fits: Path, fitted_by: Path =
         model.candidate(name).save(out / "candidates")
         (out / "models").mkdir(exist_ok=True)
         shutil.copyfile(fits / "models" / f"{name}.bin", out / "models" / f"{name}.bin")
-    shutil.copytree(fits / known.FOLDER, out / known.FOLDER)
+    shutil.copytree(fits / training_profile.FOLDER, out / training_profile.FOLDER)
 
     only_code = shutil.ignore_patterns("__pycache__", ".*")
     shutil.copytree(CODE / "frozen", out / "runtime/frozen", ignore=only_code)
@@ -64,7 +64,7 @@ def _describe(model: Trained, blend: Blend) -> bundle.Bundle:
             "format": 1,
             "version": VERSION,
             "run": model.name,
-            "spec": Spec.model_validate(kept.written(model.spec, lambda path: path.name)),
+            "spec": Spec.model_validate(saved_spec.written(model.spec, lambda path: path.name)),
             **manifest.model_dump(include={"outcomes", "together", "vector_lengths"}),
             "outcome_headers": [manifest.headers.get(name, name) for name in manifest.outcomes],
             "portfolio": blend,

@@ -1,6 +1,7 @@
 """Score new rows with a fitted portfolio, in the sandbox and under the code that fitted it."""
 
 import csv
+import dataclasses
 import json
 import os
 import subprocess
@@ -14,9 +15,9 @@ from agent.shipping.trained import Trained
 from agent.workspace.history import pinned_code
 from frozen import scratch
 from frozen.contracts import Array
-from frozen.data import kept
-from frozen.data.dataset import Dataset
-from frozen.data.spec import Spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.spec import saved_spec
+from frozen.data.spec.spec import Spec
 from frozen.errors import ERROR_PREFIX, AssayError
 
 SCRIPT = "frozen/serving/predict.py"
@@ -33,12 +34,12 @@ def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Scored:
     keep = [name for name in dict.fromkeys(keep) if name not in _header(model)]
     texts = []
     if keep:
-        from frozen.data.rows import read_texts  # DuckDB is slow to import
+        from frozen.data.freeze.rows import read_texts  # DuckDB is slow to import
 
         texts = read_texts(model.spec, rows, keep)
 
     with model.output(out, rows).table(_is_of_scores) as file:
-        scored = _score(model, rows, file, kept.load(model.folder), model.dataset)
+        scored = _score(model, rows, file, saved_spec.load(model.folder), model.dataset)
         if keep:
             _append(file, [tuple(keep), *texts])
     return scored
@@ -53,8 +54,8 @@ def on_test_window(
     """
     import pandas as pd
 
-    from frozen.data.export import write_rows
-    from frozen.data.sides import reading_of
+    from frozen.data.freeze.window_rows import write_rows
+    from frozen.data.read.sides import reading_of
 
     test_ids = data.ids("test")["row_id"].to_numpy()
     with scratch.folder("rows") as folder:
@@ -79,7 +80,7 @@ def on_test_window(
 
 def _score(model: Trained, rows: Path, out: Path, spec: Spec | None, dataset: str) -> Scored:
     request = _request(model) | {"rows": str(rows), "out": str(out), "dataset": dataset}
-    request["spec"] = kept.written(spec, str) if spec else None
+    request["spec"] = saved_spec.written(spec, str) if spec else None
     with pinned_code(model.home, model.pins, model.commit) as code:
         script = code / SCRIPT if (code / SCRIPT).exists() else SCRIPT_FOR_0_1_0
         environment = os.environ | {"PYTHONPATH": str(code), "ASSAY_HOME": str(model.home)}
@@ -104,7 +105,7 @@ def _request(model: Trained) -> dict[str, object]:
     return {
         "run": str(model.folder),
         "header": _header(model),
-        "columns": [column.model_dump(exclude_unset=True) for column in manifest.columns],
+        "columns": [dataclasses.asdict(column) for column in manifest.columns],
         **manifest.model_dump(include={"outcomes", "time_zone", "together", "k", "vector_lengths"}),
         "log_rows": manifest.rows,
         "runner": model.runner.written(),

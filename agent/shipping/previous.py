@@ -5,22 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.record import stored
-from agent.record.decision import decide_again
 from agent.record.ledger import Ledger, open_run, readable_runs, recency
 from agent.shipping import exported
 from agent.shipping.predict import on_test_window
 from agent.shipping.trained import Trained
 from frozen.contracts import Array
-from frozen.data import kept
-from frozen.data.cuts import in_zone, parse_moment, tick
-from frozen.data.dataset import Dataset
-from frozen.data.presets import resolve
-from frozen.data.spec import Spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.presets.presets import resolve
+from frozen.data.spec import saved_spec
+from frozen.data.spec.cuts import in_zone, tick
+from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 from frozen.files import write_json
-from frozen.judge import final, looks, submission
+from frozen.finalize import measure, submission
+from frozen.judge.looks import looks
 from frozen.params import Runner
+from frozen.records.comparison import Comparison
+from frozen.records.decision import decide
+from frozen.records.final import Final
+from frozen.records.manifest import Manifest
 from frozen.scoring.prediction import Prediction
 
 LATEST = "latest"
@@ -41,7 +44,7 @@ def earlier_run(home: Path, name: str, ours: Ledger, dataset: str) -> Ledger | N
     return max(of_this_log, key=lambda each: (_test_end(each), recency(each.folder)), default=None)
 
 
-def compare(home: Path, own: Runner, ledger: Ledger, data: Dataset, result: stored.Final) -> stored.Final:
+def compare(home: Path, own: Runner, ledger: Ledger, data: Dataset, result: Final) -> Final:
     """The result with its test gain over the earlier model as that was exported, or a notice of why not."""
     inherited = ledger.start.inherited
     if not (inherited and result.look):
@@ -54,18 +57,18 @@ def compare(home: Path, own: Runner, ledger: Ledger, data: Dataset, result: stor
         result.notices += notices
     except AssayError as error:
         result.notices.append(f"There is no comparison with the model of {result.previous}: {error}.")
-    result.decision = decide_again(result, ledger.start.manifest)
+    result.decision = decide(result, ledger.start.manifest.ranking)
     write_json(ledger.folder / "final.json", result)
     return result
 
 
-def _is_of(spec: Spec, manifest: stored.Manifest) -> bool:
+def _is_of(spec: Spec, manifest: Manifest) -> bool:
     return (manifest.name, manifest.user_column, manifest.item_column) == (spec.name, spec.user, spec.item)
 
 
 def _test_end(ledger: Ledger) -> datetime:
     manifest = ledger.start.manifest
-    return in_zone(parse_moment(manifest.windows["test"].end), manifest.time_zone)
+    return in_zone(manifest.windows["test"].end, manifest.time_zone)
 
 
 def _last_exported(home: Path, earlier: str) -> str:
@@ -80,10 +83,10 @@ def _last_exported(home: Path, earlier: str) -> str:
     return earlier
 
 
-def _gain(old: Trained, ledger: Ledger, data: Dataset) -> tuple[stored.Comparison, list[str]]:
+def _gain(old: Trained, ledger: Ledger, data: Dataset) -> tuple[Comparison, list[str]]:
     """Return the gain on the test rows that the old model has not learnt from, and the notices on it."""
     shipped, history_end = exported.recall(old)
-    is_new = _lists_from(data, in_zone(parse_moment(history_end), old.manifest.time_zone))
+    is_new = _lists_from(data, in_zone(history_end, old.manifest.time_zone))
     seen_file, counted = ledger.folder / looks.SEEN_FILE, is_new
     if seen_file.exists():
         counted = is_new & ~np.isin(data.identities("test"), np.load(seen_file))
@@ -92,15 +95,15 @@ def _gain(old: Trained, ledger: Ledger, data: Dataset) -> tuple[stored.Compariso
             f"it was fitted on this test window, up to {history_end}, which leaves no list to compare"
         )
 
-    ours = kept.load(ledger.folder)
+    ours = saved_spec.load(ledger.folder)
     assert ours
-    spec = kept.over_files_of(old.spec, ours, ours.split)
+    spec = saved_spec.over_files_of(old.spec, ours, ours.split)
     scores = {
         "final": submission.read(ledger.folder / "submission.csv", data, "test"),
         "previous": on_test_window(shipped, spec, ledger.start.dataset, data, is_new),
     }
     models = {name: {"test": Prediction(values[None])} for name, values in scores.items()}
-    gain = final.gains(data, "test", models, {"test": counted})["previous"]
+    gain = measure.gains(data, "test", models, {"test": counted})["previous"]
 
     notices = []
     if not is_new.all():
@@ -108,7 +111,7 @@ def _gain(old: Trained, ledger: Ledger, data: Dataset) -> tuple[stored.Compariso
             f"The model of {old.name} was fitted on some of this test window, up to {history_end}, so the "
             f"comparison with it is on the {counted.mean():.0%} of the rows that are new to both."
         )
-    return stored.Comparison(**gain.model_dump()), notices
+    return gain, notices
 
 
 def _lists_from(data: Dataset, moment: datetime) -> Array:

@@ -5,7 +5,6 @@ from datetime import datetime
 
 import numpy as np
 
-from agent.present.retest import Period, Retest
 from agent.shipping import trust
 from agent.shipping.predict import on_test_window
 from agent.shipping.trained import Trained
@@ -13,24 +12,27 @@ from frozen import scratch
 from frozen.baselines import baselines
 from frozen.baselines.trees import plain_trees
 from frozen.contracts import Array
-from frozen.data import kept
-from frozen.data.cuts import DAY, EPOCH, Back, day_of, tick
-from frozen.data.database import connect
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.log import Log
-from frozen.data.presets import resolve
-from frozen.data.spec import Spec, Split
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.presets.presets import resolve
+from frozen.data.read.database import connect
+from frozen.data.read.log import Log
+from frozen.data.spec import saved_spec
+from frozen.data.spec.cuts import DAY, EPOCH, Back, day_of, tick
+from frozen.data.spec.spec import Spec, Split
 from frozen.errors import AssayError
-from frozen.judge import business, final, retests
-from frozen.judge.contenders import Contenders
-from frozen.judge.ensemble import fuse
-from frozen.judge.portfolio import Blend
+from frozen.finalize import measure
+from frozen.judge.compare import lift
+from frozen.judge.looks import retests
+from frozen.judge.portfolio.ensemble import fuse
+from frozen.judge.predictions import Contenders
 from frozen.kit.splits import stretches
 from frozen.params import BASELINE, POPULARITY
+from frozen.records.portfolio import Blend
+from frozen.records.scored import Period, Retest
 from frozen.refusal import Refused
 from frozen.scoring.prediction import Prediction, Predictions
-from frozen.serving import known
+from frozen.serving import training_profile
 from frozen.training.executor import Order, run_all
 from frozen.training.score_files import save_predictions
 
@@ -51,7 +53,7 @@ def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest
         save_predictions(data.path / BASELINE, baselines.official_fm(data, "valid"))
         save_predictions(data.path / POPULARITY, baselines.popularity(data, "test"))
         contenders = Contenders(data, model.runner, data.path)
-        models = {"final": ours, **final.rivals(contenders, ["test"]), "trees": plain_trees(data, "test")}
+        models = {"final": ours, **measure.rivals(contenders, ["test"]), "trees": plain_trees(data, "test")}
         models["refit"] = _refitted(model, data)
 
         recorded = retests.register(model.home, data, model.name)
@@ -64,15 +66,15 @@ def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest
                 "rows": window.rows,
                 "caveat": data.manifest.caveat,
                 "metrics": data.lists("test").evaluate(ours["test"].scores).summary(data.manifest.k),
-                "gains": final.gains(data, "test", models, {}),
+                "gains": measure.gains(data, "test", models, {}),
                 "gains_on_test": model.final.gains if model.final else {},
-                "lift": business.lifts(contenders, ours),
-                "guardrails": business.guardrails(contenders, ours),
+                "lift": lift.lifts(contenders, ours),
+                "guardrails": lift.guardrails(contenders, ours),
                 "periods": _periods(data, models),
                 "drifted": _drifted(model, data),
                 "suspects": trust.untrusted(model),
-                "withheld": business.withheld(data, ["test"]),
-                "notices": [*business.notices(data, ["test"]), *recorded],
+                "withheld": lift.withheld(data, ["test"]),
+                "notices": [*lift.notices(data, ["test"]), *recorded],
             },
             from_attributes=True,
         )
@@ -81,7 +83,7 @@ def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest
 def _spec(model: Trained, newer: Spec) -> Spec:
     old, tested = model.spec, model.manifest.windows["test"]
     split = Split.model_validate({"valid": tested.start, "test": tested.end})
-    spec = kept.over_files_of(old, newer, split).model_copy(update={"refit": True})
+    spec = saved_spec.over_files_of(old, newer, split).model_copy(update={"refit": True})
 
     with connect(spec.time_zone) as db:
         log = Log(db, spec, spec.log)
@@ -123,18 +125,18 @@ def _periods(data: Dataset, models: dict[str, Predictions]) -> list[Period]:
         if data.lists("test", keep).mixed:
             first, last = (str(EPOCH + int(day) * DAY) for day in (days[keep].min(), days[keep].max()))
             fields = {"first": first, "last": last, "rows": int(keep.sum())}
-            gains = final.gains(data, "test", models, {"test": keep})
+            gains = measure.gains(data, "test", models, {"test": keep})
             periods.append(Period.model_validate(fields | {"gains": gains}, from_attributes=True))
     return periods
 
 
 def _drifted(model: Trained, data: Dataset) -> list[str]:
-    folder = model.folder / known.FOLDER
+    folder = model.folder / training_profile.FOLDER
     if not folder.exists():  # Assay 0.1.0 kept no profile, so the same history stands in
-        folder = data.path / known.FOLDER
-        known.save(data.history("valid"), data.sides(), data.schema, folder)
+        folder = data.path / training_profile.FOLDER
+        training_profile.save(data.history("valid"), data.sides(), data.schema, folder)
 
     rows = data.rows("test")
-    sample = rows.take(np.arange(0, len(rows), len(rows) // known.LATEST_ROWS + 1)).to_pandas()
+    sample = rows.take(np.arange(0, len(rows), len(rows) // training_profile.LATEST_ROWS + 1)).to_pandas()
     headers = data.manifest.headers | {"user": data.manifest.user_column, "item": data.manifest.item_column}
-    return [headers[name] for name in known.Known.load(folder).drifted(sample)]
+    return [headers[name] for name in training_profile.Known.load(folder).drifted(sample)]

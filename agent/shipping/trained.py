@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent.record.ledger import Ledger
-from agent.record.stored import Final, Manifest, Portfolio
 from agent.workspace.outputs import Output
 from frozen.candidate import Candidate
-from frozen.data import kept
-from frozen.data.presets import resolve
-from frozen.data.spec import Spec
+from frozen.data.presets.presets import resolve
+from frozen.data.spec import saved_spec
+from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 from frozen.params import Runner
+from frozen.records.final import Final
+from frozen.records.manifest import Manifest
+from frozen.records.portfolio import Portfolio
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,11 @@ class Trained:
     @property
     def spec(self) -> Spec:
         """As the model was made with it. Assay 0.1.0 kept none, so its runs get today's."""
-        return kept.load(self.folder) or resolve(self.dataset, self.home)
+        return saved_spec.load(self.folder) or resolve(self.dataset, self.home)
 
     def output(self, path: Path, *also_reads: Path) -> Output:
         """Return the place for something that is made from this model."""
-        as_made = kept.load(self.folder) or self.todays_spec()
+        as_made = saved_spec.load(self.folder) or self.todays_spec()
         return Output(self.home, path, self.dataset, [*(as_made.tables() if as_made else []), *also_reads])
 
     def todays_spec(self) -> Spec | None:

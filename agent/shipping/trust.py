@@ -3,11 +3,11 @@
 import os
 from dataclasses import replace
 
-from agent.record.decision import decide_again, suspects_of
 from agent.shipping.trained import Trained
-from frozen.data import kept
-from frozen.data.presets import PRESETS
+from frozen.data.presets.presets import PRESETS
+from frozen.data.spec import saved_spec
 from frozen.errors import AssayError
+from frozen.records.decision import decide, suspects_of
 
 
 def untrusted(model: Trained) -> list[str]:
@@ -27,14 +27,14 @@ def cleared(model: Trained) -> Trained:
 
     manifest = model.manifest.model_copy(update={"suspects": []})
     final = model.final.model_copy(update={"suspects": [], "without": {}, "without_suspects": None})
-    final.decision = decide_again(final, manifest)
+    final.decision = decide(final, manifest.ranking)
     return replace(model, manifest=manifest, final=final)
 
 
 def _refusal(model: Trained, unchecked: list[str]) -> str:
     names, spec = ", ".join(map(repr, unchecked)), model.dataset
     if spec in PRESETS or not model.todays_spec():
-        spec = os.path.relpath(model.folder / kept.FILE, model.home)
+        spec = os.path.relpath(model.folder / saved_spec.FILE, model.home)
     return (
         f"{model.name} is not exported, because it was fitted with {names}, which may hold an outcome. "
         f"If that is known before the impression, add it to `trusted` in {spec} and export again: that needs "

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from agent.studies import leak, lift, loop, null, selection
 from frozen import scratch
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.presets import resolve
-from frozen.data.spec import Spec, Split
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.presets.presets import resolve
+from frozen.data.spec.spec import Spec, Split
 from frozen.errors import AssayError
 from frozen.files import sha256_json, write_atomic
 from frozen.guard import pins
-from frozen.judge import looks
+from frozen.judge.looks import looks
 from frozen.params import Params
 
 STUDIES = {"leak": leak.run, "null": null.run, "selection": selection.run}

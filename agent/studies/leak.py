@@ -5,7 +5,7 @@ import numpy as np
 from agent.present import markdown
 from agent.studies import plots, ungated
 from frozen.contracts import Array
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.params import Runner
 from frozen.scoring.measure import standard_error
 from frozen.scoring.metrics import centre

@@ -10,10 +10,13 @@ from agent.studies import plots, ranked
 from agent.studies.mistakes import MISTAKES
 from agent.studies.rates import rate
 from frozen.contracts import Columns
-from frozen.data import lift_checks
-from frozen.data.ranking import VALUE, Ranking, cap
+from frozen.data.audit import lift_checks
+from frozen.data.dataset.weights import cap, real_amounts, slots
+from frozen.data.spec.columns import VALUE
+from frozen.records.comparison import Lift
+from frozen.records.ranking import Ranking
 from frozen.scoring.checks.faults import Fault
-from frozen.scoring.lift import Lift, allow_for_rare_amounts, lift
+from frozen.scoring.lift import allow_for_rare_amounts, lift
 from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
 from frozen.scoring.periods import is_reversed
@@ -75,11 +78,11 @@ def try_on(shop: ranked.Shop) -> Trial:
     if fault:
         return Trial(shop.true_lift, fault, ours - theirs)
 
-    lists = WeightedLists(*keys, ranking.real_amounts(test, None), ranking.slots(test))
+    lists = WeightedLists(*keys, real_amounts(ranking, test, None), slots(ranking, test))
     sides = ({"test": measure(lists, Prediction(test[name][None]))} for name in ("challenger", "incumbent"))
     change = lift(*sides)
     assert change
-    change = allow_for_rare_amounts(change, lists.amount, ranking.real_amounts(development, None))
+    change = allow_for_rare_amounts(change, lists.amount, real_amounts(ranking, development, None))
     return Trial(shop.true_lift, change, ours - theirs)
 
 

@@ -15,7 +15,6 @@ from agent.library import adopt
 from agent.present import markdown
 from agent.record.events import AnyEvent
 from agent.record.ledger import Ledger
-from agent.record.stored import Comparison
 from agent.research import start
 from agent.research.llm.transcript import Transcript
 from agent.research.loop import Loop
@@ -26,9 +25,10 @@ from agent.studies.quick_lab import QuickLab
 from agent.studies.rates import rate
 from frozen import scratch
 from frozen.contracts import Array
-from frozen.data.spec import Spec, load_spec
+from frozen.data.spec.spec import Spec, load_spec
 from frozen.files import dump_yaml
 from frozen.params import BASELINE, Finalize, Params, Runner
+from frozen.records.comparison import Comparison
 from frozen.refusal import Verdict
 from frozen.scoring.metrics import Lists
 

@@ -11,7 +11,7 @@ from scipy.special import expit
 from agent.studies import ranked
 from agent.studies.ranked import PLACE, SHOWN, Looking, Setting, Shop
 from frozen.contracts import Array, Columns
-from frozen.data.ranking import POSITION, PROPENSITY, SHUFFLED
+from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED
 from frozen.scoring.shown import take
 
 Rng = np.random.Generator

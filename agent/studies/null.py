@@ -12,11 +12,12 @@ from agent.research.researcher import edit
 from agent.studies import plots
 from agent.studies.rates import rate
 from frozen.contracts import Array
-from frozen.data.dataset import Dataset
-from frozen.judge.verdict import decide
+from frozen.data.dataset.dataset import Dataset
+from frozen.judge.compare.verdict import decide
 from frozen.params import Runner
+from frozen.records.comparison import Comparison
 from frozen.refusal import Verdict
-from frozen.scoring.bootstrap import Comparison, Measurements, compare
+from frozen.scoring.bootstrap import Measurements, compare
 from frozen.scoring.measure import information, measure
 from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction

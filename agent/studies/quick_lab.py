@@ -6,29 +6,32 @@ It takes shipped blocks alone, and skips the gates, which those pass.
 import dataclasses
 from pathlib import Path
 
-from agent.record import stored
 from frozen.baselines import baselines
 from frozen.candidate import Candidate
-from frozen.contracts import Context
-from frozen.data import blind
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import Spec
+from frozen.contracts import Context, Finding
+from frozen.data.dataset import ablation
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
+from frozen.finalize.finalize import submit
 from frozen.guard import pins
-from frozen.judge.contenders import Contenders
-from frozen.judge.ensemble import assemble
-from frozen.judge.judge import judge
-from frozen.judge.submit import submit
+from frozen.judge.compare.judge import judge
+from frozen.judge.portfolio.ensemble import assemble
+from frozen.judge.predictions import Contenders
 from frozen.params import Params, Runner
+from frozen.records.final import Final
+from frozen.records.judgement import Judgement
+from frozen.records.manifest import Manifest
+from frozen.records.portfolio import Portfolio
+from frozen.records.status import Status
+from frozen.records.yardsticks import Yardsticks
 from frozen.refusal import Refused
 from frozen.runner import jail
 from frozen.runner.blocks import Blocks
-from frozen.runner.untrusted import Finding
 from frozen.scoring.prediction import Prediction, Predictions
 from frozen.training.cache import Shares
 from frozen.training.executor import Fitted, Order
-from frozen.training.status import Status
 
 
 class QuickLab:
@@ -56,21 +59,21 @@ class QuickLab:
     def stop(self) -> None:
         """Its work is in this process, and ends with it."""
 
-    def manifest(self) -> stored.Manifest:
-        return stored.Manifest.model_validate_json(self.data.manifest.model_dump_json())
+    def manifest(self) -> Manifest:
+        return Manifest.model_validate_json(self.data.manifest.model_dump_json())
 
-    def yardsticks(self) -> stored.Yardsticks:
+    def yardsticks(self) -> Yardsticks:
         measured = baselines.measure_yardsticks(self.data, self._folder / "baseline")
-        return stored.Yardsticks.model_validate(measured.model_dump())
+        return Yardsticks.model_validate(measured.model_dump())
 
-    def judgement(self) -> stored.Judgement:
-        return stored.Judgement.model_validate(self._judgement.model_dump())
+    def judgement(self) -> Judgement:
+        return Judgement.model_validate(self._judgement.model_dump())
 
-    def portfolio(self) -> stored.Portfolio | None:
-        return stored.Portfolio.model_validate(self._portfolio.model_dump()) if self._portfolio else None
+    def portfolio(self) -> Portfolio | None:
+        return Portfolio.model_validate(self._portfolio.model_dump()) if self._portfolio else None
 
-    def final(self) -> stored.Final:
-        return stored.Final.model_validate(self._final.model_dump())
+    def final(self) -> Final:
+        return Final.model_validate(self._final.model_dump())
 
     def copy_submission(self, folder: Path) -> None:
         """It is in the lab's own folder already."""
@@ -83,7 +86,7 @@ class QuickLab:
 class _QuickContenders(Contenders):
     def __init__(self, data: Dataset, runner: Runner, baselines: Path) -> None:
         super().__init__(data, runner, baselines)
-        self._fits: dict[tuple[str, str, blind.Without], Fitted] = {}
+        self._fits: dict[tuple[str, str, ablation.Without], Fitted] = {}
 
     def fit(self, orders: list[Order]) -> list[Fitted | Refused]:
         return [self.fit_one(order) for order in orders]
@@ -102,10 +105,10 @@ class _QuickContenders(Contenders):
         if not pins.is_shipped(candidate):
             raise AssayError("this study has no sandbox, so it runs only the library's pinned blocks")
 
-        shares, schema = Shares(self.data, self.runner), blind.schema(self.data.schema, without)
+        shares, schema = Shares(self.data, self.runner), ablation.schema(self.data.schema, without)
         ctx = Context(schema, candidate.params, shared=shares.get(candidate, window, without))
-        history, _ = blind.table(self.data.history(window), without)
-        rows, places = blind.table(self.data.rows(window), without)
+        history, _ = ablation.table(self.data.history(window), without)
+        rows, places = ablation.table(self.data.rows(window), without)
         past, coming = (schema.mark(table.to_pandas()) for table in (history, rows))
 
         blocks, seeds = Blocks(candidate.blocks, ctx), list(range(self.runner.seeds))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from frozen.contracts import Array, Columns
-from frozen.data.ranking import POSITION, SHUFFLED, VALUE
+from frozen.data.spec.columns import POSITION, SHUFFLED, VALUE
 
 USERS, ITEMS, POOL, SHOWN = 2000, 300, 20, 8
 PLACE = np.arange(SHOWN)

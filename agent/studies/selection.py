@@ -12,11 +12,12 @@ from agent.research.researcher import edit
 from agent.studies import plots, ungated
 from frozen.baselines import baselines
 from frozen.candidate import Candidate
-from frozen.data.dataset import Dataset
-from frozen.judge import verdict
+from frozen.data.dataset.dataset import Dataset
+from frozen.judge.compare import verdict
 from frozen.params import BASELINE, Runner
+from frozen.records.comparison import Comparison
 from frozen.refusal import Refused
-from frozen.scoring.bootstrap import Comparison, Measurements, compare
+from frozen.scoring.bootstrap import Measurements, compare
 from frozen.scoring.measure import measure
 from frozen.training import gates
 from frozen.training.executor import Order, run_all

@@ -13,7 +13,7 @@ from agent.library import adopt
 from agent.research.researcher import edit
 from frozen.candidate import Candidate
 from frozen.contracts import Columns
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.guard.jobs import open_job
 from frozen.params import Runner
 from frozen.scoring.prediction import Prediction

@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from agent.workspace import survey
-from frozen.data.database import connect
-from frozen.data.order_signs import order_notice, position_notice
-from frozen.data.reader import DelimitedFile
-from frozen.data.spec import NEEDS_NEGATIVES, ONE_ROW, Reading
+from frozen.data.audit.order_signs import order_notice, position_notice
+from frozen.data.read.database import connect
+from frozen.data.read.reader import DelimitedFile
+from frozen.data.spec.spec import NEEDS_NEGATIVES, ONE_ROW, Reading
 from frozen.errors import AssayError
 from frozen.files import dump_yaml, write_atomic
 

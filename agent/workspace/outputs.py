@@ -16,9 +16,9 @@ from pathlib import Path
 from agent.workspace import OUTPUT_FOLDERS
 from agent.workspace.git import git
 from frozen import privacy, scratch
-from frozen.data import kept, sources
-from frozen.data.presets import spec_file
-from frozen.data.spec import Spec
+from frozen.data.presets.presets import spec_file
+from frozen.data.spec import saved_spec, sources
+from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 from frozen.params import load_params
@@ -91,7 +91,9 @@ class Output:
         datasets = {self.dataset, load_params(self.home / "params.yaml").dataset}
         named = [spec_file(dataset, self.home) for dataset in datasets]
         tables = [path.resolve() for path in self.reads]
-        for file in filter(None, [*named, *self.home.glob("*.y*ml"), *self.home.glob(f"runs/*/{kept.FILE}")]):
+        for file in filter(
+            None, [*named, *self.home.glob("*.y*ml"), *self.home.glob(f"runs/*/{saved_spec.FILE}")]
+        ):
             with suppress(AssayError, ValueError):  # it is no spec
                 spec = Spec.model_validate(read_yaml(file))
                 tables += [(file.resolve().parent / path.expanduser()).resolve() for path in spec.tables()]
@@ -138,9 +140,9 @@ def _header(file: Path) -> list[str]:
     if first_line.startswith("row_id,"):
         return next(csv.reader([first_line]))
 
-    from frozen.data.database import connect  # DuckDB is slow to import
-    from frozen.data.reader import any_of, open_table
-    from frozen.data.spec import Reading
+    from frozen.data.read.database import connect  # DuckDB is slow to import
+    from frozen.data.read.reader import any_of, open_table
+    from frozen.data.spec.spec import Reading
 
     with suppress(AssayError), connect() as db:
         return open_table(db, file, Reading(), any_of("row_id"))[0].header

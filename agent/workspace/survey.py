@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from frozen.contracts import Kind
-from frozen.data.database import Database, one_value
-from frozen.data.manifest import LEAST_USERS
-from frozen.data.order_signs import orderers, positions
-from frozen.data.reader import DelimitedFile, RawFile, any_of, open_table
-from frozen.data.spec import Reading, squash
-from frozen.data.values import MISSING_IDS, Cell
+from frozen.data.audit.order_signs import orderers, positions
+from frozen.data.dataset.manifest import LEAST_USERS
+from frozen.data.read.database import Database, one_value
+from frozen.data.read.reader import DelimitedFile, RawFile, any_of, open_table
+from frozen.data.read.values import MISSING_IDS, Cell
+from frozen.data.spec.spec import Reading, squash
 from frozen.errors import AssayError
 
 SAMPLE_ROWS = 100_000

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from frozen.baselines import fm
-from frozen.baselines.yardsticks import Yardsticks
 from frozen.contracts import Array
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.params import BASELINE, POPULARITY
+from frozen.records.yardsticks import Yardsticks
 from frozen.scoring.bootstrap import Measurements, compare
 from frozen.scoring.measure import measure, paired, standard_error
 from frozen.scoring.prediction import Prediction

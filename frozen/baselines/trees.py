@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Schema
-from frozen.data import blind
-from frozen.data.dataset import Dataset
+from frozen.data.dataset import ablation
+from frozen.data.dataset.dataset import Dataset
 from frozen.kit import Vocabulary, holdout
 from frozen.scoring.prediction import Prediction, Predictions
 
@@ -29,14 +29,14 @@ PREDICTING_THREADS = 2
 
 
 def plain_trees(
-    data: Dataset, window: str, without: blind.Without = None, also: Sequence[str] = ()
+    data: Dataset, window: str, without: ablation.Without = None, also: Sequence[str] = ()
 ) -> Predictions:
     """Scores by surface, `also` for other windows with the same history.
 
     The end of history chooses the number of rounds, and then joins the rest.
     """
     table = data.history(window, ["user", "item", "group", "time", *data.schema.names(), "label"])
-    history = blind.table(table.slice(max(len(table) - MAX_ROWS, 0)), without)[0].to_pandas()
+    history = ablation.table(table.slice(max(len(table) - MAX_ROWS, 0)), without)[0].to_pandas()
     encode = _Encoder(history, data.schema)
     x, label, late = encode(history), history["label"].to_numpy(), holdout(history)
 
@@ -53,7 +53,7 @@ def plain_trees(
 
     predictions = {}
     for surface in (surface for each in (window, *also) for surface in data.surfaces(each)):
-        table, places = blind.table(data.rows(surface), without)
+        table, places = ablation.table(data.rows(surface), without)
         scores = booster.predict(encode(table.to_pandas()), raw_score=True, num_threads=PREDICTING_THREADS)
         predictions[surface] = Prediction(np.asarray(scores)[None, places])
     return predictions

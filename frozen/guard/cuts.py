@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from frozen.contracts import Array, Together
-from frozen.data.parquet import numpy
+from frozen.data.dataset.parquet import numpy
 
 ZONES = ((0.05, 0.4, 0.02), (0.85, 1.0, 0.4))
 """Where in the rows each true cut may fall, and among what share of the shortest pauses there."""

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Together
-from frozen.data.parquet import arrow, numpy
+from frozen.data.dataset.parquet import arrow, numpy
 from frozen.guard.cuts import Cuts
 from frozen.refusal import Refused, Verdict
 from frozen.scoring.prediction import Prediction

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Columns
-from frozen.data.dataset import Dataset
-from frozen.data.parquet import arrow, numpy
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.dataset.parquet import arrow, numpy
 from frozen.guard import lookahead
 from frozen.guard.jobs import open_job
 from frozen.params import Runner

@@ -24,7 +24,7 @@ def code(value: str) -> int:
 
 
 def hashed(text: str) -> int:
-    """What `code` in frozen/data/values.py gives in SQL. An id is hashed as it is spelt."""
+    """What `code` in frozen/data/read/values.py gives in SQL. An id is hashed as it is spelt."""
     digest = hashlib.md5(text.encode(), usedforsecurity=False).digest()
     return int.from_bytes(digest[8:], "little") % (2**53 - 1) + 1
 

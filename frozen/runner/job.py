@@ -16,7 +16,7 @@ import pyarrow as pa
 from frozen import scratch
 from frozen.candidate import Candidate
 from frozen.contracts import Columns, Schema
-from frozen.data.parquet import arrow
+from frozen.data.dataset.parquet import arrow
 from frozen.errors import AssayError
 from frozen.params import Runner
 from frozen.refusal import Refused, Verdict

@@ -1,5 +1,6 @@
 """Reading what a worker left behind, on the assumption that it is hostile."""
 
+import math
 import os
 import re
 import stat
@@ -7,24 +8,16 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, JsonValue, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, JsonValue, ValidationError, field_validator
 
 from frozen.candidate import Candidate
-from frozen.contracts import Array
+from frozen.contracts import Array, Finding
 from frozen.refusal import Refused, Verdict
 from frozen.runner.plan import LARGEST_SCORE
 
 M = TypeVar("M", bound=BaseModel)
 MAX_JSON_BYTES = 1 << 20
-
-
-class Finding(BaseModel):
-    """It is for people, and never enters a prompt."""
-
-    text: str = Field(max_length=2000)
-    columns: list[str]
-    gain: FiniteFloat
-    expression: list[JsonValue]
+MAX_FINDING_LENGTH = 2000
 
 
 class Report(BaseModel):
@@ -34,6 +27,13 @@ class Report(BaseModel):
     curve: list[FiniteFloat] = Field([], max_length=500)
     findings: list[Finding] = Field([], max_length=100)
     shared: dict[str, JsonValue] = {}
+
+    @field_validator("findings")
+    @classmethod
+    def _can_be_shown(cls, findings: list[Finding]) -> list[Finding]:
+        if any(len(each.text) > MAX_FINDING_LENGTH or not math.isfinite(each.gain) for each in findings):
+            raise ValueError("a finding is too long, or its gain is not finite")
+        return findings
 
 
 class Crash(BaseModel):

@@ -1,32 +1,14 @@
 """The paired bootstrap: one resample of users serves both sides and every window."""
 
 import numpy as np
-from pydantic import BaseModel
 
 from frozen.contracts import Array
+from frozen.records.comparison import Comparison
 from frozen.scoring.measure import Measured, information, paired, plain_gains
 from frozen.scoring.metrics import DENOMINATORS, NUMERATORS, PerUser, ratios
 
 RESAMPLES = 2000
 Measurements = dict[str, Measured]
-
-
-class Comparison(BaseModel):
-    """A gain in the primary metric, pooled over windows by their information."""
-
-    gain: float
-    low: float
-    high: float
-    """A 95% interval. Like `se` and `p_gain`, it includes the noise of both sides' seeds."""
-    se: float
-    p_gain: float
-    gauc: float
-    ndcg: float
-    windows: dict[str, float]
-    instability: float
-    """The standard error of `gain`, estimated from how much the windows disagree."""
-    units: int
-    """How many users, or lists, the two sides score differently on."""
 
 
 def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Comparison]:

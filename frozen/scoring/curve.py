@@ -1,36 +1,18 @@
-"""How likely each position is to be seen."""
-
-from typing import Literal
+"""Reading a position-bias curve at given positions."""
 
 import numpy as np
-from pydantic import BaseModel
 
 from frozen.contracts import Array
-
-Method = Literal["shuffled lists", "same items, given the incumbent's score", "same items"]
-
-
-class Step(BaseModel):
-    first: int
-    last: int
-    seen: float
-    """Relative to the first step, with its 95% interval."""
-    low: float
-    high: float
+from frozen.records.ranking import Curve
 
 
-class Curve(BaseModel):
-    method: Method
-    steps: list[Step]
-    covariance: list[list[float]]
-    """Of the steps' logs."""
+def step_of(curve: Curve, position: Array) -> Array:
+    """Return each position's step. One that history never had gets the nearest step before it."""
+    firsts = [step.first for step in curve.steps]
+    return np.asarray(np.maximum(np.searchsorted(firsts, position, side="right") - 1, 0))
 
-    def step_of(self, position: Array) -> Array:
-        """A position that history never had counts as the nearest one before it."""
-        firsts = [step.first for step in self.steps]
-        return np.asarray(np.maximum(np.searchsorted(firsts, position, side="right") - 1, 0))
 
-    def seen(self, position: Array) -> Array:
-        """Relative to the most seen step."""
-        seen = np.array([step.seen for step in self.steps])
-        return np.asarray(seen[self.step_of(position)] / seen.max())
+def seen_at(curve: Curve, position: Array) -> Array:
+    """Return each position's chance of being seen, relative to the most seen step."""
+    seen = np.array([step.seen for step in curve.steps])
+    return np.asarray(seen[step_of(curve, position)] / seen.max())

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse, special
 
 from frozen.contracts import Array, Columns
+from frozen.records.ranking import CurveStep, FittedCurve, Method
 from frozen.scoring.checks.order import is_random, score_sets_the_order
-from frozen.scoring.curve import Curve, Method, Step
+from frozen.scoring.curve import step_of
 from frozen.scoring.periods import periods
 from frozen.scoring.shown import ShownLists, take
 from frozen.scoring.weighted import Slots
@@ -28,7 +29,7 @@ CHANCE_OF_ERROR, LEAST_GAP = 0.002, 0.1
 """Two curves differ if chance explains it so rarely, and their logs are typically so far apart."""
 
 
-def estimate(shown: ShownLists, *, for_training: bool = False) -> Curve | None:
+def estimate(shown: ShownLists, *, for_training: bool = False) -> FittedCurve | None:
     """From `group`, `item`, `position` and `label` and, if there, `shuffled` and `incumbent`.
 
     Shuffled lists need the fewest assumptions, so claims rest on them if their order proves to be random.
@@ -49,9 +50,9 @@ def estimate(shown: ShownLists, *, for_training: bool = False) -> Curve | None:
     return _fit(rows, "same items, given the incumbent's score") or from_shuffled
 
 
-def contradicts(curve: Curve, position: Array, slots: Slots) -> bool:
+def contradicts(curve: FittedCurve, position: Array, slots: Slots) -> bool:
     """Whether the curve differs from the rows' chances in `slots`, by much and by more than their errors."""
-    step, steps = curve.step_of(position), len(curve.steps)
+    step, steps = step_of(curve, position), len(curve.steps)
     rows_in_step = np.bincount(step, minlength=steps)
     assumed = np.log(np.bincount(step, slots.seen, steps) / rows_in_step)
     gap = np.log([max(each.seen, 1e-5) for each in curve.steps]) - assumed
@@ -69,7 +70,7 @@ def contradicts(curve: Curve, position: Array, slots: Slots) -> bool:
     return bool(special.chdtrc(steps - 1, wald) < CHANCE_OF_ERROR and gap.std() > LEAST_GAP)
 
 
-def _fit(rows: Columns, method: Method) -> Curve | None:
+def _fit(rows: Columns, method: Method) -> FittedCurve | None:
     keys = ["group"] if method == "shuffled lists" else ["group", "item"]
     rows = _informative(rows, keys)
     firsts, lasts = _steps(rows["position"], rows["label"])
@@ -90,10 +91,10 @@ def _fit(rows: Columns, method: Method) -> Curve | None:
 
     bounds = np.exp([logs, logs - 1.96 * errors, logs + 1.96 * errors]).round(5).T
     steps = [
-        Step(first=first, last=last, seen=seen, low=low, high=high)
+        CurveStep(first=first, last=last, seen=seen, low=low, high=high)
         for first, last, (seen, low, high) in zip(firsts, lasts, bounds, strict=True)
     ]
-    return Curve(method=method, steps=steps, covariance=covariance.tolist())
+    return FittedCurve(method=method, steps=steps, covariance=covariance.tolist())
 
 
 def _informative(rows: Columns, keys: list[str]) -> Columns:

@@ -3,24 +3,15 @@
 import dataclasses
 
 import numpy as np
-from pydantic import BaseModel
 
 from frozen.contracts import Array
+from frozen.records.comparison import Lift
 from frozen.scoring.bootstrap import Measurements, compare
 from frozen.scoring.measure import Measured, information, standard_error
 from frozen.scoring.metrics import NUMERATORS, PerUser
 
 ERRORS_TO_SEE = 2.8
 """A true difference of so many standard errors is significant at 5% four times in five."""
-
-
-class Lift(BaseModel):
-    estimate: float
-    """0.05 is 5% more."""
-    low: float
-    high: float
-    requests: int | None = None
-    """For each arm of an A/B test."""
 
 
 def lift(ours: Measurements, theirs: Measurements) -> Lift | None:

@@ -5,9 +5,9 @@ from collections import Counter
 from pydantic import BaseModel
 
 from frozen.contracts import Column, Kind, Together
-from frozen.data.layout import declared
-from frozen.data.spec import Spec, squash
-from frozen.judge.portfolio import Blend
+from frozen.data.spec.layout import declared
+from frozen.data.spec.spec import Spec, squash
+from frozen.records.portfolio import Blend
 
 FILE = "export.json"
 

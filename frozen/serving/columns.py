@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from frozen.contracts import Array
-from frozen.data import spelling
-from frozen.data.reader import spelled_like
-from frozen.data.spec import squash
+from frozen.data.read import spelling
+from frozen.data.read.reader import spelled_like
+from frozen.data.spec.spec import squash
 from frozen.errors import AssayError
 
 NESTED = (list, tuple, dict, np.ndarray)

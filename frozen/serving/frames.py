@@ -9,18 +9,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Columns
-from frozen.data.layout import declared
-from frozen.data.order import blurred, time_order
-from frozen.data.parquet import KNOWN_AT, SideIndex
-from frozen.data.sides import reading_of
-from frozen.data.values import MISSING_IDS, Cell
+from frozen.data.dataset.parquet import SideIndex
+from frozen.data.read.order import blurred, time_order
+from frozen.data.read.sides import reading_of
+from frozen.data.read.values import MISSING_IDS, Cell
+from frozen.data.spec.columns import KNOWN_AT
+from frozen.data.spec.layout import declared
 from frozen.errors import AssayError
 from frozen.kit.codes import hashed
 from frozen.kit.grammar.timeline import DAY_MS
 from frozen.serving import columns
 from frozen.serving.bundle import Bundle
-from frozen.serving.cells import Cells
-from frozen.serving.known import Known
+from frozen.serving.column_parser import Cells
+from frozen.serving.training_profile import Known
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,12 @@ import pandas as pd
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Schema
-from frozen.data.layout import declared
+from frozen.data.spec.layout import declared
 from frozen.errors import AssayError
 from frozen.kit.grammar.timeline import PASTS
 from frozen.runner.blocks import Model as FittedModel
-from frozen.serving import bundle, known
+from frozen.scoring.fusion import fuse_scores
+from frozen.serving import bundle, training_profile
 from frozen.serving.frames import FrameReader
 
 
@@ -33,7 +34,7 @@ class Model:
         self._bundle = found = bundle.Bundle.model_validate_json((folder / bundle.FILE).read_bytes())
         spec = found.spec
         self._schema = Schema(tuple(declared(spec)), found.outcomes, spec.time_zone, found.together, spec.k)
-        self._reader = FrameReader(found, folder / known.FOLDER)
+        self._reader = FrameReader(found, folder / training_profile.FOLDER)
         self._members = {
             name: _Member(folder, name, fitted_by, self._schema, found.seeds)
             for name in found.portfolio.members
@@ -62,7 +63,7 @@ class Model:
 
         for doubt in rows.doubts:
             warnings.warn(doubt, stacklevel=2)
-        return self._bundle.portfolio.fuse(scores, table["group"].to_numpy()[rows.places])
+        return fuse_scores(self._bundle.portfolio, scores, table["group"].to_numpy()[rows.places])
 
 
 class _Member:

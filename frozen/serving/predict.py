@@ -13,18 +13,19 @@ from pydantic import BaseModel
 from frozen import paths
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Column, Kind, Schema, Together
-from frozen.data.layout import declared
-from frozen.data.presets import resolve
-from frozen.data.rows import read_rows
-from frozen.data.spec import Spec
+from frozen.data.freeze.rows import read_rows
+from frozen.data.presets.presets import resolve
+from frozen.data.spec.layout import declared
+from frozen.data.spec.spec import Spec
 from frozen.errors import ERROR_PREFIX, AssayError
+from frozen.finalize import submission
 from frozen.guard import pins
 from frozen.guard.jobs import open_job
-from frozen.judge import submission
-from frozen.judge.portfolio import Blend
 from frozen.params import Runner
+from frozen.records.portfolio import Blend
 from frozen.refusal import Refused
-from frozen.serving import known
+from frozen.scoring.fusion import fuse_scores
+from frozen.serving import training_profile
 
 
 class Request(BaseModel):
@@ -51,13 +52,16 @@ def predict(request: Request) -> int:
     """Write the scores, and return the number of rows. Doubts about a column are printed."""
     pins.verify()
     schema = Schema(tuple(request.columns), request.outcomes, request.time_zone, request.together, request.k)
-    spec, folder = request.spec or resolve(request.dataset, paths.home()), request.run / known.FOLDER
+    spec, folder = (
+        request.spec or resolve(request.dataset, paths.home()),
+        request.run / training_profile.FOLDER,
+    )
     rows, ids = read_rows(spec, request.rows, request.vector_lengths, folder)
 
     headers = {column.name: header for column, header in declared(spec).items()}
     headers |= {"user": spec.user, "item": spec.item}
-    sample = rows.take(np.arange(0, len(rows), len(rows) // known.LATEST_ROWS + 1))
-    for doubt in known.Known.load(folder).doubts(
+    sample = rows.take(np.arange(0, len(rows), len(rows) // training_profile.LATEST_ROWS + 1))
+    for doubt in training_profile.Known.load(folder).doubts(
         {name: sample[name].to_numpy() for name in headers}, headers
     ):
         print(doubt)
@@ -73,7 +77,7 @@ def predict(request: Request) -> int:
         except Refused as refused:
             raise AssayError(f"the portfolio member {name} failed: {refused.refusal.reason}") from None
 
-    fused = request.portfolio.fuse(scores, rows["group"].to_numpy())
+    fused = fuse_scores(request.portfolio, scores, rows["group"].to_numpy())
     submission.write(request.out, request.header, ids, fused)
     return len(rows)
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from frozen.data import spelling
-from frozen.data.database import Database
+from frozen.data.read import spelling
+from frozen.data.read.database import Database
 from frozen.errors import AssayError
 from frozen.serving.columns import NESTED
 

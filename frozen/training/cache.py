@@ -9,8 +9,8 @@ from typing import Any
 
 from frozen import paths
 from frozen.candidate import Candidate
-from frozen.data.blind import Without
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.ablation import Without
+from frozen.data.dataset.dataset import Dataset
 from frozen.files import sha256_json, write_atomic, write_json
 from frozen.guard import pins
 from frozen.params import Runner

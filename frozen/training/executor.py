@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from frozen import paths, scratch
 from frozen.candidate import Candidate
-from frozen.data import blind
-from frozen.data.dataset import Dataset
+from frozen.contracts import Finding
+from frozen.data.dataset import ablation
+from frozen.data.dataset.dataset import Dataset
 from frozen.errors import AssayError
 from frozen.files import write_atomic
 from frozen.guard import lookahead, pins
@@ -32,7 +33,7 @@ class Order:
     window: str
     keep_state: Path | None = None
     """Where to save the fitted models."""
-    without: blind.Without = None
+    without: ablation.Without = None
     """Columns, or the clock, of which the model is to learn nothing."""
     probed_down_to: float | None = None
     """For a deep probe, the fewest requests on which look-ahead must be found."""
@@ -42,7 +43,7 @@ class Order:
 class Fitted:
     predictions: Predictions
     curve: list[float]
-    findings: list[untrusted.Finding]
+    findings: list[Finding]
     shared: Shared
 
 
@@ -136,9 +137,9 @@ def _fit_seed(task: _Task, seed: int, out: Path) -> State:
     data, order = task.open(), task.order
     runner = task.runner.model_copy(update={"first_seed": seed, "seeds": 1})
     with open_job(
-        order.candidate, blind.schema(data.schema, order.without), runner, data.manifest.rows
+        order.candidate, ablation.schema(data.schema, order.without), runner, data.manifest.rows
     ) as job:
-        fit = job.fit(blind.table(data.history(order.window), order.without)[0], shared=task.shared)
+        fit = job.fit(ablation.table(data.history(order.window), order.without)[0], shared=task.shared)
         job.run()
         write_atomic(out, untrusted.read_bytes(fit.state, job.limits.memory))
         return State(out, fit.report())
@@ -159,12 +160,14 @@ def _join(seeds: list[State | Refused]) -> State | Refused:
 def _run(task: _Task, fitted: State | None) -> Fitted:
     data, order, runner = task.open(), task.order, task.runner
     window, candidate = order.window, order.candidate
-    schema = blind.schema(data.schema, order.without)
+    schema = ablation.schema(data.schema, order.without)
     with open_job(candidate, schema, runner, data.manifest.rows) as job:
         if fitted is None:
-            fit = job.fit(blind.table(data.history(window), order.without)[0], shared=task.shared)
+            fit = job.fit(ablation.table(data.history(window), order.without)[0], shared=task.shared)
         state = fitted.path.resolve() if fitted else fit.state
-        rows = {surface: blind.table(data.rows(surface), order.without) for surface in data.surfaces(window)}
+        rows = {
+            surface: ablation.table(data.rows(surface), order.without) for surface in data.surfaces(window)
+        }
 
         # A blinded fit is not probed: the same code has passed on the rows as they are.
         probe = lookahead.Probe(rows[window][0], schema.together, candidate)

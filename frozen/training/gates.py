@@ -1,7 +1,7 @@
 """Every gate that stands before training, in order of cost."""
 
 from frozen.candidate import Candidate
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.guard import probes, static
 from frozen.params import STARTING_MODEL, Runner
 from frozen.refusal import Refused, Verdict

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from frozen.contracts import Schema
-from frozen.data.parquet import arrow
+from frozen.data.dataset.parquet import arrow
 
 MAX_COLUMNS = 24
 """Each costs one more scoring of the rows."""

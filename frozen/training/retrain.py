@@ -1,7 +1,7 @@
 """Training an earlier candidate again, for predictions that the cache lacks."""
 
 from frozen.candidate import Candidate
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.errors import AssayError
 from frozen.params import Runner
 from frozen.refusal import Refused

@@ -115,7 +115,7 @@ def test_a_fresh_clone_verifies_the_run(clone):
         ("runs/shop/candidates/*/infer.py", "return", "return -", "was edited"),
         ("runs/shop/final.json", '"look": 1', '"look": 2', "differs from the ledger"),
         ("logs/log.csv", "u1,", "u2,", "the data differs"),
-        ("frozen/judge/verdict.py", "0.99", "0.5", "made under commit"),
+        ("frozen/judge/compare/verdict.py", "0.99", "0.5", "made under commit"),
     ],
 )
 def test_verify_notices_an_edit(clone, pattern, old, new, message):

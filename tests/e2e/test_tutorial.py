@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from agent.record.insights import read_insights
 from agent.record.ledger import Ledger
 from benchmarks import tutorial
+from frozen.records.insights import read_insights
 from tests.e2e.workspaces import shown
 
 pytestmark = pytest.mark.slow

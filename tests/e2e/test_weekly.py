@@ -10,9 +10,9 @@ import assay
 from agent.library import adopt
 from agent.record.ledger import Ledger
 from agent.shipping import previous
-from frozen.data import kept
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec import saved_spec
 from frozen.params import Runner
 from tests.e2e.workspaces import call, make
 
@@ -47,7 +47,7 @@ def three_weeks():
 
 
 def frozen_again(run, folder):
-    freeze(kept.load(run), folder)
+    freeze(saved_spec.load(run), folder)
     return Dataset(folder)
 
 

@@ -9,19 +9,19 @@ from agent.library import adopt
 from frozen import paths
 from frozen.baselines import baselines
 from frozen.candidate import Candidate
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.errors import AssayError
 from frozen.files import read_yaml
-from frozen.judge.contenders import Contenders
-from frozen.judge.ensemble import assemble
-from frozen.judge.judge import judge
-from frozen.judge.submit import submit
+from frozen.finalize.finalize import submit
+from frozen.judge.compare.judge import judge
+from frozen.judge.portfolio.ensemble import assemble
+from frozen.judge.predictions import Contenders
 from frozen.params import STARTING_MODEL, load_params, parse_params
+from frozen.records.status import Status
 from frozen.scoring.prediction import Prediction
 from frozen.training import gates
-from frozen.training.status import Status
 from tests.candidates import SHELVES, candidate, write_shop
 
 STAGES = read_yaml(paths.CODE / "dvc.yaml")["stages"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from agent.present import business, summary
+from agent.present import lift, summary
 from agent.present.report import charts, decision, view
 from agent.present.report.conversations import Conversations
 from agent.record.ledger import Ledger
@@ -25,7 +25,7 @@ def write(ledger: Ledger) -> Path:
         "commas": "{:,}".format,
         "duration": _duration,
     }
-    templates.globals |= {"summary": summary, "business": business, "decision": decision, "charts": charts}
+    templates.globals |= {"summary": summary, "lift": lift, "decision": decision, "charts": charts}
     page = templates.get_template("report.html").render(
         ledger=ledger,
         start=ledger.start,

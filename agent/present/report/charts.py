@@ -15,8 +15,9 @@ from agent.present import drawing
 from agent.present.drawing import BLUE, GREY, RED
 from agent.present.summary import LABELS
 from agent.record.events import Experiment
-from agent.record.insights import Effect, Segment
-from agent.record.stored import Comparison, Curve, Lift, Ranking
+from frozen.records.comparison import Comparison, Lift
+from frozen.records.insights import Effect, Segment
+from frozen.records.ranking import Curve, Ranking
 
 WIDTH, LINE, AXIS = 400, 14, 24
 LETTER, LETTERS_IN_A_LINE = 7.4, 21

@@ -3,8 +3,8 @@
 import shlex
 
 from agent.present import summary
-from agent.record.decision import suspects_of
 from agent.record.ledger import Ledger
+from frozen.records.decision import suspects_of
 
 
 def commands(ledger: Ledger) -> list[tuple[str, str]]:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from agent.record.diff import diff
 from agent.record.events import Change, Experiment, Intervention, Lesson, Rejection, Step
-from agent.record.insights import Segment, read_insights
 from agent.record.ledger import Ledger
 from frozen.errors import AssayError
 from frozen.params import BASELINE
+from frozen.records.insights import Segment, read_insights
 from frozen.refusal import Verdict
 
 DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}

@@ -11,7 +11,7 @@ from agent.research.analysis.parent import Parent
 from agent.research.analysis.past import Past
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS
-from frozen.data.dataset import Dataset
+from frozen.data.dataset.dataset import Dataset
 from frozen.guard import probes
 from frozen.guard.jobs import open_job
 from frozen.kit.grammar import Expression

@@ -8,8 +8,8 @@ from agent.research.analysis.past import Past
 from frozen import kit
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS, Array
-from frozen.data.bins import Bins
-from frozen.data.parquet import arrow
+from frozen.data.dataset.bins import Bins
+from frozen.data.dataset.parquet import arrow
 from frozen.guard.jobs import open_job
 from frozen.kit.discovery import pairs
 from frozen.kit.discovery.residuals import Cells, Residuals

@@ -9,10 +9,10 @@ import pandas as pd
 
 from frozen import kit
 from frozen.contracts import Array
-from frozen.data.bins import Bins, CoarseTimeline, coarsened, has_enough_users
-from frozen.data.dataset import Dataset
-from frozen.data.manifest import LEAST_USERS, Common
-from frozen.data.parquet import arrow, numpy
+from frozen.data.dataset.bins import Bins, CoarseTimeline, coarsened, has_enough_users
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.dataset.manifest import LEAST_USERS, Common
+from frozen.data.dataset.parquet import arrow, numpy
 from frozen.kit.discovery.residuals import list_numbers, varies
 from frozen.kit.discovery.scan import MAX_ROWS, Scan, Search
 from frozen.kit.grammar import Expression

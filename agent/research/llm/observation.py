@@ -12,7 +12,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from agent import library
 from agent.record.events import Asked, Experiment, Lesson, Rejection
 from agent.record.ledger import Ledger
-from agent.record.stored import Slice, judged
 from agent.record.text import one_line
 from frozen import contracts, kit
 from frozen.candidate import Candidate
@@ -20,6 +19,8 @@ from frozen.guard.static import IMPORTS
 from frozen.kit.grammar import OPERATORS
 from frozen.kit.grammar.formula import takes
 from frozen.paths import CODE
+from frozen.records.comparison import judged
+from frozen.records.judgement import Slice
 
 RECENT = 14
 WEAKEST_SLICES = 4

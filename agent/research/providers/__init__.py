@@ -2,7 +2,8 @@
 
 from pydantic import AnyHttpUrl
 
-from agent.research.providers.contract import Limits, Outage, Provider, Reply
+from agent.record.calls import Reply
+from agent.research.providers.contract import Limits, Outage, Provider
 from agent.research.providers.parsing import parse, unfence
 from frozen.errors import AssayError
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from agent.research.providers.contract import Limits, Outage, Reply, Schema, estimate
+from agent.record.calls import Reply
+from agent.research.providers.contract import Limits, Outage, Schema, estimate, reply_of
 from agent.research.providers.keys import redact
 from agent.research.providers.retry import Transient, retry
 from frozen import scratch
@@ -46,7 +47,7 @@ class Command:
             text, errors = (path.read_text("utf-8", errors="replace") for path in (stdout, stderr))
         if status != 0:
             raise Transient(f"The command exited with status {status}: {redact(errors or text)[-400:]}")
-        return Reply.of(text, self.model, estimate(prompt, schema, text), None, estimated=True)
+        return reply_of(text, self.model, estimate(prompt, schema, text), None, estimated=True)
 
     def _run(self, folder: Path, stdin: Path, stdout: Path, stderr: Path) -> int:
         with stdin.open("rb") as source, stdout.open("wb") as out, stderr.open("wb") as err:

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
-from pydantic import BaseModel
-
+from agent.record.calls import Reply
 from agent.research.providers.keys import redact, redact_reply
 from frozen.errors import AssayError
 
@@ -38,31 +37,17 @@ class Usage(NamedTuple):
     thinking: int
 
 
-class Reply(BaseModel):
-    text: str
-    model: str  # as served, which may differ from the name asked for
-    input_tokens: int
-    output_tokens: int  # without thinking
-    thinking_tokens: int = 0
-    estimated: bool = False  # the provider gave no counts, so they come from the text's length
-    problem: str | None = None
-
-    @property
-    def tokens(self) -> int:
-        return self.input_tokens + self.output_tokens + self.thinking_tokens
-
-    @classmethod
-    def of(cls, text: str, model: str, usage: Usage, problem: str | None, *, estimated: bool) -> Self:
-        """A reply as it may be recorded: free of keys, and never empty without a problem."""
-        return cls(
-            text=encodable(redact_reply(text)),
-            model=encodable(redact(model)),
-            input_tokens=usage.input,
-            output_tokens=usage.output,
-            thinking_tokens=usage.thinking,
-            estimated=estimated,
-            problem=problem or (None if text.strip() else EMPTY),
-        )
+def reply_of(text: str, model: str, usage: Usage, problem: str | None, *, estimated: bool) -> Reply:
+    """Return a reply as it may be recorded: free of keys, and never empty without a problem."""
+    return Reply(
+        text=encodable(redact_reply(text)),
+        model=encodable(redact(model)),
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        thinking_tokens=usage.thinking,
+        estimated=estimated,
+        problem=problem or (None if text.strip() else EMPTY),
+    )
 
 
 class Provider(Protocol):

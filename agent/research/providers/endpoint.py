@@ -10,6 +10,7 @@ from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from agent.record.calls import Reply
 from agent.research.providers.contract import (
     BLOCKED,
     MALFORMED,
@@ -17,10 +18,10 @@ from agent.research.providers.contract import (
     TRUNCATED,
     Limits,
     Outage,
-    Reply,
     Schema,
     Usage,
     estimate,
+    reply_of,
 )
 from agent.research.providers.retry import Transient, quotable, retry
 from frozen.errors import AssayError
@@ -105,7 +106,7 @@ class Endpoint(ABC):
         text, model, usage, problem = self.send(prompt, schema, limits)
         counts = usage or estimate(prompt, schema, text)
         self.served = model or self.served
-        return Reply.of(text, self.served, counts, problem, estimated=usage is None)
+        return reply_of(text, self.served, counts, problem, estimated=usage is None)
 
     def refused(self, response: Response) -> Answer:
         """An answer with a problem when only this prompt is at fault; otherwise the error that fits."""

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from agent.research.providers.contract import Limits, Outage, Reply, encodable
+from agent.record.calls import Reply
+from agent.research.providers.contract import Limits, Outage, encodable
 from agent.research.providers.keys import redact
 
 FIRST_DELAY = 2.0

@@ -3,12 +3,15 @@
 import shutil
 
 from agent.library import adopt
-from agent.record import calls, insights
+from agent.record import calls
 from agent.record.events import Asked, Intervention, Lesson, Rejection, Stop
 from agent.record.ledger import Ledger
-from agent.record.stored import Curve, Finding, Guardrail, Lift, Ranking, Step
+from frozen.contracts import Finding
 from frozen.files import append_line, write_json
 from frozen.paths import CODE
+from frozen.records import insights
+from frozen.records.comparison import Lift
+from frozen.records.ranking import CurveStep, FittedCurve, Guardrail, Ranking
 from tests.agent.record.ledgers import add, comparison, finish, started
 
 HOSTILE = "</pre></title>\"'><img src=missing.png><script>window.ran = true</script>{{ 7 * 7 }}"
@@ -111,9 +114,9 @@ def finished(folder, look=1):
 
 def with_an_incumbent(folder):
     ledger = finished(folder)
-    steps = [Step(first=at, last=at, seen=1 / at, low=0.9 / at, high=1.1 / at) for at in range(1, 9)]
+    steps = [CurveStep(first=at, last=at, seen=1 / at, low=0.9 / at, high=1.1 / at) for at in range(1, 9)]
     rails = {"returned": Guardrail(direction="down")}
-    curve = Curve(method="shuffled lists", steps=steps)
+    curve = FittedCurve(method="shuffled lists", steps=steps)
     manifest, final = ledger.start.manifest, ledger.finish.final
     manifest.has_incumbent = True
     manifest.ranking = Ranking(

@@ -8,7 +8,8 @@ from agent.present import report
 from agent.present.report.view import Run
 from agent.record import calls
 from agent.record.events import Change
-from agent.record.stored import Figures, Lift
+from frozen.records.comparison import Lift
+from frozen.records.final import Figures
 from tests.agent.present import runs
 from tests.agent.record.ledgers import add, comparison, finish, metrics, started
 

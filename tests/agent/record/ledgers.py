@@ -1,24 +1,16 @@
 """Synthetic ledgers, for the code that only reads one."""
 
 from agent.library import adopt
-from agent.record import stored
 from agent.record.events import Experiment, Finish, Start
 from agent.record.ledger import Ledger
-from agent.record.stored import (
-    Column,
-    ColumnProfile,
-    Comparison,
-    Final,
-    Judgement,
-    Manifest,
-    Member,
-    Portfolio,
-    Profile,
-    Row,
-    Window,
-    Yardsticks,
-)
+from frozen.contracts import Column
 from frozen.params import Search
+from frozen.records.comparison import Comparison
+from frozen.records.final import Final, Row
+from frozen.records.judgement import Judgement
+from frozen.records.manifest import ColumnProfile, Manifest, Profile, Window
+from frozen.records.portfolio import Member, Portfolio
+from frozen.records.yardsticks import Yardsticks
 
 FM = 0.55
 
@@ -79,7 +71,7 @@ def started(
         dataset="simulated",
         researcher=researcher,
         version="0.2.0",
-        search=stored.Search(**Search(**search).model_dump()),
+        search=Search(**search),
         rules={"judge.select_on": "folds", "runner.device": "cpu"},
         candidate=adopt("fm").hash,
         working_tree="tree",

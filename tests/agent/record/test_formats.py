@@ -7,18 +7,12 @@ from pathlib import Path
 import pytest
 
 from agent.present import report
-from agent.record import calls, insights, stored
+from agent.record import calls
 from agent.record.events import Stop, StopCause
 from agent.record.ledger import Ledger
 from agent.record.migrations import FORMAT, migrate
-from agent.research import providers
-from frozen import params
-from frozen.baselines.yardsticks import Yardsticks
-from frozen.data.manifest import Manifest
 from frozen.errors import AssayError
-from frozen.judge.final import Final
-from frozen.judge.insights import Insights
-from frozen.judge.judgement import Judgement
+from frozen.records.final import Final
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
@@ -27,9 +21,7 @@ FIXTURES = Path(__file__).parents[2] / "fixtures"
 def test_a_stored_run_opens_whole(name, tmp_path):
     ledger = Ledger(shutil.copytree(FIXTURES / name, tmp_path / name))
     assert [e.result.verdict for e in ledger.experiments][1:] == ["confirmed", "leak", "no-op", "invalid"]
-    assert ledger.finish.final == stored.Final.model_validate_json(
-        (ledger.folder / "final.json").read_bytes()
-    )
+    assert ledger.finish.final == Final.model_validate_json((ledger.folder / "final.json").read_bytes())
     assert (
         sum(call.reply.tokens for call in calls.read_calls(ledger.folder / calls.FILE)) == ledger.tokens > 0
     )
@@ -69,33 +61,3 @@ def test_a_later_format_asks_for_a_newer_assay(tmp_path):
     (tmp_path / "ledger.jsonl").write_text(json.dumps({"format": FORMAT + 1, "chain": ""}) + "\n")
     with pytest.raises(AssayError, match="needs a newer Assay"):
         Ledger(tmp_path)
-
-
-def fields(model):
-    """The names of its fields, and of those of every class inside it."""
-    schema = model.model_json_schema(mode="serialization")
-    classes = {model.__name__: schema, **schema.get("$defs", {})}
-    return {f"{name}.{field}" for name, part in classes.items() for field in part.get("properties", ())}
-
-
-@pytest.mark.parametrize(
-    ("live", "kept"),
-    [
-        (Judgement, stored.Judgement),
-        (Final, stored.Final),
-        (Yardsticks, stored.Yardsticks),
-        (Manifest, stored.Manifest),
-        (Insights, insights.Insights),
-        (params.Search, stored.Search),
-        (providers.Reply, calls.Reply),
-    ],
-)
-def test_the_record_keeps_every_field_that_the_pipeline_writes(live, kept):
-    working = {
-        "Guardrail.column",
-        "Ranking.training_curves",
-        "Ranking.logged",
-        "Ranking.has_empty_lists",
-        "Curve.covariance",
-    }
-    assert fields(live) - fields(kept) <= {"Manifest.files", *working}

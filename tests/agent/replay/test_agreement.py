@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from agent.record import provenance
-from agent.record.stored import Lift
 from agent.replay.agreement import Agreement, Difference
+from frozen.records.comparison import Lift
 from tests.agent.record.ledgers import add, finish, started
 
 RECORDED = {"valid": {"primary": 0.55}, "predictions": {"valid": "aaa"}}

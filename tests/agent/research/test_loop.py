@@ -17,8 +17,7 @@ from agent.record.events import (
     StopCause,
 )
 from agent.record.ledger import Ledger
-from agent.record.stored import Judgement
-from agent.research import flight, policy
+from agent.research import in_flight, policy
 from agent.research.llm.transcript import Transcript
 from agent.research.loop import Loop
 from agent.research.providers import Reply
@@ -26,6 +25,7 @@ from agent.research.researcher import Exhausted, Proposal, edit
 from frozen.errors import AssayError
 from frozen.guard import pins
 from frozen.params import parse_params
+from frozen.records.judgement import Judgement
 from tests.agent.record import ledgers
 
 DECLINED = Rejection(by="declined", hypothesis="No", reason="No such column.")
@@ -126,7 +126,7 @@ def loop_over(home, ideas, repairs=(), dies_at=None, own=None, delays=None, **se
     if not ledger.events:
         known = {"pins": pins.digest(), "working_tree": provenance.working_tree(home)}
         ledger = ledgers.started(home / "r", start=known, **search)
-    calls = ledger.calls + sum(attempt.spent.calls for attempt in flight.saved(ledger))
+    calls = ledger.calls + sum(attempt.spent.calls for attempt in in_flight.saved(ledger))
     transcript = Transcript(ledger.folder / "transcript.jsonl", Provider(), calls)
     researcher = Scripted(transcript, ideas, repairs)
     labs = [FakeLab(home, dies_at, delays) for _ in range(ledger.search.parallel)]
@@ -263,7 +263,7 @@ def test_experiments_in_flight_are_recorded_in_order_whichever_ends_first(tmp_pa
     ideas = [{"gain": 0.01}, DECLINED, *gains(0.03, 0.02, 0.04)]
     calm = searched(tmp_path / "calm", ideas, parallel=3)
     assert [each.notes.parent for each in calm.ledger.experiments] == [*["baseline"] * 3, "r-01", "r-02"]
-    assert calm.ledger.calls == 5 and not (calm.ledger.folder / flight.FILE).exists()
+    assert calm.ledger.calls == 5 and not (calm.ledger.folder / in_flight.FILE).exists()
     late_first = searched(tmp_path / "late", ideas, parallel=3, delays={"r-01": 0.2, "r-02": 0.1})
     assert decided(late_first) == decided(calm)
 

@@ -15,11 +15,11 @@ from packaging.requirements import Requirement
 
 from agent.shipping import folder
 from agent.shipping.fitting import fit_into
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import Spec, load_spec
-from frozen.judge.portfolio import Blend
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import Spec, load_spec
 from frozen.params import Runner
+from frozen.records.portfolio import Blend
 from frozen.serving import bundle, loader
 from frozen.serving.frames import FrameReader
 from tests.candidates import candidate, shop_log, write_shop

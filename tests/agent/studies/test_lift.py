@@ -6,7 +6,7 @@ import pytest
 from agent.studies import ranked
 from agent.studies.lift import try_on
 from agent.studies.mistakes import MISTAKES, Mistake
-from frozen.data.ranking import POSITION, PROPENSITY, SHUFFLED
+from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED
 from frozen.scoring.checks.faults import Fault
 from frozen.scoring.shown import take
 

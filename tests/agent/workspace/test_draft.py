@@ -5,8 +5,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from agent.workspace.draft import draft_spec
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.errors import AssayError
 from tests.frozen.data.logs import clean_log
 

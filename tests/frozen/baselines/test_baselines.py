@@ -7,9 +7,9 @@ import pytest
 from benchmarks.plain import fm_epochs
 from frozen.baselines import adam, baselines, fm
 from frozen.baselines.trees import plain_trees
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from tests.rich_log import write_rich_log
 
 NAMES = ("GAUC", "nDCG@5", "primary")

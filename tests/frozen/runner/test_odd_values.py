@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.guard import probes
 from frozen.params import Runner
 from frozen.refusal import Refused

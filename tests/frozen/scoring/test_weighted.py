@@ -4,6 +4,7 @@ import pytest
 
 from frozen.scoring import curve_fit
 from frozen.scoring.bootstrap import compare
+from frozen.scoring.curve import seen_at, step_of
 from frozen.scoring.lift import lift, requests_to_see
 from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
@@ -68,7 +69,7 @@ def test_the_lift_covers_the_truth_and_an_estimated_curve_widens_it():
     found = curve_fit.estimate(arrays(LOG[:12_000]))
     position = LOG["slot"].to_numpy()
     estimated = weighted(
-        LOG, Slots(found.seen(position), position, found.step_of(position), np.array(found.covariance))
+        LOG, Slots(seen_at(found, position), position, step_of(found, position), np.array(found.covariance))
     )
     scores = [Prediction(each.to_numpy()[None]) for each in (CHANCE, LOG["production"])]
     sides = [[{"test": measure(lists, each)} for each in scores] for lists in (KNOWN, estimated)]

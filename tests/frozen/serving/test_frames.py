@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.errors import AssayError
-from frozen.serving import known
+from frozen.serving import training_profile
 from frozen.serving.bundle import Bundle
 from frozen.serving.frames import FrameReader
 from tests import ranked_log, rich_log
@@ -54,7 +54,7 @@ def reader_of(spec_file):
     spec, folder = load_spec(spec_file), spec_file.parent
     manifest = freeze(spec, folder / "frozen")
     data = Dataset(folder / "frozen")
-    known.save(data.history("test"), data.sides(), data.schema, folder / "serving")
+    training_profile.save(data.history("test"), data.sides(), data.schema, folder / "serving")
     bundle = Bundle(
         **manifest.model_dump(include={"outcomes", "together", "vector_lengths"}),
         outcome_headers=[manifest.headers[name] for name in manifest.outcomes],
@@ -177,7 +177,7 @@ def test_one_new_user_is_no_doubt(rich):
 
 def test_only_the_columns_that_moved_have_drifted(rich):
     _, data, _, _ = rich
-    profile, rows = known.Known.load(data.path.parent / "serving"), data.rows("test").to_pandas()
+    profile, rows = training_profile.Known.load(data.path.parent / "serving"), data.rows("test").to_pandas()
     assert profile.drifted(rows) == []
     moved = rows.assign(price=1.5 * rows.price, query=[rows["query"][0]] * len(rows))
     assert profile.drifted(moved) == ["query", "price"]

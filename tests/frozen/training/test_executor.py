@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from agent.library import adopt
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.params import Runner
 from frozen.runner.job import Job
 from frozen.training import executor, pools

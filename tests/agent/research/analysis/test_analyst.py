@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from agent.research.analysis.analyst import Analyst
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.kit.grammar import OPERATORS, rowwise
 from frozen.params import Runner
 from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log, write_shop

@@ -17,9 +17,9 @@ from agent.research.providers import Reply
 from agent.research.researcher import Lead
 from frozen.candidate import Candidate
 from frozen.contracts import Column, Schema
-from frozen.data.dataset import Dataset
-from frozen.data.freeze import freeze
-from frozen.data.spec import load_spec
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.spec.spec import load_spec
 from frozen.files import dump_yaml, read_yaml
 from frozen.kit.grammar import OPERATORS, parse
 from frozen.kit.grammar.expression import FormulaError

@@ -11,7 +11,7 @@ from agent.research.llm.transcript import Replay, Transcript
 from agent.research.playbook import Playbook
 from agent.research.providers import Outage, Reply
 from agent.research.researcher import Exhausted, Lead
-from agent.research.team import Team
+from agent.research.turns import Team
 from frozen.contracts import Column, Schema
 from frozen.errors import AssayError
 from frozen.refusal import Refusal

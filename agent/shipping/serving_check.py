@@ -1,0 +1,137 @@
+"""What an exported folder does when it is given one request at a time."""
+
+import contextlib
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from frozen import scratch
+from frozen.contracts import Array
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.window_rows import write_rows
+from frozen.data.spec.spec import Spec
+from frozen.errors import AssayError, CheckFailed
+from frozen.finalize import measure
+from frozen.paths import CODE
+from frozen.records.comparison import Comparison
+from frozen.refusal import Refused
+from frozen.runner import untrusted, watchdog
+from frozen.scoring.prediction import Prediction
+
+SCRIPT = CODE / "frozen/serving/check_worker.py"
+SECONDS, SECONDS_A_ROW = 1200, 5e-4
+TIMED_REQUESTS = 50
+ROUNDING = 1e-4
+
+
+class TooHeavy(AssayError):
+    """This machine could not score a whole window at once, which is no fault of the folder."""
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """Each array is in the order of the window's rows, and all but `whole` count only where `served`."""
+
+    served: Array
+    requests: int
+    whole: Array
+    alone: Array
+    with_recent: Array
+    milliseconds: float
+    """The median for one request."""
+
+    def gaps(self, data: Dataset, window: str) -> dict[str, Comparison]:
+        """The gain of each way of serving over scoring the whole window."""
+        found = {}
+        for name, scores in (("alone", self.alone), ("with_recent", self.with_recent)):
+            rivals = {
+                "whole": {window: Prediction(self.whole[None])},
+                "final": {window: Prediction(scores[None])},
+            }
+            found[name] = measure.gains(data, window, rivals, {window: self.served})["whole"]
+        return found
+
+
+def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int) -> Rehearsal:
+    """On the window's rows as pandas reads them. About so many requests, of whole users, are served."""
+    keys = data.rows(window, ["user", "group", "time"]).to_pandas()
+    request = keys.groupby(["user", "group"] if spec.group else ["user", "time"], sort=False).ngroup()
+    by_user = (
+        pd.DataFrame({"user": keys["user"], "first": request}).groupby(["user", "first"]).ngroup().to_numpy()
+    )
+    plan = np.stack([np.where(by_user < requests, by_user, -1), keys["user"]])
+
+    with scratch.folder("rehearsal") as stage:
+        write_rows(spec, window, stage / "rows.csv")
+        row_id = pd.read_csv(stage / "rows.csv", usecols=[0]).iloc[:, 0].to_numpy()
+        in_file = np.argsort(row_id)[data.ids(window)["row_id"].to_numpy()]
+        np.save(stage / "plan.npy", plan[:, np.argsort(in_file)])
+        whole, alone, with_recent, seconds = _run(export, stage, len(keys))[:, in_file]
+
+    served = plan[0] >= 0
+    each = pd.Series(seconds[served]).groupby(plan[0][served]).first()
+    return Rehearsal(served, len(each), whole, alone, with_recent, 1000 * float(each.median()))
+
+
+def check_on_test(export: Path, spec: Spec, data: Dataset, submitted: Array | None) -> Rehearsal:
+    """Raise `CheckFailed` unless the folder scores the test rows, and gives any `submitted` scores."""
+    try:
+        found = rehearse(export, spec, data, "test", TIMED_REQUESTS)
+        difference = 0 if submitted is None else np.abs(found.whole - submitted).max()
+        if difference >= ROUNDING:
+            raise CheckFailed(
+                "nothing was exported, since the folder's test scores differ from the submission's by up to "
+                f"{difference:.2g}. `--refit` fits the model again, on the log as it is now"
+            )
+        return found
+    except CheckFailed:
+        if not (export / "fitted/frozen/serving").exists():
+            raise
+
+    # An earlier version read some logs otherwise, and a model that it fitted needs its rows read that way.
+    shutil.rmtree(export / "runtime")
+    (export / "fitted").rename(export / "runtime")
+    return check_on_test(export, spec, data, submitted)
+
+
+def score_example(export: Path) -> None:
+    """Raise `CheckFailed` unless the folder loads and scores its own invented example, which needs no log."""
+    example = json.loads((export / "input_example.json").read_bytes())
+    rows = pd.DataFrame(example["data"], columns=example["columns"])
+    with scratch.folder("rehearsal") as stage:
+        rows.to_csv(stage / "rows.csv", index=False)
+        np.save(stage / "plan.npy", np.full((2, len(rows)), -1))
+        _run(export, stage, len(rows))
+
+
+def _run(export: Path, stage: Path, rows: int) -> Array:
+    command = [sys.executable, watchdog.FLAGS, str(SCRIPT), str(export.resolve()), str(stage)]
+    environment = watchdog.bare_environment() | dict.fromkeys(("HOME", "TMPDIR"), str(stage))
+    try:
+        done = subprocess.run(
+            command,
+            env=environment,
+            cwd=stage,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=SECONDS + SECONDS_A_ROW * rows,
+        )
+    except subprocess.TimeoutExpired:
+        raise TooHeavy("scoring the whole window from the folder took too long") from None
+    if done.returncode == -signal.SIGKILL:
+        raise TooHeavy("scoring the whole window from the folder took more memory than this machine has")
+
+    fault = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "its scores are not finite"
+    if done.returncode == 0:
+        with contextlib.suppress(Refused):
+            return untrusted.read_matrix(stage / "scores.bin", 4, rows)
+    raise CheckFailed(
+        f"nothing was exported, since the folder could not score rows: {untrusted.scrub(fault)}"
+    )

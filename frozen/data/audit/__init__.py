@@ -1,0 +1,1 @@
+"""Checks of a log for leaks, position bias and mistakes in its spec."""

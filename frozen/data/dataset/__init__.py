@@ -1,0 +1,1 @@
+"""The frozen data, as every later stage reads it."""

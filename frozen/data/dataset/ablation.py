@@ -1,0 +1,61 @@
+"""A table from which one column, or the order of times inside a visit, has been taken away."""
+
+import dataclasses
+
+import numpy as np
+import pyarrow as pa
+
+from frozen.contracts import Array, Schema
+from frozen.data.dataset.parquet import arrow, numpy
+from frozen.data.read.visits import HOUR_MS, with_visits
+
+CLOCK = "time"
+Without = str | tuple[str, ...] | None
+"""A column, the clock, or several of them."""
+
+
+def schema(whole: Schema, without: Without) -> Schema:
+    """Rows that are given one time were not all shown together."""
+    return dataclasses.replace(whole, together="none") if CLOCK in _names(without) else whole
+
+
+def table(rows: pa.Table, without: Without) -> tuple[pa.Table, Array | slice]:
+    """The rows without those columns or that clock, and where each of the given rows is now.
+
+    A column is shuffled and not dropped, so that any block that reads it still runs.
+    """
+    places: Array | slice = slice(None)
+    # Only the clock moves rows, so it comes last.
+    for name in sorted(_names(without), key=lambda name: name == CLOCK):
+        rows, places = _take_away(rows, name)
+    return rows, places
+
+
+def _names(without: Without) -> tuple[str, ...]:
+    return (without,) if isinstance(without, str) else without or ()
+
+
+def _take_away(rows: pa.Table, name: str) -> tuple[pa.Table, Array | slice]:
+    in_place = slice(None)
+    at = rows.schema.get_field_index(name)
+    rng = np.random.default_rng(0)
+    if name != CLOCK:
+        return rows.set_column(at, name, rows[name].take(arrow(rng.permutation(len(rows))))), in_place
+
+    visits = _visits(rows)
+    for clock in {"time", "day"}.intersection(rows.column_names):
+        rows = rows.set_column(rows.schema.get_field_index(clock), clock, visits[clock])
+    order = np.lexsort((rng.random(len(rows)), numpy(rows["time"])))
+    return rows.take(arrow(order)), np.argsort(order)
+
+
+def _visits(rows: pa.Table) -> pa.Table:
+    """Return the `time` and the `day` of each row's visit."""
+    from frozen.data.read.database import connect  # most stages blind nothing, and need not wait for DuckDB
+
+    day = rows["day"] if "day" in rows.column_names else arrow(numpy(rows["time"]) // (24 * HOUR_MS))
+    keys = {"user": rows["user"], "time": rows["time"], "day": day, "place": arrow(np.arange(len(rows)))}
+    with connect() as db:
+        db.register("keys", pa.table(keys))
+        visits = f"SELECT _visit_time AS time, _visit_day AS day FROM ({with_visits('FROM keys')})"
+        return db.sql(f"{visits} ORDER BY place").to_arrow_table()

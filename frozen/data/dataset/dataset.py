@@ -1,0 +1,242 @@
+"""The dataset that a freeze wrote, window by window.
+
+Every stage imports this, so it loads neither DuckDB nor pandas.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from itertools import filterfalse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from frozen.contracts import KEYS, Array, Columns, Schema, Source
+from frozen.data.dataset.manifest import COMMON_FILE, Common, FrozenManifest
+from frozen.data.dataset.parquet import arrow, attach, numpy, read_span
+from frozen.data.dataset.surfaces import DEVELOPMENT_FILE, surface
+from frozen.data.dataset.weights import capped_amounts, for_blocks, real_amounts, slots
+from frozen.data.spec.columns import KNOWN_AT, LOGGED_AT, VALID_FROM, is_outcome
+from frozen.errors import AssayError
+from frozen.files import sha256_file
+from frozen.records.manifest import Window
+from frozen.scoring.metrics import Lists
+from frozen.scoring.shown import take
+from frozen.scoring.weighted import WeightedLists
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What scoring needs to know about a window, aligned with its rows."""
+
+    user: Array
+    group: Array
+    label: Array
+    row_id: Array
+    """The position within the window, in file order."""
+    incumbent: Array | None
+
+
+class Dataset:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.manifest = FrozenManifest.model_validate_json((path / "manifest.json").read_bytes())
+        except (OSError, ValueError):
+            raise AssayError(
+                f"{path / 'manifest.json'} is missing or damaged. Freeze the log again."
+            ) from None
+        manifest = self.manifest
+        self.schema = Schema(
+            tuple(manifest.columns), manifest.outcomes, manifest.time_zone, manifest.together, manifest.k
+        )
+        self._truths: dict[str, Truth] = {}
+        self.folds = manifest.folds
+
+    def verify(self) -> None:
+        for name, recorded in self.manifest.files.items():
+            if not (self.path / name).is_file() or sha256_file(self.path / name) != recorded:
+                raise AssayError(f"The frozen file {self.path / name} differs from its recorded hash.")
+
+    def sides(self) -> dict[Source, pa.Table]:
+        sources: tuple[Source, ...] = ("user", "item")
+        files = {source: f"{source}s.parquet" for source in sources}
+        return {
+            source: pq.read_table(self.path / file)
+            for source, file in files.items()
+            if file in self.manifest.files
+        }
+
+    def common(self) -> Common:
+        return Common.model_validate_json((self.path / COMMON_FILE).read_bytes())
+
+    def surfaces(self, window: str) -> list[str]:
+        """The sets of rows that a model fitted for `window` is scored on."""
+        return [window, *(name for name in self.manifest.random_windows if surface(name).window == window)]
+
+    def history(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
+        """Labelled rows before the cut-off. `columns` may also name `row_id`, a key for file order."""
+        default = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
+        read = partial(self._read, DEVELOPMENT_FILE, start=None, end=self._window(window).history_end)
+        table = read(_chosen(columns or default, [*default, "row_id"]))
+
+        ranking = self.manifest.ranking
+        if ranking and (ranking.has_position or ranking.is_weighted) and not columns:
+            for name, values in for_blocks(
+                ranking, window, _arrays(read(["label", *ranking.logged]))
+            ).items():
+                table = table.append_column(name, arrow(values))
+        return table
+
+    def rows(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
+        """The rows to score. No choice of `columns` yields an outcome."""
+        default = [*KEYS, *self.schema.names()]
+        return self._span(window, _chosen(columns or default, default))
+
+    def truth(self, window: str) -> Truth:
+        if window not in self._truths:
+            self._truths[window] = self._read_truth(window)
+        return self._truths[window]
+
+    def _read_truth(self, window: str) -> Truth:
+        incumbent = ["incumbent"] if self.manifest.has_incumbent else []
+        found = self._labelled(window, ["user", "group", "row_id", *incumbent])
+        return Truth(
+            found["user"], found["group"], found["label"], _ranks(found["row_id"]), found.get("incumbent")
+        )
+
+    def lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
+        """The window's labelled lists, or those of the rows in `keep`, under the judge's metric."""
+        ranking = self.manifest.ranking
+        if not (ranking and ranking.is_weighted) or window in self.manifest.random_windows:
+            return self.plain_lists(window, keep)
+        rows = take(self._labelled(window, ranking.logged), keep)
+        return WeightedLists(
+            amount=capped_amounts(ranking, rows), slots=slots(ranking, rows), **self._of(window, keep)
+        )
+
+    def earnings(self, window: str, keep: Array | slice, guardrail: str | None) -> WeightedLists:
+        """The same lists, whose metric is all that an order earns of the value, or else of a guardrail."""
+        ranking = self.manifest.ranking
+        assert ranking
+        rows = take(self._labelled(window, ranking.logged), keep)
+        amount = real_amounts(ranking, rows, guardrail)
+        return WeightedLists(amount=amount, slots=slots(ranking, rows), **self._of(window, keep))
+
+    def past_earnings(self, window: str, guardrail: str | None) -> Array:
+        """What each row of the window's history earned of the same."""
+        ranking, end = self.manifest.ranking, self._window(window).history_end
+        assert ranking
+        history = self._read(DEVELOPMENT_FILE, ["label", *ranking.logged], None, end)
+        return real_amounts(ranking, _arrays(history), guardrail)
+
+    def as_shown(self, window: str) -> Columns:
+        """The window's keys and labels, with all that the log says of how its rows were ranked."""
+        ranked = self.manifest.ranking.logged if self.manifest.ranking else []
+        incumbent = ["incumbent"] if self.manifest.has_incumbent else []
+        return self._labelled(window, ["user", "group", "item", *ranked, *incumbent])
+
+    def plain_lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
+        """The same with the primary metric, whatever the spec says of positions and values."""
+        return Lists(**self._of(window, keep))
+
+    def identities(self, window: str, shift: int | Array = 0, keep: slice = slice(None)) -> Array:
+        """A hash of each row's user, item and logged time, by which it is known again in another freeze.
+
+        `shift` is added to the times, in milliseconds. A column of shifts gives a row of hashes for each.
+        """
+        span = self._window(window)
+        user, item, time = (
+            key[keep] for key in self._logged_keys(surface(window).rows_file, span.start, span.end)
+        )
+        return _mixed(user, item, time + shift)
+
+    def development_identities(self) -> Array:
+        return _mixed(*self._logged_keys(DEVELOPMENT_FILE, None, self._window("test").start))
+
+    def logged_times(self, window: str) -> Array:
+        """Each row's time as the log has it, which blocks may not get."""
+        span = self._window(window)
+        return self._logged_keys(surface(window).rows_file, span.start, span.end)[-1]
+
+    def ids(self, window: str) -> pa.Table:
+        """Each row's id, and its user and item as the log spells them."""
+        table = self._span(window, ["row_id", "raw_user", "raw_item"])
+        row_id = _ranks(numpy(table["row_id"]))
+        return pa.table({"row_id": row_id, "user": table["raw_user"], "item": table["raw_item"]})
+
+    def _labelled(self, window: str, names: list[str]) -> Columns:
+        """These columns and the label. The test window's outcomes come from its sealed file."""
+        sealed = surface(window).labels_file
+        if not sealed:
+            return _arrays(self._span(window, [*names, "label"]))
+        shown = self._span(window, list({"row_id", *filterfalse(is_outcome, names)}))
+        return _arrays(shown) | _arrays(pq.ParquetFile(self.path / sealed).read())
+
+    def _of(self, window: str, keep: Array | slice) -> dict[str, Any]:
+        """The arguments of `Lists`."""
+        truth, manifest = self.truth(window), self.manifest
+        return {
+            "user": (truth.user if manifest.resampled == "user" else truth.group)[keep],
+            "label": truth.label[keep],
+            "group": truth.group[keep],
+            "k": manifest.k,
+            "ties": manifest.ties,
+            "row_id": truth.row_id[keep],
+            "relevance": min(self._window(window).history_rows / self._window("valid").history_rows, 1) ** 2,
+        }
+
+    def _logged_keys(self, file: str, start: date | None, end: date) -> list[Array]:
+        names = ["user", "item", LOGGED_AT if LOGGED_AT in pq.read_schema(self.path / file).names else "time"]
+        return [numpy(column) for column in read_span(self.path / file, names, start, end).columns]
+
+    def _window(self, name: str) -> Window:
+        return (self.manifest.windows | self.manifest.random_windows)[name]
+
+    def _span(self, name: str, columns: Sequence[str]) -> pa.Table:
+        window = self._window(name)
+        return self._read(surface(name).rows_file, columns, window.start, window.end)
+
+    def _read(self, file: str, columns: Sequence[str], start: date | None, end: date) -> pa.Table:
+        joined = {column.name: column.source for column in self.schema.columns if column.source != "context"}
+        stored = dict.fromkeys(joined.get(name, name) for name in columns)
+        if not joined.keys().isdisjoint(columns):
+            stored[KNOWN_AT if self.manifest.time_is == "acted" else "time"] = None
+        table = read_span(self.path / file, list(stored), start, end)
+
+        for source in ("user", "item"):
+            names = [name for name in columns if joined.get(name) == source]
+            if names:
+                with pq.ParquetFile(self.path / f"{source}s.parquet") as side:
+                    versioned = [VALID_FROM] if VALID_FROM in side.schema.names else []
+                    table = attach(table, side.read([source, *versioned, *names]))
+        return table.select(columns)
+
+
+def _arrays(table: pa.Table) -> Columns:
+    return {name: numpy(table[name]) for name in table.column_names}
+
+
+def _chosen(columns: Sequence[str], allowed: list[str]) -> list[str]:
+    refused = set(columns).difference(allowed)
+    if refused:
+        raise KeyError(f"{sorted(refused)} not among {allowed}")
+    return list(dict.fromkeys(columns))
+
+
+def _mixed(*columns: Array) -> Array:
+    mixed = np.zeros(1, np.uint64)
+    for column in columns:
+        mixed = (mixed ^ column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    return mixed
+
+
+def _ranks(keys: Array) -> Array:
+    ranks = np.empty(len(keys), np.int64)
+    ranks[np.argsort(keys)] = np.arange(len(keys))
+    return ranks

@@ -1,0 +1,24 @@
+"""The files in which a freeze describes its data."""
+
+from pydantic import BaseModel
+
+from frozen.records.manifest import Manifest
+
+COMMON_FILE = "common.json"
+FOLDS = 3
+LEAST_USERS = 20
+"""A figure or a value is shown only if it rests on this many users, however many rows or lists it has."""
+
+
+class Common(BaseModel):
+    """By column, the commonest first. It has its own file, since a manifest holds no value of the log."""
+
+    values: dict[str, list[str]] = {}
+    texts: dict[str, list[str]] = {}
+    """Whole cells of text columns, as their words."""
+
+
+class FrozenManifest(Manifest):
+    """manifest.json. A ledger stores it without the hashes, one of which derives from the test labels."""
+
+    files: dict[str, str]

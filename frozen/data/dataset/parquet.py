@@ -1,0 +1,76 @@
+"""Reading a span of time from a frozen Parquet file, and joining side tables to it."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from frozen.contracts import Array
+from frozen.data.spec.columns import KNOWN_AT, LOGGED_DAY, VALID_FROM
+from frozen.data.spec.cuts import clock, tick
+
+
+def read_span(path: Path, columns: Sequence[str], start: date | None, end: date) -> pa.Table:
+    """Rows from `start`, or from the first, up to `end`. Row groups that lie outside are not read."""
+    first = np.iinfo(np.int64).min if start is None else tick(start)
+    last, cut_by = tick(end) - 1, clock(end)
+    with pq.ParquetFile(path) as file:
+        if cut_by == "day" and LOGGED_DAY in file.schema.names:
+            cut_by = LOGGED_DAY
+        position = file.schema.names.index(cut_by)
+        pieces = []
+        for group in range(file.num_row_groups):
+            bounds = file.metadata.row_group(group).column(position).statistics
+            if bounds.max >= first and bounds.min <= last:
+                piece = file.read_row_group(group, list({*columns, cut_by}))
+                ticks = numpy(piece[cut_by])
+                inside = np.flatnonzero((ticks >= first) & (ticks <= last))
+                pieces.append(piece.select(columns).take(arrow(inside)))
+        return pa.concat_tables(pieces)
+
+
+def attach(table: pa.Table, side: pa.Table) -> pa.Table:
+    """Join a side table, whose first column is its sorted key and whose first row is all missing."""
+    found = arrow(side_rows(table, side))
+    names = [name for name in side.column_names[1:] if name != VALID_FROM]
+    joined = [side[name].take(found) for name in names]
+    return pa.Table.from_arrays([*table.columns, *joined], [*table.column_names, *names])
+
+
+def side_rows(table: pa.Table, side: pa.Table) -> Array:
+    index = SideIndex(side)
+    clock = KNOWN_AT if KNOWN_AT in table.column_names else "time"
+    return index.rows(numpy(table[side.column_names[0]]), numpy(table[clock]) if index.has_versions else None)
+
+
+class SideIndex:
+    def __init__(self, side: pa.Table) -> None:
+        self._keys = numpy(side.column(0))
+        self.has_versions = VALID_FROM in side.column_names
+        if self.has_versions:
+            # A key's first row and a time's rank fit in one integer, which sorts as the table does.
+            self._times, rank = np.unique(numpy(side[VALID_FROM]), return_inverse=True)
+            self._versions = np.searchsorted(self._keys, self._keys) * len(self._times) + rank
+
+    def rows(self, wanted: Array, moment: Array | None) -> Array:
+        """For each key, the side table's row: the latest version that is not after its moment, or else 0."""
+        at = first = np.minimum(np.searchsorted(self._keys, wanted), len(self._keys) - 1)
+        if self.has_versions and moment is not None:
+            rank = np.searchsorted(self._times, moment, side="right") - 1
+            at = np.searchsorted(self._versions, first * len(self._times) + rank, side="right") - 1
+        return np.where((at >= first) & (self._keys[at] == wanted), at, 0)
+
+
+# pyarrow's own conversions to and from NumPy import pandas, which costs every stage half a second.
+def numpy(column: pa.ChunkedArray) -> Array:
+    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
+
+
+def arrow(values: Array) -> pa.Array:
+    if values.dtype == bool:
+        bits = np.packbits(values, bitorder="little")
+        return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(bits)])
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])

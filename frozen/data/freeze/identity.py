@@ -1,0 +1,33 @@
+"""How a test window is known again in another freeze of the same log."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from frozen.data.dataset.surfaces import surface
+from frozen.data.read.database import Database
+from frozen.data.read.order import ordered
+from frozen.data.spec.cuts import between
+from frozen.data.spec.spec import Spec
+from frozen.records.manifest import Window
+
+
+def test_key(db: Database, spec: Spec, test: Window, out: Path) -> str:
+    """The canonical order sorts by these three columns first, so file order cannot matter."""
+    columns = ["user", "item", "time"]
+    batches = pq.ParquetFile(out / surface("test").rows_file).iter_batches(columns=columns)
+    if spec.blurs_time():
+        # From the times as logged, or `time_is` or `position` would make a seen test window look new.
+        as_logged = ordered(
+            spec.model_copy(update={"time_is": "shown", "position": None}),
+            "log",
+            between(test.start, test.end),
+        )
+        batches = (batch.select(columns) for batch in db.sql(as_logged).to_arrow_reader())
+
+    digest = hashlib.sha256()
+    for batch in batches:
+        digest.update(np.column_stack(batch.columns).astype("<i8").tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,43 @@
+"""The commonest values of each category, list and text, as the log spells them.
+
+Blocks never get them, and a provider gets them only under `search.share: values`.
+"""
+
+from frozen.contracts import Column
+from frozen.data.dataset.manifest import LEAST_USERS, Common
+from frozen.data.read.database import Database, quoted
+from frozen.data.read.order import user_key
+from frozen.data.spec.cuts import between
+from frozen.data.spec.spec import Spec
+from frozen.records.manifest import Window
+
+SAMPLE_ROWS = 50_000
+MAX_COLUMNS = 100
+MAX_VALUES, MAX_TEXTS, MAX_LETTERS = 12, 3, 120
+
+
+def common_values(db: Database, spec: Spec, columns: list[Column], first: Window) -> Common:
+    """From the first window's history. Reads the tables `log`, `user_side` and `item_side`."""
+    columns = [column for column in columns if column.kind in ("category", "list", "text")][:MAX_COLUMNS]
+    kept = ["raw_user", "raw_item", *(quoted(each.name) for each in columns if each.source == "context")]
+    drawn = f"{between(None, first.history_end)} AND rowid % {first.history_rows // SAMPLE_ROWS + 1} = 0"
+    fields = ", ".join([f"{user_key(spec)} AS _user", *kept])
+    db.execute(f"CREATE TABLE common AS SELECT {fields} FROM log WHERE {drawn}")
+
+    found = Common()
+    for column in columns:
+        name, source = quoted(column.name), column.source
+        rows = "common" if source == "context" else f'common JOIN {source}_side ON raw_{source} = "{source}"'
+        value = name if column.kind == "category" else f"unnest({name})"
+        found.values[column.name] = _commonest(db, value, rows, LEAST_USERS, MAX_VALUES)
+        if column.kind == "text":
+            found.texts[column.name] = _commonest(db, f"array_to_string({name}, ' ')", rows, 1, MAX_TEXTS)
+    return found
+
+
+def _commonest(db: Database, value: str, rows: str, least_users: int, limit: int) -> list[str]:
+    cells = f"SELECT {value} AS cell, _user FROM {rows}"
+    is_common = f"cell <> '' AND count(DISTINCT _user) >= {least_users}"
+    counted = f"SELECT cell FROM ({cells}) GROUP BY cell HAVING {is_common}"
+    found = db.execute(f"{counted} ORDER BY count(*) DESC, cell LIMIT {limit}").fetchall()
+    return [cell[:MAX_LETTERS] for (cell,) in found]

@@ -1,0 +1,44 @@
+"""A window's rows as the log spells them, for a model that was made elsewhere to score."""
+
+from pathlib import Path
+
+from frozen.data.freeze.windows import Calendar, settle_cuts
+from frozen.data.read import duplicates
+from frozen.data.read.database import connect, one_value, path_literal, quoted
+from frozen.data.read.kinds import vector_lengths
+from frozen.data.read.log import Log
+from frozen.data.read.order import list_key
+from frozen.data.spec.cuts import between
+from frozen.data.spec.layout import declared
+from frozen.data.spec.spec import Spec
+
+
+def write_rows(spec: Spec, window: str, out: Path, for_outsiders: bool = False) -> int:
+    """Write `row_id` and the columns that a model may see, and return the number of rows.
+
+    Assay's own models hide the pauses between a user's actions themselves. For outsiders that is done here.
+    """
+    headers = list(dict.fromkeys(spec.shown()))
+    with connect(spec.time_zone) as db:
+        log = Log(db, spec, spec.log)
+        cuts = settle_cuts(spec, log)
+        log.load("log", vector_lengths(log.files, declared(spec, "context")), {}, as_text=headers)
+        duplicates.drop(db, spec, "log")
+        span = Calendar(db, spec, cuts).windows()[window]
+
+        numbered = (
+            f"SELECT row_number() OVER () - 1 AS row_id, * FROM log WHERE {between(span.start, span.end)}"
+        )
+        cells, shown_at = {header: f"_text{at}" for at, header in enumerate(headers)}, "_clock"
+        if spec.blurs_time() and (spec.group or for_outsiders):
+            # Within a list, the times tell the order shown or how long the user took.
+            in_list = f"OVER (PARTITION BY day, {list_key(spec)})"
+            cells[spec.time], shown_at = (
+                f"arg_min({cells[spec.time]}, _clock) {in_list}",
+                f"min(_clock) {in_list}",
+            )
+        columns = ", ".join(f"{cell} AS {quoted(header)}" for header, cell in cells.items())
+        order = f"{shown_at}, md5(raw_user), md5(raw_user || raw_item), row_id"
+        query = f"SELECT row_id, {columns} FROM ({numbered}) ORDER BY {order}"
+
+        return int(one_value(db, f"COPY ({query}) TO {path_literal(out)}"))

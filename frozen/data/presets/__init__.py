@@ -1,0 +1,1 @@
+"""Named data sets, which are downloaded or simulated."""

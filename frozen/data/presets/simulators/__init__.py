@@ -1,0 +1,1 @@
+"""Seeded, invented logs. They need no pin, since the files that they write are hashed."""

@@ -1,0 +1,1 @@
+"""From a log's files to typed rows, in DuckDB."""

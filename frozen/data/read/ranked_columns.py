@@ -1,0 +1,40 @@
+"""SQL that reads the columns which say where a row was shown, and what it earned."""
+
+from frozen.data.read.reader import RawFile
+from frozen.data.read.values import Cell
+from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED, VALUE, guardrail_column
+from frozen.data.spec.spec import Spec
+
+
+def names(spec: Spec) -> list[str]:
+    """The frozen columns that the spec asks for."""
+    headers = {
+        POSITION: spec.position,
+        SHUFFLED: spec.shuffled,
+        PROPENSITY: spec.propensity,
+        VALUE: spec.value,
+    }
+    guardrails = [guardrail_column(number) for number in range(len(spec.guardrails))]
+    return [name for name, header in headers.items() if header] + guardrails
+
+
+def fields(spec: Spec, file: RawFile) -> dict[str, str]:
+    """SQL for each of them, which refuses a cell that makes no sense."""
+    found = {}
+    if spec.position:
+        is_whole = "{0} BETWEEN 0 AND 1e6 AND {0} = floor({0})"
+        position = Cell(file, spec.position).number_where(is_whole, "a position: a whole number, from 0 or 1")
+        found[POSITION] = f"{position}::BIGINT"
+    if spec.shuffled:
+        found[SHUFFLED] = f"({Cell(file, spec.shuffled).yes_or_no()})::TINYINT"
+    if spec.propensity:
+        expected = "a propensity: above 0 and at most 1"
+        found[PROPENSITY] = Cell(file, spec.propensity).number_where("{0} > 0 AND {0} <= 1", expected)
+    if spec.value:
+        # Only a positive needs a value, and other rows often have none.
+        cell, label = Cell(file, spec.value), Cell(file, spec.label.column).label(spec.label)
+        value = cell.number_where("isfinite({0}) AND {0} >= 0", "a value: a number that is not negative")
+        found[VALUE] = f"CASE WHEN {label} = 1 OR {cell.amount()} <> 0 THEN {value} ELSE 0 END"
+    for number, guardrail in enumerate(spec.guardrails):
+        found[guardrail_column(number)] = Cell(file, guardrail.column).amount()
+    return found

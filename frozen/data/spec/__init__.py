@@ -1,0 +1,1 @@
+"""What a dataset spec says: its files, its columns and where its windows begin."""

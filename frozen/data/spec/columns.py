@@ -1,0 +1,20 @@
+"""The columns that a freeze adds to a log. Blocks never get them."""
+
+VALID_FROM = "_valid_from"
+KNOWN_AT = "_known_at"
+"""With `time_is: acted`, the moment as of which a row is joined."""
+LOGGED_AT = "_logged_at"
+"""Where blocks get another time, the one in the file, by which a look remembers the row."""
+LOGGED_DAY = "_logged_day"
+"""Where blocks get another day, the one in the file, by which the windows are cut."""
+
+POSITION, SHUFFLED, PROPENSITY, VALUE = "_position", "_shuffled", "_propensity", "_value"
+MAX_GUARDRAILS = 10
+
+
+def guardrail_column(number: int) -> str:
+    return f"_guardrail{number}"
+
+
+def is_outcome(column: str) -> bool:
+    return column in ("label", VALUE, *map(guardrail_column, range(MAX_GUARDRAILS)))

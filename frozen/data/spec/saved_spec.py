@@ -1,0 +1,60 @@
+"""The spec that a run keeps, so that later edits to the user's own change nothing about its model."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from frozen import paths
+from frozen.data.spec.spec import Reading, Spec, Split
+from frozen.files import dump_yaml, read_yaml, write_atomic
+from frozen.records.manifest import Manifest
+
+FILE = "dataset.yaml"
+
+
+def keep(spec: Spec, manifest: Manifest, folder: Path) -> None:
+    """Write it with its cuts as they fell, so that a longer log gives the same."""
+    home = paths.home().resolve()
+    # Files in the workspace move with it.
+    fields = written(
+        spec, lambda path: os.path.relpath(path, folder.resolve()) if path.is_relative_to(home) else str(path)
+    )
+    valid, test = manifest.windows["valid"], manifest.windows["test"]
+    fields["split"] = {"valid": str(valid.start), "test": str(test.start), "end": str(test.end)}
+    if spec.folds:
+        fields["folds"] = [str(manifest.windows[fold].start) for fold in manifest.folds]
+    write_atomic(folder / FILE, dump_yaml(fields).encode())
+
+
+def load(folder: Path) -> Spec | None:
+    """None for a run of Assay 0.1.0, which kept none. Its files need not exist any more."""
+    if not (folder / FILE).exists():
+        return None
+    spec = Spec.model_validate(read_yaml(folder / FILE))
+    return Spec.model_validate(written(spec, lambda path: os.path.normpath(folder.resolve() / path)))
+
+
+def written(spec: Spec, spell: Callable[[Path], str]) -> dict[str, Any]:
+    """The keys that were given, with each path as `spell` writes it."""
+    fields = spec.model_dump(mode="json", exclude_unset=True)
+    fields["log"], fields["random_log"] = list(map(spell, spec.log)), list(map(spell, spec.random_log))
+    for source, side in spec.sides().items():
+        fields[f"{source}s"]["file"] = spell(side.file)
+    return fields
+
+
+def is_earlier_state_of(kept: Spec, today: Spec) -> bool:
+    """Return whether the two read the same files in the same way, and today's may only reach further."""
+    moving = {"log", "random_log", "split", "folds", "note"}
+    has_same_rules = kept.model_dump(exclude=moving) == today.model_dump(exclude=moving)
+    may_reach_further = today.is_relative() or today.split.end is None or kept.tables() != today.tables()
+    return has_same_rules and may_reach_further and set(kept.tables()) <= set(today.tables())
+
+
+def over_files_of(kept: Spec, newer: Spec, split: Split) -> Spec:
+    """The kept columns and meanings, on a newer spec's files as that one reads them."""
+    changes = {key: getattr(newer, key) for key in (*Reading.model_fields, "log", "duplicates", "incumbent")}
+    for source, side in kept.sides().items():
+        changes[f"{source}s"] = newer.sides().get(source, side).model_copy(update={"columns": side.columns})
+    return kept.model_copy(update=changes | {"split": split, "folds": [], "random_log": []})

@@ -1,0 +1,313 @@
+"""The dataset spec: which files hold a log, what its columns mean and where its windows begin."""
+
+import codecs
+import re
+from datetime import date, timedelta
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from frozen.contracts import Kind, Source
+from frozen.data.spec import sources
+from frozen.data.spec.columns import MAX_GUARDRAILS
+from frozen.data.spec.cuts import Back, Cut, Gap, in_zone
+from frozen.errors import AssayError
+from frozen.files import read_yaml
+
+ONE_ROW = (
+    "One row must be one item shown to one user, with its own label. "
+    "docs/recipes.md turns event streams and packed lists into such rows."
+)
+NEEDS_NEGATIVES = (
+    "Assay learns to put chosen items above the others, so the log needs a label, and rows for "
+    "items that were shown and not chosen (negatives)."
+)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _words(value: Any) -> list[str]:
+    return [str(word) for word in _listed(value)]
+
+
+Paths = Annotated[list[Path], BeforeValidator(_listed)]
+Declared = Annotated[dict[str, Kind], BeforeValidator(lambda value: value or {})]
+
+
+def squash(column: str) -> str:
+    """What spellings of one header share: `User ID`, `userId` and `user_id` are one column."""
+    return re.sub(r"[\W_]+", "", column).casefold()
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Reading(Strict):
+    """How a table's files are read. What is left out is taken from the file, where it has one reading."""
+
+    header: list[str] | None = Field(default=None, min_length=1)
+    separator: str | None = None
+    quote: str | None = None
+    """Empty for a file that quotes nothing."""
+    list_separator: str | None = Field(default=None, min_length=1)
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    time_format: str | None = None
+
+    @field_validator("separator")
+    @classmethod
+    def _short_separator(cls, separator: str | None) -> str | None:
+        if separator in ("tab", "\\t"):
+            return "\t"
+        if separator is not None and not (1 <= len(separator.encode()) <= 4 and "\n" not in separator):
+            raise ValueError('must be one to four bytes, such as ";", "\\t" or "::"')
+        return separator
+
+    @field_validator("quote", mode="before")
+    @classmethod
+    def _one_quote(cls, quote: Any) -> Any:
+        if quote is False or quote in ("none", "None"):
+            return ""
+        if quote is not None and len(str(quote)) > 1:
+            raise ValueError("must be one character, or `none`")
+        return quote
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+            return codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"Python knows no text encoding named {encoding!r}") from None
+
+
+class Label(Strict):
+    column: str
+    at_least: float | None = None
+    one_of: Annotated[list[str], BeforeValidator(_words), Field(min_length=1)] | None = None
+    filled: bool = False
+    """Whether a row is positive if the cell is not empty, as with the time of a purchase."""
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        given = {"at_least": self.at_least is not None, "one_of": bool(self.one_of), "filled": self.filled}
+        rules = [rule for rule, is_given in given.items() if is_given]
+        if len(rules) > 1:
+            raise ValueError(f"give `{rules[0]}` or `{rules[1]}`, not both")
+        return self
+
+
+class SideTable(Reading):
+    file: Path
+    key: str | None = None
+    """The id column, where it is not named as in the log."""
+    columns: Declared
+    as_of: date | None = None
+    valid_from: str | None = None
+    """A time column. With it, a key may have several rows, each valid until the next."""
+    date_is: Literal["start", "end"] = "end"
+    """Whether a row whose `valid_from` is a bare date holds from that day's start, or from its end."""
+
+
+class Guardrail(Strict):
+    column: str
+    direction: Literal["up", "down"] = "up"
+    """The good one."""
+
+
+def _named(value: Any) -> Any:
+    return {"column": value} if isinstance(value, str) else value
+
+
+class Split(Strict):
+    valid: Cut
+    test: Cut
+    end: Cut | None = None
+    """The first day or moment left out."""
+
+
+class Spec(Reading):
+    name: str
+    description: str | None = Field(None, max_length=10_000)
+    log: Paths = Field(min_length=1)
+    user: str
+    item: str
+    time: str
+    time_is: Literal["shown", "acted"] = "shown"
+    day: str | None = None
+    label: Annotated[Label, BeforeValidator(_named)]
+    context: Declared = {}
+    outcomes: Declared = {}
+    """Kinds of outcome columns, where the first rows would suggest the wrong one."""
+    users: SideTable | None = None
+    items: SideTable | None = None
+    split: Split
+    folds: list[Cut] | None = Field(None, max_length=10)
+    embargo: Gap = timedelta(0)
+    """What is left out between a window and its history."""
+    time_zone: str = "UTC"
+    day_format: str | None = None
+    duplicates: Literal["keep", "drop"] | None = None
+    group: str | None = None
+    k: int = Field(5, ge=1, le=1000)
+    ties: Literal["average", "row_order"] = "average"
+    refit: bool = True
+    trusted: list[str] = []
+    """Declared columns, or the time column, that a person has audited."""
+    incumbent: str | None = None
+    position: str | None = None
+    shuffled: str | None = None
+    propensity: str | None = None
+    value: str | None = None
+    guardrails: list[Annotated[Guardrail, BeforeValidator(_named)]] = Field([], max_length=MAX_GUARDRAILS)
+    random_log: Paths = []
+    baseline_fields: list[str] | None = Field(None, min_length=1)
+    simulated: bool = False
+    note: str | None = None
+    published_valid: float | None = None
+
+    @field_validator("description", mode="before")
+    @classmethod
+    def _one_text(cls, description: Any) -> Any:
+        """People also write it as a line for each column."""
+        if isinstance(description, dict):
+            return "\n".join(f"{column}: {words}" for column, words in description.items())
+        return description
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            ZoneInfo(zone)
+        except (LookupError, ValueError, OSError):
+            raise ValueError(f"{zone!r} is not a zone name such as Europe/Paris") from None
+        return zone
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        fixed = [in_zone(cut, self.time_zone) for cut in self.cuts() if not isinstance(cut, Back)]
+        if any(earlier >= later for earlier, later in pairwise(fixed)):
+            raise ValueError("dates must rise: each of folds, then split.valid, split.test and split.end")
+
+        if self.label.column == self.item:
+            raise ValueError(f"{self.item!r} cannot be both the item and the label. {ONE_ROW}")
+        for role, column in self.hidden():
+            if column in self.shown():
+                raise ValueError(f"{column!r} is {role}, so it cannot also be a key or context column")
+        if self.incumbent in self.key_columns():
+            raise ValueError(f"{self.incumbent!r} is the incumbent, so it cannot also be a key")
+        if self.position and not self.group:
+            raise ValueError("position needs `group`: the request or page that a position is counted in")
+        if self.shuffled and not self.position:
+            raise ValueError("shuffled needs `position`: where each row of a shuffled list was shown")
+        if len({guardrail.column for guardrail in self.guardrails}) < len(self.guardrails):
+            raise ValueError("guardrails names a column twice")
+        if self.incumbent == self.label.column:
+            raise ValueError(f"{self.incumbent!r} cannot be both the label and the incumbent")
+
+        auditable = {
+            self.time,
+            *self.context,
+            *(name for side in self.sides().values() for name in side.columns),
+        }
+        for name in sorted({*self.trusted} - auditable):
+            raise ValueError(f"trusted: {name!r} is neither a declared column nor the time column")
+        return self
+
+    def cuts(self) -> list[date | Back]:
+        end = [self.split.end] if self.split.end else []
+        return [*(self.folds or []), self.split.valid, self.split.test, *end]
+
+    def is_relative(self) -> bool:
+        return any(isinstance(cut, Back) for cut in self.cuts())
+
+    def key_columns(self) -> list[str]:
+        return [key for key in (self.user, self.item, self.time, self.day, self.group) if key is not None]
+
+    def shown(self) -> list[str]:
+        """The log's columns that a model sees on a row to score."""
+        return [*self.key_columns(), *self.context]
+
+    def hidden(self) -> list[tuple[str, str]]:
+        """The role and the name of each column that a model must not see there."""
+        roles = {"the label": self.label.column, "the position": self.position}
+        roles |= {"the propensity": self.propensity, "the flag of shuffled lists": self.shuffled}
+        guardrails = [("a guardrail", guardrail.column) for guardrail in self.guardrails]
+        return [(role, name) for role, name in roles.items() if name] + guardrails
+
+    def is_trusted(self, header: str) -> bool:
+        """Production's score was known before the impression, by its nature."""
+        return header in (*self.trusted, self.incumbent)
+
+    def blurs_time(self) -> bool:
+        """Whether blocks get other times than the log has."""
+        return self.time_is == "acted" or self.position is not None
+
+    def sides(self) -> dict[Source, SideTable]:
+        both: dict[Source, SideTable | None] = {"user": self.users, "item": self.items}
+        return {source: side for source, side in both.items() if side}
+
+    def tables(self) -> list[Path]:
+        return [*self.log, *self.random_log, *(side.file for side in self.sides().values())]
+
+    def files(self) -> list[Path]:
+        return [file for table in self.tables() for file in sources.parts(table)]
+
+    def portable(self) -> dict[str, Any]:
+        """The spec with bare file names, to record where no path of one machine belongs."""
+        data = self.model_dump(mode="json")
+        for key in ("log", "random_log"):
+            data[key] = [Path(path).name for path in data[key]]
+        for source, side in self.sides().items():
+            data[f"{source}s"]["file"] = side.file.name
+        data["partitions"] = [sources.partition_columns(file) for file in self.files()]
+        return data
+
+
+def load_spec(path: Path) -> Spec:
+    """Read a spec. Its paths become absolute and its globs are expanded."""
+    try:
+        spec = Spec.model_validate(read_yaml(path))
+    except ValidationError as error:
+        raise AssayError(f"{path}: {_explain(error)}") from None
+
+    folder = path.resolve().parent
+    spec.log = [found for pattern in spec.log for found in sources.find(folder, pattern, path)]
+    spec.random_log = [found for pattern in spec.random_log for found in sources.find(folder, pattern, path)]
+    logs = [file.resolve() for table in spec.log + spec.random_log for file in sources.parts(table)]
+    if len(set(logs)) < len(logs):
+        raise AssayError(f"{path} names a log file twice, which would count its rows twice.")
+
+    for side in spec.sides().values():
+        side.file, *more = sources.find(folder, side.file, path)
+        if more:
+            raise AssayError(f"{path}: a side table is one file or folder, but {more[0]} matches too.")
+    return spec
+
+
+def _explain(error: ValidationError) -> str:
+    plain = {"extra_forbidden": "unknown key", "missing": "this key is required"}
+    problems = []
+    for problem in error.errors():
+        cause = plain.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        if problem["input"] is None:
+            cause = "needs a value"
+        problems.append(f"{'.'.join(map(str, problem['loc']))}: {cause}".removeprefix(": "))
+
+    lacks_label = any(problem["loc"] == ("label",) for problem in error.errors())
+    return "; ".join(problems) + (f". {NEEDS_NEGATIVES}" if lacks_label else "")

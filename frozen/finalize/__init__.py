@@ -1,0 +1,1 @@
+"""The result of a run. finalize.py has its five steps."""

@@ -1,0 +1,1 @@
+"""One candidate against its control: the verdict, slices, lifts and large gains."""

@@ -1,0 +1,60 @@
+"""From a comparison to a verdict. docs/verdicts.md gives the reasons and the measured error rates."""
+
+import re
+
+import numpy as np
+
+from frozen.params import PREDICTION
+from frozen.records.comparison import Comparison
+from frozen.records.judgement import Slice
+from frozen.refusal import Verdict
+from frozen.scoring.measure import Measured, noise
+
+CONFIRMED, PROMISING, WORSE = 0.99, 0.80, 0.05
+LEAST_UNITS, UNITS_TO_CONFIRM = 5, 20
+"""The users, or lists, on which the two sides must differ."""
+MAX_JUMP = {"new": 0.25, "shipped": 0.60}
+"""The share of the headroom that one experiment may close before the judge asks where the gain comes from."""
+
+
+def decide(comparison: Comparison) -> Verdict:
+    if comparison.units < LEAST_UNITS:
+        return Verdict.INCONCLUSIVE
+    if comparison.gain <= 0:
+        return Verdict.WORSE if comparison.p_gain <= WORSE else Verdict.INCONCLUSIVE
+
+    wins_most = 2 * sum(gain > 0 for gain in comparison.windows.values()) > len(comparison.windows)
+    if comparison.p_gain >= CONFIRMED and wins_most and comparison.units >= UNITS_TO_CONFIRM:
+        return Verdict.CONFIRMED
+    return Verdict.PROMISING if comparison.p_gain >= PROMISING else Verdict.INCONCLUSIVE
+
+
+def transfer(over_baseline: Comparison) -> float:
+    """The pooled gain, less half of each of its two errors. It does not depend on when a candidate came."""
+    return round(over_baseline.gain - over_baseline.instability / 2 - over_baseline.se / 2, 6)
+
+
+def identical(ours: Measured, control: Measured) -> bool:
+    return np.array_equal(ours.sums, control.sums)
+
+
+def is_jump(ours: Measured, best_known: Measured, oracle: float, share: float) -> bool:
+    """Whether the gain is beyond both the noise and this share of the headroom."""
+    jump = ours.primary - best_known.primary
+    return jump > share * (oracle - best_known.primary) and jump > 6 * noise(ours, best_known)
+
+
+def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Slice]) -> bool | None:
+    """None without a prediction, or for one about a slice that does not exist."""
+    claim = re.match(PREDICTION, prediction or "")
+    if not claim:
+        return None
+
+    metric, name, direction, size = claim.groups()
+    found = overall if name == "all" else slices.get(name)
+    if found is None:
+        return None
+
+    gain = {"primary": found.gain, "GAUC": found.gauc, "nDCG": found.ndcg}[metric]
+    change = gain if direction == "up" else -gain
+    return change > 0 and change >= float(size)

@@ -1,0 +1,1 @@
+"""The record of which test rows have been scored."""

@@ -1,0 +1,125 @@
+"""The workspace's log of looks at test rows. A look is written before anything is scored.
+
+A look is remembered by its rows, so that a changed file, spec or window does not reset it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from frozen.contracts import Array
+from frozen.data.dataset.dataset import Dataset
+from frozen.files import append_line
+from frozen.judge.looks import retests, seen_rows
+
+LOOKS = Path("runs/looks.jsonl")
+SEEN_FILE = "seen_rows.npy"
+"""In the run folder, the test rows that its figures leave out."""
+MOSTLY = 0.9
+
+
+class Look(seen_rows.Scoring):
+    submission: str
+    beside: list[str]
+    """The members of the reference that was scored with it."""
+    number: int
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """What earlier looks had to do with this test window's rows."""
+
+    looks: int
+    seen: dict[str, Array]
+    """By surface, which rows they scored."""
+    learnt_from: float
+    """The share of the rows that their runs trained or validated on."""
+    retested: list[str]
+    """The notice on retests of these rows, if there were any."""
+
+    @property
+    def share(self) -> float:
+        return float(self.seen["test"].mean())
+
+    @property
+    def left_out(self) -> dict[str, Array]:
+        """The rows that do not count. A further look scores them all, and is labelled for it."""
+        partly_seen = {surface: rows for surface, rows in self.seen.items() if not rows.all()}
+        return partly_seen if 0 < self.share < MOSTLY else {}
+
+    @property
+    def kept(self) -> dict[str, Array]:
+        return {surface: ~rows for surface, rows in self.left_out.items()}
+
+    def notices(self) -> list[str]:
+        notices = []
+        if self.left_out:
+            notices.append(
+                f"Earlier looks scored {self.share:.1%} of this test window's rows, so every test figure "
+                "here is for the other rows."
+            )
+        if self.learnt_from:
+            notices.append(
+                f"An earlier run here trained or validated on about {self.learnt_from:.0%} of these test "
+                "rows. If its results shaped this run, the test gain is optimistic."
+            )
+        return notices + self.retested
+
+
+def register(
+    home: Path, data: Dataset, submission: str, further_look: bool, beside: Sequence[str] = ()
+) -> tuple[Look | None, Overlap]:
+    """This submission's look, old or new, or None if it may not be scored; and what came before it."""
+    key = data.manifest.test_key
+    (home / LOOKS).parent.mkdir(exist_ok=True)
+    with FileLock(home / LOOKS.with_suffix(".lock")):
+        looks = seen_rows.read_log(home, LOOKS, Look)
+        for at, look in enumerate(looks):
+            if (look.test, look.submission) == (key, submission):
+                seen_rows.remember_rows(home, data)
+                return look, _overlap(home, data, looks[:at], look.when)
+
+        overlap = _overlap(home, data, looks, datetime.now(UTC))
+        is_further = overlap.share >= MOSTLY
+        if is_further and not further_look:
+            return None, overlap
+
+        seen_rows.remember_rows(home, data)
+        number = overlap.looks + 1 if is_further else 1
+        return note(home, key, submission, number, beside, seen_rows.period_of(data)), overlap
+
+
+def note(
+    home: Path,
+    test: str,
+    submission: str,
+    number: int = 1,
+    beside: Sequence[str] = (),
+    period: seen_rows.Period | None = None,
+) -> Look:
+    look = Look(
+        test=test,
+        submission=submission,
+        beside=[*beside],
+        number=number,
+        when=datetime.now(UTC),
+        period=period,
+    )
+    append_line(home / LOOKS, look.model_dump_json())
+    return look
+
+
+def _overlap(home: Path, data: Dataset, earlier: list[Look], when: datetime) -> Overlap:
+    windows = data.manifest.windows | data.manifest.random_windows
+    ever = {surface: np.zeros(windows[surface].rows, bool) for surface in data.surfaces("test")}
+    count, learnt_from = 0, 0.0
+
+    for test, (scored, learnt) in seen_rows.compare(home, data, earlier).items():
+        ever = {surface: ever[surface] | scored[surface] for surface in ever}
+        count += sum(look.test == test for look in earlier) if scored["test"].any() else 0
+        learnt_from = max(learnt_from, learnt)
+    return Overlap(count, ever, learnt_from, retests.notices(home, data, when))

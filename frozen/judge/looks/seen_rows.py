@@ -1,0 +1,165 @@
+"""Which rows of a test window an earlier look or retest scored, however the spec reads or names them now.
+
+A row is known by a hash of its user, item and time. Where the spec has changed one of those, it is known by
+its date in the same log, or by the same hash with the clock moved to another zone.
+"""
+
+import io
+from collections.abc import Sequence
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from frozen.contracts import Array
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.dataset.parquet import numpy
+from frozen.data.spec.cuts import in_zone, tick
+from frozen.errors import AssayError
+from frozen.files import read_lines, write_atomic
+from frozen.judge import ledgers
+from frozen.records.moment import Moment
+
+ROWS = Path("runs/.looks")
+DEVELOPMENT_SAMPLE = 100_000
+HOUR_MS = 3_600_000
+ZONE_SHIFTS = np.arange(-26 * HOUR_MS, 26 * HOUR_MS + 1, HOUR_MS // 4)
+"""Every difference between two zones' clocks."""
+SHIFT_SAMPLE = 500
+Masks = dict[str, Array]
+"""By surface of the test window."""
+
+
+class Period(BaseModel):
+    """A test window's place in its log, and how the spec read that log."""
+
+    name: str
+    rows: tuple[int, int]
+    """Of the log up to the window's end, and of the window."""
+    keys: list[str]
+    """The headers of the user, the item and the time. Assay 0.1.0 did not record the last."""
+    time_zone: str
+    start: Moment
+    end: Moment
+
+    @classmethod
+    def of(cls, manifest: dict[str, Any]) -> "Period":
+        return cls(
+            name=manifest["name"],
+            rows=(manifest["rows"], manifest["windows"]["test"]["rows"]),
+            keys=[manifest.get(f"{key}_column", "") for key in ("user", "item", "time")],
+            time_zone=manifest.get("time_zone", "UTC"),
+            start=manifest["windows"]["test"]["start"],
+            end=manifest["windows"]["test"]["end"],
+        )
+
+
+class Scoring(BaseModel):
+    """One reading of a test window's labels."""
+
+    test: str
+    when: datetime
+    period: Period | None = None
+    """None before Assay 0.3.0, whose runs' ledgers have it."""
+
+
+S = TypeVar("S", bound=Scoring)
+
+
+def period_of(data: Dataset) -> Period:
+    return Period.of(data.manifest.model_dump())
+
+
+def read_log(home: Path, file: Path, kind: type[S]) -> list[S]:
+    try:
+        return [kind.model_validate_json(line) for line in read_lines(home / file)]
+    except ValidationError:
+        raise AssayError(f"{file} is damaged, so the test window stays sealed") from None
+
+
+def save_rows(home: Path, test: str, scored: Array, development: Array) -> None:
+    """Rows are hashes, so the lowest of the development rows are a fair sample of them."""
+    content = io.BytesIO()
+    np.savez(content, scored=scored, development=np.sort(development)[:DEVELOPMENT_SAMPLE])
+    write_atomic(home / ROWS / f"{test}.npz", content.getvalue())
+
+
+def remember_rows(home: Path, data: Dataset) -> None:
+    if not (home / ROWS / f"{data.manifest.test_key}.npz").exists():
+        scored = np.concatenate([data.identities(surface) for surface in data.surfaces("test")])
+        save_rows(home, data.manifest.test_key, scored, data.development_identities())
+
+
+def compare(home: Path, data: Dataset, earlier: Sequence[Scoring]) -> dict[str, tuple[Masks, float]]:
+    """Return, by each earlier window's key, which of our rows were in it, and the share before it."""
+    periods = {each.test: each.period for each in earlier}
+    ours = {surface: data.identities(surface) for surface in data.surfaces("test")} if periods else {}
+    return {
+        test: _compare(home, data, ours, test, period or _recorded_period(home, test))
+        for test, period in periods.items()
+    }
+
+
+def _recorded_period(home: Path, test: str) -> Period | None:
+    manifest = ledgers.manifest_with(home, test)
+    return Period.of(manifest) if manifest else None
+
+
+def _compare(home: Path, data: Dataset, ours: Masks, test: str, period: Period | None) -> tuple[Masks, float]:
+    if test == data.manifest.test_key:
+        return {surface: np.ones(len(rows), bool) for surface, rows in ours.items()}, 0
+
+    file = home / ROWS / f"{test}.npz"
+    scored, learnt_from = {surface: np.zeros(len(rows), bool) for surface, rows in ours.items()}, 0.0
+    if file.exists():
+        with np.load(file) as stored:
+            theirs, development = stored["scored"], stored["development"]
+        scored = {surface: np.isin(rows, theirs) for surface, rows in ours.items()}
+        learnt_from = _share_among(ours["test"], development)
+
+        may_be_in_another_zone = period is None or period.time_zone != data.manifest.time_zone
+        for shift in _zone_shifts(data, theirs) if may_be_in_another_zone else []:
+            for surface in scored:
+                scored[surface] |= np.isin(data.identities(surface, shift), theirs)
+
+    if period and _goes_by_dates(period, period_of(data), has_hashes=file.exists()):
+        for surface in scored:
+            scored[surface] |= _before(data, surface, period.end) & ~_before(data, surface, period.start)
+        learnt_from = max(learnt_from, float(_before(data, "test", period.start).mean()))
+    return scored, learnt_from
+
+
+def _share_among(rows: Array, development: Array) -> float:
+    is_sample = len(development) == DEVELOPMENT_SAMPLE
+    comparable = rows[rows <= development[-1]] if is_sample else rows
+    return float(np.isin(comparable, development).sum() / max(len(comparable), 1))
+
+
+def _goes_by_dates(theirs: Period, ours: Period, has_hashes: bool) -> bool:
+    """Whether it is the same log, and its rows may not have the hashes that they had."""
+    if theirs.name != ours.name:
+        return False
+    is_read_otherwise = (theirs.keys, theirs.time_zone) != (ours.keys, ours.time_zone)
+    # As many rows in the log and the window are the same rows, however they are now spelt.
+    return is_read_otherwise or theirs.rows == ours.rows or not has_hashes
+
+
+def _zone_shifts(data: Dataset, theirs: Array) -> list[int]:
+    """Return the shifts of our clock that make most of our rows theirs, if any does."""
+    step = data.manifest.windows["test"].rows // SHIFT_SAMPLE + 1
+    shifted = data.identities("test", ZONE_SHIFTS[:, None], slice(None, None, step))
+    shares = np.isin(shifted, theirs).mean(axis=1)
+    best = int(ZONE_SHIFTS[shares.argmax()])
+    if best == 0 or shares.max() < 1 / 3:
+        return []
+    return [best - HOUR_MS, best, best + HOUR_MS]  # daylight saving may begin or end within the window
+
+
+def _before(data: Dataset, surface: str, cut: date) -> Array:
+    """Return which rows come before another freeze's cut, read by the clock on the wall."""
+    if isinstance(cut, datetime):
+        moment = in_zone(cut.replace(tzinfo=None), data.manifest.time_zone)
+        return np.asarray(data.logged_times(surface) < tick(moment))
+    return np.asarray(numpy(data.rows(surface, ["day"])["day"]) < tick(cut))

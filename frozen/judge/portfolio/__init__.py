@@ -1,0 +1,1 @@
+"""Choosing the ensemble's members and their weights."""

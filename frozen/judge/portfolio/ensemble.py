@@ -1,0 +1,81 @@
+"""From candidates' names to a portfolio, and from a portfolio to predictions."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from frozen.contracts import Array
+from frozen.data.dataset.dataset import Dataset
+from frozen.judge.compare import lift
+from frozen.judge.portfolio.weights import select
+from frozen.judge.predictions import Contenders
+from frozen.params import Params
+from frozen.records import decision
+from frozen.records.portfolio import Blend, Portfolio
+from frozen.scoring.fusion import fuse_scores
+from frozen.scoring.prediction import Prediction, Predictions
+
+
+def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Portfolio | None:
+    """The best blend of these candidates that spares the guardrails, if any can. None if there are none."""
+    data = contenders.data
+    windows = ["valid", *data.folds] if params.judge.select_on == "folds" else ["valid"]
+
+    scores = {}
+    for name in sorted(names):
+        predictions = contenders.predict(name, windows)
+        scores[name] = {window: prediction.scores for window, prediction in predictions.items()}
+    if not scores:
+        return None
+
+    lists = {window: data.lists(window) for window in windows}
+
+    def blend(offered: Iterable[str]) -> Portfolio:
+        return select(lists, {name: scores[name] for name in offered}, params.ensemble.fusion)
+
+    def by_window(portfolio: Portfolio) -> Predictions:
+        members = {name: contenders.predict(name, windows) for name in portfolio.members}
+        return fuse(data, portfolio, members)
+
+    def harms(predictions: Predictions) -> list[str]:
+        return decision.harmed(lift.guardrails(contenders, predictions), data.manifest.ranking)
+
+    best = blend(scores)
+    if not (data.manifest.ranking and data.manifest.ranking.guardrails):
+        return best
+    best.harms = harms(by_window(best))
+    if not best.harms:
+        return best
+
+    # A blend of harmless models may still harm. Then its heaviest member goes, until one stands alone.
+    harmless = [name for name in scores if not harms(contenders.predict(name, windows))]
+    while harmless:
+        other = blend(harmless)
+        if len(other.members) == 1 or not harms(by_window(other)):
+            metric = "corrected" if "corrected" in best.cross_validated else "primary"
+            other.spares = best.harms
+            other.forgoes = round(best.cross_validated[metric] - other.cross_validated[metric], 6)
+            return other
+        harmless.remove(next(iter(other.members)))
+    return best
+
+
+def fuse(data: Dataset, blend: Blend, members: dict[str, Predictions]) -> Predictions:
+    """The blend's predictions for the surfaces that its members have."""
+    fused = {}
+    for surface in members[next(iter(blend.members))]:
+        group = data.rows(surface, ["group"])["group"].to_numpy()
+        parts = {name: members[name][surface] for name in blend.members}
+        fused[surface] = _fuse_surface(blend, parts, group)
+    return fused
+
+
+def _fuse_surface(blend: Blend, parts: dict[str, Prediction], group: Array) -> Prediction:
+    """Seed by seed as well, so that an interval includes the blend's own seed noise."""
+    by_seed = []
+    for seed in range(min(len(part.seeds) for part in parts.values())):
+        scores = {name: part.seeds[seed] for name, part in parts.items()}
+        by_seed.append(fuse_scores(blend, scores, group))
+
+    combined = fuse_scores(blend, {name: part.scores for name, part in parts.items()}, group)
+    return Prediction(np.stack(by_seed), combined)

@@ -1,0 +1,39 @@
+"""One model against another: a gain in the metric, or a relative lift."""
+
+from pydantic import BaseModel
+
+Metrics = dict[str, float]
+
+
+def judged(metrics: Metrics) -> float:
+    """Return the metric that gains and verdicts are in: the corrected one, if the log has it."""
+    return metrics.get("corrected", metrics["primary"])
+
+
+class Comparison(BaseModel):
+    """A gain in the primary metric, pooled over windows by their information."""
+
+    gain: float
+    low: float
+    high: float
+    """A 95% interval. Like `se` and `p_gain`, it includes the noise of both sides' seeds."""
+    se: float
+    p_gain: float
+    gauc: float
+    ndcg: float
+    windows: dict[str, float]
+    instability: float
+    """The standard error of `gain`, estimated from how much the windows disagree."""
+    units: int = 0
+    """How many users, or lists, the two sides score differently on. Assay 0.1.0 did not count them."""
+
+
+class Lift(BaseModel):
+    """A relative change in what a request earns, with its 95% interval."""
+
+    estimate: float
+    """0.05 is 5% more."""
+    low: float
+    high: float
+    requests: int | None = None
+    """For each arm of an A/B test."""

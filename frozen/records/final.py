@@ -1,0 +1,98 @@
+"""final.json: the portfolio beside every rival, on validation and, once, on test."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from frozen.contracts import Finding
+from frozen.paths import SEALED
+from frozen.records.comparison import Comparison, Lift, Metrics
+from frozen.records.portfolio import Portfolio
+from frozen.records.ranking import Curve
+
+
+class Decision(BaseModel):
+    advice: Literal["test", "hold", "check", "unknown"]
+    """Worth an online test; no clear gain, or a harmed guardrail; a doubt could void the gain; not scored."""
+    reasons: list[str]
+    """Whole sentences."""
+
+
+class Row(BaseModel):
+    valid: Metrics
+    test: Metrics | None = None
+    shift: float | None = None
+    """Test primary less validation primary."""
+    valid_random: Metrics | None = None
+    test_random: Metrics | None = None
+
+
+class Figures(BaseModel):
+    """The portfolio beside its rivals."""
+
+    baseline: Row
+    """The official FM with seed 0."""
+    final: Row
+    """Its validation figures are cross-validated."""
+    others: dict[str, Row]
+    gains: dict[str, Comparison] = {}
+    """On test, over each of `others`. The headline is the one over `fm_mean`."""
+    random_gains: dict[str, Comparison] = {}
+    lift: dict[str, Lift] = {}
+    """On test, over the `incumbent`, where the log can say what another order would have earned."""
+    guardrails: dict[str, Lift] = {}
+
+
+class Final(Figures):
+    """Programs read this file, so it only ever gains keys, and its own format stays 1."""
+
+    format: int = 1
+    dataset: str
+    simulated: bool
+    look: int | None
+    """Which look at the test window this is. Above 1 it is a further look; None while sealed."""
+    submission: str
+    portfolio: Portfolio
+    dropped: dict[str, str] = {}
+    """Candidates that failed on the test rows or are quarantined, and why."""
+    split: dict[str, str] = {}
+    """Where validation and the test window begin, and where that ends."""
+    notices: list[str] = []
+    findings: list[Finding] = []
+    """What the portfolio's members found in the history that they were fitted on."""
+    without: dict[str, dict[str, Comparison]] = {}
+    """The `gains` of `without_suspects`, under the header of each suspect."""
+    without_suspects: Figures | None = None
+    """The figures that lead if there are suspects. No model in them reads one."""
+    withheld: str = ""
+    """Why there is no `lift`, no `guardrails` and no gain over the incumbent, if the log contradicts them."""
+    position: Curve | None = None
+    seen_before: float = 0
+    """The share of the test rows that earlier looks had scored."""
+    previous: str | None = None
+    """Under `--from`, the run whose fitted model is in `gains` as `previous`."""
+    suspects: list[str] = []
+    """The headers of the columns, and of the clock, that may hold an outcome."""
+    decision: Decision | None = None
+    """Made last, from all of the above. None before Assay 0.3.0, so read it through `decision_of`."""
+
+    @property
+    def leading(self) -> "Final":
+        """The result that a reader sees first. No gain or lift in it rests on any of its `suspects`."""
+        if self.without_suspects:
+            return self.model_copy(update=dict(self.without_suspects))
+        if not (self.suspects or self.without):
+            return self
+
+        left = self.model_copy(update={"gains": {}, "random_gains": {}, "lift": {}, "guardrails": {}})
+        if self.without:  # Assay 0.2.0 took the suspects away one at a time, and kept only the gains
+            strongest = min(self.without, key=lambda name: self.without[name]["fm_mean"].gain)
+            left.suspects, left.gains = [strongest], self.without[strongest]
+        return left
+
+    def shown(self) -> str | float:
+        """The `test` metric in `dvc exp show`."""
+        if self.final.test is None:
+            return SEALED
+        primary = round(self.final.test["primary"], 6)
+        return primary if self.look == 1 else f"{primary} (further look, number {self.look})"

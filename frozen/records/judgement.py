@@ -1,0 +1,97 @@
+"""The record of one experiment, and the files in which DVC finds it."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from frozen import paths
+from frozen.files import write_atomic, write_json
+from frozen.records.comparison import Comparison, Lift
+from frozen.records.status import Status
+from frozen.refusal import Refusal, Verdict
+
+
+class Slice(BaseModel):
+    """Validation figures on one part of the rows."""
+
+    share: float
+    primary: float
+    se: float
+    oracle: float
+    gain: float
+    gain_se: float
+    gauc: float
+    ndcg: float
+    """`gain`, `gauc` and `ndcg` are gains over the control."""
+
+
+class Judgement(BaseModel):
+    """All that the pipeline found out about one candidate. A refused one has no figures."""
+
+    candidate: str
+    sandbox: str
+    verdict: Verdict
+    reason: str = ""
+    retry: bool = False
+    quarantined: bool = False
+    warnings: list[str] = []
+    notices: list[str] = []
+    """Doubts about the data that this candidate's gain raised."""
+    curve: list[float] = []
+    findings: int = 0
+    valid: dict[str, float] = {}
+    against: dict[str, Comparison] = {}
+    """The gain over `control`, `baseline` and, where they are named, `champion` and `incumbent`."""
+    random_exposure: Comparison | None = None
+    guardrails: dict[str, Lift] = {}
+    transfer: float | None = None
+    """What champions are chosen on. None for a candidate that cannot be one."""
+    came_true: bool | None = None
+    slices: dict[str, Slice] = {}
+    predictions: dict[str, str] = {}
+
+    @property
+    def unconfined(self) -> bool:
+        return self.sandbox == "none"
+
+    @classmethod
+    def refused(cls, status: Status, refusal: Refusal) -> Self:
+        return cls(**status.model_dump(exclude={"refusal"}), **refusal.model_dump())
+
+    def metrics(self, submitted: dict[str, float] | None = None) -> dict[str, str | float]:
+        """The few figures that `dvc exp show` displays. A refusal has none, rather than zeros.
+
+        In a submission's row, the portfolio's validation metrics take the place of the candidate's.
+        """
+        shown: dict[str, str | float] = {"verdict": self.verdict.value}
+        valid = submitted or self.valid
+        shown |= {name: round(valid[name], 6) for name in ("primary", "corrected") if name in valid}
+        if self.against:
+            shown["gain"] = self.against["control"].gain
+            shown["p_gain"] = self.against["control"].p_gain
+        if "champion" in self.against:
+            shown["over_champion"] = self.against["champion"].gain
+        shown["candidate"] = self.candidate
+        return shown
+
+    def in_words(self) -> str:
+        """The same figures as a sentence, for a candidate that has them."""
+        over = self.against["control"]
+        metric = "corrected" if "corrected" in self.valid else "primary"
+        return (
+            f"The {metric} metric is {self.valid[metric]:.4f} on validation. Over the control, "
+            f"on validation and the folds, it gains {over.gain:+.4f} "
+            f"(95% interval {over.low:+.4f} to {over.high:+.4f}). This candidate is {self.candidate}."
+        )
+
+    def publish(self, root: Path) -> None:
+        """Write the judge stage's outputs."""
+        write_json(root / paths.JUDGEMENT, self)
+        gains = self.against["control"].windows if self.against else {}
+        _write_plot(root / paths.FOLDS, [("window", "gain"), *gains.items()])
+        _write_plot(root / paths.CURVE, [("step", "value"), *enumerate(self.curve, 1)])
+
+
+def _write_plot(path: Path, points: list[tuple[object, object]]) -> None:
+    write_atomic(path, "".join(f"{x},{y}\n" for x, y in points).encode())

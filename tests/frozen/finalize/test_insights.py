@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from frozen.contracts import Finding
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.freeze.freeze import freeze
+from frozen.data.presets.presets import SHOP, resolve
+from frozen.data.presets.simulators import shop as example
+from frozen.finalize import measure
+from frozen.finalize.explain import explain
+from frozen.finalize.insights import effects, importance, segments
+from frozen.kit import code
+from frozen.params import Runner
+from frozen.records.portfolio import Member, Portfolio
+from frozen.scoring.prediction import Prediction
+from frozen.training import candidate_store
+from frozen.training.executor import Order, run_all
+from tests.candidates import candidate
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("example")
+    freeze(resolve(SHOP, folder), folder / "frozen")
+    return Dataset(folder / "frozen")
+
+
+def alone(name):
+    figures = {"cross_validated": {"primary": 0.5}, "in_sample": {}, "correlations": {}}
+    return Portfolio(fusion="score", members={name: Member(weight=1, scale=1)}, **figures)
+
+
+def rates(data, expression):
+    finding = Finding(text="it", columns=[], gain=0, expression=expression)
+    result = measure.Final.model_construct(
+        findings=[finding], portfolio=Portfolio.model_construct(members={})
+    )
+    found = effects.of_features(data, effects.features(result, data.schema)[0])
+    return {effect.cell: effect.rate for effect in found.get("it", [])}
+
+
+def test_an_effect_shows_the_planted_shape(data):
+    found = rates(data, ["gap", ["column", "shoe_size"], ["column", "size"]])
+    assert found["0"] > found["1"] > found["2"] > found["3"] == pytest.approx(found["6 or more"], abs=0.1)
+
+
+def test_an_effect_holds_the_position_equal(data):
+    """Production puts high scores on top, so their raw rate overstates them."""
+    history = data.history("test").to_pandas()
+    by_position = {"top": history["_seen"] >= history["_seen"].median()}
+    by_position["bottom"] = ~by_position["top"]
+    lists = pd.factorize(history["group"])[0]
+    corrected, raw = (
+        effects._effects(by_position, rows, lists) for rows in (history, history.drop(columns="_seen"))
+    )
+    expected = example.SEEN[:4].mean() / example.SEEN[4:].mean()
+    assert (raw[0].rate / raw[1].rate) / (corrected[0].rate / corrected[1].rate) == pytest.approx(
+        expected, rel=0.2
+    )
+
+
+def test_a_cross_is_named_by_the_logs_own_values(data):
+    found = rates(data, ["both", ["column", "device"], ["band", ["column", "size"], 2]])
+    assert set(found) == {
+        f"{device}, {size}" for device in ("phone", "desktop") for size in ("under 41", "41 or more")
+    }
+
+
+def test_an_interval_covers_no_effect_even_where_few_lists_hold_both_cells():
+    rng, lists, covered = np.random.default_rng(0), np.arange(8000) // 4, 0
+    for _ in range(100):
+        is_first = (lists % 2 == 0) ^ (rng.random(8000) < 0.05)
+        history = pd.DataFrame({"label": (rng.random(8000) < 0.2).astype(int)})
+        first, _ = effects._effects({"first": is_first, "second": ~is_first}, history, lists)
+        covered += first.low < 1 < first.high
+    assert 90 <= covered < 100
+
+
+def test_a_members_formulas_are_explained_and_a_failing_part_costs_only_itself(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
+    candidate_store.add(model := candidate(params={"expressions": ["price / list_price"]}))
+    result = measure.Final.model_construct(findings=[], portfolio=alone(model.hash))
+    found = explain(data, result, {}, {}, tmp_path / "no models", Runner())
+    assert found.formulas == list(found.effects) == ["price divided by list_price"]
+    assert (found.importance, found.segments) == ({}, None)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        [],
+        [1],
+        ["column"],
+        ["column", "label"],
+        ["column", "user"],
+        ["weekend"],
+        ["recent_count", ["column", "item"], 1e15],
+        ["band", ["column", "price"], 10**9],
+    ],
+)
+def test_a_finding_that_is_no_formula_or_has_no_names_gets_no_plot(data, expression):
+    assert rates(data, expression) == {}
+
+
+def test_only_a_column_that_orders_a_list_is_important(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
+    model = candidate(score='x["score"] = rows["price"].to_numpy() + 1000 * rows["shoe_size"].to_numpy()')
+    candidate_store.add(model)
+    run_all([Order(model, "test", tmp_path / f"{model.hash}.bin")], data, Runner(seeds=2))
+
+    found = importance.of_columns(data, alone(model.hash), tmp_path, Runner(seeds=2), first=[])
+    assert found.pop("price") == pytest.approx(0.5, abs=0.05)
+    assert {"product_id", "shoe_size", "brand"} <= set(found) and set(found.values()) == {0}
+
+
+@pytest.mark.parametrize(("look", "window"), [(1, "test"), (None, "valid")])
+def test_segments_name_who_gains_and_who_loses_and_a_sealed_window_is_not_read(data, look, window):
+    def predictions(make):
+        return {name: Prediction(make(name)[None]) for name in measure.visible_surfaces(data, look)}
+
+    def ours(name):
+        is_search = data.rows(name)["page"].to_numpy() == code("search")
+        return data.truth(name).label * np.where(is_search, 1.0, -1.0)
+
+    rival = predictions(lambda name: data.truth(name).incumbent)
+    models = dict.fromkeys(("baseline", "fm_mean", "trees", "popularity", "incumbent"), rival)
+    models["final"] = predictions(ours)
+    result = measure.tabulate(data, models, alone("it"), look, "sha", {})
+
+    found = segments.against_the_rival(data, result, models, {})
+    parts = {part.name: part for part in found.parts}
+    assert (found.window, found.rival) == (window, "incumbent")
+    assert parts["page = search"].low > 0 > parts["page = home"].high
+    assert not [
+        name for name in parts if name.startswith("price")
+    ]  # a part of a list earns less than the whole
+    assert parts["page = search"].share == pytest.approx(0.5, abs=0.05)

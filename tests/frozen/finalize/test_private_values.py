@@ -1,0 +1,59 @@
+"""No plot, segment or slice is one person's, even where intervals resample lists."""
+
+import numpy as np
+import pytest
+
+from frozen.finalize import measure
+from frozen.finalize.insights import effects, segments
+from frozen.judge.compare.slices import by_slice
+from frozen.kit import parse
+from frozen.records.portfolio import Member, Portfolio
+from frozen.scoring.prediction import Prediction
+from tests.private_log import private_data
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return private_data(tmp_path_factory.mktemp("private"))
+
+
+def noise(data, window):
+    return Prediction(np.random.default_rng(0).random((2, len(data.truth(window).label))))
+
+
+def plotted(data, formula):
+    found = effects.of_features(data, {"it": parse(formula, data.schema)})
+    return [effect.cell for effect in found.get("it", [])]
+
+
+def test_a_heavy_users_own_value_is_not_common(data):
+    assert data.manifest.resampled == "list"
+    assert sorted(data.common().values["clinic"]) == ["clinic0", "clinic1", "clinic2"]
+    assert data.common().values["device"] == ["laptop"]
+
+
+def test_no_segment_names_one_persons_value(data):
+    models = {
+        name: {window: noise(data, window) for window in measure.visible_surfaces(data, 1)}
+        for name in ("baseline", "fm_mean", "trees", "popularity", "final")
+    }
+    figures = {"cross_validated": {"primary": 0.5}, "in_sample": {}, "correlations": {}}
+    portfolio = Portfolio(fusion="score", members={"it": Member(weight=1, scale=1)}, **figures)
+    result = measure.tabulate(data, models, portfolio, 1, "sha", {})
+
+    names = {part.name for part in segments.against_the_rival(data, result, models, {}).parts}
+    assert names == {
+        *("returning users", "tab = home", "tab = search", "device = laptop"),
+        *("clinic = clinic0", "clinic = clinic1", "clinic = clinic2"),
+        *("income = under 32,000", "income = 32,000 or more"),
+    }
+
+
+def test_a_plot_does_not_show_a_number_that_an_operator_copies_from_one_person(data):
+    assert plotted(data, "highest(income, tab) * (price > 50)") == ["0", "37,000"]
+
+
+def test_a_slice_needs_twenty_users(data):
+    slices = by_slice(data, noise(data, "valid"), noise(data, "valid"))
+    assert len([name for name in slices if name.startswith("tab")]) == 2
+    assert [name for name in slices if name.startswith("device")] == ["device #1"]
