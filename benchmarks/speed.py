@@ -19,7 +19,9 @@ def stand_in(data, window):
     found = baselines.popularity(data, window)
     found |= baselines.popularity(data, "test") if window == "valid" else {}
     return {name: type(each)(numpy.repeat(each.seeds, 5, axis=0)) for name, each in found.items()}
-baselines.official_fm = stand_in
+def on_windows(queue, windows):
+    return {name: each for window in windows for name, each in stand_in(queue.data, window).items()}
+baselines.official_fm = on_windows if hasattr(baselines, "Queue") else stand_in
 runpy.run_module("stages.baseline", run_name="__main__")
 """
 """The baseline stage with popularity in the FM's place. It is not timed, so it need not be slow."""

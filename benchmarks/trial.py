@@ -17,8 +17,8 @@ from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
 from frozen.data.presets.presets import resolve
 from frozen.files import dump_yaml, write_json
-from frozen.finalize import measure, submission
-from frozen.scoring.prediction import Prediction
+from frozen.finalize import submission
+from frozen.judge.compare.rivals import gain_over
 
 RECORD = Path("runs/trial.json")
 """The manual's table is made from its copy in runs/published/."""
@@ -45,8 +45,7 @@ def figures(ours: Ledger, playbook: Ledger, data: Dataset) -> dict[str, float]:
         name: submission.read(ledger.folder / "submission.csv", data, "test")
         for name, ledger in (("final", ours), ("playbook", playbook))
     }
-    models = {name: {"test": Prediction(values[None])} for name, values in scores.items()}
-    gain = measure.gains(data, "test", models, {})["playbook"]
+    gain = gain_over(data, "test", scores["final"], scores["playbook"])
 
     proposed = [each for each in ours.experiments[1:] if not each.move]
     return {

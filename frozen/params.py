@@ -51,8 +51,6 @@ class Runner(Section):
 class Judge(Section):
     control: Hash | Literal["baseline"] = "baseline"
     champion: Hash | None = None
-    tried: int = Field(default=1, ge=1)
-    """Accepted and unused: a verdict does not depend on when a candidate came."""
     select_on: Literal["folds", "validation"] = "folds"
     max_jump: float | None = Field(default=None, gt=0, le=1)
 
@@ -62,10 +60,19 @@ class Ensemble(Section):
     fusion: Fusion = "score"
 
 
+class Previous(Section):
+    """An earlier run's model, as its scores for this test window. `assay run --from` makes the file."""
+
+    run: str
+    file: str
+    sha256: str
+
+
 class Finalize(Section):
     submit: bool = False
     further_look: bool = False
     reference: list[Hash] = []
+    previous: Previous | None = None
 
 
 class Search(Section):

@@ -4,14 +4,15 @@ from frozen import paths, stage
 from frozen.baselines import baselines
 from frozen.data.dataset.dataset import Dataset
 from frozen.files import write_json
-from frozen.params import Params
+from frozen.params import Params, Runner
 from frozen.records import yardsticks
+from frozen.training.queue import Queue
 
 
 def main(_: Params) -> None:
     data = Dataset(paths.DATASET)
     data.verify()
-    baselines.save_all(data, paths.BASELINE)
+    baselines.save_all(Queue(data, Runner()), paths.BASELINE)
 
     result = baselines.measure_yardsticks(data, paths.BASELINE)
     write_json(paths.BASELINE / yardsticks.FILE, result)

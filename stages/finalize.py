@@ -18,8 +18,8 @@ def main(params: Params) -> None:
 
     # Imported here, since nearly every experiment ends above.
     from frozen.data.dataset.dataset import Dataset
-    from frozen.finalize.finalize import submit
-    from frozen.judge.predictions import Contenders
+    from frozen.experiment import Experimenter
+    from frozen.finalize.finalize import finalize
     from frozen.records.portfolio import Portfolio
     from frozen.serving import training_profile
 
@@ -27,7 +27,7 @@ def main(params: Params) -> None:
     data.verify()
     portfolio: Portfolio | None = TypeAdapter(Portfolio | None).validate_json(paths.PORTFOLIO.read_bytes())
     paths.FINAL.mkdir(parents=True, exist_ok=True)
-    result = submit(Contenders(data, params.runner), portfolio, params, paths.FINAL)
+    result = finalize(Experimenter(data, params.runner), portfolio, params, paths.FINAL)
     training_profile.save(
         data.history("test"), data.sides(), data.schema, paths.FINAL / training_profile.FOLDER
     )

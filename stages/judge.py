@@ -4,8 +4,7 @@ from pathlib import Path
 
 from frozen import paths, stage
 from frozen.data.dataset.dataset import Dataset
-from frozen.judge.compare.judge import judge
-from frozen.judge.predictions import Contenders
+from frozen.experiment import Experimenter
 from frozen.params import Params
 from frozen.records.judgement import Judgement
 from frozen.records.status import Status
@@ -19,11 +18,9 @@ def main(params: Params) -> None:
     else:
         candidate = stage.admitted_candidate(params, status)
         predictions = load_predictions(paths.VALIDATE)
-        contenders = Contenders(Dataset(paths.DATASET), params.runner)
-        result = judge(candidate, predictions, status, contenders, params)
-        if result.valid:
-            contenders.add(candidate, predictions)
-        elif result.retry:
+        experimenter = Experimenter(Dataset(paths.DATASET), params.runner)
+        result = experimenter.judge(candidate, predictions, status, params)
+        if result.retry:
             stage.allow_retry(result.candidate)
 
     result.publish(Path())

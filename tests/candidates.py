@@ -78,3 +78,8 @@ SHELVES = candidate(
     score='x["score"] = x["score"] + rows["shelf"].map(by_shelf).fillna(0.4).to_numpy()',
 )
 """Really better than `candidate()` on the shop log."""
+
+
+def predictions_of(experimenter, which, surfaces):
+    experimenter.fit_missing([which.hash], surfaces)
+    return experimenter.saved.read(which.hash, surfaces)

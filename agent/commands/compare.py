@@ -24,6 +24,7 @@ def compare(
     from frozen.data.presets.presets import resolve
     from frozen.finalize import external_scores
     from frozen.guard import pins
+    from frozen.training.queue import Queue
 
     pins.verify()
     home, params = open_workspace(dataset)
@@ -31,7 +32,7 @@ def compare(
         manifest = freeze(resolve(params.dataset, home), folder)
         data = Dataset(folder)
         run, about_run = latest_run(home, data, split, params.runner)
-        result = external_scores.compare(scores, split, data, params.runner, run, further_look)
+        result = external_scores.compare(scores, split, Queue(data, params.runner), run, further_look)
     result.notices.insert(1, about_run)
 
     if as_json:

@@ -31,6 +31,7 @@ Split = Annotated[Literal["valid", "test"], typer.Option(help="The window.")]
 
 def open_workspace(dataset: str | None = None) -> tuple[Path, Params]:
     """The workspace's folder and its params, with `--dataset` applied."""
+    from agent.replay.carry_over import carry_over
     from frozen.data.presets.presets import PRESETS, spec_file
     from frozen.data.spec.spec import load_spec
 
@@ -47,4 +48,5 @@ def open_workspace(dataset: str | None = None) -> tuple[Path, Params]:
     if file:
         with suppress(AssayError, OSError):  # a command that needs the log says what is wrong with it
             privacy.protect(home, load_spec(file).files())
+    carry_over(home)
     return home, params

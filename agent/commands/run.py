@@ -57,7 +57,7 @@ def run(
     with workspace.lock(home):
         ledger = open_ledger(home, params, name, source, recurs=bool(from_))
         earlier = previous.earlier_run(home, from_, ledger, params.dataset) if from_ else None
-        plan = Plan(sealed, earlier, amend=partial(previous.compare, home, params.runner))
+        plan = Plan(sealed, earlier, score_previous=partial(previous.score_test_rows, home, params.runner))
         advance_and_report(home, ledger, params, source, plan)
 
 

@@ -18,5 +18,7 @@ def submit(name: RunName = None, further_look: FurtherLook = False) -> None:
         params = for_submission(ledger, own)
         if further_look:
             params = params.changed(finalize=params.finalize.changed(further_look=True))
-        plan = Plan(keeps_to_its_data=True, amend=partial(previous.compare, home, params.runner))
+        plan = Plan(
+            keeps_to_its_data=True, score_previous=partial(previous.score_test_rows, home, params.runner)
+        )
         advance_and_report(home, ledger, params, Source(ledger.start.researcher), plan)

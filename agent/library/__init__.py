@@ -48,6 +48,11 @@ _LIBRARY = Library.model_validate(read_yaml(FOLDER / "models.yaml"))
 MODELS, MOVES, REFERENCE = _LIBRARY.models, _LIBRARY.moves, _LIBRARY.reference
 
 
+def block_files(root: Path) -> list[Path]:
+    """Return every block of the library in the tree at `root`. Pinning marks them as shipped."""
+    return sorted(root.glob("agent/library/*/*.py"))
+
+
 def sources(name: str) -> dict[str, str]:
     """The text of each of a model's six blocks."""
     return {

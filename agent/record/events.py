@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from agent.record.migrations import FORMAT
+from agent.record.migrations import FORMAT, without_retired
 from frozen.params import Experiment as Notes
 from frozen.params import Params, Search, parse_params
 from frozen.records.final import Final
@@ -129,7 +129,7 @@ class Step(Event):
 
     @property
     def settings(self) -> Params:
-        return parse_params(self.params)
+        return parse_params(without_retired(self.params))
 
 
 class Experiment(Step):

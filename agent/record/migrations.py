@@ -51,3 +51,10 @@ def _format_1_caveat(manifest: Line) -> str:
 
 
 STEPS: dict[int, Callable[[Line], Line]] = {1: _from_format_1}
+
+
+def without_retired(params: Line) -> Line:
+    """Return stored params without `judge.tried`, which only the judge of Assay 0.1.0 used."""
+    if "tried" not in params.get("judge", {}):
+        return params
+    return params | {"judge": {key: value for key, value in params["judge"].items() if key != "tried"}}

@@ -79,19 +79,20 @@ class Agreement:
         exact = []
         if found.submission == recorded.submission:
             exact = ["final.test.", "lift.", "gains.incumbent.gain"]
-            exact += ["gains.fm_mean.gain", "guardrails."] * (BASELINE in self._same_scores)
+            if BASELINE in self._same_scores:
+                exact += ["gains.fm_mean.gain", "guardrails."]
             doubts = {*found.notices, *found.without} - {*recorded.notices, *recorded.without}
             if doubts:
                 raise Difference(f"{name}: the record lacks a doubt that the result has: {min(doubts)}")
 
         _check_changes(name, recorded.lift, found.lift)
         _check_changes(name, recorded.guardrails, found.guardrails)
-        before, now = (
-            each.model_dump(include=FINAL_FIGURES, exclude={"gains": {"previous"}})
-            for each in (recorded, found)
-        )
+        # The earlier model's scores are an input, which not every run folder has.
+        lacks_previous = recorded.previous and not found.previous
+        skipped = {"gains": {"previous"}} if lacks_previous else None
+        before, now = (each.model_dump(include=FINAL_FIGURES, exclude=skipped) for each in (recorded, found))
         self.check(name, before, now, exact)
-        if recorded.decision and found.decision and not recorded.previous:
+        if recorded.decision and found.decision and not lacks_previous:
             self.check(name, {"advice": recorded.decision.advice}, {"advice": found.decision.advice})
 
     def _check_judgement(self, step: Experiment | Finish, found: Judgement) -> None:

@@ -22,7 +22,7 @@ def restore(home: Path, ledger: Ledger) -> int:
         ref = f"refs/exps/{commit[:2]}/{commit[2:]}/{check_name(step.name)}"
         if git(home, "for-each-ref", ref):
             continue
-        lab.write(ledger.candidate(step.candidate), step.settings)
+        lab.write(ledger.candidate(step.candidate), step.settings.written())
         _write_results(lab.folder, step)
 
         git(lab.folder, "add", "--all")

@@ -6,17 +6,16 @@ from agent.record.events import Finish
 from agent.record.ledger import Ledger, open_run
 from frozen.data.dataset.dataset import Dataset
 from frozen.errors import AssayError
+from frozen.experiment import Experimenter
 from frozen.finalize import submission
 from frozen.guard import pins
 from frozen.judge.portfolio.ensemble import fuse
-from frozen.judge.predictions import Contenders
 from frozen.params import Runner
-from frozen.records.portfolio import Blend
 from frozen.scoring.prediction import Prediction
 
 
 def latest_run(home: Path, data: Dataset, window: str, runner: Runner) -> tuple[Prediction | None, str]:
-    """Its portfolio's scores for the window, and a sentence that names it or says why there are none."""
+    """Return the latest run's scores for the window, and a sentence that names it or says why not."""
     try:
         ledger = open_run(home, None)
         if not ledger.finish:
@@ -45,5 +44,7 @@ def _on_valid(ledger: Ledger, finish: Finish, data: Dataset, own: Runner) -> Pre
         raise AssayError(f"{ledger.start.name} was made on other data, or with other code")
 
     runner = finish.settings.runner.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)
-    contenders, blend = Contenders(data, runner), Blend.model_validate(finish.final.portfolio.model_dump())
-    return fuse(data, blend, {name: contenders.predict(name, ["valid"]) for name in blend.members})["valid"]
+    experimenter, blend = Experimenter(data, runner), finish.final.portfolio
+    experimenter.fit_missing(blend.members, ["valid"])
+    members = {name: experimenter.saved.read(name, ["valid"]) for name in blend.members}
+    return fuse(data, blend, members)["valid"]

@@ -20,6 +20,7 @@ from frozen.data.presets.presets import PRESETS, SIMULATED, resolve
 from frozen.data.spec import saved_spec
 from frozen.errors import AssayError
 from frozen.files import sha256_file
+from frozen.finalize import previous
 from frozen.guard import pins
 from frozen.judge.looks import looks, seen_rows
 from frozen.params import Params, Runner
@@ -68,7 +69,10 @@ def verify(
                 display.say(f"{step.name}: not compared ({step.result.reason})")
                 continue
             display.begin(step.name)
-            lab.run(step.name, ledger.candidate(step.candidate), _params(step, dataset, runner, bool(only)))
+            params = _with_previous(_params(step, dataset, runner, bool(only)), ledger)
+            # The code that made the run may read a key of the judge's that has been retired since.
+            lab.write(ledger.candidate(step.candidate), params.written() | {"judge": step.params["judge"]})
+            lab.run_as_written(step.name)
             agreement.check_step(step, lab, with_portfolio=not only)
             verdict = lab.judgement().verdict
             recorded = (
@@ -170,3 +174,12 @@ def _params(step: Experiment | Finish, dataset: str, own: Runner, alone: bool) -
     if alone and isinstance(step, Experiment):
         return params.changed(ensemble={"members": []})  # or every member would be retrained
     return params
+
+
+def _with_previous(params: Params, ledger: Ledger) -> Params:
+    """Return the params with the earlier model's scores in this run folder, or with none if it lacks them."""
+    declared, file = params.finalize.previous, (ledger.folder / previous.FILE).resolve()
+    if declared is None:
+        return params
+    here = declared.changed(file=str(file)).written() if file.exists() else None
+    return params.changed(finalize=params.finalize.changed(previous=here))

@@ -6,7 +6,6 @@ is built afresh at every start: that is all the clean-up that a crash needs.
 """
 
 import contextlib
-import fcntl
 import os
 import re
 import shutil
@@ -15,8 +14,10 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from subprocess import Popen
+from typing import Any
 
 import psutil
+from filelock import FileLock
 from pydantic import TypeAdapter
 
 from agent import workspace
@@ -65,11 +66,7 @@ def warm_servers() -> Iterator[str]:
     if sys.platform != "linux":
         yield ""
         return
-    with (
-        scratch.folder("warm") as folder,
-        (folder / warm.OWNER).open("w") as owner,
-    ):
-        fcntl.flock(owner, fcntl.LOCK_EX)
+    with scratch.folder("warm") as folder, FileLock(folder / warm.OWNER):
         yield str(folder)
 
 
@@ -126,7 +123,7 @@ class DvcLab:
         """Run as far as the baseline. Every later run here keeps to the data that this froze or got."""
         if frozen_copy:
             self._kept_source = frozen_copy / paths.SOURCE.name
-        self._write_params(Params(dataset=dataset))
+        self._write_params({"dataset": dataset})
         self._dvc("repro", "baseline")
         if not frozen_copy:
             shutil.copy(self.folder / paths.SOURCE, self._kept_source)
@@ -141,14 +138,17 @@ class DvcLab:
             self._kill_dvc()
 
     def run(self, name: str, candidate: Candidate, params: Params) -> None:
-        self.write(candidate, params)
+        self.write(candidate, params.written())
+        self.run_as_written(name)
+
+    def run_as_written(self, name: str) -> None:
         if self.record:
             self._dvc("exp", "run", "--name", name)
             self.publish(name)
         else:
             self._dvc("repro", "--no-run-cache")
 
-    def write(self, candidate: Candidate, params: Params) -> None:
+    def write(self, candidate: Candidate, params: dict[str, Any]) -> None:
         candidate.write_blocks(self.folder / "blocks")
         self._write_params(params)
 
@@ -186,10 +186,10 @@ class DvcLab:
         configured = Config(self.home / ".dvc")["cache"].get("dir") if self.record else None
         return Path(configured or self.home / ".dvc/cache")
 
-    def _write_params(self, params: Params) -> None:
-        (self.folder / "params.yaml").write_text(dump_yaml(params.written()), "utf-8")
+    def _write_params(self, params: dict[str, Any]) -> None:
+        (self.folder / "params.yaml").write_text(dump_yaml(params), "utf-8")
         if self.record and not self._has_spec:
-            self._copy_spec(params.dataset)
+            self._copy_spec(params["dataset"])
             self._has_spec = True
 
     def _copy_spec(self, dataset: str) -> None:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
 from contextlib import closing
 
 from agent import library
@@ -29,8 +28,7 @@ from agent.research.researcher import Exhausted, Pending, Proposal, Researcher
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.guard import pins
-from frozen.params import Params
-from frozen.records.final import Final
+from frozen.params import Params, Previous
 
 
 class Loop:
@@ -61,7 +59,7 @@ class Loop:
                 self._watch_working_tree()
                 self._step()
 
-    def finalize(self, amend: Callable[[Final], Final] = lambda final: final) -> None:
+    def finalize(self, previous: Previous | None = None) -> None:
         """Rerun the champion, from the cache, with the whole portfolio and the test window unsealed."""
         ledger = self.ledger
         reference = [library.adopt(model) for model in library.REFERENCE]
@@ -70,12 +68,12 @@ class Loop:
 
         name = f"{ledger.start.name}-final"
         candidate = ledger.candidate(ledger.champion.candidate) if ledger.champion else reference[0]
-        params = settings.for_submission(self.params, ledger, candidate, reference)
+        params = settings.for_submission(self.params, ledger, candidate, reference, previous)
         self.observer.begin("The final portfolio")
         self.lab.run(name, candidate, params)
         self.lab.copy_submission(ledger.folder)
 
-        result, final = self.lab.judgement(), amend(self.lab.final())
+        result, final = self.lab.judgement(), self.lab.final()
         written = params.written()
         self._record(Finish(name=name, candidate=candidate.hash, params=written, result=result, final=final))
 

@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from agent.record import calls
@@ -33,8 +32,7 @@ from frozen.errors import AssayError
 from frozen.files import sha256_json
 from frozen.guard import pins
 from frozen.guard.jobs import check_machine
-from frozen.params import Params
-from frozen.records.final import Final
+from frozen.params import Params, Previous
 from frozen.runner import machine
 
 
@@ -47,8 +45,8 @@ class Plan:
     """The run that a new one starts from."""
     keeps_to_its_data: bool = False
     """Whether the run reads the spec that it kept, once the user's spec or log has changed."""
-    amend: Callable[[Ledger, Dataset, Final], Final] = lambda ledger, data, final: final
-    """Adds to the result before it is recorded."""
+    score_previous: Callable[[Ledger, Dataset], Previous | None] = lambda ledger, data: None
+    """Scores the test rows with the model of the run that this one started from."""
 
 
 def open_ledger(home: Path, params: Params, name: str | None, source: Source, recurs: bool = False) -> Ledger:
@@ -125,7 +123,7 @@ def advance(
         loop = Loop(ledger, labs, params, researcher, transcript, observer)
         loop.search()
         if _has_work_left(ledger, params) and not plan.sealed:
-            loop.finalize(partial(plan.amend, ledger, data))
+            loop.finalize(plan.score_previous(ledger, data))
 
 
 def for_submission(ledger: Ledger, own: Params) -> Params:

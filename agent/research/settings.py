@@ -6,7 +6,7 @@ from agent.research import policy
 from agent.research.researcher import Proposal
 from agent.research.source import PLAYBOOK
 from frozen.candidate import Candidate
-from frozen.params import BASELINE, Experiment, Finalize, Judge, Params
+from frozen.params import BASELINE, Experiment, Finalize, Judge, Params, Previous
 
 
 def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
@@ -28,7 +28,9 @@ def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
     return _params(own, ledger, proposal.candidate, notes, judge)
 
 
-def for_submission(own: Params, ledger: Ledger, candidate: Candidate, reference: list[Candidate]) -> Params:
+def for_submission(
+    own: Params, ledger: Ledger, candidate: Candidate, reference: list[Candidate], previous: Previous | None
+) -> Params:
     """The champion's params again, so that all but the last two stages come from the cache."""
     champion = ledger.champion
     notes = Experiment(
@@ -47,6 +49,8 @@ def for_submission(own: Params, ledger: Ledger, candidate: Candidate, reference:
 
     hashes = [model.hash for model in reference]
     finalize = Finalize(reference=hashes).changed(**own.finalize.written()).changed(submit=True)
+    if previous:
+        finalize = finalize.changed(previous=previous.written())
     ensemble = params.ensemble.changed(members=params.ensemble.members or hashes)
     return params.changed(ensemble=ensemble, finalize=finalize)
 

@@ -35,6 +35,7 @@ from frozen.records.comparison import judged
 from frozen.records.decision import suspects_of
 from frozen.records.portfolio import Blend
 from frozen.serving import bundle, training_profile
+from frozen.training.queue import Queue
 
 GAP_REQUESTS = 600
 PARTS = re.compile(
@@ -145,7 +146,7 @@ class _Export:
         if refit:
             self._begin("Fitting on every labelled row")
             history, sides, self.refitted_until = read_labelled(self._for_refit(spec), data.manifest)
-            fit_into(fits, self._members, history, sides, data.schema, model.runner)
+            fit_into(fits, self._members, history, sides, Queue(data, model.runner))
             return fits, len(history)
 
         shutil.copytree(model.folder / "models", fits / "models")  # Assay 0.1.0 kept only these
@@ -198,7 +199,7 @@ class _Export:
         # The exported members have learnt from validation, so the gap is measured on ones that have not.
         self._begin("Measuring one request at a time, on validation")
         fits, twin = self._work / "valid", self._work / "twin"
-        fit_into(fits, self._members, data.history("valid"), data.sides(), data.schema, model.runner)
+        fit_into(fits, self._members, data.history("valid"), data.sides(), Queue(data, model.runner))
         folder.write(twin, model, self._blend, fits)
         on_valid = rehearse(twin, spec, data, "valid", GAP_REQUESTS)
         gaps = on_valid.gaps(data, "valid")

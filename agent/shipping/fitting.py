@@ -1,22 +1,19 @@
 """Fitting a portfolio's members outside the pipeline. No window's labels are read, so it is never a look."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
 
 from frozen.candidate import Candidate
-from frozen.contracts import Schema, Source
+from frozen.contracts import Source
 from frozen.errors import AssayError
 from frozen.files import write_atomic
 from frozen.guard.jobs import open_job
-from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner import untrusted
 from frozen.serving import training_profile
-
-JOBS = 2
+from frozen.training.queue import Queue
 
 
 def fit_into(
@@ -24,10 +21,10 @@ def fit_into(
     members: Iterable[Candidate],
     history: pa.Table,
     sides: dict[Source, pa.Table],
-    schema: Schema,
-    runner: Runner,
+    queue: Queue,
 ) -> None:
     """Leave in `folder` what a finished run has: candidates/, models/ and serving/."""
+    schema, runner = queue.data.schema, queue.runner
 
     def fit(candidate: Candidate) -> None:
         candidate.save(folder / "candidates")
@@ -42,6 +39,5 @@ def fit_into(
             ) from None
         write_atomic(folder / "models" / f"{candidate.hash}.bin", state)
 
-    with ThreadPoolExecutor(runner.jobs or JOBS) as pool:
-        list(pool.map(fit, members))
+    queue.map(fit, members)
     training_profile.save(history, sides, schema, folder / training_profile.FOLDER)

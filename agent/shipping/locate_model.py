@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from agent.record.ledger import FILE, open_run
+from agent.record.migrations import without_retired
 from agent.shipping.fitting import fit_into
 from agent.shipping.trained import Trained, trusting
 from agent.workspace.git import git, git_bytes, head
@@ -20,13 +21,14 @@ from frozen.data.presets.presets import resolve
 from frozen.data.spec import saved_spec
 from frozen.data.spec.fingerprint import fingerprint
 from frozen.errors import AssayError
-from frozen.files import sha256_json, write_atomic, write_json
+from frozen.files import read_yaml, sha256_json, write_atomic, write_json
 from frozen.guard import pins
-from frozen.params import Params, Runner, load_params
+from frozen.params import Params, Runner, parse_params
 from frozen.records.final import Final
 from frozen.records.manifest import Manifest
 from frozen.records.portfolio import Portfolio
 from frozen.training import candidate_store
+from frozen.training.queue import Queue
 
 WORKSPACE = "workspace"
 """DVC's name for the results that lie in the working tree."""
@@ -70,7 +72,7 @@ def _unpacked(read: Callable[[Path], bytes]) -> tuple[Params, Candidate]:
     with scratch.folder("experiment") as folder:
         for file in (Path("params.yaml"), *(Path("blocks", f"{name}.py") for name in SIGNATURES)):
             write_atomic(folder / file, read(file))
-        params = load_params(folder / "params.yaml")
+        params = parse_params(without_retired(read_yaml(folder / "params.yaml")))
         return params, Candidate.from_blocks(folder / "blocks", params.model)
 
 
@@ -138,14 +140,8 @@ def _fitted(home: Path, params: Params, members: list[str]) -> Path:
     with scratch.folder("fit") as place:
         manifest = freeze(spec, place)
         data = Dataset(place)
-        fit_into(
-            folder,
-            map(candidate_store.find, members),
-            data.history("test"),
-            data.sides(),
-            data.schema,
-            params.runner,
-        )
+        candidates = map(candidate_store.find, members)
+        fit_into(folder, candidates, data.history("test"), data.sides(), Queue(data, params.runner))
 
     saved_spec.keep(spec, manifest, folder)
     write_json(folder / "manifest.json", manifest.model_dump(mode="json", exclude={"files"}))

@@ -39,7 +39,7 @@ def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Scored:
         texts = read_texts(model.spec, rows, keep)
 
     with model.output(out, rows).table(_is_of_scores) as file:
-        scored = _score(model, rows, file, saved_spec.load(model.folder), model.dataset)
+        scored = _score(model, rows, file, model.spec, model.dataset)
         if keep:
             _append(file, [tuple(keep), *texts])
     return scored
@@ -78,9 +78,9 @@ def on_test_window(
     return np.asarray(by_row_id[test_ids])
 
 
-def _score(model: Trained, rows: Path, out: Path, spec: Spec | None, dataset: str) -> Scored:
+def _score(model: Trained, rows: Path, out: Path, spec: Spec, dataset: str) -> Scored:
     request = _request(model) | {"rows": str(rows), "out": str(out), "dataset": dataset}
-    request["spec"] = saved_spec.written(spec, str) if spec else None
+    request["spec"] = saved_spec.written(spec, str)
     with pinned_code(model.home, model.pins, model.commit) as code:
         script = code / SCRIPT if (code / SCRIPT).exists() else SCRIPT_FOR_0_1_0
         environment = os.environ | {"PYTHONPATH": str(code), "ASSAY_HOME": str(model.home)}

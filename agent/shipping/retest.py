@@ -9,8 +9,6 @@ from agent.shipping import trust
 from agent.shipping.predict import on_test_window
 from agent.shipping.trained import Trained
 from frozen import scratch
-from frozen.baselines import baselines
-from frozen.baselines.trees import plain_trees
 from frozen.contracts import Array
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
@@ -21,62 +19,49 @@ from frozen.data.spec import saved_spec
 from frozen.data.spec.cuts import DAY, EPOCH, Back, day_of, tick
 from frozen.data.spec.spec import Spec, Split
 from frozen.errors import AssayError
-from frozen.finalize import measure
-from frozen.judge.compare import lift
+from frozen.finalize import external_scores
+from frozen.judge.compare.rivals import Contest, gains
 from frozen.judge.looks import retests
 from frozen.judge.portfolio.ensemble import fuse
-from frozen.judge.predictions import Contenders
 from frozen.kit.splits import stretches
-from frozen.params import BASELINE, POPULARITY
-from frozen.records.portfolio import Blend
 from frozen.records.scored import Period, Retest
 from frozen.refusal import Refused
-from frozen.scoring.prediction import Prediction, Predictions
+from frozen.scoring.prediction import Prediction
 from frozen.serving import training_profile
-from frozen.training.executor import Order, run_all
-from frozen.training.score_files import save_predictions
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 
 PERIODS = 4
 
 
 def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest:
-    """The model's old test window serves as validation, and every later row as the test window."""
+    """Return the model's figures on every row after its test window, which serves as validation."""
     spec = _spec(model, resolve(dataset, model.home))
     with scratch.folder("retest") as folder:
         begin("Reading the newer log")
         freeze(spec, folder)
         data = Dataset(folder)
+        queue = Queue(data, model.runner)
 
         begin("Scoring the new days")
-        ours = {"test": Prediction(on_test_window(model, spec, dataset, data)[None])}
+        ours = Prediction(on_test_window(model, spec, dataset, data)[None])
         begin("Fitting the rivals and a fresh copy")
-        save_predictions(data.path / BASELINE, baselines.official_fm(data, "valid"))
-        save_predictions(data.path / POPULARITY, baselines.popularity(data, "test"))
-        contenders = Contenders(data, model.runner, data.path)
-        models = {"final": ours, **measure.rivals(contenders, ["test"]), "trees": plain_trees(data, "test")}
-        models["refit"] = _refitted(model, data)
+        contest = external_scores.against_new_rivals(queue, "test", ours, {"refit": _refitted(model, queue)})
 
         recorded = retests.register(model.home, data, model.name)
-        window = data.manifest.windows["test"]
-        return Retest.model_validate(
-            {
-                "run": model.name,
-                "start": str(window.start),
-                "end": str(window.end),
-                "rows": window.rows,
-                "caveat": data.manifest.caveat,
-                "metrics": data.lists("test").evaluate(ours["test"].scores).summary(data.manifest.k),
-                "gains": measure.gains(data, "test", models, {}),
-                "gains_on_test": model.final.gains if model.final else {},
-                "lift": lift.lifts(contenders, ours),
-                "guardrails": lift.guardrails(contenders, ours),
-                "periods": _periods(data, models),
-                "drifted": _drifted(model, data),
-                "suspects": trust.untrusted(model),
-                "withheld": lift.withheld(data, ["test"]),
-                "notices": [*lift.notices(data, ["test"]), *recorded],
-            },
-            from_attributes=True,
+        scored, window = external_scores.measure(contest, {}), data.manifest.windows["test"]
+        scored.notices += recorded
+        return Retest(
+            **dict(scored),
+            run=model.name,
+            start=str(window.start),
+            end=str(window.end),
+            rows=window.rows,
+            caveat=data.manifest.caveat,
+            gains_on_test=model.final.gains if model.final else {},
+            periods=_periods(data, contest),
+            drifted=_drifted(model, data),
+            suspects=trust.untrusted(model),
         )
 
 
@@ -105,17 +90,18 @@ def _spec(model: Trained, newer: Spec) -> Spec:
     return spec.model_copy(update={"log": [*old.log, *spec.log]})
 
 
-def _refitted(model: Trained, data: Dataset) -> Predictions:
-    """The same portfolio, fitted on everything before the new days."""
-    blend = Blend.model_validate(model.portfolio.model_dump())
+def _refitted(model: Trained, queue: Queue) -> Prediction:
+    """Return the scores of the same portfolio, fitted on everything before the new days."""
+    names = list(model.portfolio.members)
     try:
-        fits = run_all([Order(model.candidate(name), "test") for name in blend.members], data, model.runner)
+        fits = queue.fit([FitRequest(model.candidate(name), "test") for name in names])
     except Refused as refused:
         raise AssayError(f"the portfolio cannot be fitted again: {refused.refusal.reason}") from None
-    return fuse(data, blend, {name: fit.predictions for name, fit in zip(blend.members, fits, strict=True)})
+    members = {name: fit.predictions for name, fit in zip(names, fits, strict=True)}
+    return fuse(queue.data, model.portfolio, members)["test"]
 
 
-def _periods(data: Dataset, models: dict[str, Predictions]) -> list[Period]:
+def _periods(data: Dataset, contest: Contest) -> list[Period]:
     rows = data.rows("test", ["day", "time"]).to_pandas()
     days = rows["day"].to_numpy()
     stretch: Array = stretches(rows, min(PERIODS, len(np.unique(days))))
@@ -124,9 +110,8 @@ def _periods(data: Dataset, models: dict[str, Predictions]) -> list[Period]:
     for keep in (stretch == each for each in np.unique(stretch)):
         if data.lists("test", keep).mixed:
             first, last = (str(EPOCH + int(day) * DAY) for day in (days[keep].min(), days[keep].max()))
-            fields = {"first": first, "last": last, "rows": int(keep.sum())}
-            gains = measure.gains(data, "test", models, {"test": keep})
-            periods.append(Period.model_validate(fields | {"gains": gains}, from_attributes=True))
+            in_period = gains("test", contest.measure("test", {"test": keep}))
+            periods.append(Period(first=first, last=last, rows=int(keep.sum()), gains=in_period))
     return periods
 
 

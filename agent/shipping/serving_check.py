@@ -18,12 +18,11 @@ from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.window_rows import write_rows
 from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError, CheckFailed
-from frozen.finalize import measure
+from frozen.judge.compare.rivals import gain_over
 from frozen.paths import CODE
 from frozen.records.comparison import Comparison
 from frozen.refusal import Refused
 from frozen.runner import untrusted, watchdog
-from frozen.scoring.prediction import Prediction
 
 SCRIPT = CODE / "frozen/serving/check_worker.py"
 SECONDS, SECONDS_A_ROW = 1200, 5e-4
@@ -49,14 +48,8 @@ class Rehearsal:
 
     def gaps(self, data: Dataset, window: str) -> dict[str, Comparison]:
         """The gain of each way of serving over scoring the whole window."""
-        found = {}
-        for name, scores in (("alone", self.alone), ("with_recent", self.with_recent)):
-            rivals = {
-                "whole": {window: Prediction(self.whole[None])},
-                "final": {window: Prediction(scores[None])},
-            }
-            found[name] = measure.gains(data, window, rivals, {window: self.served})["whole"]
-        return found
+        ways = {"alone": self.alone, "with_recent": self.with_recent}
+        return {name: gain_over(data, window, ways[name], self.whole, self.served) for name in ways}
 
 
 def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int) -> Rehearsal:

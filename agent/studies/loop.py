@@ -16,6 +16,7 @@ from agent.present import markdown
 from agent.record.events import AnyEvent
 from agent.record.ledger import Ledger
 from agent.research import start
+from agent.research.dvc_lab import warm_servers
 from agent.research.llm.transcript import Transcript
 from agent.research.loop import Loop
 from agent.research.playbook import Playbook
@@ -23,7 +24,7 @@ from agent.research.source import PLAYBOOK
 from agent.studies import plots
 from agent.studies.quick_lab import QuickLab
 from agent.studies.rates import rate
-from frozen import scratch
+from frozen import scratch, warm
 from frozen.contracts import Array
 from frozen.data.spec.spec import Spec, load_spec
 from frozen.files import dump_yaml
@@ -65,10 +66,11 @@ class Outcome:
 def run(home: Path, logs: int) -> tuple[str, str]:
     """The study's table and notes in Markdown, and its plot in SVG."""
     outcomes: dict[str, list[Outcome]] = {kind: [] for kind in KINDS}
-    for seed in range(logs):
-        kind = list(KINDS)[seed % len(KINDS)]
-        outcomes[kind].append(_search(home, KINDS[kind], seed))
-        print(f"{seed + 1} of {logs} logs", end="\r", file=sys.stderr)
+    with warm_servers() as servers, patch.dict(os.environ, {warm.VARIABLE: servers}):
+        for seed in range(logs):
+            kind = list(KINDS)[seed % len(KINDS)]
+            outcomes[kind].append(_search(home, KINDS[kind], seed))
+            print(f"{seed + 1} of {logs} logs", end="\r", file=sys.stderr)
     outcomes["All"] = [each for kind in KINDS for each in outcomes[kind]]
 
     rows, points = [], []
@@ -102,10 +104,8 @@ def _search(home: Path, liking: float, seed: int) -> Outcome:
         stack.enter_context(patch.dict(os.environ, ASSAY_HOME=str(folder)))
         spec, chance = _simulate(folder, liking, np.random.default_rng(seed))
 
-        params, starting = (
-            Params(dataset=spec.name, runner=Runner(seeds=2), finalize=Finalize(reference=[])),
-            adopt("fm"),
-        )
+        params = Params(dataset=spec.name, runner=Runner(seeds=2), finalize=Finalize(reference=[]))
+        starting = adopt("fm")
         lab, ledger = QuickLab(home, folder, spec, params.runner), Ledger(folder / "runs/run")
         starting.save(ledger.shelf)
         ledger.append(start.describe("run", lab, params, PLAYBOOK, starting))
@@ -144,7 +144,7 @@ def _simulate(folder: Path, liking: float, rng: np.random.Generator) -> tuple[Sp
 def _true_gain(lab: QuickLab, scores: Array, chance: Array) -> float:
     """The submission's mean gain over the FM, with the test labels drawn afresh. Both are in file order."""
     test, rng = lab.data.truth("test"), np.random.default_rng(0)
-    fm = lab.contenders.predict_one(BASELINE, "test").seeds
+    fm = lab.experimenter.saved.read_one(BASELINE, "test").seeds
     gains = []
     for _ in range(REDRAWS):
         lists = Lists(test.user, rng.random(len(chance)) < chance[test.row_id])

@@ -21,7 +21,8 @@ from frozen.scoring.bootstrap import Measurements, compare
 from frozen.scoring.measure import information, measure
 from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction
-from frozen.training.executor import Order, run_all
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 
 MODELS, CONTROLS = 61, 10
 """Each model is compared with so many others."""
@@ -83,7 +84,7 @@ def _train(data: Dataset, runner: Runner, windows: list[str]) -> list[Seeds]:
     params: dict[str, JsonValue] = {"loss": "pointwise", "crosses": False, "seeds_each": runner.seeds}
     candidate = edit(adopt("linear"), {"train": source}, params)
     many = runner.model_copy(update={"seeds": MODELS * runner.seeds, "first_seed": 0, "timeout_s": 6 * 3600})
-    fits = run_all([Order(candidate, window) for window in windows], data, many)
+    fits = Queue(data, many).fit([FitRequest(candidate, window) for window in windows])
 
     models: list[Seeds] = [{} for _ in range(MODELS)]
     for window, fit in zip(windows, fits, strict=True):

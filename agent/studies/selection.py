@@ -1,6 +1,5 @@
 """One pool of candidates, some of them leaky: what greedy and guarded selection each end up with."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from scipy.stats import spearmanr
@@ -10,7 +9,7 @@ from agent.library import adopt
 from agent.present import markdown
 from agent.research.researcher import edit
 from agent.studies import plots, ungated
-from frozen.baselines import baselines
+from frozen.baselines.official import official_fm
 from frozen.candidate import Candidate
 from frozen.data.dataset.dataset import Dataset
 from frozen.judge.compare import verdict
@@ -20,7 +19,8 @@ from frozen.refusal import Refused
 from frozen.scoring.bootstrap import Measurements, compare
 from frozen.scoring.measure import measure
 from frozen.training import gates
-from frozen.training.executor import Order, run_all
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 
 MAX_COST = 9
 """Dearer moves stay out of the pool, to keep the study to minutes."""
@@ -110,33 +110,23 @@ def _pool() -> dict[str, tuple[Candidate, bool]]:
 
 
 def _enter_all(data: Dataset, runner: Runner) -> list[Entry]:
-    pool = _pool()
-    fm = {}
-    for window in (*data.folds, "valid"):
-        prediction = baselines.official_fm(data, window)[window]
-        fm[window] = measure(data.lists(window), prediction)
-
-    def enter(name: str) -> Entry:
-        candidate, leaky = pool[name]
-        return _enter(name, candidate, leaky, fm, data, runner)
-
-    with ThreadPoolExecutor(2) as threads:
-        return list(threads.map(enter, pool))
+    queue, windows = Queue(data, runner), [*data.folds, "valid"]
+    baseline = official_fm(queue, windows)
+    fm = {window: measure(data.lists(window), baseline[window]) for window in windows}
+    return [_enter(name, candidate, leaky, fm, queue) for name, (candidate, leaky) in _pool().items()]
 
 
-def _enter(
-    name: str, candidate: Candidate, leaky: bool, fm: Measurements, data: Dataset, runner: Runner
-) -> Entry:
+def _enter(name: str, candidate: Candidate, leaky: bool, fm: Measurements, queue: Queue) -> Entry:
     """The gates are not told which candidates leak. One that they refuse runs in the careless harness."""
-    windows = [*fm, "test"]
-    one_at_a_time = runner.model_copy(update={"jobs": 1})
+    data, runner, windows = queue.data, queue.runner, [*fm, "test"]
     try:
         gates.admit(candidate, None, data, runner)
-        fits = run_all([Order(candidate, window) for window in windows], data, one_at_a_time)
+        fits = queue.fit([FitRequest(candidate, window) for window in windows])
         predictions = {window: fit.predictions[window] for window, fit in zip(windows, fits, strict=True)}
         admitted = True
     except Refused:
-        predictions = {window: ungated.score(candidate, window, data, runner)[0] for window in windows}
+        scores = queue.map(lambda window: ungated.score(candidate, window, data, runner)[0], windows)
+        predictions = dict(zip(windows, scores, strict=True))
         admitted = False
 
     ours = {window: measure(data.lists(window), predictions[window]) for window in windows}

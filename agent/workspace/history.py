@@ -50,7 +50,7 @@ def pinned_code(home: Path, digest: str, likely: str) -> Iterator[Path]:
     wanted = {pins.MANIFEST, *_committed_pins(home, commit)["files"]}
     committed = git(home, "ls-tree", "-r", "-z", "--name-only", commit, *PINNED).split("\0")
     with scratch.folder("code") as folder:
-        for name in wanted.intersection(committed):
+        for name in (name for name in committed if name in wanted or name.startswith(pins.UNPINNED)):
             write_atomic(folder / name, git_bytes(home, "cat-file", "blob", f"{commit}:{name}"))
         try:
             pins.verify(folder)

@@ -31,7 +31,7 @@ PREDICTING_THREADS = 2
 def plain_trees(
     data: Dataset, window: str, without: ablation.Without = None, also: Sequence[str] = ()
 ) -> Predictions:
-    """Scores by surface, `also` for other windows with the same history.
+    """Return scores by surface, for the window and `also` for others that have the same history.
 
     The end of history chooses the number of rounds, and then joins the rest.
     """
@@ -59,11 +59,10 @@ def plain_trees(
     return predictions
 
 
-def for_the_result(data: Dataset) -> Predictions:
-    """On validation and on test."""
+def on_valid_and_test(data: Dataset, without: ablation.Without = None) -> Predictions:
     if data.manifest.refit:
-        return plain_trees(data, "valid") | plain_trees(data, "test")
-    return plain_trees(data, "valid", also=["test"])
+        return plain_trees(data, "valid", without) | plain_trees(data, "test", without)
+    return plain_trees(data, "valid", without, also=["test"])
 
 
 class _Encoder:

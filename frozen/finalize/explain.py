@@ -4,33 +4,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from frozen.contracts import Array
-from frozen.data.dataset.dataset import Dataset
 from frozen.finalize.insights import effects, importance, segments
-from frozen.params import Runner
+from frozen.judge.compare.lift import Counted
 from frozen.records.final import Final
 from frozen.records.insights import Insights
 from frozen.scoring.prediction import Predictions
+from frozen.training.queue import Queue
 
 
 def explain(
-    data: Dataset,
-    result: Final,
-    models: dict[str, Predictions],
-    kept: dict[str, Array],
-    states: Path,
-    runner: Runner,
+    queue: Queue, whole: Final, models: dict[str, Predictions], counted: Counted, states: Path
 ) -> Insights:
-    """`models` and `kept` are as for `final.tabulate`, and `states` has the submitted members."""
+    """Return the insights. `models` are those of the leading figures, and `states` has the members."""
+    data, result = queue.data, whole.model_copy(update=dict(whole.without_suspects or {}))
     insights, used = Insights(effects={}), [name for finding in result.findings for name in finding.columns]
     with _optional("the effects"):
         found, given = effects.features(result, data.schema)
         insights.formulas = list(given)
         insights.effects = effects.of_features(data, found | given)
     with _optional("the importances"):
-        insights.importance = importance.of_columns(data, result.portfolio, states, runner, first=used)
+        insights.importance = importance.of_columns(queue, result.portfolio, states, first=used)
     with _optional("the segments"):
-        insights.segments = segments.against_the_rival(data, result, models, kept)
+        insights.segments = segments.against_the_rival(data, result, models, counted)
     return insights
 
 

@@ -1,21 +1,23 @@
-"""The judge's comparison, for scores that were made elsewhere."""
+"""The judge's comparison, for scores that no experiment made: `assay compare` and `assay retest`."""
 
 from pathlib import Path
 
 from frozen import paths
-from frozen.baselines import baselines
+from frozen.baselines.baselines import popularity
+from frozen.baselines.official import official_fm
 from frozen.baselines.trees import plain_trees
-from frozen.data.dataset.dataset import Dataset
 from frozen.errors import AssayError
 from frozen.files import sha256_file
-from frozen.finalize import measure, submission
+from frozen.finalize import submission
 from frozen.judge.compare import lift, verdict
+from frozen.judge.compare.lift import Counted
+from frozen.judge.compare.rivals import Contest, gains, rivals
 from frozen.judge.looks import looks
-from frozen.judge.predictions import Contenders
-from frozen.params import BASELINE, POPULARITY, Runner
-from frozen.records.scored import Compared
+from frozen.judge.predictions import SavedPredictions
+from frozen.params import BASELINE, POPULARITY
+from frozen.records.scored import Compared, Scored
 from frozen.scoring.prediction import Prediction
-from frozen.training.score_files import save_predictions
+from frozen.training.queue import Queue
 
 CANNOT_VOUCH = (
     "Assay cannot vouch for how these scores were made. If the model saw this window's outcomes, its later "
@@ -23,36 +25,44 @@ CANNOT_VOUCH = (
 )
 
 
-def compare(
-    file: Path, window: str, data: Dataset, runner: Runner, run: Prediction | None, further_look: bool
-) -> Compared:
-    """The file's gains over the baselines, any incumbent and any `run`. The baselines are trained here."""
-    ours = {window: Prediction(submission.read(file, data, window)[None])}
-    look, kept, notices = None, {}, [CANNOT_VOUCH, *lift.notices(data, [window])]
+def compare(file: Path, window: str, queue: Queue, run: Prediction | None, further_look: bool) -> Compared:
+    """Return the file's gains over the baselines, any incumbent and any `run`. On test this is a look."""
+    data = queue.data
+    ours = Prediction(submission.read(file, data, window)[None])
+    look, counted, on_looks = None, {}, []
     if window == "test":
         look, overlap = looks.register(paths.home(), data, sha256_file(file), further_look)
         if look is None:
             raise AssayError(
                 "other scores have been compared on this test window. To look again: --further-look"
             )
-        kept, notices = overlap.kept, notices + overlap.notices()
+        counted, on_looks = overlap.counted, overlap.notices()
 
-    save_predictions(data.path / BASELINE, baselines.official_fm(data, "valid"))
-    save_predictions(data.path / POPULARITY, baselines.popularity(data, window))
-    contenders = Contenders(data, runner, data.path)
-    models = {"final": ours, **measure.rivals(contenders, [window]), "trees": plain_trees(data, window)}
-    if run:
-        models["run"] = {window: run}
+    scored = measure(against_new_rivals(queue, window, ours, {"run": run} if run else {}), counted)
+    scored.notices = [CANNOT_VOUCH, *scored.notices, *on_looks]
+    verdicts = {name: verdict.decide(gain) for name, gain in scored.gains.items()}
+    return Compared(**dict(scored), split=window, look=look.number if look else None, verdicts=verdicts)
 
-    gains, rows = measure.gains(data, window, models, kept), kept.get(window, slice(None))
-    return Compared(
-        split=window,
-        look=look.number if look else None,
+
+def against_new_rivals(queue: Queue, window: str, ours: Prediction, others: dict[str, Prediction]) -> Contest:
+    """Fit the baselines and the trees on the window's history, and return them beside these scores."""
+    data = queue.data
+    trees = queue.submit(plain_trees, data, window)
+    baselines = {BASELINE: official_fm(queue, ["valid"]), POPULARITY: popularity(data, window)}
+    saved = SavedPredictions(data, queue.runner).with_baselines(baselines)
+
+    models = {"final": {window: ours}, **rivals(saved, [window]), "trees": trees.result()}
+    return Contest(saved, [window], models | {name: {window: each} for name, each in others.items()})
+
+
+def measure(contest: Contest, counted: Counted) -> Scored:
+    data, [window] = contest.saved.data, contest.surfaces
+    ours, rows = contest.models["final"], counted.get(window, slice(None))
+    return Scored(
         metrics=data.lists(window, rows).evaluate(ours[window].scores[rows]).summary(data.manifest.k),
-        gains=gains,
-        verdicts={name: verdict.decide(gain) for name, gain in gains.items()},
-        lift=lift.lifts(contenders, ours, kept),
-        guardrails=lift.guardrails(contenders, ours, kept),
+        gains=gains(window, contest.measure(window, counted)),
+        lift=lift.lifts(contest.saved, ours, counted),
+        guardrails=lift.guardrails(contest.saved, ours, counted),
         withheld=lift.withheld(data, [window]),
-        notices=notices,
+        notices=lift.notices(data, [window]),
     )

@@ -1,109 +1,101 @@
-"""final.json: the portfolio beside every rival, on validation and, once, on test."""
+"""The fourth step of finalize: the figures of final.json, and the decision."""
 
-from collections.abc import Iterable
-
-from frozen.contracts import Array
-from frozen.data.dataset.dataset import Dataset
+from frozen.data.dataset.surfaces import TEST, TEST_RANDOM
+from frozen.errors import AssayError
+from frozen.finalize.fit import FinalFits
+from frozen.finalize.previous import PreviousScores
 from frozen.judge.compare import lift
-from frozen.judge.predictions import Contenders
-from frozen.params import BASELINE, INCUMBENT, POPULARITY
-from frozen.records.comparison import Comparison
-from frozen.records.final import Final, Row
-from frozen.records.portfolio import Portfolio
-from frozen.records.ranking import Curve
-from frozen.scoring.bootstrap import Measurements, compare
-from frozen.scoring.measure import Measured, measure
-from frozen.scoring.prediction import Prediction, Predictions
+from frozen.judge.compare.lift import Counted
+from frozen.judge.compare.rivals import Contest, gains
+from frozen.judge.looks.looks import Look, Overlap
+from frozen.params import BASELINE
+from frozen.records import decision
+from frozen.records.comparison import Metrics
+from frozen.records.final import Figures, Final, Row
+from frozen.records.ranking import Curve, Ranking
+from frozen.refusal import Refused
 
 
-def rivals(contenders: Contenders, surfaces: list[str]) -> dict[str, Predictions]:
-    """The predictions of each model that needs no training here, by its name in final.json."""
-    fm = contenders.predict(BASELINE, surfaces)
-    found = {
-        BASELINE: {surface: Prediction(each.seeds[:1]) for surface, each in fm.items()},
-        "fm_mean": fm,
-        "fm_averaged": {surface: Prediction(each.seeds, each.scores) for surface, each in fm.items()},
-        POPULARITY: contenders.predict(POPULARITY, surfaces),
-    }
-    if lift.has_incumbent(contenders.data, surfaces):
-        found[INCUMBENT] = contenders.predict(INCUMBENT, surfaces)
-    return found
-
-
-def visible_surfaces(data: Dataset, look: int | None) -> list[str]:
-    """The surfaces whose labels may be read: the test window's only if there is a look."""
-    return data.surfaces("valid") + (data.surfaces("test") if look else [])
-
-
-def tabulate(
-    data: Dataset,
-    models: dict[str, Predictions],
-    portfolio: Portfolio,
-    look: int | None,
+def measure_result(
+    fits: FinalFits,
+    contest: Contest,
+    without_suspects: Contest | None,
+    previous: PreviousScores | None,
     submission: str,
-    kept: dict[str, Array],
-    is_chosen: bool = True,
+    look: Look | None,
+    overlap: Overlap,
 ) -> Final:
-    """The figures of `models`, among which the portfolio is named "final". `kept` masks rows.
+    data, manifest = contest.saved.data, contest.saved.data.manifest
+    valid, test = manifest.windows["valid"], manifest.windows["test"]
+    curve = manifest.ranking.curve if manifest.ranking else None
+    result = Final(
+        **dict(_figures(contest, overlap.counted, fits.portfolio.cross_validated)),
+        dataset=manifest.name,
+        simulated=manifest.simulated,
+        look=look.number if look else None,
+        submission=submission,
+        portfolio=fits.portfolio,
+        dropped=fits.dropped,
+        split={"valid": str(valid.start), "test": str(test.start), "end": str(test.end)},
+        notices=[*lift.notices(data, contest.surfaces), *fits.notices, *overlap.notices()],
+        findings=fits.findings,
+        withheld=lift.withheld(data, contest.surfaces),
+        position=Curve(method=curve.method, steps=curve.steps) if curve else None,
+        seen_before=round(overlap.share, 6),
+        suspects=list(dict.fromkeys(map(manifest.header, fits.suspects))),
+    )
 
-    `is_chosen` says that these are the fits that the portfolio was chosen and cross-validated on.
-    """
-    by_surface = {surface: _measure(data, surface, models, kept) for surface in visible_surfaces(data, look)}
-    measured = {name: {surface: found[name] for surface, found in by_surface.items()} for name in models}
+    if without_suspects:
+        result.without_suspects = _figures(without_suspects, overlap.counted, None)
+        result.without = dict.fromkeys(result.suspects, result.without_suspects.gains)
+    elif look and isinstance(fits.without_suspects, Refused):
+        reason = fits.without_suspects.refusal.reason
+        result.notices.append(f"There is no result without the suspects: {reason}")
+    result.notices += _guardrail_notices(result, manifest.ranking)
 
-    rows = {name: _row(found, data.manifest.k) for name, found in measured.items()}
-    if is_chosen:
-        rows["final"].valid = portfolio.cross_validated
-    for row in rows.values():
+    if previous and look:
+        result.previous = previous.run
+        try:
+            result.gains["previous"], notices = previous.compare(
+                data, fits.fused["test"].scores, look, overlap.counted
+            )
+        except AssayError as error:
+            notices = [f"There is no comparison with the model of {previous.run}: {error}."]
+        result.notices += notices
+
+    result.decision = decision.decide(result, manifest.ranking)
+    return result
+
+
+def _figures(contest: Contest, counted: Counted, cross_validated: Metrics | None) -> Figures:
+    """`cross_validated` stands for our validation metrics, if the blend was chosen on these very fits."""
+    measured = {surface: contest.measure(surface, counted) for surface in contest.surfaces}
+    k = contest.saved.data.manifest.k
+    rows = {}
+    for name in contest.models:
+        metrics = {surface.replace("-", "_"): each[name].summary(k) for surface, each in measured.items()}
+        if name == "final" and cross_validated:
+            metrics["valid"] = cross_validated
+        rows[name] = row = Row.model_validate(metrics)
         row.shift = row.test["primary"] - row.valid["primary"] if row.test else None
 
-    valid, test = data.manifest.windows["valid"], data.manifest.windows["test"]
-    curve = data.manifest.ranking.curve if data.manifest.ranking else None
-    return Final(
-        dataset=data.manifest.name,
-        simulated=data.manifest.simulated,
-        look=look,
-        submission=submission,
-        baseline=rows[BASELINE],
-        final=rows["final"],
-        others={name: rows[name] for name in _others(models)},
-        gains=_gains("test", by_surface.get("test")),
-        random_gains=_gains("test-random", by_surface.get("test-random")),
-        portfolio=portfolio,
-        split={"valid": str(valid.start), "test": str(test.start), "end": str(test.end)},
-        notices=lift.notices(data, by_surface),
-        withheld=lift.withheld(data, by_surface),
-        position=Curve(method=curve.method, steps=curve.steps) if curve else None,
-    )
+    baseline, final = rows.pop(BASELINE), rows.pop("final")
+    figures = Figures(baseline=baseline, final=final, others=rows)
+    if TEST.name in measured:
+        on_test = {TEST.name: contest.models["final"][TEST.name]}
+        figures.gains = gains(TEST.name, measured[TEST.name])
+        figures.lift = lift.lifts(contest.saved, on_test, counted)
+        figures.guardrails = lift.guardrails(contest.saved, on_test, counted)
+    if TEST_RANDOM.name in measured:
+        figures.random_gains = gains(TEST_RANDOM.name, measured[TEST_RANDOM.name])
+    return figures
 
 
-def gains(
-    data: Dataset, surface: str, models: dict[str, Predictions], kept: dict[str, Array]
-) -> dict[str, Comparison]:
-    """The gain of "final" over each other model."""
-    return _gains(surface, _measure(data, surface, models, kept))
-
-
-def _measure(
-    data: Dataset, surface: str, models: dict[str, Predictions], kept: dict[str, Array]
-) -> dict[str, Measured]:
-    keep = kept.get(surface, slice(None))
-    lists = data.lists(surface, keep)
-    return {name: measure(lists, predictions[surface].take(keep)) for name, predictions in models.items()}
-
-
-def _gains(surface: str, measured: dict[str, Measured] | None) -> dict[str, Comparison]:
-    if measured is None:
-        return {}
-    return compare(
-        {surface: measured["final"]}, {name: {surface: measured[name]} for name in _others(measured)}
-    )
-
-
-def _others(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name not in (BASELINE, "final")]
-
-
-def _row(measured: Measurements, k: int) -> Row:
-    summaries = {surface.replace("-", "_"): found.summary(k) for surface, found in measured.items()}
-    return Row.model_validate(summaries)
+def _guardrail_notices(result: Final, ranking: Ranking | None) -> list[str]:
+    before_test = [
+        f"Every candidate clearly harms the guardrail {name!r} before the test, so the best blend was kept."
+        for name in result.portfolio.harms
+    ]
+    harmed = decision.harmed((result.without_suspects or result).guardrails, ranking)
+    on_test = [f"On the test window, the model clearly harms the guardrail {name!r}." for name in harmed]
+    return before_test + on_test

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Schema
-from frozen.guard import pins
 from frozen.guard.lookahead import Scorer
+from frozen.guard.trust import trust_in
 from frozen.params import Runner
 from frozen.runner import machine
 from frozen.runner.job import Job
@@ -37,4 +37,6 @@ def check_machine(candidate: Candidate, runner: Runner) -> None:
 
 
 def _trusting_shipped(candidate: Candidate, runner: Runner) -> Runner:
-    return runner.model_copy(update={"allow_unconfined": True}) if pins.is_shipped(candidate) else runner
+    if trust_in(candidate).may_run_unconfined:
+        return runner.model_copy(update={"allow_unconfined": True})
+    return runner

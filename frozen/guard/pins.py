@@ -1,6 +1,7 @@
 """A SHA-256 manifest of the code that scores, and of the blocks that ship with it."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypedDict
 
@@ -10,6 +11,8 @@ from frozen.files import sha256_file, sha256_json, sha256_text, write_json
 from frozen.paths import CODE
 
 MANIFEST = "frozen/pins.json"
+UNPINNED = ("frozen/data/presets/simulators/", "frozen/data/presets/download.py")
+"""No score depends on these except through the log that they make, and that is hashed."""
 
 
 class Pins(TypedDict):
@@ -20,8 +23,9 @@ class Pins(TypedDict):
 
 
 def verify(root: Path = CODE) -> str:
-    """The digest of the pinned files, provided that they are all as pinned."""
-    pinned, found = read(root)["files"], _hash_files(root)
+    """Return the digest of the pinned files, provided that they are all as pinned."""
+    found = _hash_files(root)
+    pinned = {name: sha for name, sha in read(root)["files"].items() if not name.startswith(UNPINNED)}
     for name in sorted(pinned.keys() | found.keys()):
         if pinned.get(name) != found.get(name):
             state = "has changed" if name in pinned else "is new"
@@ -43,8 +47,8 @@ def is_shipped(candidate: Candidate) -> bool:
     return all(sha256_text(text) in shipped for text in candidate.blocks.values())
 
 
-def pin(root: Path) -> None:
-    shipped = sorted(sha256_file(path) for path in root.glob("agent/library/*/*.py"))
+def pin(root: Path, shipped_blocks: Iterable[Path]) -> None:
+    shipped = sorted(map(sha256_file, shipped_blocks))
     write_json(root / MANIFEST, Pins(files=_hash_files(root), shipped=shipped))
 
 
@@ -59,5 +63,5 @@ def read(root: Path) -> Pins:
 def _hash_files(root: Path) -> dict[str, str]:
     paths = [root / "dvc.yaml", *(root / "frozen").rglob("*"), *(root / "stages").rglob("*")]
     names = sorted(path.relative_to(root).as_posix() for path in paths if path.is_file())
-    ignored = ("__pycache__", "/.", MANIFEST)  # hidden files are editors' and cannot be imported
+    ignored = ("__pycache__", "/.", MANIFEST, *UNPINNED)  # hidden files are editors' and cannot be imported
     return {name: sha256_file(root / name) for name in names if not any(part in name for part in ignored)}

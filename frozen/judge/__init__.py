@@ -1,1 +1,1 @@
-"""From predictions to verdicts, the portfolio and the one look at the test window."""
+"""From predictions to verdicts, the portfolio and the record of looks. Nothing here trains a model."""

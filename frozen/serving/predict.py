@@ -10,11 +10,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from frozen import paths
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Column, Kind, Schema, Together
 from frozen.data.freeze.rows import read_rows
-from frozen.data.presets.presets import resolve
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
 from frozen.errors import ERROR_PREFIX, AssayError
@@ -31,9 +29,8 @@ from frozen.serving import training_profile
 class Request(BaseModel):
     run: Path
     """The run folder."""
-    dataset: str
-    spec: Spec | None = None
-    """How to read the rows. Without it, as `dataset` says today."""
+    spec: Spec
+    """How to read the rows."""
     rows: Path
     out: Path
     header: list[str]
@@ -52,10 +49,7 @@ def predict(request: Request) -> int:
     """Write the scores, and return the number of rows. Doubts about a column are printed."""
     pins.verify()
     schema = Schema(tuple(request.columns), request.outcomes, request.time_zone, request.together, request.k)
-    spec, folder = (
-        request.spec or resolve(request.dataset, paths.home()),
-        request.run / training_profile.FOLDER,
-    )
+    spec, folder = request.spec, request.run / training_profile.FOLDER
     rows, ids = read_rows(spec, request.rows, request.vector_lengths, folder)
 
     headers = {column.name: header for column, header in declared(spec).items()}

@@ -1,1 +1,1 @@
-"""A candidate on its windows: the gates, the executor and the cache of predictions."""
+"""Fitting: the one queue that every fit goes through, the gates before it and the caches after it."""

@@ -1,19 +1,18 @@
 """Where jobs run: in threads of this process that each watch a worker, or on a Dask cluster."""
 
-import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import psutil
+from filelock import FileLock, Timeout
 
 from frozen import warm
 from frozen.errors import AssayError
-from frozen.params import Runner
 
 T = TypeVar("T")
 LARGE_LOG_ROWS = 1_000_000
@@ -31,35 +30,29 @@ class Pool(Protocol):
 
 
 @contextmanager
-def open_pool(runner: Runner, log_rows: int) -> Iterator[Pool]:
-    if runner.scheduler is None:
-        jobs = runner.jobs or default_jobs(log_rows)
-        with ThreadPoolExecutor(jobs) as threads:
-            yield _Local(threads, jobs)
-        return
-
+def open_cluster(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client
 
-        client = Client(runner.scheduler, timeout=10, set_as_default=False)
+        client = Client(address, timeout=10, set_as_default=False)
     except ImportError:
         raise AssayError('runner.scheduler needs Dask: pip install ".[dask]"') from None
     except (OSError, ValueError) as error:
-        raise AssayError(f"no Dask scheduler answers at {runner.scheduler}: {error}") from None
+        raise AssayError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
-        yield _Cluster(client, runner.scheduler)
+        yield _Cluster(client, address)
 
 
 def default_jobs(log_rows: int) -> int:
-    """Four even on two cores, so that the windows end together, unless memory is dearer."""
+    """Return how many jobs run at once: at least four, so that the windows end together, if memory allows."""
     if log_rows < LARGE_LOG_ROWS:
         return max(4, _cores())
     return max(2, min(_cores(), psutil.virtual_memory().total // 2 // (BYTES_A_ROW * log_rows)))
 
 
-class _Local:
-    def __init__(self, threads: ThreadPoolExecutor, jobs: int) -> None:
-        self._threads, self._jobs = threads, jobs
+class LocalPool:
+    def __init__(self, jobs: int) -> None:
+        self._threads, self._jobs = ThreadPoolExecutor(jobs), jobs
         self.cores = min(jobs, _cores())
 
     def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
@@ -76,9 +69,12 @@ class _Local:
 
         while True:
             for slot in range(self._jobs):
-                with Path(folder, f"slot-{slot}").open("w") as lock:
-                    if _is_taken_now(lock):
-                        return job(*arguments)
+                try:
+                    lock = FileLock(Path(folder, f"slot-{slot}")).acquire(timeout=0)
+                except Timeout:
+                    continue
+                with lock:
+                    return job(*arguments)
             time.sleep(0.05)
 
 
@@ -108,7 +104,7 @@ class _Cluster:
             ) from None
 
     def _wait_for_workers(self) -> int:
-        """How many threads they have."""
+        """Wait until the scheduler has workers, and return how many threads they have."""
         deadline = time.monotonic() + WITHOUT_WORKERS_S
         while time.monotonic() < deadline:
             with self._watching_the_scheduler():
@@ -136,13 +132,6 @@ class _Cluster:
             f"the connection to the Dask scheduler at {self._address} was lost. Start the scheduler again, "
             "or take runner.scheduler out of params.yaml, and repeat the command"
         )
-
-
-def _is_taken_now(lock: Any) -> bool:
-    with suppress(BlockingIOError):
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
 
 
 def _cores() -> int:

@@ -13,6 +13,10 @@ from agent.shipping import previous
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
 from frozen.data.spec import saved_spec
+from frozen.errors import AssayError
+from frozen.finalize import submission
+from frozen.finalize.previous import PreviousScores
+from frozen.judge.looks import looks
 from frozen.params import Runner
 from tests.e2e.workspaces import call, make
 
@@ -51,7 +55,7 @@ def frozen_again(run, folder):
     return Dataset(folder)
 
 
-def test_a_week_later_the_model_is_retested_and_the_same_command_starts_from_it(tmp_path):
+def test_a_week_later_the_model_is_retested_and_the_same_command_starts_from_it(tmp_path, monkeypatch):
     log = three_weeks()
     home = make(tmp_path / "home", log[log.shown_at < START + 14 * DAY], SPEC, adopt("linear"))
     weekly = {"workspace": home, "from_": "latest", "max_experiments": 2}
@@ -96,15 +100,16 @@ def test_a_week_later_the_model_is_retested_and_the_same_command_starts_from_it(
         log[log.shown_at < START + days * DAY].to_csv(home / "logs/log.csv", index=False)
         call(home, "assay", "export", "shop", "-o", tmp_path / "model", "--refit")
         log.to_csv(home / "logs/log.csv", index=False)
-        result = ledger.finish.final.model_copy(deep=True)
-        del result.gains["previous"]
-        return previous.compare(home, Runner(), ledger, data, result)
+        monkeypatch.setenv("ASSAY_HOME", str(home))
+        scores = PreviousScores.declared(previous.score_test_rows(home, Runner(), ledger, data))
+        look = looks.note(tmp_path, "test", "submission", previous=scores.sha256)
+        return scores.compare(data, submission.read(second.folder / "submission.csv", data, "test"), look, {})
 
-    restricted = gate_after_a_refit(19)
-    assert restricted.gains["previous"].high < second.final["gains"]["previous"]["low"]
-    assert "up to 2024-03-20, so the comparison with it is on the 68% of the rows" in restricted.notices[-1]
-    withheld = gate_after_a_refit(21)
-    assert "previous" not in withheld.gains and withheld.decision.advice == "check"
+    gain, [notice] = gate_after_a_refit(19)
+    assert gain.high < second.final["gains"]["previous"]["low"]
+    assert "up to 2024-03-20, so the comparison with it is on the 68% of the rows" in notice
+    with pytest.raises(AssayError, match="leaves no list to compare"):
+        gate_after_a_refit(21)
 
     with pytest.raises(assay.AssayError, match="no dataset spec") as raised:
         assay.run("missing.yaml", workspace=home)

@@ -13,16 +13,15 @@ from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
 from frozen.data.spec.spec import load_spec
 from frozen.errors import AssayError
+from frozen.experiment import Experimenter
 from frozen.files import read_yaml
-from frozen.finalize.finalize import submit
-from frozen.judge.compare.judge import judge
-from frozen.judge.portfolio.ensemble import assemble
-from frozen.judge.predictions import Contenders
-from frozen.params import STARTING_MODEL, load_params, parse_params
+from frozen.finalize.finalize import finalize
+from frozen.params import STARTING_MODEL, Runner, load_params, parse_params
 from frozen.records.status import Status
 from frozen.scoring.prediction import Prediction
 from frozen.training import gates
-from tests.candidates import SHELVES, candidate, write_shop
+from frozen.training.queue import Queue
+from tests.candidates import SHELVES, candidate, predictions_of, write_shop
 
 STAGES = read_yaml(paths.CODE / "dvc.yaml")["stages"]
 
@@ -70,74 +69,77 @@ def test_rates_from_other_days_get_no_warning_on_a_log_with_few_rows_a_day(tmp_p
 
 @pytest.fixture(scope="module")
 def baseline(shop, tmp_path_factory):
-    baselines.save_all(shop, folder := tmp_path_factory.mktemp("baseline"))
+    baselines.save_all(Queue(shop, Runner()), folder := tmp_path_factory.mktemp("baseline"))
     return folder
 
 
 @pytest.fixture
-def contenders(shop, baseline, tmp_path, monkeypatch):
+def experimenter(shop, baseline, tmp_path, monkeypatch):
     monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
-    return Contenders(shop, parse_params({"runner": {"seeds": 2}}).runner, baseline)
+    return Experimenter(shop, parse_params({"runner": {"seeds": 2}}).runner, baseline)
 
 
-def judged(contenders, predictions, **settings):
+def judged(experimenter, predictions, **settings):
     status = Status(candidate=SHELVES.hash, sandbox="test")
-    return judge(SHELVES, predictions, status, contenders, parse_params({"judge": settings}))
+    return experimenter.judge(SHELVES, predictions, status, parse_params({"judge": settings}))
 
 
-def test_missing_predictions_are_recomputed_and_judged_by_slice(contenders):
+def test_missing_predictions_are_recomputed_and_judged_by_slice(experimenter):
     for known in (candidate(), SHELVES):
-        contenders.add(known, {})
+        experimenter.saved.add(known, {})
     result = judged(
-        contenders, contenders.predict(SHELVES.hash, ["fold1", "valid"]), control=candidate().hash
+        experimenter, predictions_of(experimenter, SHELVES, ["fold1", "valid"]), control=candidate().hash
     )
     assert (result.verdict, list(result.against["control"].windows)) == ("confirmed", ["fold1", "valid"])
     assert result.slices["short lists"].gain > 0.01
     assert result.slices["shelf #1"].gain == 0
 
 
-def test_an_implausible_jump_is_quarantined_until_a_person_lifts_the_limit(contenders):
-    labels = {window: contenders.data.truth(window).label.astype(float) for window in ("fold1", "valid")}
+def test_an_implausible_jump_is_quarantined_until_a_person_lifts_the_limit(experimenter):
+    labels = {window: experimenter.data.truth(window).label.astype(float) for window in ("fold1", "valid")}
     oracle = {window: Prediction(label[None], label) for window, label in labels.items()}
-    result = judged(contenders, oracle)
+    result = judged(experimenter, oracle)
     assert (result.verdict, result.transfer, result.valid) == ("leak", None, {})
     assert result.quarantined and "quarantined" in result.reason
     with pytest.raises(AssayError, match="is quarantined"):
-        contenders.predict(SHELVES.hash, ["valid"])
-    assert judged(contenders, oracle, max_jump=1).verdict == "confirmed"
+        predictions_of(experimenter, SHELVES, ["valid"])
+    assert judged(experimenter, oracle, max_jump=1).verdict == "confirmed"
 
 
 def test_a_member_that_fails_on_the_test_rows_is_dropped_and_a_replay_scores_no_new_reference(
-    contenders, tmp_path
+    experimenter, tmp_path
 ):
     infer = "def infer(model, x, ctx):\n    assert model < 19792\n    return x['score']\n"
     train = "def train(model, loss, features, history, ctx):\n    return history['day'].max()\n"
     fragile = SHELVES.model_copy(update={"blocks": SHELVES.blocks | {"train": train, "infer": infer}})
     for known in (plain := candidate(), fragile):
-        contenders.add(known, {})
-    chosen = assemble(contenders, [plain.hash, fragile.hash], parse_params({}))
+        experimenter.saved.add(known, {})
+    chosen = experimenter.choose_portfolio([plain.hash, fragile.hash], parse_params({}))
     assert next(iter(chosen.members)) == fragile.hash
-    final = submit(contenders, chosen, parse_params({}), tmp_path)
+    final = finalize(experimenter, chosen, parse_params({}), tmp_path)
     assert (list(final.portfolio.members), list(final.dropped), final.look) == (
         [plain.hash],
         [fragile.hash],
         1,
     )
 
-    again = submit(
-        contenders, final.portfolio, parse_params({"finalize": {"reference": [plain.hash]}}), tmp_path
+    again = finalize(
+        experimenter, final.portfolio, parse_params({"finalize": {"reference": [plain.hash]}}), tmp_path
     )
     assert (again.look, again.final) == (1, final.final)
     assert "reference" not in again.others
 
 
-def test_a_portfolios_findings_reach_the_result_and_a_rows_own_pause_gets_a_notice(contenders, tmp_path):
+def test_a_portfolios_findings_reach_the_result_and_a_rows_own_pause_gets_a_notice(experimenter, tmp_path):
     finding = "Finding('the pause', ['user', 'time'], 0.01, ['since_last', ['column', 'user']])"
     source = candidate(top="from frozen.contracts import Finding").blocks["build_features"]
     finder = candidate(build_features=source.replace("user_level=()", f"findings=({finding},)"))
-    contenders.add(finder, {})
-    final = submit(
-        contenders, assemble(contenders, [finder.hash], parse_params({})), parse_params({}), tmp_path
+    experimenter.saved.add(finder, {})
+    final = finalize(
+        experimenter,
+        experimenter.choose_portfolio([finder.hash], parse_params({})),
+        parse_params({}),
+        tmp_path,
     )
     assert [(finding.text, finding.gain) for finding in final.findings] == [("the pause", 0.01)]
     assert "time_is: acted" in final.notices[-1]

@@ -1,6 +1,5 @@
 """How much the portfolio leans on each column. It reads no label, so it can use the submitted models."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,43 +7,34 @@ import pandas as pd
 import pyarrow as pa
 
 from frozen.contracts import Array
-from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.parquet import arrow, numpy
 from frozen.guard.jobs import open_job
 from frozen.kit.splits import whole_users
-from frozen.params import Runner
 from frozen.records.portfolio import Portfolio
 from frozen.scoring.fusion import fuse_scores
 from frozen.training import candidate_store
 from frozen.training.importance import columns_to_shuffle
+from frozen.training.queue import Queue
 
 SAMPLE_ROWS, ROWS_OF_A_USER = 2000, 40
 MAX_COLUMNS = 60
 
 
-def of_columns(
-    data: Dataset, portfolio: Portfolio, states: Path, runner: Runner, first: list[str]
-) -> dict[str, float]:
-    """By header, the largest first. Raises `Refused` if a member fails on shuffled rows."""
+def of_columns(queue: Queue, portfolio: Portfolio, states: Path, first: list[str]) -> dict[str, float]:
+    """Return the importances by header, the largest first. Raises `Refused` if a member fails."""
+    data, one_seed = queue.data, queue.runner.model_copy(update={"seeds": 1})
     rows = _sample(data.rows("test"))
     lists = pd.factorize(numpy(rows["group"]))[0]
     names = columns_to_shuffle(data.schema, first, MAX_COLUMNS)
     tables = [rows, *(_shuffled(rows, name, lists) for name in names)]
 
     def score(member: str) -> list[Array]:
-        with open_job(
-            candidate_store.find(member),
-            data.schema,
-            runner.model_copy(update={"seeds": 1}),
-            data.manifest.rows,
-        ) as job:
+        with open_job(candidate_store.find(member), data.schema, one_seed, data.manifest.rows) as job:
             step = job.score_variants(states / f"{member}.bin", tables)
             job.run()
             return np.split(step.prediction().scores, len(tables))
 
-    with ThreadPoolExecutor(2) as pool:
-        by_member = list(pool.map(score, portfolio.members))
-
+    by_member = queue.map(score, portfolio.members)
     whole, *others = (
         fuse_scores(portfolio, dict(zip(portfolio.members, scores, strict=True)), lists)
         for scores in zip(*by_member, strict=True)
@@ -57,7 +47,7 @@ def of_columns(
 
 
 def _sample(rows: pa.Table) -> pa.Table:
-    """The first rows of many users, so that each row still follows the ones that it counts."""
+    """Return the first rows of many users, so that each row still follows the ones that it counts."""
     users = pd.DataFrame({"user": numpy(rows["user"])})
     each = max(ROWS_OF_A_USER, SAMPLE_ROWS // users["user"].nunique())
     first = users[users.groupby("user").cumcount() < each]
@@ -74,7 +64,7 @@ def _shuffled(rows: pa.Table, name: str, lists: Array) -> pa.Table:
 
 
 def _swapped(before: Array, after: Array, lists: Array) -> float:
-    """The share of the pairs within a list whose order differs. A tie that is made or broken counts half."""
+    """Return the share of pairs in a list whose order differs. A tie that is made or broken counts half."""
     a, b = np.nonzero(np.triu(lists[:, None] == lists, 1))
     change = np.abs(np.sign(before[a] - before[b]) - np.sign(after[a] - after[b])) / 2
     return round(float(change.sum() / max(len(a), 1)), 4)

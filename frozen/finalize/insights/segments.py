@@ -23,9 +23,12 @@ MAX_COLUMNS, VALUES, RANGES = 20, 4, 2
 
 
 def against_the_rival(
-    data: Dataset, result: Final, models: dict[str, Predictions], kept: dict[str, Array]
+    data: Dataset, result: Final, models: dict[str, Predictions], unseen: dict[str, Array]
 ) -> Segments:
-    """On test if that has had its look. The rival is the incumbent, or else the best of the plain models."""
+    """Return the gain by segment over the incumbent, or else over the best of the plain models.
+
+    It is on the test rows in `unseen` if there was a look, and otherwise on validation.
+    """
     window = "test" if result.look else "valid"
     plain = {
         name: (result.others[name].test or result.others[name].valid)
@@ -35,7 +38,7 @@ def against_the_rival(
     rival = INCUMBENT if INCUMBENT in models else best_plain
 
     users = pd.DataFrame({"user": data.truth(window).user})
-    counted = whole_users(users, MAX_ROWS) & kept.get(window, True)
+    counted = whole_users(users, MAX_ROWS) & unseen.get(window, True)
 
     parts = []
     for name, rows in _parts(data, window, counted):

@@ -1,23 +1,21 @@
 """A gain that is too large to take on trust, and the column that carries it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from frozen import scratch
-from frozen.candidate import Candidate
 from frozen.data.audit import notices
 from frozen.data.dataset import ablation
-from frozen.guard import pins
-from frozen.guard.jobs import scorer
+from frozen.data.dataset.dataset import Dataset
+from frozen.guard.trust import Trust
 from frozen.judge.compare import verdict
-from frozen.judge.predictions import Contenders
+from frozen.judge.predictions import SavedPredictions
 from frozen.params import BASELINE, INCUMBENT, POPULARITY
 from frozen.records.manifest import Manifest
-from frozen.refusal import Refusal, Refused, Verdict
+from frozen.refusal import Refusal, Verdict
 from frozen.scoring.measure import Measured, measure
 from frozen.scoring.prediction import Prediction
-from frozen.training.executor import Order, run_all
 
 GROUPS = 12
 """A wide log's columns are shuffled in so many groups, and then those of the group that mattered most."""
@@ -26,16 +24,24 @@ GROUPS = 12
 @dataclass(frozen=True)
 class Jump:
     size: float
-    closed: float
-    """The share of the gap to a perfect ranking."""
-    carrier: str | None
+    best_known: Measured
+    """What it is a jump over."""
+    oracle: float
+    limit: float
+    """The share of the gap to a perfect ranking that it went beyond."""
+    trust: Trust
+    carrier: str | None = None
     """The column, or the clock, without which most of it is gone."""
-    is_shipped: bool
     interrupted: Refusal | None = None
     """A timeout or a memory kill, which ended the search for a carrier."""
 
+    @property
+    def closed(self) -> float:
+        """The share of the gap to a perfect ranking that it closes."""
+        return self.size / (self.oracle - self.best_known.primary)
+
     def refusal(self) -> Refusal | None:
-        if self.carrier or self.is_shipped:
+        if self.carrier or not self.trust.must_explain_jump:
             return None
         if self.interrupted:
             return self.interrupted
@@ -58,57 +64,41 @@ class Jump:
 
 
 def find(
-    candidate: Candidate, valid: Prediction, contenders: Contenders, control: str, max_jump: float | None
+    valid: Prediction, trust: Trust, saved: SavedPredictions, control: str, max_jump: float | None
 ) -> Jump | None:
-    """The candidate's jump on validation over the control, the baselines and the incumbent, if it has one."""
-    data, is_shipped = contenders.data, pins.is_shipped(candidate)
-    lists = data.lists("valid")
-    names = [control, BASELINE, POPULARITY] + [INCUMBENT] * data.manifest.has_incumbent
-    known = [measure(lists, contenders.predict_one(name, "valid")) for name in dict.fromkeys(names)]
+    """Return the jump on validation over the control, the baselines and the incumbent, if there is one."""
+    lists, names = saved.data.lists("valid"), [control, BASELINE, POPULARITY]
+    if saved.data.manifest.has_incumbent:
+        names.append(INCUMBENT)
+    known = [measure(lists, saved.read_one(name, "valid")) for name in dict.fromkeys(names)]
     best_known = max(known, key=lambda measured: measured.primary)
 
-    ours, oracle = measure(lists, valid), lists.oracle().primary
-    share = max_jump or verdict.MAX_JUMP["shipped" if is_shipped else "new"]
-    if not verdict.is_jump(ours, best_known, oracle, share):
+    ours, oracle, limit = measure(lists, valid), lists.oracle().primary, max_jump or trust.max_jump
+    if not verdict.is_jump(ours, best_known, oracle, limit):
         return None
-
-    size, carrier, interrupted = ours.primary - best_known.primary, None, None
-    try:
-        name, loss, left = _most_needed(candidate, contenders, is_shipped)
-        if loss >= size / 2 and (is_shipped or not verdict.is_jump(left, best_known, oracle, share)):
-            carrier = name
-    except Refused as refused:  # a model that fails on shuffled rows has explained nothing
-        interrupted = refused.refusal if refused.refusal.retry else None
-    return Jump(size, size / (oracle - best_known.primary), carrier, is_shipped, interrupted)
+    return Jump(ours.primary - best_known.primary, best_known, oracle, limit, trust)
 
 
-def _most_needed(
-    candidate: Candidate, contenders: Contenders, is_shipped: bool
-) -> tuple[str | None, float, Measured]:
-    """The column whose shuffling costs the fitted model most, that cost, and the measurement that is left."""
-    data, runner = contenders.data, contenders.runner.changed(scheduler=None)
-    rows, lists = data.rows("valid"), data.lists("valid")
+def trace(jump: Jump, data: Dataset, score_without: Callable[[list[str]], Prediction]) -> Jump:
+    """Return the jump with its carrier, if shuffling one column costs the model half of it or more."""
+    lists, names = data.lists("valid"), data.schema.names()
 
     # Look-ahead and a table of memorised rows need the clock too, so for new code the audit must agree.
-    clock_may_explain = is_shipped or ablation.CLOCK in (*data.manifest.suspects, *data.manifest.trusted)
-    names = data.schema.names() + [ablation.CLOCK] * clock_may_explain
+    is_clock_audited = ablation.CLOCK in (*data.manifest.suspects, *data.manifest.trusted)
+    if is_clock_audited or not jump.trust.must_explain_jump:
+        names.append(ablation.CLOCK)
+    if not names:
+        return jump
 
-    with scratch.folder("jump") as folder:
-        state = folder / "state.bin"
-        [fit] = run_all([Order(candidate, "valid", state)], data, runner)
-        score = scorer(state, candidate, data.schema, runner, data.manifest.rows)
-        whole = left = measure(lists, fit.predictions["valid"])
+    while True:
+        groups = [group.tolist() for group in np.array_split(names, min(len(names), GROUPS))]
+        measured = [(measure(lists, score_without(group)), group) for group in groups]
+        left, names = min(measured, key=lambda each: each[0].primary)
+        if len(names) == 1:
+            break
 
-        def without(group: list[str]) -> Measured:
-            table, places = rows, np.arange(len(rows))
-            for name in group:
-                table, moved = ablation.table(table, name)
-                places = places[moved]  # only the clock moves rows, and it comes last
-            return measure(lists, Prediction(score([table])[0][None, places]))
-
-        while names:
-            groups = [group.tolist() for group in np.array_split(names, min(len(names), GROUPS))]
-            left, names = min(((without(group), group) for group in groups), key=lambda each: each[0].primary)
-            if len(names) == 1:
-                break
-    return next(iter(names), None), whole.primary - left.primary, left
+    loss = measure(lists, score_without([])).primary - left.primary
+    is_still_a_jump = verdict.is_jump(left, jump.best_known, jump.oracle, jump.limit)
+    if loss < jump.size / 2 or (is_still_a_jump and jump.trust.must_explain_jump):
+        return jump
+    return replace(jump, carrier=names[0])

@@ -13,8 +13,6 @@ from frozen.scoring.measure import Measured, noise
 CONFIRMED, PROMISING, WORSE = 0.99, 0.80, 0.05
 LEAST_UNITS, UNITS_TO_CONFIRM = 5, 20
 """The users, or lists, on which the two sides must differ."""
-MAX_JUMP = {"new": 0.25, "shipped": 0.60}
-"""The share of the headroom that one experiment may close before the judge asks where the gain comes from."""
 
 
 def decide(comparison: Comparison) -> Verdict:

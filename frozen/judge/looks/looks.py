@@ -26,6 +26,8 @@ class Look(seen_rows.Scoring):
     submission: str
     beside: list[str]
     """The members of the reference that was scored with it."""
+    previous: str | None = None
+    """The hash of the earlier model's scores that were scored with it."""
     number: int
 
 
@@ -52,7 +54,8 @@ class Overlap:
         return partly_seen if 0 < self.share < MOSTLY else {}
 
     @property
-    def kept(self) -> dict[str, Array]:
+    def counted(self) -> dict[str, Array]:
+        """By surface, the rows that count, where not all do."""
         return {surface: ~rows for surface, rows in self.left_out.items()}
 
     def notices(self) -> list[str]:
@@ -71,9 +74,14 @@ class Overlap:
 
 
 def register(
-    home: Path, data: Dataset, submission: str, further_look: bool, beside: Sequence[str] = ()
+    home: Path,
+    data: Dataset,
+    submission: str,
+    further_look: bool,
+    beside: Sequence[str] = (),
+    previous: str | None = None,
 ) -> tuple[Look | None, Overlap]:
-    """This submission's look, old or new, or None if it may not be scored; and what came before it."""
+    """Return this submission's look, old or new, or None if it may not be scored; and the earlier looks."""
     key = data.manifest.test_key
     (home / LOOKS).parent.mkdir(exist_ok=True)
     with FileLock(home / LOOKS.with_suffix(".lock")):
@@ -90,7 +98,9 @@ def register(
 
         seen_rows.remember_rows(home, data)
         number = overlap.looks + 1 if is_further else 1
-        return note(home, key, submission, number, beside, seen_rows.period_of(data)), overlap
+        return note(
+            home, key, submission, number, beside, seen_rows.ScoredWindow.of(data.manifest), previous
+        ), overlap
 
 
 def note(
@@ -99,12 +109,14 @@ def note(
     submission: str,
     number: int = 1,
     beside: Sequence[str] = (),
-    period: seen_rows.Period | None = None,
+    period: seen_rows.ScoredWindow | None = None,
+    previous: str | None = None,
 ) -> Look:
     look = Look(
         test=test,
         submission=submission,
         beside=[*beside],
+        previous=previous,
         number=number,
         when=datetime.now(UTC),
         period=period,

@@ -17,7 +17,7 @@ from frozen.judge.looks import seen_rows
 RETESTS = Path("runs/retests.jsonl")
 
 
-class Retest(seen_rows.Scoring):
+class LoggedRetest(seen_rows.Scoring):
     run: str
 
 
@@ -27,8 +27,11 @@ def register(home: Path, data: Dataset, run: str) -> list[str]:
     with FileLock(home / RETESTS.with_suffix(".lock")):
         earlier = notices(home, data, datetime.now(UTC))
         seen_rows.remember_rows(home, data)
-        retest = Retest(
-            test=data.manifest.test_key, period=seen_rows.period_of(data), when=datetime.now(UTC), run=run
+        retest = LoggedRetest(
+            test=data.manifest.test_key,
+            period=seen_rows.ScoredWindow.of(data.manifest),
+            when=datetime.now(UTC),
+            run=run,
         )
         append_line(home / RETESTS, retest.model_dump_json())
     return [f"This retest is recorded in {RETESTS}, and later results on these rows disclose it.", *earlier]
@@ -36,7 +39,7 @@ def register(home: Path, data: Dataset, run: str) -> list[str]:
 
 def notices(home: Path, data: Dataset, before: datetime) -> list[str]:
     """Return a notice if retests before that moment scored any of this test window's rows."""
-    earlier = [retest for retest in seen_rows.read_log(home, RETESTS, Retest) if retest.when < before]
+    earlier = [retest for retest in seen_rows.read_log(home, RETESTS, LoggedRetest) if retest.when < before]
     scored = {test: rows["test"] for test, (rows, _) in seen_rows.compare(home, data, earlier).items()}
     runs = [retest.run for retest in earlier if scored[retest.test].any()]
     if not runs:

@@ -8,7 +8,7 @@ import io
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -19,7 +19,7 @@ from frozen.data.dataset.parquet import numpy
 from frozen.data.spec.cuts import in_zone, tick
 from frozen.errors import AssayError
 from frozen.files import read_lines, write_atomic
-from frozen.judge import ledgers
+from frozen.records.manifest import Manifest
 from frozen.records.moment import Moment
 
 ROWS = Path("runs/.looks")
@@ -32,7 +32,7 @@ Masks = dict[str, Array]
 """By surface of the test window."""
 
 
-class Period(BaseModel):
+class ScoredWindow(BaseModel):
     """A test window's place in its log, and how the spec read that log."""
 
     name: str
@@ -45,14 +45,15 @@ class Period(BaseModel):
     end: Moment
 
     @classmethod
-    def of(cls, manifest: dict[str, Any]) -> "Period":
+    def of(cls, manifest: Manifest) -> Self:
+        test = manifest.windows["test"]
         return cls(
-            name=manifest["name"],
-            rows=(manifest["rows"], manifest["windows"]["test"]["rows"]),
-            keys=[manifest.get(f"{key}_column", "") for key in ("user", "item", "time")],
-            time_zone=manifest.get("time_zone", "UTC"),
-            start=manifest["windows"]["test"]["start"],
-            end=manifest["windows"]["test"]["end"],
+            name=manifest.name,
+            rows=(manifest.rows, test.rows),
+            keys=[manifest.user_column, manifest.item_column, manifest.time_column],
+            time_zone=manifest.time_zone,
+            start=test.start,
+            end=test.end,
         )
 
 
@@ -61,15 +62,16 @@ class Scoring(BaseModel):
 
     test: str
     when: datetime
-    period: Period | None = None
-    """None before Assay 0.3.0, whose runs' ledgers have it."""
+    period: ScoredWindow | None = None
+    """None before Assay 0.3.0. It is then in `period_file`."""
 
 
 S = TypeVar("S", bound=Scoring)
 
 
-def period_of(data: Dataset) -> Period:
-    return Period.of(data.manifest.model_dump())
+def period_file(home: Path, test: str) -> Path:
+    """Return where the period of a look that was logged without one is kept."""
+    return home / ROWS / f"{test}.json"
 
 
 def read_log(home: Path, file: Path, kind: type[S]) -> list[S]:
@@ -102,12 +104,14 @@ def compare(home: Path, data: Dataset, earlier: Sequence[Scoring]) -> dict[str, 
     }
 
 
-def _recorded_period(home: Path, test: str) -> Period | None:
-    manifest = ledgers.manifest_with(home, test)
-    return Period.of(manifest) if manifest else None
+def _recorded_period(home: Path, test: str) -> ScoredWindow | None:
+    file = period_file(home, test)
+    return ScoredWindow.model_validate_json(file.read_bytes()) if file.exists() else None
 
 
-def _compare(home: Path, data: Dataset, ours: Masks, test: str, period: Period | None) -> tuple[Masks, float]:
+def _compare(
+    home: Path, data: Dataset, ours: Masks, test: str, period: ScoredWindow | None
+) -> tuple[Masks, float]:
     if test == data.manifest.test_key:
         return {surface: np.ones(len(rows), bool) for surface, rows in ours.items()}, 0
 
@@ -124,7 +128,7 @@ def _compare(home: Path, data: Dataset, ours: Masks, test: str, period: Period |
             for surface in scored:
                 scored[surface] |= np.isin(data.identities(surface, shift), theirs)
 
-    if period and _goes_by_dates(period, period_of(data), has_hashes=file.exists()):
+    if period and _goes_by_dates(period, ScoredWindow.of(data.manifest), has_hashes=file.exists()):
         for surface in scored:
             scored[surface] |= _before(data, surface, period.end) & ~_before(data, surface, period.start)
         learnt_from = max(learnt_from, float(_before(data, "test", period.start).mean()))
@@ -137,7 +141,7 @@ def _share_among(rows: Array, development: Array) -> float:
     return float(np.isin(comparable, development).sum() / max(len(comparable), 1))
 
 
-def _goes_by_dates(theirs: Period, ours: Period, has_hashes: bool) -> bool:
+def _goes_by_dates(theirs: ScoredWindow, ours: ScoredWindow, has_hashes: bool) -> bool:
     """Whether it is the same log, and its rows may not have the hashes that they had."""
     if theirs.name != ours.name:
         return False

@@ -8,7 +8,7 @@ from frozen.contracts import Array
 from frozen.data.dataset.dataset import Dataset
 from frozen.judge.compare import lift
 from frozen.judge.portfolio.weights import select
-from frozen.judge.predictions import Contenders
+from frozen.judge.predictions import SavedPredictions
 from frozen.params import Params
 from frozen.records import decision
 from frozen.records.portfolio import Blend, Portfolio
@@ -16,14 +16,18 @@ from frozen.scoring.fusion import fuse_scores
 from frozen.scoring.prediction import Prediction, Predictions
 
 
-def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Portfolio | None:
-    """The best blend of these candidates that spares the guardrails, if any can. None if there are none."""
-    data = contenders.data
-    windows = ["valid", *data.folds] if params.judge.select_on == "folds" else ["valid"]
+def selection_windows(data: Dataset, params: Params) -> list[str]:
+    return ["valid", *data.folds] if params.judge.select_on == "folds" else ["valid"]
+
+
+def assemble(saved: SavedPredictions, names: Iterable[str], params: Params) -> Portfolio | None:
+    """Return the best blend of these candidates, preferring one that spares the guardrails."""
+    data = saved.data
+    windows = selection_windows(data, params)
 
     scores = {}
     for name in sorted(names):
-        predictions = contenders.predict(name, windows)
+        predictions = saved.read(name, windows)
         scores[name] = {window: prediction.scores for window, prediction in predictions.items()}
     if not scores:
         return None
@@ -34,11 +38,11 @@ def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Po
         return select(lists, {name: scores[name] for name in offered}, params.ensemble.fusion)
 
     def by_window(portfolio: Portfolio) -> Predictions:
-        members = {name: contenders.predict(name, windows) for name in portfolio.members}
+        members = {name: saved.read(name, windows) for name in portfolio.members}
         return fuse(data, portfolio, members)
 
     def harms(predictions: Predictions) -> list[str]:
-        return decision.harmed(lift.guardrails(contenders, predictions), data.manifest.ranking)
+        return decision.harmed(lift.guardrails(saved, predictions), data.manifest.ranking)
 
     best = blend(scores)
     if not (data.manifest.ranking and data.manifest.ranking.guardrails):
@@ -48,7 +52,7 @@ def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Po
         return best
 
     # A blend of harmless models may still harm. Then its heaviest member goes, until one stands alone.
-    harmless = [name for name in scores if not harms(contenders.predict(name, windows))]
+    harmless = [name for name in scores if not harms(saved.read(name, windows))]
     while harmless:
         other = blend(harmless)
         if len(other.members) == 1 or not harms(by_window(other)):
@@ -61,7 +65,7 @@ def assemble(contenders: Contenders, names: Iterable[str], params: Params) -> Po
 
 
 def fuse(data: Dataset, blend: Blend, members: dict[str, Predictions]) -> Predictions:
-    """The blend's predictions for the surfaces that its members have."""
+    """Return the blend's predictions for the surfaces that its members have."""
     fused = {}
     for surface in members[next(iter(blend.members))]:
         group = data.rows(surface, ["group"])["group"].to_numpy()
@@ -71,7 +75,7 @@ def fuse(data: Dataset, blend: Blend, members: dict[str, Predictions]) -> Predic
 
 
 def _fuse_surface(blend: Blend, parts: dict[str, Prediction], group: Array) -> Prediction:
-    """Seed by seed as well, so that an interval includes the blend's own seed noise."""
+    """Fuse seed by seed as well, so that an interval includes the blend's own seed noise."""
     by_seed = []
     for seed in range(min(len(part.seeds) for part in parts.values())):
         scores = {name: part.seeds[seed] for name, part in parts.items()}

@@ -22,6 +22,7 @@ from frozen.params import Runner
 from frozen.records.portfolio import Blend
 from frozen.serving import bundle, loader
 from frozen.serving.frames import FrameReader
+from frozen.training.queue import Queue
 from tests.candidates import candidate, shop_log, write_shop
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* has values that are mostly unseen")
@@ -80,7 +81,7 @@ def export(tmp_path_factory):
     manifest, data = freeze(spec, home / "frozen"), Dataset(home / "frozen")
 
     runner = Runner(seeds=2)
-    fit_into(home / "fits", [EVERY_CELL_COUNTS], data.history("test"), data.sides(), data.schema, runner)
+    fit_into(home / "fits", [EVERY_CELL_COUNTS], data.history("test"), data.sides(), Queue(data, runner))
     member = {"weight": 1, "scale": 1}
     blend = Blend.model_validate({"fusion": "score", "members": {EVERY_CELL_COUNTS.hash: member}})
     trained = SimpleNamespace(

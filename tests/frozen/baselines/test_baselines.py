@@ -6,10 +6,13 @@ import pytest
 
 from benchmarks.plain import fm_epochs
 from frozen.baselines import adam, baselines, fm
+from frozen.baselines.official import official_fm
 from frozen.baselines.trees import plain_trees
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
 from frozen.data.spec.spec import load_spec
+from frozen.params import Runner
+from frozen.training.queue import Queue
 from tests.rich_log import write_rich_log
 
 NAMES = ("GAUC", "nDCG@5", "primary")
@@ -35,7 +38,7 @@ def test_popularity_random_and_oracle_match_the_organisers(kuairand, expected):
 
 
 def test_the_official_fm_matches_the_organisers_seed_for_seed(kuairand, expected):
-    predictions = baselines.official_fm(kuairand, "valid")
+    predictions = official_fm(Queue(kuairand, Runner()), ["valid"])
     for window in ("valid", "test"):
         lists = kuairand.lists(window)
         for seed, scores in enumerate(predictions[window].seeds):

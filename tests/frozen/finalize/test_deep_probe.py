@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from agent.library import adopt
-from frozen.finalize.fit import FinalFits
-from frozen.judge.portfolio.ensemble import assemble
-from frozen.judge.predictions import Contenders
+from frozen.experiment import Experimenter
+from frozen.finalize.fit import Members
 from frozen.params import BASELINE, Runner, parse_params
 from frozen.scoring.prediction import Prediction
 from frozen.training.score_files import save_predictions
@@ -38,11 +37,13 @@ def test_a_member_that_looks_ahead_on_a_handful_of_test_rows_is_dropped_and_the_
 
     monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
     save_predictions(tmp_path / BASELINE, made_up(shop, 0.5, seed=9))
-    contenders, params = Contenders(shop, Runner(seeds=2), tmp_path), parse_params({})
+    experimenter, params = Experimenter(shop, Runner(seeds=2), tmp_path), parse_params({})
     for seed, each in enumerate((cheat, honest, shipped)):
-        contenders.add(each, made_up(shop, 0.8, seed))
+        experimenter.saved.add(each, made_up(shop, 0.8, seed))
 
-    fits = FinalFits(contenders, tmp_path / "models")
-    portfolio = fits.settle(assemble(contenders, [cheat.hash, honest.hash, shipped.hash], params), params)
+    fits = Members(experimenter, tmp_path / "models")
+    portfolio = fits.settle(
+        experimenter.choose_portfolio([cheat.hash, honest.hash, shipped.hash], params), params
+    )
     assert portfolio.members.keys() == {honest.hash, shipped.hash}
     assert fits.dropped[cheat.hash].startswith("look-ahead")

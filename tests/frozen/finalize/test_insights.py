@@ -15,7 +15,9 @@ from frozen.params import Runner
 from frozen.records.portfolio import Member, Portfolio
 from frozen.scoring.prediction import Prediction
 from frozen.training import candidate_store
-from frozen.training.executor import Order, run_all
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
+from tests.agent.record import ledgers
 from tests.candidates import candidate
 
 
@@ -107,9 +109,9 @@ def test_only_a_column_that_orders_a_list_is_important(data, tmp_path, monkeypat
     monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
     model = candidate(score='x["score"] = rows["price"].to_numpy() + 1000 * rows["shoe_size"].to_numpy()')
     candidate_store.add(model)
-    run_all([Order(model, "test", tmp_path / f"{model.hash}.bin")], data, Runner(seeds=2))
+    Queue(data, Runner(seeds=2)).fit([FitRequest(model, "test", tmp_path / f"{model.hash}.bin")])
 
-    found = importance.of_columns(data, alone(model.hash), tmp_path, Runner(seeds=2), first=[])
+    found = importance.of_columns(Queue(data, Runner(seeds=2)), alone(model.hash), tmp_path, first=[])
     assert found.pop("price") == pytest.approx(0.5, abs=0.05)
     assert {"product_id", "shoe_size", "brand"} <= set(found) and set(found.values()) == {0}
 
@@ -117,7 +119,7 @@ def test_only_a_column_that_orders_a_list_is_important(data, tmp_path, monkeypat
 @pytest.mark.parametrize(("look", "window"), [(1, "test"), (None, "valid")])
 def test_segments_name_who_gains_and_who_loses_and_a_sealed_window_is_not_read(data, look, window):
     def predictions(make):
-        return {name: Prediction(make(name)[None]) for name in measure.visible_surfaces(data, look)}
+        return {name: Prediction(make(name)[None]) for name in ["valid", window]}
 
     def ours(name):
         is_search = data.rows(name)["page"].to_numpy() == code("search")
@@ -126,7 +128,8 @@ def test_segments_name_who_gains_and_who_loses_and_a_sealed_window_is_not_read(d
     rival = predictions(lambda name: data.truth(name).incumbent)
     models = dict.fromkeys(("baseline", "fm_mean", "trees", "popularity", "incumbent"), rival)
     models["final"] = predictions(ours)
-    result = measure.tabulate(data, models, alone("it"), look, "sha", {})
+    result = ledgers.final(alone("it")).model_copy(update={"look": look})
+    result.others = dict.fromkeys(models, result.final)
 
     found = segments.against_the_rival(data, result, models, {})
     parts = {part.name: part for part in found.parts}

@@ -4,7 +4,8 @@ import pytest
 from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.training import gates
-from frozen.training.executor import Order, run_all
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 from tests.candidates import candidate
 from tests.frozen.guard.corpus import CHEATS, FUTILE, HONEST, SELF_HARM
 
@@ -12,7 +13,7 @@ RUNNER = Runner(seeds=2)
 
 
 def scores(which, data):
-    return run_all([Order(which, "valid")], data, RUNNER)[0].predictions["valid"].scores
+    return Queue(data, RUNNER).fit([FitRequest(which, "valid")])[0].predictions["valid"].scores
 
 
 @pytest.fixture(scope="module")

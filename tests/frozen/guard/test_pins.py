@@ -23,8 +23,14 @@ def test_a_mismatch_names_the_file_until_a_person_pins_it(tree, name, state):
     (tree / name).write_text("# edited\n")
     with pytest.raises(AssayError, match=f"{name} {state}"):
         pins.verify(tree)
-    pins.pin(tree)
+    pins.pin(tree, library.block_files(tree))
     assert pins.verify(tree) != before
+
+
+def test_a_simulator_may_be_edited_without_pinning_it(tree):
+    before = pins.verify(tree)
+    (tree / "frozen/data/presets/simulators/shop.py").write_text("# edited\n")
+    assert pins.verify(tree) == before
 
 
 def test_missing_pins_fail_closed(tree):

@@ -10,7 +10,8 @@ from frozen.data.spec.spec import load_spec
 from frozen.guard import probes
 from frozen.params import Runner
 from frozen.refusal import Refused
-from frozen.training.executor import Order, run_all
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 from tests.candidates import candidate, shop_log, write_shop
 
 RUNNER = Runner(seeds=2)
@@ -45,14 +46,14 @@ def test_scores_that_a_huge_value_spoils_are_refused_with_its_column_and_the_fea
         fit='scale = history["price"].std()', score='x["scaled"] = x["score"] = x["score"] * scale'
     )
     with pytest.raises(Refused) as refused:
-        run_all([Order(spoilt, "valid")], data, RUNNER)
+        Queue(data, RUNNER).fit([FitRequest(spoilt, "valid")])
     reason = refused.value.refusal.reason
     assert "NaN or infinite" in reason and "'scaled'" in reason and "are in 'price':" in reason
 
 
 def test_any_blocks_score_an_unlisted_item_as_they_would_a_typical_new_one(data):
     blank_is_zero = candidate(score='x["score"] = x["score"] + rows["stars"].fillna(0).to_numpy()')
-    [fit] = run_all([Order(blank_is_zero, "valid")], data, RUNNER)
+    [fit] = Queue(data, RUNNER).fit([FitRequest(blank_is_zero, "valid")])
     is_unlisted = np.isnan(data.rows("valid")["stars"].to_numpy())
     assert is_unlisted.any()
     assert fit.predictions["valid"].scores[is_unlisted] == pytest.approx(4.4)

@@ -19,7 +19,8 @@ from frozen.params import Runner
 from frozen.paths import CODE
 from frozen.refusal import Refused
 from frozen.runner import jail, job, untrusted, watchdog
-from frozen.training.executor import Order, run_all
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 from tests.candidates import PLANTED_ID, candidate
 from tests.frozen.guard.corpus import ACCESS
 
@@ -27,7 +28,7 @@ TOP = "import ctypes, os, socket, sys, threading, time"
 
 
 def run(which, data, **settings):
-    return run_all([Order(which, "valid")], data, Runner(seeds=2, **settings))[0]
+    return Queue(data, Runner(seeds=2, **settings)).fit([FitRequest(which, "valid")])[0]
 
 
 @pytest.fixture

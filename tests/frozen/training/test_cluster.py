@@ -9,7 +9,8 @@ from frozen.params import Runner
 from frozen.paths import CODE
 from frozen.refusal import Refused
 from frozen.training import pools
-from frozen.training.executor import Order, run_all
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 from tests.candidates import candidate
 from tests.cluster import is_busy, local_cluster
 
@@ -25,28 +26,30 @@ def cluster(tmp_path):
 def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed_in_mid_job(shop, cluster):
     address, workers = cluster
     slow = candidate(top="import time", fit="time.sleep(3)")
-    orders = [Order(slow, window) for window in (*shop.folds, "valid")]
+    requests = [FitRequest(slow, window) for window in (*shop.folds, "valid")]
     with ThreadPoolExecutor(1) as background:
-        remote = background.submit(run_all, orders, shop, Runner(scheduler=address))
+        remote = background.submit(Queue(shop, Runner(scheduler=address)).fit, requests)
         while not (busy := [w for w in workers if is_busy(w)]):
             assert not remote.done(), remote.result()
             time.sleep(0.05)
         busy[0].kill()
-        for order, there, here in zip(orders, remote.result(), run_all(orders, shop, Runner()), strict=True):
+        for request, there, here in zip(
+            requests, remote.result(), Queue(shop, Runner()).fit(requests), strict=True
+        ):
             assert np.array_equal(
-                there.predictions[order.window].scores, here.predictions[order.window].scores
+                there.predictions[request.window].scores, here.predictions[request.window].scores
             )
 
     thief = candidate(fit=f"open({str(shop.path / 'manifest.json')!r})")
     with pytest.raises(Refused, match="the sandbox denied it"):
-        run_all([Order(thief, "valid")], shop, Runner(scheduler=address))
+        Queue(shop, Runner(scheduler=address)).fit([FitRequest(thief, "valid")])
 
 
 def test_a_scheduler_that_loses_its_workers_or_has_none_gets_a_message(shop, cluster, monkeypatch):
     address, workers = cluster
-    orders = [Order(candidate(top="import time", fit="time.sleep(60)"), "valid")]
+    requests = [FitRequest(candidate(top="import time", fit="time.sleep(60)"), "valid")]
     with ThreadPoolExecutor(1) as background:
-        remote = background.submit(run_all, orders, shop, Runner(scheduler=address))
+        remote = background.submit(Queue(shop, Runner(scheduler=address)).fit, requests)
         while not any(map(is_busy, workers)):
             assert not remote.done(), remote.result()
             time.sleep(0.05)
@@ -57,4 +60,4 @@ def test_a_scheduler_that_loses_its_workers_or_has_none_gets_a_message(shop, clu
             remote.result()
 
     with pytest.raises(AssayError, match="has had no workers"):
-        run_all(orders, shop, Runner(scheduler=address))
+        Queue(shop, Runner(scheduler=address)).fit(requests)

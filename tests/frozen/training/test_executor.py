@@ -9,8 +9,9 @@ from frozen.data.freeze.freeze import freeze
 from frozen.data.spec.spec import load_spec
 from frozen.params import Runner
 from frozen.runner.job import Job
-from frozen.training import executor, pools
-from frozen.training.executor import Order, run_all
+from frozen.training import pools, queue
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 from tests.candidates import SHELVES, write_shop
 
 
@@ -28,10 +29,10 @@ def fits(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_with_cores_to_spare_each_seed_is_a_job_and_scores_as_before(shop, fits, monkeypatch):
     monkeypatch.setattr(pools, "_cores", lambda: 4)
-    orders, runner = [Order(adopt("fm"), "valid")], Runner(seeds=2)
-    [together] = run_all(orders, shop, runner)
-    monkeypatch.setattr(executor, "SEEDS_APART_ROWS", 0)
-    [apart] = run_all(orders, shop, runner)
+    requests, runner = [FitRequest(adopt("fm"), "valid")], Runner(seeds=2)
+    [together] = Queue(shop, runner).fit(requests)
+    monkeypatch.setattr(queue, "SEEDS_APART_ROWS", 0)
+    [apart] = Queue(shop, runner).fit(requests)
 
     assert sorted(fits) == [[0], [0, 1], [1]] and apart.curve == together.curve
     np.testing.assert_array_equal(apart.predictions["valid"].seeds, together.predictions["valid"].seeds)
@@ -43,7 +44,7 @@ def test_the_test_window_takes_validations_models_only_if_it_has_the_same_histor
     freeze(load_spec(write_shop(tmp_path, refit=refit)), tmp_path / "frozen")
     data = Dataset(tmp_path / "frozen")
     fresh, _, later = (
-        run_all([Order(SHELVES, window, tmp_path / f"{number}.bin")], data, Runner())[0]
+        Queue(data, Runner()).fit([FitRequest(SHELVES, window, tmp_path / f"{number}.bin")])[0]
         for number, window in enumerate(("test", "valid", "test"))
     )
     assert len(fits) == 2 + refit

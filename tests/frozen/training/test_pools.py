@@ -6,7 +6,6 @@ import psutil
 import pytest
 
 from frozen.errors import AssayError
-from frozen.params import Runner
 from frozen.paths import CODE
 from frozen.training import pools
 from tests.cluster import local_cluster
@@ -21,7 +20,7 @@ def scheduler_at(address):
 def test_a_killed_scheduler_is_named_as_the_cause(tmp_path):
     with (
         local_cluster(CODE, tmp_path, 1) as (address, _),
-        pools.open_pool(Runner(scheduler=address), 0) as pool,
+        pools.open_cluster(address) as pool,
     ):
         assert pool.result(pool.submit(abs, -1)) == 1
         running = pool.submit(time.sleep, 60)
@@ -38,6 +37,6 @@ def test_a_scheduler_with_no_workers_is_told_apart(tmp_path, monkeypatch):
     with (
         local_cluster(CODE, tmp_path, 0) as (address, _),
         pytest.raises(AssayError, match=r"has had no workers for 0\.5 s"),
-        pools.open_pool(Runner(scheduler=address), 0),
+        pools.open_cluster(address),
     ):
         pass

@@ -6,8 +6,9 @@ import pytest
 
 from agent.library import adopt
 from frozen.params import Runner
-from frozen.training.cache import Shares
-from frozen.training.executor import Order, run_all
+from frozen.training.executor import FitRequest
+from frozen.training.fit_caches import ScanCache
+from frozen.training.queue import Queue
 from tests.candidates import candidate
 
 RUNNER = Runner()
@@ -20,8 +21,8 @@ def home(tmp_path, monkeypatch):
 
 
 def test_a_second_model_takes_the_first_ones_scan_and_scores_as_it_would_have(shop, home):
-    [alone] = run_all([Order(adopt("additive"), "valid")], shop, RUNNER)
-    [again] = run_all([Order(adopt("additive"), "valid")], shop, RUNNER)
+    [alone] = Queue(shop, RUNNER).fit([FitRequest(adopt("additive"), "valid")])
+    [again] = Queue(shop, RUNNER).fit([FitRequest(adopt("additive"), "valid")])
     assert again.predictions["valid"].hash == alone.predictions["valid"].hash
 
     [file] = home.glob(".assay/store/*/shared/*.json")
@@ -30,8 +31,8 @@ def test_a_second_model_takes_the_first_ones_scan_and_scores_as_it_would_have(sh
     shared["scan for 20"]["finds"] = [planted]
     file.write_text(json.dumps(shared))
 
-    on_valid, on_fold = run_all(
-        [Order(adopt("forest"), window) for window in ("valid", "fold1")], shop, RUNNER
+    on_valid, on_fold = Queue(shop, RUNNER).fit(
+        [FitRequest(adopt("forest"), window) for window in ("valid", "fold1")]
     )
     assert [finding.text for finding in on_valid.findings] == ["planted"]
     assert "planted" not in [finding.text for finding in on_fold.findings]
@@ -39,6 +40,6 @@ def test_a_second_model_takes_the_first_ones_scan_and_scores_as_it_would_have(sh
 
 def test_blocks_that_were_not_shipped_leave_nothing(shop):
     sharer = candidate(fit='ctx.share("rows", lambda: len(history))')
-    [fitted] = run_all([Order(sharer, "valid")], shop, RUNNER)
+    [fitted] = Queue(shop, RUNNER).fit([FitRequest(sharer, "valid")])
     assert fitted.shared == {"rows": shop.manifest.windows["valid"].history_rows}
-    assert Shares(shop, RUNNER).get(sharer, "valid") == {}
+    assert ScanCache(shop, RUNNER).get(sharer, "valid") == {}

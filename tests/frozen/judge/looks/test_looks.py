@@ -3,8 +3,11 @@ import json
 import pandas as pd
 import pytest
 
+from agent.record.ledger import Ledger
+from agent.replay.carry_over import carry_over
 from frozen.judge.looks import looks, retests
 from tests import known_logs
+from tests.agent.record import ledgers
 from tests.candidates import shop_log
 
 LOG = shop_log(users=60)
@@ -36,15 +39,19 @@ def test_a_test_window_is_scored_once(tmp_path, window):
     assert look(earlier, "second") == (2, [])
 
 
+def add_old_run(home, data):
+    start = ledgers.started(home / "made-up").start.model_copy(update={"manifest": data.manifest})
+    Ledger(home / "runs/old").append(start)
+    carry_over(home)
+
+
 @pytest.mark.parametrize("made_by", ["this version", "0.1.0"])
 @pytest.mark.parametrize("change", [{"end": 13, "log": ONE_MORE_ROW}, {"end": 12}])
 def test_another_row_or_an_earlier_end_is_still_a_further_look(tmp_path, window, made_by, change):
     first = window(10, 13)
     if made_by == "0.1.0":
         looks.note(tmp_path, first.manifest.test_key, "first")
-        (tmp_path / "runs/old").mkdir()
-        start = {"manifest": first.manifest.model_dump(mode="json")}
-        (tmp_path / "runs/old/ledger.jsonl").write_text(json.dumps(start) + "\n")
+        add_old_run(tmp_path, first)
     else:
         looks.register(tmp_path, first, "first", False)
 
@@ -95,9 +102,7 @@ def as_0_2_0_left_it(home, data, has_run):
     del line["period"]
     (home / looks.LOOKS).write_text(json.dumps(line) + "\n")
     if has_run:
-        (home / "runs/old").mkdir()
-        start = {"manifest": data.manifest.model_dump(mode="json")}
-        (home / "runs/old/ledger.jsonl").write_text(json.dumps(start) + "\n")
+        add_old_run(home, data)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,107 @@
+"""The steps of an experiment. Each orders the fits that it lacks, and then asks the judge."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from frozen import paths
+from frozen.candidate import Candidate
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.dataset.surfaces import surface
+from frozen.errors import AssayError
+from frozen.guard.trust import trust_in
+from frozen.judge.compare import jumps
+from frozen.judge.compare.judge import judge
+from frozen.judge.portfolio.ensemble import assemble, selection_windows
+from frozen.judge.predictions import SavedPredictions
+from frozen.params import BASELINE, Params, Runner
+from frozen.records.judgement import Judgement
+from frozen.records.portfolio import Portfolio
+from frozen.records.status import Status
+from frozen.refusal import Refused
+from frozen.scoring.prediction import Prediction, Predictions
+from frozen.training import candidate_store, gates
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
+from frozen.training.shuffled_scores import scorer_without
+
+
+class Experimenter:
+    def __init__(self, data: Dataset, runner: Runner, baselines: Path = paths.BASELINE) -> None:
+        self.data = data
+        self.queue = Queue(data, runner)
+        self.saved = SavedPredictions(data, runner, baselines)
+
+    def validate(self, candidate: Candidate, status: Status) -> Predictions:
+        """Return the candidate's predictions on validation and the folds, and fill in its `status`."""
+        fits = self.queue.fit([FitRequest(candidate, window) for window in ("valid", *self.data.folds)])
+        status.curve, status.findings = fits[0].curve, len(fits[0].findings)
+        return {name: prediction for fit in fits for name, prediction in fit.predictions.items()}
+
+    def judge(
+        self, candidate: Candidate, predictions: Predictions, status: Status, params: Params
+    ) -> Judgement:
+        """Return the verdict, and save the candidate for later experiments or put it in quarantine."""
+        settings = params.judge
+        if settings.control != BASELINE:
+            self.fit_missing([settings.control], list(predictions))
+        if settings.champion:
+            self.fit_missing([settings.champion], ["valid", *self.data.folds])
+
+        jump = self.traced_jump(candidate, predictions["valid"], settings.control, settings.max_jump)
+        result = judge(predictions, jump, status, self.saved, params)
+        if result.valid:
+            self.saved.add(candidate, predictions)
+        elif result.quarantined:
+            self.saved.quarantine.add(candidate.hash)
+        return result
+
+    def ensemble(self, judged: Judgement, params: Params) -> Portfolio | None:
+        """Return the best blend of the named members and, if it may be one, the judged candidate."""
+        names = set(params.ensemble.members)
+        if judged.transfer is not None:
+            names.add(judged.candidate)
+        return self.choose_portfolio(names, params)
+
+    def choose_portfolio(self, names: Iterable[str], params: Params) -> Portfolio | None:
+        offered = sorted(set(names))
+        self.fit_missing(offered, selection_windows(self.data, params))
+        return assemble(self.saved, offered, params)
+
+    def traced_jump(
+        self, candidate: Candidate, valid: Prediction, control: str, max_jump: float | None
+    ) -> jumps.Jump | None:
+        """Return the candidate's jump, if it has one, with the column that carries it."""
+        jump = jumps.find(valid, trust_in(candidate), self.saved, control, max_jump)
+        if jump is None:
+            return None
+        try:
+            with scorer_without(candidate, self.queue) as score_without:
+                return jumps.trace(jump, self.data, score_without)
+        except Refused as refused:  # a model that fails on shuffled rows has explained nothing
+            return replace(jump, interrupted=refused.refusal if refused.refusal.retry else None)
+
+    def fit_missing(self, names: Iterable[str], surfaces: list[str]) -> None:
+        """Fit earlier candidates again where the cache lacks their predictions. They pass the gates first."""
+        requests, candidates = [], []
+        for name in names:
+            windows = sorted({surface(each).window for each in self.saved.missing(name, surfaces)})
+            if windows:
+                candidates.append(candidate_store.find(name))
+                requests += [FitRequest(candidates[-1], window) for window in windows]
+        self.queue.map(self._inspect, candidates)
+
+        for request, fit in zip(requests, self.queue.try_fit(requests), strict=True):
+            if isinstance(fit, Refused):
+                raise _cannot_recompute(request.candidate, fit)
+            self.saved.add(request.candidate, fit.predictions)
+
+    def _inspect(self, candidate: Candidate) -> None:
+        try:
+            gates.inspect(candidate, self.data, self.queue.runner)
+        except Refused as refused:
+            raise _cannot_recompute(candidate, refused) from None
+
+
+def _cannot_recompute(candidate: Candidate, refused: Refused) -> AssayError:
+    return AssayError(f"{candidate.hash} cannot be recomputed: {refused.refusal.reason}")

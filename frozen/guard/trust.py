@@ -1,0 +1,44 @@
+"""What a candidate's code is trusted with. The library's blocks have been reviewed, and others have not."""
+
+from dataclasses import dataclass
+
+from frozen.candidate import Candidate
+from frozen.guard import pins
+
+
+@dataclass(frozen=True)
+class Trust:
+    may_run_unconfined: bool
+    """On a machine that has no sandbox."""
+    may_share_scans: bool
+    """What it leaves with `ctx.share` reaches other candidates, and so could change their scores."""
+    may_fit_seeds_apart: bool
+    """Unknown code might carry something from one seed to the next."""
+    needs_lookahead_search: bool
+    """Beyond the probe that every fit gets."""
+    must_explain_jump: bool
+    """A jump that no declared column carries puts it in quarantine."""
+    max_jump: float
+    """The share of the gap to a perfect ranking that it may close before the judge asks why."""
+
+
+SHIPPED = Trust(
+    may_run_unconfined=True,
+    may_share_scans=True,
+    may_fit_seeds_apart=True,
+    needs_lookahead_search=False,
+    must_explain_jump=False,
+    max_jump=0.60,
+)
+NEW = Trust(
+    may_run_unconfined=False,
+    may_share_scans=False,
+    may_fit_seeds_apart=False,
+    needs_lookahead_search=True,
+    must_explain_jump=True,
+    max_jump=0.25,
+)
+
+
+def trust_in(candidate: Candidate) -> Trust:
+    return SHIPPED if pins.is_shipped(candidate) else NEW

@@ -1,0 +1,57 @@
+"""One model beside every rival that a user would otherwise have."""
+
+from dataclasses import dataclass
+
+from frozen.contracts import Array
+from frozen.data.dataset.dataset import Dataset
+from frozen.judge.compare import lift
+from frozen.judge.compare.lift import Counted
+from frozen.judge.predictions import SavedPredictions
+from frozen.params import BASELINE, INCUMBENT, POPULARITY
+from frozen.records.comparison import Comparison
+from frozen.scoring.bootstrap import compare
+from frozen.scoring.measure import Measured, measure
+from frozen.scoring.prediction import Prediction, Predictions
+
+
+@dataclass(frozen=True)
+class Contest:
+    saved: SavedPredictions
+    surfaces: list[str]
+    """Those whose labels may be read."""
+    models: dict[str, Predictions]
+    """By their names in final.json. Ours is "final"."""
+
+    def measure(self, surface: str, counted: Counted) -> dict[str, Measured]:
+        rows = counted.get(surface, slice(None))
+        lists = self.saved.data.lists(surface, rows)
+        return {name: measure(lists, each[surface].take(rows)) for name, each in self.models.items()}
+
+
+def rivals(saved: SavedPredictions, surfaces: list[str]) -> dict[str, Predictions]:
+    """Return the predictions of the baselines and the incumbent, by their names in final.json."""
+    fm = saved.read(BASELINE, surfaces)
+    found = {
+        BASELINE: {surface: Prediction(each.seeds[:1]) for surface, each in fm.items()},
+        "fm_mean": fm,
+        "fm_averaged": {surface: Prediction(each.seeds, each.scores) for surface, each in fm.items()},
+        POPULARITY: saved.read(POPULARITY, surfaces),
+    }
+    if lift.has_incumbent(saved.data, surfaces):
+        found[INCUMBENT] = saved.read(INCUMBENT, surfaces)
+    return found
+
+
+def gains(surface: str, measured: dict[str, Measured]) -> dict[str, Comparison]:
+    """Return our gain over each other model but the FM's single seed, for which `fm_mean` stands."""
+    others = {name: {surface: each} for name, each in measured.items() if name not in (BASELINE, "final")}
+    return compare({surface: measured["final"]}, others)
+
+
+def gain_over(
+    data: Dataset, surface: str, ours: Array, theirs: Array, rows: Array | slice = slice(None)
+) -> Comparison:
+    """Return the gain of one set of scores over another, on these rows of the surface."""
+    lists = data.lists(surface, rows)
+    measured = (measure(lists, Prediction(scores[None, rows])) for scores in (ours, theirs))
+    return gains(surface, dict(zip(("final", "other"), measured, strict=True)))["other"]
