@@ -15,12 +15,11 @@ def inspect(
     from agent.present import inspection
     from frozen.data.freeze.freeze import freeze
     from frozen.data.presets.presets import resolve
-    from frozen.records.manifest import Manifest
 
     home, params = open_workspace(dataset)
     spec = resolve(params.dataset, home)
     with scratch.folder("inspect") as folder:
-        manifest = Manifest.model_validate_json(freeze(spec, folder).model_dump_json())
+        manifest = freeze(spec, folder)
 
     keys = spec.model_dump(include={"user", "item", "time", "day", "group", "incumbent"}, exclude_none=True)
     found = inspection.describe(manifest, keys | {"label": spec.label.column})

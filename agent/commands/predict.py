@@ -29,8 +29,7 @@ def predict(
     suspected = [f"This model reads {name!r}, which may hold an outcome." for name in untrusted(model)]
     for doubt in scored.doubts + suspected:
         print(f"Warning: {doubt}", file=sys.stderr)
-    print(
-        f"Scored {scored.rows:,} rows with the {'run' if model.ledger else 'experiment'} {model.name}: {out}"
-    )
+    kind = "run" if model.ledger else "experiment"
+    print(f"Scored {scored.rows:,} rows with the {kind} {model.name}: {out}")
     if model.portfolio.fusion == "rank":
         print("This portfolio fuses ranks, so each score depends on the other rows of its list.")

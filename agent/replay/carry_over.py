@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agent.record.ledger import readable_runs
+from agent.record.ledger import Ledger, readable_runs
 from frozen.files import write_json
 from frozen.judge.looks import seen_rows
 from frozen.judge.quarantine import Quarantine
@@ -10,7 +10,7 @@ from frozen.judge.quarantine import Quarantine
 
 def carry_over(home: Path) -> None:
     """Give the judge each run's test window and quarantines, unless it has a record of its own."""
-    runs = list(readable_runs(home))
+    runs = [ledger for ledger in readable_runs(home) if _has_plain_names(ledger)]
     accepted = {
         (ledger.start.manifest.digest, step.result.candidate)
         for ledger in runs
@@ -27,3 +27,10 @@ def carry_over(home: Path) -> None:
         for name in (step.result.candidate for step in ledger.steps if step.result.quarantined):
             if (manifest.digest, name) not in accepted and quarantine.mark_of(name) is None:
                 quarantine.add(name)
+
+
+def _has_plain_names(ledger: Ledger) -> bool:
+    """A run folder may come from anyone, and these hashes become the names of files."""
+    manifest = ledger.start.manifest
+    names = [manifest.digest, manifest.test_key, *(step.result.candidate for step in ledger.steps)]
+    return all(name.isalnum() for name in names)

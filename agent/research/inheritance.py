@@ -69,7 +69,8 @@ def _with_findings(earlier: Ledger, members: list[Candidate], schema: Schema) ->
         with suppress(ValueError):  # a column may have left the spec
             written = formula.write(Expression.from_json(finding.expression))
             formula.parse(written, schema)
-            formulas += [written] * (finding.gain > 0)
+            if finding.gain > 0:
+                formulas.append(written)
 
     able = [each for each in members if 'ctx.param("expressions"' in each.blocks["build_features"]]
     if not (formulas and able):

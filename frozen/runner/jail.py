@@ -103,9 +103,8 @@ def confine(inputs: Iterable[Path], scratch: Path, gpu: bool, landlock: int | No
     if gpu:
         grants |= dict.fromkeys(Path("/dev").glob("nvidia*"), _READ_FILE | _WRITE_FILE)
         grants |= dict.fromkeys(map(Path, ("/proc/self", "/proc/driver", "/sys")), _READ_FILE | _READ_DIR)
-        grants[Path("/proc/self/task")] = (
-            _READ_FILE | _READ_DIR | _WRITE_FILE | _TRUNCATE
-        )  # cuInit names its threads
+        # cuInit names its threads.
+        grants[Path("/proc/self/task")] = _READ_FILE | _READ_DIR | _WRITE_FILE | _TRUNCATE
     _restrict_files(grants, _RIGHTS[landlock or landlock_version()])
 
     no_capabilities = bytes(24)

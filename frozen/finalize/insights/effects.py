@@ -51,10 +51,10 @@ def features(result: Final, schema: Schema) -> tuple[Features, Features]:
 
     for member in result.portfolio.members:
         texts = candidate_store.find(member).params.get("expressions")
+        if not isinstance(texts, list):
+            continue
         with suppress(*UNREADABLE):
-            expressions = (
-                [formula.parse(str(text), schema) for text in texts] if isinstance(texts, list) else []
-            )
+            expressions = [formula.parse(str(text), schema) for text in texts]
             given |= {str(each): each for each in expressions if str(each) not in found}
     return found, given
 

@@ -13,6 +13,7 @@ from frozen.judge.compare.slices import MIN_LISTS
 from frozen.kit.codes import code
 from frozen.kit.splits import whole_users
 from frozen.params import INCUMBENT, POPULARITY
+from frozen.records.comparison import judged
 from frozen.records.final import Final
 from frozen.records.insights import Segment, Segments
 from frozen.scoring.measure import measure, noise
@@ -34,7 +35,7 @@ def against_the_rival(
         name: (result.others[name].test or result.others[name].valid)
         for name in ("trees", "fm_mean", POPULARITY)
     }
-    best_plain = max(plain, key=lambda name: plain[name].get("corrected", plain[name]["primary"]))
+    best_plain = max(plain, key=lambda name: judged(plain[name]))
     rival = INCUMBENT if INCUMBENT in models else best_plain
 
     users = pd.DataFrame({"user": data.truth(window).user})
@@ -58,12 +59,10 @@ def against_the_rival(
 
 def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Array]]:
     """Masks of the counted rows, by what is known of the user and the request. Each has enough users."""
-    columns = [
-        each for each in data.schema.columns if each.source != "item" and each.kind in ("category", "number")
-    ]
-    columns = sorted(columns, key=lambda each: each.kind == "number" and each.source == "context")[
-        :MAX_COLUMNS
-    ]
+    usable = [each for each in data.schema.columns if each.source != "item"]
+    usable = [each for each in usable if each.kind in ("category", "number")]
+    usable.sort(key=lambda each: each.kind == "number" and each.source == "context")  # these seldom qualify
+    columns = usable[:MAX_COLUMNS]
     rows = data.rows(window, ["user", "group", *(each.name for each in columns)]).filter(arrow(counted))
 
     users = numpy(rows["user"])

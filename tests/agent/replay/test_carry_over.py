@@ -29,3 +29,9 @@ def test_a_candidate_that_another_run_accepted_is_not_quarantined(tmp_path):
     assert run_with(tmp_path / "runs/audited")[1] == name
     carry_over(tmp_path)
     assert not quarantine.holds(name)
+
+
+def test_a_run_folder_cannot_name_a_file_outside_the_judges_folders(tmp_path):
+    run_with(tmp_path / "runs/old", candidate="../../../../mine", quarantined=True, valid={})
+    carry_over(tmp_path)
+    assert not list(tmp_path.rglob("mine"))

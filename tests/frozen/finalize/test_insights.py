@@ -7,11 +7,11 @@ from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
 from frozen.data.presets.presets import SHOP, resolve
 from frozen.data.presets.simulators import shop as example
-from frozen.finalize import measure
 from frozen.finalize.explain import explain
 from frozen.finalize.insights import effects, importance, segments
 from frozen.kit import code
 from frozen.params import Runner
+from frozen.records.final import Final
 from frozen.records.portfolio import Member, Portfolio
 from frozen.scoring.prediction import Prediction
 from frozen.training import candidate_store
@@ -35,9 +35,7 @@ def alone(name):
 
 def rates(data, expression):
     finding = Finding(text="it", columns=[], gain=0, expression=expression)
-    result = measure.Final.model_construct(
-        findings=[finding], portfolio=Portfolio.model_construct(members={})
-    )
+    result = Final.model_construct(findings=[finding], portfolio=Portfolio.model_construct(members={}))
     found = effects.of_features(data, effects.features(result, data.schema)[0])
     return {effect.cell: effect.rate for effect in found.get("it", [])}
 
@@ -82,8 +80,8 @@ def test_an_interval_covers_no_effect_even_where_few_lists_hold_both_cells():
 def test_a_members_formulas_are_explained_and_a_failing_part_costs_only_itself(data, tmp_path, monkeypatch):
     monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
     candidate_store.add(model := candidate(params={"expressions": ["price / list_price"]}))
-    result = measure.Final.model_construct(findings=[], portfolio=alone(model.hash))
-    found = explain(data, result, {}, {}, tmp_path / "no models", Runner())
+    result = Final.model_construct(findings=[], portfolio=alone(model.hash))
+    found = explain(Queue(data, Runner()), result, {}, {}, tmp_path / "no models")
     assert found.formulas == list(found.effects) == ["price divided by list_price"]
     assert (found.importance, found.segments) == ({}, None)
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from frozen.finalize import measure
 from frozen.finalize.insights import effects, segments
 from frozen.judge.compare.slices import by_slice
 from frozen.kit import parse
 from frozen.records.portfolio import Member, Portfolio
 from frozen.scoring.prediction import Prediction
+from tests.agent.record import ledgers
 from tests.private_log import private_data
 
 
@@ -34,12 +34,13 @@ def test_a_heavy_users_own_value_is_not_common(data):
 
 def test_no_segment_names_one_persons_value(data):
     models = {
-        name: {window: noise(data, window) for window in measure.visible_surfaces(data, 1)}
+        name: {window: noise(data, window) for window in ("valid", "test")}
         for name in ("baseline", "fm_mean", "trees", "popularity", "final")
     }
     figures = {"cross_validated": {"primary": 0.5}, "in_sample": {}, "correlations": {}}
     portfolio = Portfolio(fusion="score", members={"it": Member(weight=1, scale=1)}, **figures)
-    result = measure.tabulate(data, models, portfolio, 1, "sha", {})
+    result = ledgers.final(portfolio)
+    result.others = dict.fromkeys(models, result.final)
 
     names = {part.name for part in segments.against_the_rival(data, result, models, {}).parts}
     assert names == {

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit
 
 from frozen.contracts import SEEN
-from frozen.finalize import measure
 from frozen.judge.compare import lift
+from frozen.judge.compare.rivals import rivals
 from frozen.judge.predictions import SavedPredictions
 from frozen.params import BASELINE, POPULARITY, Runner
 from frozen.records.comparison import Lift
@@ -87,10 +87,10 @@ def test_lists_that_were_kept_for_their_click_give_a_lift_and_size_no_test(tmp_p
     assert found.requests is None
 
 
-def rivals(saved, window):
+def rivals_on(saved, window):
     for name in (BASELINE, POPULARITY):
         save_predictions(saved.data.path.parent / name, scores(saved, "chance", window))
-    return measure.rivals(saved, [window])
+    return rivals(saved, [window])
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_what_the_log_contradicts_is_withheld_with_its_cause(tmp_path, log, keys
     saved = frozen(tmp_path, log, guardrails=["margin"], **keys)
     manifest = saved.data.manifest
     assert cause in manifest.withheld and manifest.withheld in manifest.notices
-    assert lift_of(saved, "chance") is None and "incumbent" not in rivals(saved, "valid")
+    assert lift_of(saved, "chance") is None and "incumbent" not in rivals_on(saved, "valid")
     assert lift.guardrails(saved, scores(saved, "chance")) == {}
 
 
@@ -113,6 +113,6 @@ def test_a_fault_of_the_test_window_alone_shows_only_at_the_look(tmp_path):
     clicks_above = LOG.groupby("request")["clicked"].cumsum() - LOG["clicked"]
     has_left = (clicks_above > 0) & (LOG["shown_at"] >= TEST_START)
     saved = frozen(tmp_path, LOG.assign(clicked=LOG["clicked"] * ~has_left))
-    assert not saved.data.manifest.withheld and "incumbent" in rivals(saved, "valid")
+    assert not saved.data.manifest.withheld and "incumbent" in rivals_on(saved, "valid")
     assert "users stop after a click" in lift.notices(saved.data, ["test"])[-1]
-    assert lift_of(saved, "chance", "test") is None and "incumbent" not in rivals(saved, "test")
+    assert lift_of(saved, "chance", "test") is None and "incumbent" not in rivals_on(saved, "test")
