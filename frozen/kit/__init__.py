@@ -2,6 +2,7 @@
 
 from frozen.kit.activity import LONGEST_GAP_S, SESSION_BREAK_S, sessions
 from frozen.kit.codes import LIST_WIDTH, Fields, Vocabulary, code, cross, octaves
+from frozen.kit.cutoff import Cutoff, day_folds, in_stretches
 from frozen.kit.discovery.additive import Additive
 from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.discovery.scan import scan
@@ -10,7 +11,7 @@ from frozen.kit.exposure import pair_weights, targets
 from frozen.kit.grammar import Expression, compute, parse
 from frozen.kit.linear import SWEEPS, Slopes, fit_terms, logistic, term
 from frozen.kit.ranking import metric, pair_loss, pairs, ranks
-from frozen.kit.splits import day_folds, holdout, in_stretches, newcomers, runs, stretches
+from frozen.kit.splits import holdout, newcomers, runs, stretches
 
 __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "Vocabulary",
@@ -36,6 +37,7 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "compute",
     "parse",
     "in_stretches",
+    "Cutoff",
     "code",
     "Tastes",
     "scan",

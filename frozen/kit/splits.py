@@ -1,11 +1,9 @@
-"""Parts of history: for early stopping, for label statistics from other days, and for batches."""
-
-from collections.abc import Callable
+"""Parts of history: a holdout, stretches of time, new items' rows, batches and samples."""
 
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import KEYS, Array, Columns, Schema
+from frozen.contracts import Array
 
 FEW_NEW_ROWS = 50
 
@@ -24,19 +22,6 @@ def newcomers(items: Array, share: float = 0.25) -> Array:
     return is_new if is_new.sum() >= FEW_NEW_ROWS else np.ones(len(items), bool)
 
 
-def day_folds(history: pd.DataFrame, folds: int = 5) -> list[Array]:
-    """Masks that deal out whole days. Compute a fold's label statistics from the rows outside it.
-
-    A history of under three days is cut into stretches of time instead.
-    """
-    days, day = np.unique(history["day"], return_inverse=True)
-    fold = day % folds
-    if len(days) < 3:
-        time = history["time"].to_numpy()
-        fold = np.searchsorted(np.sort(time), time) * folds // max(len(time), 1)
-    return [fold == index for index in np.unique(fold)]
-
-
 def stretches(history: pd.DataFrame, count: int = 6) -> Array:
     """Each row's number among consecutive stretches of about equal size: whole days, if there are enough."""
     clock = history["day" if history["day"].nunique() >= count else "time"].to_numpy()
@@ -44,22 +29,6 @@ def stretches(history: pd.DataFrame, count: int = 6) -> Array:
     middle = np.searchsorted(in_order, clock) + np.searchsorted(in_order, clock, side="right")
     numbers: Array = middle * count // (2 * len(clock))
     return numbers
-
-
-def in_stretches(
-    features: Callable[[pd.DataFrame, pd.DataFrame], Columns], history: pd.DataFrame, schema: Schema
-) -> Columns:
-    """`features(past, rows)` for history's own rows, as windows would get them: a stretch at a time.
-
-    `past` has the earlier stretches, so at first it is empty. `rows` has no outcomes.
-    """
-    stretch, shown = stretches(history), history[[*KEYS, *schema.names()]]
-    found: Columns = {}
-    for each in np.unique(stretch):
-        past, rows = history[stretch < each], shown[stretch == each]
-        for name, values in features(past.reset_index(drop=True), rows.reset_index(drop=True)).items():
-            found.setdefault(name, np.full(len(history), np.nan))[stretch == each] = values
-    return found
 
 
 def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:

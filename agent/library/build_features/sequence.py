@@ -36,7 +36,7 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
 
 
 def latest(log: Columns, length: int, horizon: int) -> Columns:
-    """A window's own labels are unknown when it is scored, so training hides `horizon` days of them."""
+    """Return each row's last `length` items of its user, and the state of their feedback."""
     user, time, item, day, label = (log[name] for name in KEPT)
     order = np.lexsort((item, time, user))
     first = np.searchsorted(user[order], user)
@@ -46,11 +46,13 @@ def latest(log: Columns, length: int, horizon: int) -> Columns:
     end = np.empty(len(user), np.int64)
     end[order] = np.maximum.accumulate(is_new * np.arange(len(user)))
 
+    # A window's own labels are unknown when it is scored, so training hides `horizon` days of them.
+    cutoff = kit.Cutoff(day, delay=horizon)
     past, state = np.zeros((len(user), length), np.int32), np.zeros((len(user), length), np.int8)
     for back in range(length):
         there = end - first > back
         at = order[(end - 1 - back)[there]]
-        known = (label[at] >= 0) & (day[at] <= day[there] - horizon)
+        known = (label[at] >= 0) & cutoff.knows(there, at)
         past[there, back] = item[at]
         state[there, back] = np.where(known, NEGATIVE + label[at], UNKNOWN)
     return {"past items": past, "past states": state}

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import SEEN, Array, Columns
+from frozen.kit.cutoff import Cutoff, OutOfFold
 from frozen.kit.discovery import mixed
 from frozen.kit.discovery.residuals import list_numbers
 from frozen.kit.discovery.tastes import TASTE
 from frozen.kit.exposure import targets
 from frozen.kit.linear import design, term
-from frozen.kit.splits import stretches, whole_users
+from frozen.kit.splits import whole_users
 
 LEARNING_ROWS = 200_000
 
@@ -29,33 +30,37 @@ class Background:
         offset: Array,
         target: Array | None = None,
     ) -> None:
-        lists, stretch = list_numbers(history), stretches(history)
+        lists = list_numbers(history)
         # Small fields come first, so that each sweep fits the broad effects before the narrow.
         fields = {name: design(x[name], sizes[name]) for name in sorted(sizes, key=sizes.__getitem__)}
         fields[mixed.LIST] = design(1 + lists[:, None], lists.max() + 2)
         counts = None
         if target is None:
-            target, weights = targets(history)
-            counts = weights if SEEN in history else None
+            target, row_weights = targets(history)
+            counts = row_weights if SEEN in history else None
         problem = mixed.Problem(fields, target.astype(float), offset - offset.mean(), counts)
         variances = mixed.learn_variances(problem.take(whole_users(history, LEARNING_ROWS)))
 
-        first, *later = np.unique(stretch)
-        self._weights = mixed.fit(problem.take(stretch == first), variances)
+        # Each fit starts from the weights of the one before.
+        cutoff, weights, fits = Cutoff.of(history), None, []
+        for known, own in cutoff.splits():
+            if known.any():
+                weights = mixed.fit(problem.take(known), variances, weights)
+                fits.append((weights, own))
+        self._weights = mixed.fit(problem, variances, weights)
+
+        second, first = OutOfFold(cutoff.period).first_from_second()
+        if second.any():
+            fits.append((mixed.fit(problem.take(second), variances), first))
+
         self.held_out = {name: np.zeros(len(history)) for name in self.parts(x)}
-        if later:
-            self._hold_out(mixed.fit(problem.take(stretch == later[0]), variances), x, stretch == first)
-        for each in later:
-            self._hold_out(self._weights, x, stretch == each)
-            self._weights = mixed.fit(problem.take(stretch <= each), variances, self._weights)
+        for weights, own in fits:
+            for name, values in _parts(weights, {name: codes[own] for name, codes in x.items()}).items():
+                self.held_out[name][own] = values
 
     def parts(self, x: Columns) -> Columns:
         """The score in parts that a later model can weigh: the user, the item, each taste, and the rest."""
         return _parts(self._weights, x)
-
-    def _hold_out(self, weights: Columns, x: Columns, rows: Array) -> None:
-        for name, values in _parts(weights, {name: codes[rows] for name, codes in x.items()}).items():
-            self.held_out[name][rows] = values
 
 
 def _parts(weights: Columns, x: Columns) -> Columns:

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import sparse
 
 from frozen.contracts import Array, Columns
+from frozen.kit.cutoff import OutOfFold
 from frozen.kit.discovery.residuals import MAX_CELLS, Cells, Residuals, choose_knots, smooth_prior
 
 
@@ -49,10 +50,12 @@ class Table:
 
     def __init__(self, values: Array, cells: Cells, scale: float, residuals: Residuals) -> None:
         pull, information = residuals.by_stretch(cells)
-        total, precision = pull.sum(axis=0), information.sum(axis=0) + scale**-2
-        self.held_out = ((total - pull) / (precision - information))[residuals.stretch, cells.index]
+        prior, others = scale**-2, OutOfFold(residuals.stretch)
+        by_stretch = others.sums(pull) / others.sums(information, prior)
+        self.held_out = by_stretch[residuals.stretch, cells.index]
+
         self._known = pd.Index(pd.unique(values))
-        self._weights = np.append(total / precision, 0)
+        self._weights = np.append(pull.sum(axis=0) / (information.sum(axis=0) + prior), 0)
 
     def __call__(self, values: Array) -> Array:
         return np.asarray(self._weights[self._known.get_indexer(values)])

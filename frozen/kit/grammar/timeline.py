@@ -10,8 +10,8 @@ import pandas as pd
 from frozen.contracts import Array
 from frozen.kit.activity import shown_together
 from frozen.kit.codes import Places
+from frozen.kit.cutoff import Cutoff
 from frozen.kit.grammar.expression import OPERATORS, Expression
-from frozen.kit.splits import stretches
 
 T = TypeVar("T")
 HOUR_MS = 3_600_000
@@ -87,7 +87,7 @@ class Timeline:
         """What `learn` makes of history's rows with known labels, and the rows that may use it."""
         past = self.past
         if past is None:
-            yield from ((learn(self, known), asking) for known, asking in self._cut_offs)
+            yield from ((learn(self, known), asking) for known, asking in self._splits)
         else:
             lesson = past.remember(("lesson", name), lambda: learn(past, np.arange(len(past))))
             yield lesson, np.arange(len(self))
@@ -107,12 +107,9 @@ class Timeline:
             yield history.remember((name, number), lambda: measure(history[number])), slice(None)
 
     @cached_property
-    def _cut_offs(self) -> list[tuple[Array, Array]]:
-        stretch = stretches(self.history)
-        return [
-            (np.flatnonzero(stretch < each), np.flatnonzero(stretch == each))
-            for each in np.unique(stretch)[1:]
-        ]
+    def _splits(self) -> list[tuple[Array, Array]]:
+        splits = Cutoff.of(self.history).splits()
+        return [(np.flatnonzero(known), np.flatnonzero(own)) for known, own in splits if known.any()]
 
     def _evaluate(self, expression: Expression) -> Array:
         with np.errstate(all="ignore"):

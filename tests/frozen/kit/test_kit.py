@@ -8,6 +8,7 @@ from scipy import optimize
 
 from frozen import kit
 from frozen.contracts import Column, Schema
+from frozen.kit.cutoff import OutOfFold
 
 
 def test_vocabulary_keeps_the_commonest_values_and_gives_the_rest_zero():
@@ -56,6 +57,24 @@ def test_holdout_is_the_end_of_history():
 def test_day_folds_never_split_a_day():
     folds = kit.day_folds(pd.DataFrame({"day": [3, 3, 5, 9, 9]}), folds=2)
     assert [np.flatnonzero(fold).tolist() for fold in folds] == [[0, 1, 3, 4], [2]]
+
+
+def listed(split):
+    return [np.flatnonzero(mask).tolist() for mask in split]
+
+
+def test_a_cutoff_knows_only_periods_that_lie_its_delay_back():
+    cutoff = kit.Cutoff(np.array([3, 4, 4, 6]), delay=2)
+    assert [listed(split) for split in cutoff.splits()] == [[[], [0]], [[], [1, 2]], [[0, 1, 2], [3]]]
+    assert cutoff.knows(np.array([1, 3, 0]), np.array([0, 2, 3])).tolist() == [False, True, False]
+
+
+def test_out_of_fold_a_row_knows_every_period_but_its_own():
+    others = OutOfFold(np.array([0, 1, 1, 2]))
+    assert [listed(split)[0] for split in others.splits()] == [[1, 2, 3], [0, 3], [0, 1, 2]]
+    assert others.sums(np.array([1, 10, 100]), prior=0.5).tolist() == [110.5, 101.5, 11.5]
+    assert listed(others.first_from_second()) == [[1, 2], [0]]
+    assert listed(OutOfFold(np.array([7, 7])).first_from_second()) == [[], [0, 1]]
 
 
 def test_runs_cut_long_lists():
