@@ -1,7 +1,7 @@
 """Helpers that blocks may import. None is quadratic in the length of a list."""
 
-from frozen.kit.activity import LONGEST_GAP_S, SESSION_BREAK_S, sessions
-from frozen.kit.codes import LIST_WIDTH, Fields, Vocabulary, code, cross, octaves
+from frozen.kit.activity import sessions
+from frozen.kit.codes import Fields, Vocabulary, code, cross, octaves
 from frozen.kit.cutoff import Cutoff, day_folds, in_stretches
 from frozen.kit.discovery.additive import Additive
 from frozen.kit.discovery.residuals import Residuals
@@ -9,7 +9,7 @@ from frozen.kit.discovery.scan import scan
 from frozen.kit.discovery.tastes import Tastes
 from frozen.kit.exposure import pair_weights, targets
 from frozen.kit.grammar import Expression, compute, parse
-from frozen.kit.linear import SWEEPS, Slopes, fit_terms, logistic, term
+from frozen.kit.linear import Slopes, fit_terms, logistic, term
 from frozen.kit.ranking import metric, pair_loss, pairs, ranks
 from frozen.kit.splits import holdout, newcomers, runs, stretches
 
@@ -44,8 +44,4 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "Additive",
     "Residuals",
     "Slopes",
-    "SWEEPS",
-    "LIST_WIDTH",
-    "SESSION_BREAK_S",
-    "LONGEST_GAP_S",
 ]

@@ -8,6 +8,7 @@ from scipy import optimize
 
 from frozen import kit
 from frozen.contracts import Column, Schema
+from frozen.kit.activity import LONGEST_GAP_S
 from frozen.kit.cutoff import OutOfFold
 
 
@@ -38,7 +39,7 @@ def test_sessions_count_only_the_users_rows_so_far():
     seconds = np.array([0, 5, 10, 10, 4000])
     rows = pd.DataFrame({"user": [1, 2, 1, 1, 1], "item": [7, 7, 8, 7, 9], "time": seconds * 1000, "day": 0})
     assert {name: values.tolist() for name, values in kit.sessions(rows).items()} == {
-        "session gap": [kit.LONGEST_GAP_S, kit.LONGEST_GAP_S, 10, 10, 3990],
+        "session gap": [LONGEST_GAP_S, LONGEST_GAP_S, 10, 10, 3990],
         "session depth": [0, 0, 1, 1, 0],
         "session today": [0, 0, 1, 1, 3],
         "session burst": [0, 0, 1, 1, 0],
