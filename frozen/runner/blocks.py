@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 import types
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -11,12 +11,7 @@ import pandas as pd
 
 from frozen.contracts import Array, Columns, Context, Features
 from frozen.runner import seeding, unlisted
-
-
-class Model(NamedTuple):
-    transform: Any
-    fitted: Any
-    correction: unlisted.Correction | None = None
+from frozen.runner.fitted import FittedModel, score_seeds
 
 
 class Blocks:
@@ -37,16 +32,17 @@ class Blocks:
         self._features_are_random = False
 
     def build_features(self, history: pd.DataFrame, seed: int = 0) -> Features:
-        features = self._call.build_features(history.copy(deep=False), self._begin(seed))
+        ctx = self._begin(seed)
+        features = self._call.build_features(history.copy(deep=False), ctx)
         if not isinstance(features, Features):
             raise TypeError(f"build_features returned {type(features).__name__}, not Features")
-        _check(features.train, len(history), "Features.train")
-        self._features_are_random = seeding.has_drawn()
+        _check_features(features.train, len(history), "Features.train")
+        self._features_are_random = seeding.has_drawn(ctx)
         return features
 
-    def train(self, features: Features, history: pd.DataFrame, seeds: list[int]) -> list[Model]:
+    def train(self, features: Features, history: pd.DataFrame, seeds: list[int]) -> list[FittedModel]:
         """A model for each seed, or only one if nothing was random."""
-        models: list[Model] = []
+        models: list[FittedModel] = []
         for seed in seeds:
             if self._features_are_random and seed != 0:
                 features = self.build_features(history, seed)
@@ -57,37 +53,28 @@ class Blocks:
             fitted = self._call.train(model, loss, features, history.copy(deep=False), ctx)
             if not models:
                 self.curve = [point for point in ctx.curve if np.isfinite(point)][:500]
-            models.append(Model(features.transform, fitted))
+            models.append(FittedModel(features.transform, fitted))
 
             # A GPU's generator cannot be watched, so there torch always counts as random.
             on_gpu = ctx.device != "cpu" and "torch" in sys.modules
-            if not (self._features_are_random or seeding.has_drawn() or on_gpu):
+            if not (self._features_are_random or seeding.has_drawn(ctx) or on_gpu):
                 break
         return self._with_corrections(models, history, seeds)
 
-    def score(self, models: list[Model], rows: pd.DataFrame, seeds: list[int]) -> tuple[Array, Columns]:
-        """A row of scores for each seed and then the combined ones; and the features."""
-        scores = np.empty((len(seeds), len(rows)))
-        transform, x, was_random = None, {}, False
-        for at, seed in enumerate(seeds):
-            if at >= len(models) and not was_random:
-                scores[at] = scores[0]
-                continue
+    def score(self, models: list[FittedModel], rows: pd.DataFrame, seeds: list[int]) -> tuple[Array, Columns]:
+        """Return a row of scores for each seed and then the combined ones; and the features."""
 
-            model, ctx = models[at % len(models)], self._begin(seed)
-            if model.transform is not transform or was_random:
-                transform = model.transform
-                x = transform(rows.copy(deep=False))
-                _check(x, len(rows), "Features.transform")
-            scores[at] = _vector(self._call.infer(model.fitted, x, ctx), len(rows), "infer")
-            was_random = seeding.has_drawn()
-            if model.correction:
-                scores[at] = model.correction(scores[at], rows, self._ctx.schema)
+        def checked_infer(fitted: Any, x: Columns, ctx: Context) -> Array:
+            _check_features(x, len(rows), "Features.transform")
+            return _checked_scores(self._call.infer(fitted, x, ctx), len(rows), "infer")
 
-        combined = _vector(self._call.combine(scores.copy(), self._ctx), len(rows), "combine")
+        scores, x = score_seeds(models, rows, seeds, checked_infer, self._begin, seeding.has_drawn)
+        combined = _checked_scores(self._call.combine(scores.copy(), self._ctx), len(rows), "combine")
         return np.vstack([scores, combined]), x
 
-    def _with_corrections(self, models: list[Model], history: pd.DataFrame, seeds: list[int]) -> list[Model]:
+    def _with_corrections(
+        self, models: list[FittedModel], history: pd.DataFrame, seeds: list[int]
+    ) -> list[FittedModel]:
         """The same models, each with its correction for items that the item table lacks."""
         schema = self._ctx.schema
         if not (models and schema.names(source="item")):
@@ -112,7 +99,7 @@ class Blocks:
         return ctx
 
 
-def _check(x: Columns, rows: int, what: str) -> None:
+def _check_features(x: Columns, rows: int, what: str) -> None:
     if not isinstance(x, dict):
         raise TypeError(f"{what} must give a dict of NumPy arrays, not {type(x).__name__}")
     for name, values in x.items():
@@ -120,7 +107,7 @@ def _check(x: Columns, rows: int, what: str) -> None:
             raise ValueError(f"{what}: feature {name!r} must be numeric, with one entry for each row")
 
 
-def _vector(scores: Any, rows: int, block: str) -> Array:
+def _checked_scores(scores: Any, rows: int, block: str) -> Array:
     values = np.asarray(scores, np.float64)
     if values.shape != (rows,):
         raise ValueError(f"{block} must return one score for each row, not shape {values.shape}")

@@ -33,9 +33,8 @@ def begin(ctx: Context) -> None:
         torch.manual_seed(ctx._seed)
 
 
-def has_drawn() -> bool:
-    """Whether anything was random since `begin`."""
-    [ctx] = _current
+def has_drawn(ctx: Context) -> bool:
+    """Return whether anything was random since `begin(ctx)`."""
     _, keys, position, *_ = np.random.get_state()
     _, first_keys, first_position, *_ = np.random.RandomState(ctx._seed).get_state()
     if ctx.drew or position != first_position or not np.array_equal(keys, first_keys):

@@ -17,7 +17,8 @@ import pyarrow.pandas_compat  # once, and not in every fork
 
 from frozen.contracts import Array, Column, Columns, Context, Schema
 from frozen.runner import seeding
-from frozen.runner.blocks import Blocks, Model
+from frozen.runner.blocks import Blocks
+from frozen.runner.fitted import FittedModel
 from frozen.runner.plan import LARGEST_SCORE, JobPlan, StepPlan, is_scoring
 
 HUGE = 1e30
@@ -99,7 +100,7 @@ def _check_finite(scores: Array, x: Columns) -> None:
     raise ValueError(f"some scores are NaN or infinite{cause if odd else ''}")
 
 
-def _score_variants(blocks: Blocks, models: list[Model], rows: pd.DataFrame, step: StepPlan) -> Array:
+def _score_variants(blocks: Blocks, models: list[FittedModel], rows: pd.DataFrame, step: StepPlan) -> Array:
     if "frozen.kit" in sys.modules:  # a confined step cannot import it
         from frozen.kit.grammar.timeline import PASTS
 

@@ -15,7 +15,7 @@ from frozen.contracts import Array, Schema
 from frozen.data.spec.layout import declared
 from frozen.errors import AssayError
 from frozen.kit.grammar.timeline import PASTS
-from frozen.runner.blocks import Model as FittedModel
+from frozen.runner.fitted import FittedModel, score_seeds
 from frozen.scoring.fusion import fuse_scores
 from frozen.serving import bundle, training_profile
 from frozen.serving.frames import FrameReader
@@ -67,34 +67,32 @@ class Model:
 
 
 class _Member:
-    """As `Blocks.score` does it, but without seeding the caller's global generators."""
+    """One candidate of the portfolio, with its fitted models."""
 
     def __init__(self, folder: Path, name: str, code: Code, schema: Schema, seeds: list[int]) -> None:
         candidate = Candidate.load(folder / "candidates" / name)
         blocks, state = code.restore(candidate.blocks, folder / "models" / f"{name}.bin")
-        self._schema = schema
+        self._seeds = seeds
         self._infer, self._combine = blocks["infer"].infer, blocks["combine"].combine
         # Assay 0.1.0 kept one transform beside all the seeds' models.
         models = state if isinstance(state, list) else [(state[0], fitted) for fitted in state[1]]
         self._models = [FittedModel(*model) for model in models]
 
+        # An older version's Schema has fewer fields.
         contracts = code.module("frozen.contracts")
-        theirs = contracts.Schema(
-            *(getattr(schema, each.name) for each in dataclasses.fields(contracts.Schema))
-        )
-        self._contexts = [contracts.Context(theirs, candidate.params, _seed=seed) for seed in seeds]
+        fields = {each.name: getattr(schema, each.name) for each in dataclasses.fields(contracts.Schema)}
+        self._contexts = {
+            seed: contracts.Context(contracts.Schema(**fields), candidate.params, _seed=seed)
+            for seed in seeds
+        }
 
     def score(self, rows: pd.DataFrame) -> Array:
-        scores = np.empty((len(self._contexts), len(rows)))
-        last_transform, x = None, {}
-        for at, ctx in enumerate(self._contexts):
-            if at >= len(self._models) and not self._contexts[0].drew:
-                scores[at] = scores[0]
-                continue
-            transform, fitted, correction = self._models[at % len(self._models)]
-            if transform is not last_transform:
-                last_transform, x = transform, transform(rows.copy(deep=False))
-            scores[at] = self._infer(fitted, x, ctx)
-            if correction:
-                scores[at] = correction(scores[at], rows, self._schema)
-        return np.asarray(self._combine(scores, self._contexts[0]), float)
+        scores, _ = score_seeds(
+            self._models,
+            rows,
+            self._seeds,
+            self._infer,
+            begin=lambda seed: self._contexts[seed],
+            has_drawn=lambda ctx: ctx.drew,
+        )
+        return np.asarray(self._combine(scores, self._contexts[self._seeds[0]]), float)
