@@ -76,12 +76,26 @@ class Schema:
     """The cut-off of nDCG."""
 
     def mark(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The same rows, with what the kit must know about their log in `attrs`."""
+        """Return the same rows, marked with the settings that `Marks.of` reads."""
+        # An export marks rows for models that an older kit fitted, so these keys must stay.
         rows.attrs = {"together": self.together, "k": self.k}
         return rows
 
     def names(self, kind: Kind | None = None, source: Source | None = None) -> list[str]:
         return [c.name for c in self.columns if kind in (None, c.kind) and source in (None, c.source)]
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The schema's settings as `Schema.mark` left them on a table, for kit functions that take no schema."""
+
+    together: Together | None
+    """None on a table that was never marked."""
+    k: int
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Marks:
+        return cls(rows.attrs.get("together"), rows.attrs.get("k", Schema.k))
 
 
 @dataclass(frozen=True)

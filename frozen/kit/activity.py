@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import Array, Columns, Together
+from frozen.contracts import Array, Columns, Marks, Together
 from frozen.kit.codes import mixed
 
 SESSION_BREAK_S = 1800
@@ -11,9 +11,12 @@ LONGEST_GAP_S = 6 * 3600
 
 
 def shown_together(rows: pd.DataFrame) -> Together:
-    """The harness marks its tables. In any other, a clock of whole minutes counts as coarse."""
-    marked: Together | None = rows.attrs.get("together")
-    return marked or ("timestamp" if (rows["time"].to_numpy() % 60_000).any() else "none")
+    """Return which rows with one timestamp may see each other. If unmarked, whole minutes count as coarse."""
+    marked = Marks.of(rows).together
+    if marked:
+        return marked
+    has_seconds = (rows["time"].to_numpy() % 60_000).any()
+    return "timestamp" if has_seconds else "none"
 
 
 def sessions(rows: pd.DataFrame) -> Columns:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import SEEN, WORTH, Array
+from frozen.contracts import SEEN, WORTH, Array, Marks
 from frozen.kit.exposure import pair_weights
 from frozen.scoring.metrics import Lists
 from frozen.scoring.weighted import Slots, WeightedLists
@@ -18,7 +18,7 @@ def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
         amount, slots = label * labelled[WORTH].to_numpy(), Slots(labelled[SEEN].to_numpy())
         lists: Lists = WeightedLists(user, label, group, amount, slots)
     else:
-        lists = Lists(user, label, group, k=labelled.attrs.get("k", 5))
+        lists = Lists(user, label, group, k=Marks.of(labelled).k)
     return lambda scores: lists.evaluate(scores).primary
 
 

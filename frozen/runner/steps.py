@@ -5,6 +5,7 @@ import dataclasses
 import json
 import sys
 import traceback
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -101,14 +102,18 @@ def _check_finite(scores: Array, x: Columns) -> None:
 
 
 def _score_variants(blocks: Blocks, models: list[FittedModel], rows: pd.DataFrame, step: StepPlan) -> Array:
-    if "frozen.kit" in sys.modules:  # a confined step cannot import it
-        from frozen.kit.grammar.timeline import PASTS
-
-        PASTS.room = 2
-
     parts = np.split(np.arange(len(rows)), step["variants"])
     tables = (rows.iloc[part].reset_index(drop=True) for part in parts)
-    return np.hstack([blocks.score(models, table, step["seeds"])[0] for table in tables])
+    with _caching_history():
+        return np.hstack([blocks.score(models, table, step["seeds"])[0] for table in tables])
+
+
+def _caching_history() -> AbstractContextManager[None]:
+    if "frozen.kit" not in sys.modules:  # no block uses it, and a confined step cannot import it
+        return nullcontext()
+    from frozen.kit.grammar.timeline import HistoryCache
+
+    return HistoryCache(size=2).in_use()
 
 
 def _read_table(path: str) -> pd.DataFrame:

@@ -3,6 +3,8 @@
 import dataclasses
 import threading
 import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
@@ -14,7 +16,7 @@ from frozen.candidate import Candidate
 from frozen.contracts import Array, Schema
 from frozen.data.spec.layout import declared
 from frozen.errors import AssayError
-from frozen.kit.grammar.timeline import PASTS
+from frozen.kit.grammar.timeline import HistoryCache
 from frozen.runner.fitted import FittedModel, score_seeds
 from frozen.scoring.fusion import fuse_scores
 from frozen.serving import bundle, training_profile
@@ -40,10 +42,7 @@ class Model:
             for name in found.portfolio.members
         }
         self._lock = threading.Lock()
-
-        PASTS.room = len(self._members) * len(found.seeds)
-        if (folder / "fitted/frozen/kit/grammar/timeline.py").exists():
-            fitted_by.module("frozen.kit.grammar.timeline").PASTS.room = PASTS.room
+        self._caching_history = _history_cache(fitted_by, len(self._members) * len(found.seeds))
 
     def score(self, frame: pd.DataFrame, recent: pd.DataFrame | None = None) -> Array:
         """One score for each row, in the frame's order. `recent` holds earlier impressions."""
@@ -53,7 +52,7 @@ class Model:
             return np.zeros(0)
 
         # One call at a time, since a member's own code need not be safe for threads.
-        with self._lock:
+        with self._lock, self._caching_history():
             try:
                 rows = self._reader.read(frame, recent)
             except AssayError as error:
@@ -64,6 +63,19 @@ class Model:
         for doubt in rows.doubts:
             warnings.warn(doubt, stacklevel=2)
         return fuse_scores(self._bundle.portfolio, scores, table["group"].to_numpy()[rows.places])
+
+
+def _history_cache(code: Code, size: int) -> Callable[[], AbstractContextManager[None]]:
+    """Return a context in which the members' kit keeps what it has computed from `size` histories."""
+    try:
+        timeline = code.module("frozen.kit.grammar.timeline")
+    except ModuleNotFoundError:  # Assay 0.1.0 had no grammar
+        return nullcontext
+    if hasattr(timeline, "PASTS"):  # Assay 0.2.0 had one cache for each copy of the kit
+        timeline.PASTS.room = size
+        return nullcontext
+    cache: HistoryCache = timeline.HistoryCache(size)
+    return cache.in_use
 
 
 class _Member:

@@ -1,6 +1,8 @@
 """The rows on which expressions are computed. One piece of code serves training, scoring and serving."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -117,32 +119,45 @@ class Timeline:
         return np.where(np.isinf(values), np.nan, values) if values.dtype.kind == "f" else values
 
 
-class _Pasts:
-    """A server scores many lists against the same few histories, and sets `room` so that they are kept."""
+class HistoryCache:
+    """The timelines of the last `size` histories, for a caller that scores many tables against the same few.
 
-    room = 0
+    Blocks call `compute` themselves, so the owner cannot pass it in. It calls them inside `in_use`.
+    """
 
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
+        self._size = size
         self._by_id: dict[int, Timeline] = {}
 
-    def of(self, history: pd.DataFrame) -> Timeline:
-        if not self.room:
-            return Timeline(history)
-        past = self._by_id.pop(id(history)) if id(history) in self._by_id else Timeline(history, room=np.inf)
-        self._by_id[id(history)] = past  # which holds the table, so its id cannot pass to another
-        if len(self._by_id) > self.room:
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        token = _cache_in_use.set(self)
+        try:
+            yield
+        finally:
+            _cache_in_use.reset(token)
+
+    def timeline(self, history: pd.DataFrame) -> Timeline:
+        key = id(history)  # the timeline holds the table, so its id cannot pass to another
+        past = self._by_id.pop(key) if key in self._by_id else Timeline(history, room=np.inf)
+        self._by_id[key] = past
+        if len(self._by_id) > self._size:
             del self._by_id[next(iter(self._by_id))]
         return past
 
 
-PASTS = _Pasts()
+_cache_in_use: ContextVar[HistoryCache | None] = ContextVar("history cache", default=None)
 
 
 def compute(
     expressions: Sequence[Expression], history: pd.DataFrame, rows: pd.DataFrame | None = None
 ) -> list[Array]:
-    """Each expression's value for the rows to score or, with none, for history's own rows."""
-    timeline = Timeline(history) if rows is None else Timeline(rows, PASTS.of(history))
+    """Return each expression's values for the rows to score or, with none, for history's own rows."""
+    if rows is None:
+        timeline = Timeline(history)
+    else:
+        cache = _cache_in_use.get()
+        timeline = Timeline(rows, cache.timeline(history) if cache else Timeline(history))
     return [timeline[expression] for expression in expressions]
 
 

@@ -255,11 +255,24 @@ def test_features_made_in_stretches_see_no_outcome_of_their_own_rows():
 
 
 @each_operator
-def test_a_past_that_a_server_keeps_gives_what_a_fresh_one_does(expression, monkeypatch):
+def test_a_past_that_a_server_keeps_gives_what_a_fresh_one_does(expression):
     strangers = ROWS.assign(user=ROWS.user % 20 * 2, item=ROWS.item * 2, shelf=ROWS.shelf * 3)
     tables = [ROWS[:30], strangers, ROWS[30:60]]
     fresh = [value(expression, HISTORY, rows) for rows in tables]
-    monkeypatch.setattr(timeline, "PASTS", type(timeline.PASTS)())
-    timeline.PASTS.room = 1
-    for rows, expected in zip(tables, fresh, strict=True):
-        np.testing.assert_array_equal(value(expression, HISTORY, rows), expected)
+    with timeline.HistoryCache(size=1).in_use():
+        for rows, expected in zip(tables, fresh, strict=True):
+            np.testing.assert_array_equal(value(expression, HISTORY, rows), expected)
+
+
+def test_a_cache_serves_only_while_it_is_in_use_and_drops_the_oldest_history():
+    rate, history = parse("rate", "item"), HISTORY.copy()
+    cache = timeline.HistoryCache(size=1)
+    with cache.in_use():
+        before = value(rate, history, ROWS)
+
+    history["label"] = 1 - history["label"]  # which only a fresh computation can see
+    np.testing.assert_allclose(value(rate, history, ROWS), -before, atol=1e-12)
+    with cache.in_use():
+        np.testing.assert_array_equal(value(rate, history, ROWS), before)
+        value(rate, HISTORY, ROWS)
+        np.testing.assert_allclose(value(rate, history, ROWS), -before, atol=1e-12)
