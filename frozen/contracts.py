@@ -23,6 +23,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from numpy.typing import NDArray
@@ -109,6 +110,19 @@ class Finding:
     expression: list[Any]
 
 
+class Role(Enum):
+    """What a feature is, for a model that treats some features apart."""
+
+    PLAIN = "plain"
+    """Reads no outcome."""
+    PAST = "past"
+    """Computed from earlier outcomes."""
+    HINT = "hint"
+    """Too weak for a term of its own, so only trees take it."""
+    USER_CROSS = "user x"
+    """The user crossed with a column."""
+
+
 @dataclass
 class Features:
     """Features fitted on history, and the way to compute them for any other rows."""
@@ -122,6 +136,14 @@ class Features:
     user_level: tuple[str, ...] = ()
     """Features that depend on the user alone. The guard checks it."""
     findings: tuple[Finding, ...] = ()
+    roles: dict[str, Role] = field(default_factory=dict)
+
+    def names(self, role: Role) -> list[str]:
+        """Return the features that have this role, in the order of `train`."""
+        if self.roles:
+            return [name for name in self.train if self.roles.get(name) is role]
+        # A user's copy of a library block of Assay 0.2.0 gives a role only as the start of a name.
+        return [name for name in self.train if name.startswith(f"{role.value} ")]
 
 
 @dataclass

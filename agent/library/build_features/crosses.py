@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.contracts import Columns, Context, Features, Schema
+from frozen.contracts import Columns, Context, Features, Role, Schema
 
 FEW = 200
 
@@ -30,4 +30,6 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
         numbers = {f"raw {name}": rows[name].to_numpy(np.float32) for name in schema.names("number")}
         return {name: codes[name](column) for name, column in values(rows).items()} | numbers
 
-    return Features(transform(history), transform, {name: codes[name].size for name in codes})
+    sizes = {name: vocabulary.size for name, vocabulary in codes.items()}
+    roles = {f"user x {name}": Role.USER_CROSS for name in crossed}
+    return Features(transform(history), transform, sizes, roles=roles)

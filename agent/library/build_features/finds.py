@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.contracts import Columns, Context, Features, Finding
+from frozen.contracts import KEYS, Columns, Context, Features, Finding, Role
 from frozen.kit import Expression
 
 
@@ -20,14 +20,14 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     finds = [Expression.from_json(finding.expression) for finding in findings]
     written = [kit.parse(formula, ctx.schema) for formula in ctx.param("expressions", list[str]())]
 
-    # The first word of a name tells `train` what to do with it. Only trees take a hint.
+    # A role tells `train` what to do with a feature. Only trees take a hint.
     numbers = [Expression("column", name) for name in ctx.schema.names("number")]
     numbers += [Expression("age", Expression("column", name)) for name in ctx.schema.names("time")]
     hints = [Expression("hour", ctx.schema.time_zone), *map(Expression.from_json, scan["near_misses"])]
-    outcomes = {"label", *ctx.schema.outcomes}
-    roles = dict.fromkeys(hints, "hint") | dict.fromkeys(numbers, "plain")
-    roles |= {find: "plain" if outcomes.isdisjoint(find.columns) else "past" for find in finds + written}
-    names, expressions = [f"{role} {each}" for each, role in roles.items()], list(roles)
+    role_of = dict.fromkeys(hints, Role.HINT) | dict.fromkeys(numbers, Role.PLAIN)
+    role_of |= {each: Role.PAST if each.reads_outcomes else Role.PLAIN for each in finds + written}
+    expressions = list(role_of)
+    names = [f"{role.value} {each}" for each, role in role_of.items()]
 
     # A cross of categories gets codes.
     tastes = kit.Tastes(history, ctx.schema)
@@ -44,7 +44,7 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
 
     # Scoring needs the earlier rows too, but only the columns that are read.
     own = kit.in_stretches(own_features, history, ctx.schema)
-    needed = {"user", "item", "group", "time", "day"}.union(*(each.columns for each in expressions))
+    needed = set(KEYS).union(*(each.columns for each in expressions))
     past = history if own else history[sorted(needed)]
 
     def transform(rows: pd.DataFrame) -> Columns:
@@ -52,5 +52,7 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
         return assemble(rows, found, own_features(past, rows))
 
     sizes = tastes.sizes | {name: codes.size for name, codes in crosses.items()}
-    told = tuple(finding for find, finding in zip(finds, findings, strict=True) if find.size)
-    return Features(assemble(history, on_history, own), transform, sizes, findings=told)
+    roles = dict(zip(names, role_of.values(), strict=True)) | {"hint weekday": Role.HINT}
+    roles |= {f"plain own {name}": Role.PLAIN for name in own}
+    reported = tuple(finding for find, finding in zip(finds, findings, strict=True) if find.size)
+    return Features(assemble(history, on_history, own), transform, sizes, findings=reported, roles=roles)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.contracts import Array, Columns, Context, Features
+from frozen.contracts import Array, Columns, Context, Features, Role
 
 Loss = Callable[[pd.DataFrame, Array], kit.Slopes]
 Scorer = Callable[[Array], Array]
@@ -23,8 +23,8 @@ def train(
 ) -> Callable[[Columns], Array]:
     x, sizes, share = features.train, features.sizes, model["share"]
     numbers = [name for name in x if name not in sizes]
-    plain = [name for name in numbers if name.startswith("plain ")]
-    past = [name for name in numbers if name.startswith("past ")]
+    plain = [name for name in features.names(Role.PLAIN) if name in numbers]
+    past = [name for name in features.names(Role.PAST) if name in numbers]
     additive = kit.Additive(x, sizes, history, plain, past, closest_outcomes(history, ctx))
 
     categories = [name for name in sizes if sizes[name] <= MAX_CATEGORIES and x[name].shape[1] == 1]

@@ -12,7 +12,7 @@ import torch
 from agent.library import FOLDER, MODELS, MOVES, REFERENCE, sources
 from frozen import kit
 from frozen.candidate import Candidate
-from frozen.contracts import KEYS, SEEN, SIGNATURES, WORTH, Column, Context, Schema
+from frozen.contracts import KEYS, SEEN, SIGNATURES, WORTH, Column, Context, Features, Role, Schema
 from frozen.guard import static
 
 SCHEMA = Schema(
@@ -169,6 +169,22 @@ def test_a_model_takes_times_texts_and_vectors(model):
     columns = (*SCHEMA.columns, *(Column(name, kind, "item") for name, kind in kinds.items()))
     scores = fit(model, enriched(HISTORY), Schema(columns, SCHEMA.outcomes)).score(enriched(ROWS))
     assert kit.metric(WINDOW)(scores) > kit.metric(WINDOW)(np.zeros(len(ROWS))) + 0.05
+
+
+def test_a_role_is_data_and_a_name_does_not_override_it():
+    train = dict.fromkeys(["price", "plain rate", "age"], np.zeros(1))
+    features = Features(train, dict, roles={"age": Role.PLAIN, "plain rate": Role.PAST, "price": Role.PLAIN})
+    assert (features.names(Role.PLAIN), features.names(Role.PAST)) == (["price", "age"], ["plain rate"])
+
+
+@pytest.mark.parametrize(
+    ("model", "roles"), [("linear", {Role.USER_CROSS}), ("blend", {Role.PLAIN, Role.PAST, Role.HINT})]
+)
+def test_a_copy_of_an_older_block_agrees_with_todays_on_roles(model, roles):
+    features = block(model, "build_features")(HISTORY, Context(SCHEMA, {"expressions": ["rate(item)"]}))
+    by_name_alone = Features(features.train, features.transform, features.sizes)
+    assert set(features.roles.values()) == roles
+    assert all(features.names(role) == by_name_alone.names(role) for role in roles)
 
 
 def test_trees_bin_their_data_as_their_params_say():
