@@ -14,32 +14,33 @@ LIST_WIDTH = 4
 """The least width of a list's codes."""
 MAX_LIST_WIDTH = 256
 FEW_VALUES = 2000
-VECTOR_CELLS = 32
+VECTOR_CLUSTERS = 32
 VECTOR_SAMPLE = 20_000
+K_MEANS_ROUNDS = 5
 
 
 def code(value: str) -> int:
-    """The hash that stands for a category, a list's entry or a lower-case word of the log."""
+    """Return the hash that stands for a category, a list's entry or a lower-case word of the log."""
     return hashed(unicodedata.normalize("NFC", value))
 
 
 def hashed(text: str) -> int:
-    """What `code` in frozen/data/read/values.py gives in SQL. An id is hashed as it is spelt."""
+    """Return the hash of the text as it is spelt. `code` in frozen/data/read/values.py is its twin in SQL."""
     digest = hashlib.md5(text.encode(), usedforsecurity=False).digest()
     return int.from_bytes(digest[8:], "little") % (2**53 - 1) + 1
 
 
-def mixed(*keys: Array) -> Array:
-    """One hash of several columns of integers."""
-    whole = np.zeros(1, np.uint64)
+def hash_keys(*keys: Array) -> Array:
+    """Return one hash for each row of several integer columns."""
+    combined = np.zeros(1, np.uint64)
     for key in keys:
-        whole = (whole ^ key.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        whole ^= whole >> np.uint64(32)
-    return whole
+        combined = (combined ^ key.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        combined ^= combined >> np.uint64(32)
+    return combined
 
 
-class Places:
-    """Where values are among some distinct ones, or -1."""
+class IndexLookup:
+    """Gives each value's position among some distinct ones, or -1 if it is not there."""
 
     def __init__(self, distinct: Array) -> None:
         self._index = pd.Index(distinct)
@@ -48,20 +49,16 @@ class Places:
         return len(self._index)
 
     def __call__(self, values: Array) -> Array:
-        # pandas takes longer to set out than a search takes for one list.
-        if (
-            len(values) > FEW_VALUES
-            or values.dtype.kind != "i"
-            or self._index.dtype.kind != "i"
-            or not len(self)
-        ):
+        # For one request's values, a binary search is over before pandas has started.
+        are_integers = values.dtype.kind == self._index.dtype.kind == "i"
+        if len(values) > FEW_VALUES or not are_integers or not len(self):
             return np.asarray(self._index.get_indexer(values))
         in_order, places = self._sorted
         at = in_order.searchsorted(values)
         return np.where(in_order.take(at, mode="clip") == values, places.take(at, mode="clip"), -1)
 
     def __reduce__(self) -> tuple[type, tuple[Array]]:
-        return Places, (self._index.to_numpy(),)
+        return IndexLookup, (self._index.to_numpy(),)
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array]:
@@ -74,7 +71,7 @@ class Vocabulary:
 
     def __init__(self, values: Array, limit: int = 500_000) -> None:
         distinct, counts = np.unique(values[values != 0], return_counts=True)
-        self._known = Places(distinct[np.argsort(-counts, kind="stable")[:limit]])
+        self._known = IndexLookup(distinct[np.argsort(-counts, kind="stable")[:limit]])
         self.size = len(self._known) + 1
 
     def __call__(self, values: Array) -> Array:
@@ -99,7 +96,7 @@ class Fields:
             elif kind in ("list", "text"):
                 self._widths[name] = _width(history[name].to_numpy())
             elif kind == "vector":
-                self._centres[name] = _cluster(history[name].to_numpy())
+                self._centres[name] = _k_means(history[name].to_numpy())
 
         self._codes = {name: Vocabulary(self._values(history, name)) for name in self._kinds}
         self.sizes = {name: codes.size for name, codes in self._codes.items()}
@@ -115,7 +112,7 @@ class Fields:
         if name in self._widths:
             return _padded(values, self._widths[name])
         if name in self._centres:
-            values = _nearest(values, self._centres[name])
+            values = _cluster_codes(values, self._centres[name])
         elif name in self._edges:
             numbers = rows["time"].to_numpy() - values if self._kinds[name] == "time" else values
             values = np.where(np.isnan(numbers), -1, np.searchsorted(self._edges[name], numbers) + 1)
@@ -127,7 +124,7 @@ def _lengths(cells: Array) -> Array:
 
 
 def _width(cells: Array) -> int:
-    """Room for all but the longest thousandth, so that one freak cannot widen every row."""
+    """Return a width that fits all but the longest thousandth, so that one outlier cannot widen every row."""
     usual = np.quantile(_lengths(cells), 0.999, method="higher") if len(cells) else 0
     return int(np.clip(usual, LIST_WIDTH, MAX_LIST_WIDTH))
 
@@ -141,40 +138,49 @@ def _padded(cells: Array, width: int) -> Array:
     return padded
 
 
-def _cluster(cells: Array) -> Array:
-    """A few rounds of k-means on evenly spaced rows, so that nothing is random."""
+def _k_means(cells: Array) -> Array:
+    """Return the clusters' centres. It starts from evenly spaced rows, so nothing is random."""
     sample = np.stack(list(cells[:: len(cells) // VECTOR_SAMPLE + 1]))
     sizes = np.abs(sample).max(axis=1).astype(float)
     sample = sample[np.isfinite(sizes) & (sizes <= outlier_limit(sizes))]
-    centres: Array = np.unique(sample[:: len(sample) // VECTOR_CELLS + 1], axis=0)
-    for _ in range(5 if len(centres) else 0):
-        nearest = _closest(sample, centres)
-        centres = np.stack([sample[nearest == cell].mean(axis=0) for cell in np.unique(nearest)])
+    centres: Array = np.unique(sample[:: len(sample) // VECTOR_CLUSTERS + 1], axis=0)
+    if not len(centres):
+        return centres
+
+    # SciPy's kmeans2 settles near ties otherwise and keeps empty clusters, so it would change scores.
+    for _ in range(K_MEANS_ROUNDS):
+        nearest = _nearest_centre(sample, centres)
+        centres = np.stack([sample[nearest == each].mean(axis=0) for each in np.unique(nearest)])
     return centres
 
 
-def _nearest(cells: Array, centres: Array) -> Array:
-    """Each vector's cluster from 1, or 0 if it is missing. A piece at a time, since vectors are large."""
+def _cluster_codes(cells: Array, centres: Array) -> Array:
+    """Return each vector's cluster from 1, or 0 if it is missing."""
     found = np.zeros(len(cells), np.int64)
-    for start in range(0, len(cells) if len(centres) else 0, VECTOR_SAMPLE):
+    if not len(centres):
+        return found
+
+    # Vectors are large, so they are stacked a chunk at a time.
+    for start in range(0, len(cells), VECTOR_SAMPLE):
         vectors = np.stack(list(cells[start : start + VECTOR_SAMPLE]))
         known = np.isfinite(vectors).all(axis=1)
-        found[start : start + VECTOR_SAMPLE] = known * (1 + _closest(np.nan_to_num(vectors), centres))
+        nearest = _nearest_centre(np.nan_to_num(vectors), centres)
+        found[start : start + VECTOR_SAMPLE] = np.where(known, 1 + nearest, 0)
     return found
 
 
-def _closest(vectors: Array, centres: Array) -> Array:
+def _nearest_centre(vectors: Array, centres: Array) -> Array:
     centres = centres.astype(np.float64)
     closest: Array = ((centres**2).sum(axis=1) - 2 * vectors @ centres.T).argmin(axis=1)
     return closest
 
 
 def cross(a: Array, b: Array) -> Array:
-    """One value for each pair of codes, to give to a Vocabulary. 0 where either is 0."""
+    """Return one value for each pair of codes, to give to a Vocabulary, or 0 where either is 0."""
     return np.where((a > 0) & (b > 0), a.astype(np.int64) << 32 | b, 0)
 
 
 def octaves(counts: Array) -> Array:
-    """Codes 1 to 15, of shape (rows, 1): one for each doubling of a count."""
+    """Return log2 buckets of the counts, as codes 1 to 15 of shape (rows, 1)."""
     codes: Array = 1 + np.log2(1 + counts[:, None]).astype(np.int32).clip(max=14)
     return codes

@@ -1,4 +1,4 @@
-"""Learning from a log whose rows were not all seen alike, or whose positives are not all worth the same.
+"""Inverse-propensity targets and weights, for a log with position bias or with positives of unequal value.
 
 On any other log these functions change nothing.
 """
@@ -11,7 +11,7 @@ from frozen.scoring import weighted
 
 
 def targets(history: pd.DataFrame) -> tuple[Array, Array]:
-    """Each row's target from 0 to 1 and its weight, under which a log loss is free of position bias.
+    """Return each row's target from 0 to 1 and its weight, under which a log loss is free of position bias.
 
     Every row counts as a negative as far as it was seen, and a positive also counts by its worth. The
     best odds are then what the row earns once it is seen.
@@ -25,7 +25,7 @@ def targets(history: pd.DataFrame) -> tuple[Array, Array]:
 
 
 def pair_weights(history: pd.DataFrame, positive: Array, negative: Array) -> Array:
-    """The same for a pairwise loss, given the row numbers from `pairs`."""
+    """Return weights that free a pairwise loss of position bias, given the row numbers from `pairs`."""
     if SEEN not in history:
         return np.ones(len(positive))
     return weighted.pair_weights(history[WORTH].to_numpy()[positive], history[SEEN].to_numpy()[negative])

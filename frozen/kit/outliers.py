@@ -8,6 +8,6 @@ FACTOR = 100
 
 
 def outlier_limit(values: Array) -> float:
-    """The magnitude above which a value is an outlier: FACTOR times the 99th percentile of those not zero."""
+    """Return the magnitude that marks an outlier: FACTOR times the 99th percentile of those not zero."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     return FACTOR * float(np.quantile(sizes, 0.99, method="lower")) if len(sizes) > 1 else np.inf

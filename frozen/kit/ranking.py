@@ -1,4 +1,4 @@
-"""Rows as members of lists: the metric, pairs and positions."""
+"""Ranking within lists: the metric, pairs and positions."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from frozen.scoring.weighted import Slots, WeightedLists
 
 
 def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
-    """The primary metric on these history rows, or a weighted DCG if they have weights, given scores."""
+    """Return scores -> the primary metric on these history rows, or a weighted DCG if they have weights."""
     user, label, group = (labelled[name].to_numpy() for name in ("user", "label", "group"))
     if SEEN in labelled:
         amount, slots = label * labelled[WORTH].to_numpy(), Slots(labelled[SEEN].to_numpy())
@@ -23,7 +23,7 @@ def metric(labelled: pd.DataFrame) -> Callable[[Array], float]:
 
 
 def pairs(group: Array, label: Array, rng: np.random.Generator, draws: int = 1) -> tuple[Array, Array]:
-    """Row numbers (positive, negative): each positive with `draws` negatives from its own list."""
+    """Return row numbers (positive, negative): each positive with `draws` negatives from its own list."""
     negative = np.flatnonzero(label == 0)
     negative = negative[np.argsort(group[negative], kind="stable")]
     positive = np.flatnonzero(label == 1)
@@ -37,17 +37,19 @@ def pairs(group: Array, label: Array, rng: np.random.Generator, draws: int = 1) 
 
 
 def pair_loss(labelled: pd.DataFrame) -> Callable[[Array], float]:
-    """The log loss of fixed pairs in these history rows' lists: smoother than the metric, for stopping."""
-    positive, negative = pairs(
-        labelled["group"].to_numpy(), labelled["label"].to_numpy(), np.random.default_rng(0), 3
-    )
+    """Return scores -> the log loss of fixed pairs in these rows' lists, a smooth metric for stopping."""
+    group, label = labelled["group"].to_numpy(), labelled["label"].to_numpy()
+    positive, negative = pairs(group, label, np.random.default_rng(0), draws=3)
     weights = pair_weights(labelled, positive, negative)
-    return lambda scores: float(
-        (weights * np.logaddexp(0, scores[negative] - scores[positive])).sum() / max(len(positive), 1)
-    )
+
+    def loss(scores: Array) -> float:
+        losses = weights * np.logaddexp(0, scores[negative] - scores[positive])
+        return float(losses.sum() / max(len(positive), 1))
+
+    return loss
 
 
 def ranks(group: Array, scores: Array) -> Array:
-    """Each row's position in its list, 0 for the highest score."""
+    """Return each row's position in its list, 0 for the highest score."""
     position: Array = pd.Series(scores).groupby(group).rank(method="first", ascending=False).to_numpy()
     return position - 1

@@ -9,12 +9,12 @@ FEW_NEW_ROWS = 50
 
 
 def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
-    """A mask of history's latest rows, for early stopping."""
+    """Return a mask of history's latest rows, for early stopping."""
     return np.arange(len(history)) >= int(len(history) * (1 - share))
 
 
 def newcomers(items: Array, share: float = 0.25) -> Array:
-    """A mask of the rows whose item first appears in history's last `share`, or of all if there are few.
+    """Return a mask of the rows whose item first appears in history's last `share`, or of all if few do.
 
     What a model has learnt of these rows is its best guess for an item that history lacks.
     """
@@ -23,7 +23,7 @@ def newcomers(items: Array, share: float = 0.25) -> Array:
 
 
 def stretches(history: pd.DataFrame, count: int = 6) -> Array:
-    """Each row's number among consecutive stretches of about equal size: whole days, if there are enough."""
+    """Return each row's stretch: one of `count` periods of about equal size, in whole days if possible."""
     clock = history["day" if history["day"].nunique() >= count else "time"].to_numpy()
     in_order = np.sort(clock)
     middle = np.searchsorted(in_order, clock) + np.searchsorted(in_order, clock, side="right")
@@ -32,17 +32,18 @@ def stretches(history: pd.DataFrame, count: int = 6) -> Array:
 
 
 def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:
-    """Each row's run number, from 0. A run is at most `longest` consecutive rows with equal `keys`."""
+    """Return each row's run number, from 0. A run is at most `longest` consecutive rows with equal `keys`."""
     piece = rows.groupby(keys).cumcount() // longest
     numbers: Array = rows.groupby([*keys, piece]).ngroup().to_numpy()
     return numbers
 
 
 def whole_users(history: pd.DataFrame, rows: int) -> Array:
-    """A mask of about so many rows. Ids are hashes, so the lowest are a fair draw.
+    """Return a mask that samples whole users, up to about so many rows.
 
-    Of users with very many rows, the latest are taken.
+    Ids are hashes, so the lowest are a fair draw. Of users with very many rows, the latest are taken.
     """
     user = history["user"].to_numpy()
     drawn = user <= np.sort(user)[:rows][-1]
-    return np.asarray(drawn & (np.cumsum(drawn[::-1])[::-1] <= 2 * rows))
+    count_from_end = np.cumsum(drawn[::-1])[::-1]
+    return np.asarray(drawn & (count_from_end <= 2 * rows))

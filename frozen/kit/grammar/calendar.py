@@ -15,7 +15,7 @@ def age(rows: Timeline, moment: Number) -> Array:
 
 @operator("the hour of the day", uses=("time",))
 def hour(rows: Timeline, zone: str) -> Array:
-    """From 0 up to 24, with the minutes as a fraction."""
+    """Return the local hour, from 0 up to 24, with the minutes as a fraction."""
     local = pd.DatetimeIndex(rows.time.astype("datetime64[ms]"), tz="UTC").tz_convert(zone).tz_localize(None)
     return np.asarray(local.to_numpy().astype(np.int64) % DAY_MS / HOUR_MS)
 
@@ -27,7 +27,7 @@ def time_of_day(rows: Timeline, hours: int, zone: str) -> Array:
 
 @operator("the day of the week", gives="key", uses=("day",))
 def weekday(rows: Timeline) -> Array:
-    """From 1 for Monday."""
+    """Return 1 for Monday, up to 7 for Sunday."""
     return np.asarray(1 + (rows.raw("day") + 3) % 7, np.int64)
 
 
@@ -38,7 +38,7 @@ def weekend(rows: Timeline) -> Array:
 
 @operator("the part of the month", gives="key", uses=("day",))
 def part_of_month(rows: Timeline) -> Array:
-    """From 1 to 6, in steps of five days."""
+    """Return 1 to 6, in steps of five days."""
     days = rows.raw("day").astype("datetime64[D]")
     return np.asarray(1 + np.minimum((days - days.astype("datetime64[M]")).astype(np.int64) // 5, 5))
 

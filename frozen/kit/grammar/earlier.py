@@ -6,18 +6,18 @@ import pandas as pd
 from frozen.contracts import Array
 from frozen.kit.grammar.expression import Entries, Expression, Key, Number, operator
 from frozen.kit.grammar.rowwise import entry_codes, without_outliers
-from frozen.kit.grammar.runs import Runs, Sorted, find_runs
+from frozen.kit.grammar.runs import EarlierRows, SortedRows, find_earlier
 from frozen.kit.grammar.timeline import HOUR_MS, Timeline
 
 
 @operator("the number of earlier impressions with the same {}", uses=("time",))
 def count(rows: Timeline, key: Key) -> Array:
-    return _if_known(rows, key, _count(_runs(rows, key)))
+    return _unless_key_missing(rows, key, _count(_earlier(rows, key)))
 
 
 @operator("the share of earlier impressions that had the same {}", uses=("time",))
 def share(rows: Timeline, key: Key) -> Array:
-    everything = find_runs(rows, "everything", lambda each: (np.zeros(len(each), np.int64), each.time))
+    everything = find_earlier(rows, "everything", lambda each: (np.zeros(len(each), np.int64), each.time))
     return np.asarray(count(rows, key) / _count(everything))
 
 
@@ -29,32 +29,32 @@ def share_for_user(rows: Timeline, key: Key) -> Array:
 
 @operator("the number of impressions with the same {} in the last {} hours", uses=("time",))
 def recent_count(rows: Timeline, key: Key, hours: float) -> Array:
-    return _if_known(rows, key, _count(_runs(rows, key, hours)))
+    return _unless_key_missing(rows, key, _count(_earlier(rows, key, hours)))
 
 
 @operator("how often the same {1} was shown the entries of {0} in the last {2} hours", uses=("time",))
 def recent_entries(rows: Timeline, cells: Entries, key: Key, hours: float) -> Array:
-    """The mean over the row's entries."""
+    """Return the mean count over the row's entries."""
 
-    def stamps(timeline: Timeline) -> tuple[Array, Array]:
+    def codes_and_times(timeline: Timeline) -> tuple[Array, Array]:
         row, code = entry_codes(timeline, cells, key)
         return code, timeline.time[row]
 
     row, _ = entry_codes(rows, cells, key)
-    totals = np.bincount(row, _count(find_runs(rows, (cells, key), stamps, hours)), len(rows))
-    return _if_known(rows, key, totals / np.bincount(row, minlength=len(rows)))
+    totals = np.bincount(row, _count(find_earlier(rows, (cells, key), codes_and_times, hours)), len(rows))
+    return _unless_key_missing(rows, key, totals / np.bincount(row, minlength=len(rows)))
 
 
 @operator("the hours since the last impression with the same {}", uses=("time",))
 def since_last(rows: Timeline, key: Key) -> Array:
-    last = np.fmax.reduce([runs.latest(runs.times) for runs in _runs(rows, key)])
-    return _if_known(rows, key, (rows.time - last) / HOUR_MS)
+    last = np.fmax.reduce([earlier.latest(earlier.times) for earlier in _earlier(rows, key)])
+    return _unless_key_missing(rows, key, (rows.time - last) / HOUR_MS)
 
 
 @operator("the hours since the first impression with the same {}", uses=("time",))
 def since_first(rows: Timeline, key: Key) -> Array:
-    first = np.fmin.reduce([runs.earliest(runs.times) for runs in _runs(rows, key)])
-    return _if_known(rows, key, (rows.time - first) / HOUR_MS)
+    first = np.fmin.reduce([earlier.earliest(earlier.times) for earlier in _earlier(rows, key)])
+    return _unless_key_missing(rows, key, (rows.time - first) / HOUR_MS)
 
 
 @operator("the usual {} for the same {}", uses=("time",))
@@ -62,46 +62,48 @@ def usual(rows: Timeline, number: Number, key: Key) -> Array:
     def values(source: Timeline) -> Array:
         return without_outliers(source, number)
 
-    found = _runs(rows, key)
-    totals = sum(runs.sum(("sum", number), values) for runs in found)
-    counts = sum(runs.sum(("known", number), lambda each: ~np.isnan(values(each))) for runs in found)
+    found = _earlier(rows, key)
+    totals = sum(earlier.sum(("sum", number), values) for earlier in found)
+    counts = sum(earlier.sum(("known", number), lambda each: ~np.isnan(values(each))) for earlier in found)
     # Rounded, so that where history ends leaves no trace in the last bits.
-    return _if_known(rows, key, np.asarray(totals, np.float32).astype(float) / np.asarray(counts, float))
+    return _unless_key_missing(
+        rows, key, np.asarray(totals, np.float32).astype(float) / np.asarray(counts, float)
+    )
 
 
 @operator("the previous {} for the same {}", uses=("time",))
 def previous(rows: Timeline, number: Number, key: Key) -> Array:
-    """If several rows share the latest earlier time, their mean."""
+    """Return the key's latest earlier value, or their mean if several rows share that time."""
 
-    def means(source: Timeline, order: Sorted) -> Array:
+    def means(source: Timeline, order: SortedRows) -> Array:
         moments = pd.Series(source[number][order.order]).groupby(order.moments, sort=False)
         return np.asarray(moments.transform("mean").to_numpy(np.float32), float)
 
     found, found_at = np.full(len(rows), np.nan), np.full(len(rows), -np.inf)
-    for runs in _runs(rows, key):
-        last = runs.latest(runs.times)
-        found = np.where(last >= found_at, runs.latest(runs.in_order(("means", number), means)), found)
+    for earlier in _earlier(rows, key):
+        last = earlier.latest(earlier.times)
+        found = np.where(last >= found_at, earlier.latest(earlier.in_order(("means", number), means)), found)
         found_at = np.fmax(found_at, last)
-    return _if_known(rows, key, found)
+    return _unless_key_missing(rows, key, found)
 
 
 @operator("the highest earlier {} for the same {}", uses=("time",))
 def highest(rows: Timeline, number: Number, key: Key) -> Array:
-    def peaks(source: Timeline, order: Sorted) -> Array:
+    def peaks(source: Timeline, order: SortedRows) -> Array:
         in_order = pd.Series(source[number][order.order]).fillna(-np.inf)
         return np.asarray(in_order.groupby(order.codes, sort=False).cummax())
 
-    found = [runs.latest(runs.in_order(("peaks", number), peaks)) for runs in _runs(rows, key)]
-    return _if_known(rows, key, np.fmax.reduce(found))
+    found = [earlier.latest(earlier.in_order(("peaks", number), peaks)) for earlier in _earlier(rows, key)]
+    return _unless_key_missing(rows, key, np.fmax.reduce(found))
 
 
-def _runs(rows: Timeline, key: Expression, hours: float | None = None) -> list[Runs]:
-    return find_runs(rows, key, lambda each: (each.codes(key), each.time), hours)
+def _earlier(rows: Timeline, key: Expression, hours: float | None = None) -> list[EarlierRows]:
+    return find_earlier(rows, key, lambda each: (each.codes(key), each.time), hours)
 
 
-def _count(found: list[Runs]) -> Array:
-    return np.asarray(sum(runs.end - runs.first for runs in found))
+def _count(found: list[EarlierRows]) -> Array:
+    return np.asarray(sum(earlier.end - earlier.first for earlier in found))
 
 
-def _if_known(rows: Timeline, key: Expression, values: Array) -> Array:
+def _unless_key_missing(rows: Timeline, key: Expression, values: Array) -> Array:
     return np.where(rows[key] != 0, values, np.nan)

@@ -75,7 +75,9 @@ class Expression:
     @cached_property
     def size(self) -> int:
         """How many operators it takes. A bare column takes none."""
-        return (self.operator != "column") + sum(part.size for part in self.parts)
+        if self.operator == "column":
+            return 0
+        return 1 + sum(part.size for part in self.parts)
 
     def to_json(self) -> list[Any]:
         return [self.operator, *(a.to_json() if isinstance(a, Expression) else a for a in self.arguments)]

@@ -25,19 +25,19 @@ GIVES = {"category": "key", "time": "number", "text": "list"}
 
 
 def parse(formula: str, schema: Schema) -> Expression:
-    """The expression, which gives a number or a key. Raises a FormulaError that says what to change."""
-    return _Reader(formula, schema).whole(_syntax_tree(formula))
+    """Return the formula's expression, a number or a key, or raise a FormulaError with the cure."""
+    return _FormulaParser(formula, schema).parse(_syntax_tree(formula))
 
 
 def parse_one_or_two(text: str, schema: Schema) -> list[Expression]:
     """Return the expression of a formula, or those of two with a comma between."""
     tree = _syntax_tree(text)
     formulas = tree.elts if isinstance(tree, ast.Tuple) and len(tree.elts) == 2 else [tree]
-    return [_Reader(text, schema).whole(each) for each in formulas]
+    return [_FormulaParser(text, schema).parse(each) for each in formulas]
 
 
 def write(expression: Expression) -> str:
-    """The formula that `parse` reads as this expression."""
+    """Return the formula that `parse` reads as this expression."""
     name, arguments = expression.operator, expression.arguments
     is_bare = name == "column" and arguments[0].isidentifier() and not keyword.iskeyword(arguments[0])
     if is_bare or name == "constant":
@@ -53,7 +53,7 @@ def write(expression: Expression) -> str:
 
 
 def takes(operator: str) -> dict[str, Any]:
-    """By each argument's name, what an expression there must give, or else the type of a constant."""
+    """Return each argument's kind by name: what an expression there must give, or the type of a constant."""
     _, *parameters = inspect.signature(OPERATORS[operator].function).parameters.values()
     return {each.name: (get_args(each.annotation) or [each.annotation])[-1] for each in parameters}
 
@@ -78,7 +78,7 @@ def _is_unicode(text: str) -> bool:
     return not any("\ud800" <= letter <= "\udfff" for letter in text)
 
 
-class _Reader:
+class _FormulaParser:
     def __init__(self, text: str, schema: Schema) -> None:
         self._text = text.strip()
         self._zone = schema.time_zone
@@ -86,7 +86,7 @@ class _Reader:
         self._columns |= {column.name: GIVES.get(column.kind, column.kind) for column in schema.columns}
         self._columns |= {name: "outcome" for name, kind in schema.outcomes.items() if kind == "number"}
 
-    def whole(self, tree: ast.expr) -> Expression:
+    def parse(self, tree: ast.expr) -> Expression:
         operators = (isinstance(node, OPERATOR_NODES) for node in ast.walk(tree))
         if sum(operators) > MAX_SIZE:
             raise FormulaError(f"a formula may have at most {MAX_SIZE} operators")

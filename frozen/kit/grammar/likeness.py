@@ -1,4 +1,4 @@
-"""Operators on how much an item resembles those that did well before. They too see only earlier stretches."""
+"""Collaborative and content similarity to the items that did well before each row's `Cutoff`."""
 
 import numpy as np
 import pandas as pd
@@ -6,8 +6,8 @@ from scipy import sparse
 
 from frozen.contracts import Array
 from frozen.kit.grammar.expression import Expression, Key, Vector, operator
-from frozen.kit.grammar.labels import PRIOR_ROWS, shrunk
-from frozen.kit.grammar.rowwise import PIECE, pieces, stacked, unit
+from frozen.kit.grammar.labels import PRIOR_ROWS, shrunk_means
+from frozen.kit.grammar.rowwise import CHUNK_ROWS, chunks, stacked, unit
 from frozen.kit.grammar.timeline import Timeline, look_up
 
 USER, ITEM = Expression("column", "user"), Expression("column", "item")
@@ -23,28 +23,27 @@ def affinity(rows: Timeline, vector: Vector, key: Key) -> Array:
         counts = np.bincount(owner[known], minlength=size)
         usual = np.bincount(owner[known], label[known], size) / counts
 
-        tastes = np.zeros((size, len(cells[0])))
-        for part in pieces(known):
-            surprise = label[part] - usual[owner[part]]
-            by_owner = sparse.csr_array((surprise, (owner[part], np.arange(len(part)))), (size, len(part)))
-            tastes += by_owner @ np.nan_to_num(unit(stacked(cells[part])))
-        return np.asarray(tastes / (counts[:, None] + PRIOR_ROWS))
+        profiles = np.zeros((size, len(cells[0])))
+        for part in chunks(known):
+            residual = label[part] - usual[owner[part]]
+            by_owner = sparse.csr_array((residual, (owner[part], np.arange(len(part)))), (size, len(part)))
+            profiles += by_owner @ np.nan_to_num(unit(stacked(cells[part])))
+        return np.asarray(profiles / (counts[:, None] + PRIOR_ROWS))
 
     found = np.full(len(rows), np.nan)
-    for tastes, asking in rows.lessons(("affinity", vector, key), learn):
-        for part in pieces(asking):
-            found[part] = (look_up(tastes, rows.codes(key)[part]) * unit(stacked(rows[vector][part]))).sum(
-                axis=1
-            )
+    for profiles, at in rows.as_of_tables(("affinity", vector, key), learn):
+        for part in chunks(at):
+            profile = look_up(profiles, rows.codes(key)[part])
+            found[part] = (profile * unit(stacked(rows[vector][part]))).sum(axis=1)
     return found
 
 
 @operator("how far {} points the way of past positives", uses=("label",))
 def direction(rows: Timeline, vector: Vector) -> Array:
-    """A ridge regression of the label on the vector, from the latest known rows."""
+    """Return the prediction of a ridge regression of the label on the vector, from the latest known rows."""
 
     def learn(past: Timeline, known: Array) -> tuple[Array, Array]:
-        latest = known[-2 * PIECE :]
+        latest = known[-2 * CHUNK_ROWS :]
         vectors = np.nan_to_num(unit(stacked(past[vector][latest])))
         centre = vectors.mean(axis=0)
         vectors -= centre
@@ -52,8 +51,8 @@ def direction(rows: Timeline, vector: Vector) -> Array:
         return centre, np.linalg.solve(system, vectors.T @ past.label[latest])
 
     found = np.full(len(rows), np.nan)
-    for (centre, weights), asking in rows.lessons(("direction", vector), learn):
-        for part in pieces(asking):
+    for (centre, weights), at in rows.as_of_tables(("direction", vector), learn):
+        for part in chunks(at):
             found[part] = ((unit(stacked(rows[vector][part])) - centre) * weights).sum(axis=1)
     return found
 
@@ -62,24 +61,24 @@ def direction(rows: Timeline, vector: Vector) -> Array:
 def low_rank(rows: Timeline, rank: int) -> Array:
     def learn(past: Timeline, known: Array) -> tuple[pd.Index, pd.Index, Array, Array, float]:
         (u, users), (i, items) = pd.factorize(past[USER][known]), pd.factorize(past[ITEM][known])
-        surprise = past.label[known] - past.label[known].mean()
+        residual = past.label[known] - past.label[known].mean()
         for code in (i, u):
-            surprise -= shrunk(code, surprise)[code]
-        tastes, traits = _factorise(u, i, surprise, rank)
-        spread = (tastes[u] * traits[i]).sum(axis=1).std() + 1e-6
-        return pd.Index(users), pd.Index(items), tastes, traits, spread
+            residual -= shrunk_means(code, residual)[code]
+        by_user, by_item = _factorise(u, i, residual, rank)
+        spread = (by_user[u] * by_item[i]).sum(axis=1).std() + 1e-6
+        return pd.Index(users), pd.Index(items), by_user, by_item, spread
 
     found = np.full(len(rows), np.nan)
-    for (users, items, tastes, traits, spread), asking in rows.lessons(("low_rank", rank), learn):
-        at_user, at_item = users.get_indexer(rows[USER][asking]), items.get_indexer(rows[ITEM][asking])
-        score = (tastes[at_user] * traits[at_item]).sum(axis=1) / spread
-        found[asking] = np.where((at_user >= 0) & (at_item >= 0), score, 0)
+    for (users, items, by_user, by_item, spread), at in rows.as_of_tables(("low_rank", rank), learn):
+        at_user, at_item = users.get_indexer(rows[USER][at]), items.get_indexer(rows[ITEM][at])
+        score = (by_user[at_user] * by_item[at_item]).sum(axis=1) / spread
+        found[at] = np.where((at_user >= 0) & (at_item >= 0), score, 0)
     return found
 
 
 @operator("how often its {} was liked along with those that the user liked", uses=("user", "label"))
 def liked_together(rows: Timeline, key: Key) -> Array:
-    """The mean cosine, over users' latest likes, of the row's key with each other that its user liked."""
+    """Return the mean item-to-item cosine of the row's key with each other that its user lately liked."""
 
     def learn(past: Timeline, known: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
         user, code = past.codes(USER), past.codes(key)
@@ -91,10 +90,10 @@ def liked_together(rows: Timeline, key: Key) -> Array:
         return matrix, (matrix.T @ matrix).tocsr().sorted_indices()
 
     found = np.full(len(rows), np.nan)
-    for (matrix, cosines), asking in rows.lessons(("liked_together", key), learn):
+    for (matrix, cosines), at in rows.as_of_tables(("liked_together", key), learn):
         user = np.minimum(rows.codes(USER), matrix.shape[0] - 1)
         code = np.minimum(rows.codes(key), matrix.shape[1] - 1)
-        for part in pieces(asking):
+        for part in chunks(at):
             row, other = matrix[user[part]].nonzero()
             own = code[part][row]
             near = cosines[own, other] * (own != other) if len(row) else np.zeros(0)
@@ -102,19 +101,19 @@ def liked_together(rows: Timeline, key: Key) -> Array:
     return found
 
 
-def _factorise(user: Array, item: Array, surprise: Array, rank: int) -> tuple[Array, Array]:
-    """Users' and items' vectors whose products fit the surprises: an SVD, then alternating least squares."""
+def _factorise(user: Array, item: Array, residual: Array, rank: int) -> tuple[Array, Array]:
+    """Return users' and items' vectors that fit the residuals: an SVD, then alternating least squares."""
     damping = ((np.bincount(user)[user] + PRIOR_ROWS) * (np.bincount(item)[item] + PRIOR_ROWS)) ** 0.25
-    damped = sparse.csr_array((surprise / damping, (user, item)))
-    traits = np.random.default_rng(0).normal(size=(damped.shape[1], rank))
+    damped = sparse.csr_array((residual / damping, (user, item)))
+    by_item = np.random.default_rng(0).normal(size=(damped.shape[1], rank))
     for _ in range(6):
-        traits = np.linalg.qr(damped.T @ (damped @ traits))[0]
-    traits *= 0.3 * len(traits) ** 0.5
+        by_item = np.linalg.qr(damped.T @ (damped @ by_item))[0]
+    by_item *= 0.3 * len(by_item) ** 0.5
 
-    values, counts = (sparse.csr_array((each, (user, item))) for each in (surprise, np.ones(len(user))))
+    values, counts = (sparse.csr_array((each, (user, item))) for each in (residual, np.ones(len(user))))
     for _ in range(2):
-        traits = _least_squares(values.T, counts.T, _least_squares(values, counts, traits))
-    return _least_squares(values, counts, traits), traits
+        by_item = _least_squares(values.T, counts.T, _least_squares(values, counts, by_item))
+    return _least_squares(values, counts, by_item), by_item
 
 
 def _least_squares(values: sparse.sparray, counts: sparse.sparray, others: Array) -> Array:

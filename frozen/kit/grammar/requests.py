@@ -28,14 +28,14 @@ def over_lowest(rows: Timeline, number: Number) -> Array:
 
 @operator("the rank of {} in its request", uses=USES)
 def rank_in_request(rows: Timeline, number: Number) -> Array:
-    """From 0 for the lowest to 1 for the highest."""
+    """Return the rank, from 0 for the lowest to 1 for the highest."""
     values = _by_request(rows, number)
     return _if_seen_together(rows, (values.rank() - 1) / (values.transform("count") - 1))
 
 
 @operator("the number of rows in its request with the same {}", uses=USES)
 def alike_in_request(rows: Timeline, key: Key) -> Array:
-    """Rows whose key is missing are taken to be alike as often as the rest of the request."""
+    """Return the count, taking rows whose key is missing to be alike as often as the rest of the request."""
     code, request = rows.codes(key), request_numbers(rows)
     cell = pd.factorize(request * (code.max() + 1) + code)[0]
     others, known_others = np.bincount(request) - 1, np.bincount(request, code > 0) - 1
@@ -47,7 +47,7 @@ def request_numbers(rows: Timeline) -> Array:
     def number() -> Array:
         return np.asarray(pd.Series(rows.time).groupby([rows.raw("group"), rows.time], sort=False).ngroup())
 
-    return rows.remember("requests", number)
+    return rows.cached("requests", number)
 
 
 def _by_request(rows: Timeline, number: Expression) -> "SeriesGroupBy[float, int]":

@@ -11,7 +11,7 @@ from frozen.kit.grammar.expression import Entries, Expression, FormulaError, Key
 from frozen.kit.grammar.timeline import Timeline
 from frozen.kit.outliers import outlier_limit
 
-PIECE = 20_000
+CHUNK_ROWS = 20_000
 EARTH_KM = 6371
 
 
@@ -57,13 +57,13 @@ def product(rows: Timeline, a: Number, b: Number) -> Array:
 
 @operator("whether {} and {} are high or low together")
 def together(rows: Timeline, a: Number, b: Number) -> Array:
-    """The product of their distances from history's medians."""
+    """Return the product of their distances from history's medians."""
     return np.asarray(_centred(rows, a) * _centred(rows, b))
 
 
 @operator("how far {} lies inside the range from {} to {}")
 def inside(rows: Timeline, a: Number, low: Number, high: Number) -> Array:
-    """Negative outside it."""
+    """Return the distance to the range's nearer end, negative outside it."""
     return np.asarray(np.minimum(rows[a] - rows[low], rows[high] - rows[a]))
 
 
@@ -87,19 +87,19 @@ def kilometres(rows: Timeline, lat: Number, other_lat: Number, lon: Number, othe
 
 @operator("{} and {}", gives="key")
 def both(rows: Timeline, a: Key, b: Key) -> Array:
-    return np.where((rows[a] != 0) & (rows[b] != 0), _mixed(rows[a], rows[b]), 0)
+    return np.where((rows[a] != 0) & (rows[b] != 0), _pair_hash(rows[a], rows[b]), 0)
 
 
 @operator("the level of {}", gives="key")
 def band(rows: Timeline, number: Number, count: int) -> Array:
-    """Which of `count` equal shares of history's values it falls in."""
+    """Return the quantile bucket from 1 to `count`, by history's values."""
 
     def quantiles(known: Array) -> Array:
         return np.asarray(pd.Series(known).quantile(np.arange(1, count) / count))
 
     values, bands = rows[number], np.zeros(len(rows), np.int64)
-    for edges, asking in rows.statistic(("edges", count), number, quantiles):
-        bands[asking] = 1 + np.searchsorted(edges, values[asking])
+    for edges, at in rows.statistic(("edges", count), number, quantiles):
+        bands[at] = 1 + np.searchsorted(edges, values[at])
     return np.where(np.isnan(values), 0, bands)
 
 
@@ -110,14 +110,14 @@ def same(rows: Timeline, a: Key, b: Key) -> Array:
 
 @operator("whether {} has {!r}")
 def has(rows: Timeline, cells: Entries, value: str) -> Array:
-    """`value` is a category, a list's entry or a lower-case word, as the log spells it."""
+    """Return 1 where the cell holds `value`: a category, an entry or a lower-case word, as logged."""
     row, entry = _entries_of(rows, cells)
     return (np.bincount(row, entry == code(value), len(rows)) > 0).astype(float)
 
 
 @operator("how many entries {} shares with {}")
 def shared(rows: Timeline, a: Entries, b: Entries) -> Array:
-    """Either may be a list, a text or a category."""
+    """Return the number of distinct entries in common. Either may be a list, a text or a category."""
     (row_a, entry_a), (row_b, entry_b) = _entries_of(rows, a), _entries_of(rows, b)
     codes, distinct = pd.factorize(np.concatenate([entry_a, entry_b]))
     width = max(len(distinct), 1)
@@ -151,7 +151,7 @@ def apart(rows: Timeline, a: Vector, b: Vector) -> Array:
 
 
 def entries(cells: Array) -> tuple[Array, Array]:
-    """Each entry's row and value, for a column of lists, texts or categories."""
+    """Return each entry's row and value, for a column of lists, texts or categories."""
     if cells.dtype != object:
         return np.flatnonzero(cells), cells[cells != 0]
     lengths = np.fromiter(map(len, cells), np.int64, len(cells))
@@ -159,13 +159,13 @@ def entries(cells: Array) -> tuple[Array, Array]:
 
 
 def entry_codes(rows: Timeline, cells: Expression, key: Expression | None = None) -> tuple[Array, Array]:
-    """Each entry's row, and a code for the entry or, given a key, for the entry with its row's key."""
+    """Return each entry's row, and a code for the entry or, given a key, for the entry with its row's key."""
 
     def values(timeline: Timeline) -> Array:
         row, entry = _entries_of(timeline, cells)
-        return entry if key is None else _mixed(entry, timeline[key][row])
+        return entry if key is None else _pair_hash(entry, timeline[key][row])
 
-    return _entries_of(rows, cells)[0], rows.numbered(("entries", cells, key), values)
+    return _entries_of(rows, cells)[0], rows.factorized(("entries", cells, key), values)
 
 
 def stacked(cells: Array) -> Array:
@@ -176,38 +176,37 @@ def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def pieces(places: Array) -> list[Array]:
-    """Vectors are large, so they are stacked a piece at a time."""
-    return [places[start : start + PIECE] for start in range(0, len(places), PIECE)]
+def chunks(places: Array) -> list[Array]:
+    """Return the row numbers in chunks, since vectors are too large to stack all at once."""
+    return [places[start : start + CHUNK_ROWS] for start in range(0, len(places), CHUNK_ROWS)]
 
 
 def without_outliers(rows: Timeline, number: Expression) -> Array:
-    """The number for a mean: missing where it is so huge that it would swamp every other row's."""
+    """Return the number with NaN for each value so huge that it would swamp a mean."""
     values = rows[number].astype(float)
-    for limit, asking in rows.statistic("outlier limit", number, outlier_limit):
-        values[asking] = np.where(np.abs(values[asking]) > limit, np.nan, values[asking])
+    for limit, at in rows.statistic("outlier limit", number, outlier_limit):
+        values[at] = np.where(np.abs(values[at]) > limit, np.nan, values[at])
     return values
 
 
 def _entries_of(rows: Timeline, cells: Expression) -> tuple[Array, Array]:
-    return rows.remember(("entries", cells), lambda: entries(rows[cells]))
+    return rows.cached(("entries", cells), lambda: entries(rows[cells]))
 
 
-def _mixed(a: Array, b: Array) -> Array:
-    return np.asarray(a.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + b.astype(np.uint64)).view(
-        np.int64
-    )
+def _pair_hash(a: Array, b: Array) -> Array:
+    unsigned: Array = a.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + b.astype(np.uint64)
+    return unsigned.view(np.int64)
 
 
 def _on_vectors(a: Array, b: Array, function: Callable[[Array, Array], Array]) -> Array:
     # A vector of one number is broadcast.
     if len(a) and len({len(a[0]), len(b[0])} - {1}) > 1:
         raise FormulaError(f"vectors of {len(a[0])} and of {len(b[0])} numbers cannot be compared")
-    return np.concatenate([function(stacked(a[at]), stacked(b[at])) for at in pieces(np.arange(len(a)))])
+    return np.concatenate([function(stacked(a[at]), stacked(b[at])) for at in chunks(np.arange(len(a)))])
 
 
 def _centred(rows: Timeline, number: Expression) -> Array:
     values, centred = rows[number], np.full(len(rows), np.nan)
-    for median, asking in rows.statistic("median", number, lambda known: pd.Series(known).dropna().median()):
-        centred[asking] = values[asking] - median
+    for median, at in rows.statistic("median", number, lambda known: pd.Series(known).dropna().median()):
+        centred[at] = values[at] - median
     return centred

@@ -11,29 +11,28 @@ import pandas as pd
 
 from frozen.contracts import Array
 from frozen.kit.activity import shown_together
-from frozen.kit.codes import Places
+from frozen.kit.codes import IndexLookup
 from frozen.kit.cutoff import Cutoff
 from frozen.kit.grammar.expression import OPERATORS, Expression
 
 T = TypeVar("T")
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
-REMEMBERED_BYTES = 300 << 20
+CACHE_BYTES = 300 << 20
 
 
 class Timeline:
-    """History's own rows, or rows to score that follow a `past`.
+    """A table on which expressions are evaluated: history's own rows, or rows to score that follow a `past`.
 
-    History is cut into stretches, and the rows to score are one more. A row sees labels only from
-    earlier stretches, so in training it knows as little as it will when a window is scored.
-    What is learnt from a past stays with it, so that further rows to score cost only their own work.
+    A row of history sees the labels that `Cutoff` allows, and a row to score sees all of history's.
+    What is computed from a past is cached with it, so that further rows to score cost only their own work.
     """
 
     def __init__(
-        self, table: pd.DataFrame, past: "Timeline | None" = None, room: float = REMEMBERED_BYTES
+        self, table: pd.DataFrame, past: "Timeline | None" = None, cache_bytes: float = CACHE_BYTES
     ) -> None:
-        self._table, self.past, self._room = table, past, room
-        self._remembered: dict[Hashable, Any] = {}
+        self._table, self.past, self._cache_bytes = table, past, cache_bytes
+        self._cache: dict[Hashable, Any] = {}
         self.history: pd.DataFrame = table if past is None else past.history
         self.time = self.raw("time")
         self.has_requests: bool = shown_together(table) != "none" if past is None else past.has_requests
@@ -42,71 +41,69 @@ class Timeline:
         return len(self.time)
 
     def __getitem__(self, expression: Expression) -> Array:
-        return self.remember(expression, lambda: self._evaluate(expression))
+        return self.cached(expression, lambda: self._evaluate(expression))
 
-    @property
-    def known(self) -> "Timeline":
-        """The timeline of history."""
-        return self if self.past is None else self.past
-
-    def remember(self, name: Hashable, make: Callable[[], T]) -> T:
-        """What `make` gives. The latest few hundred megabytes are kept."""
-        value: T = self._remembered.pop(name) if name in self._remembered else make()
-        while self._remembered and len(self._remembered) * 8 * len(self) > self._room:
-            del self._remembered[next(iter(self._remembered))]
-        self._remembered[name] = value
+    def cached(self, name: Hashable, make: Callable[[], T]) -> T:
+        """Return what `make` gives, from a cache of the most recently used few hundred megabytes."""
+        value: T = self._cache.pop(name) if name in self._cache else make()
+        while self._cache and len(self._cache) * 8 * len(self) > self._cache_bytes:
+            del self._cache[next(iter(self._cache))]
+        self._cache[name] = value
         return value
 
     def raw(self, name: str) -> Array:
         return np.array(self._table[name].to_numpy())
 
-    def numbered(self, name: Hashable, values: Callable[["Timeline"], Array]) -> Array:
-        """The values as small integers from 1, in history's numbering. Values that it lacks come last."""
+    def factorized(self, name: Hashable, values: Callable[["Timeline"], Array]) -> Array:
+        """Return the values as small integers from 1, in history's numbering. Unseen values come last."""
         if self.past is None:
-            return np.asarray(self.remember(("numbered", name), lambda: pd.factorize(values(self))[0] + 1))
+            return np.asarray(self.cached(("factorized", name), lambda: pd.factorize(values(self))[0] + 1))
 
         past, own = self.past, values(self)
-        seen = past.remember(("seen", name), lambda: Places(pd.unique(values(past))))
+        seen = past.cached(("seen", name), lambda: IndexLookup(pd.unique(values(past))))
         code: Array = seen(own) + 1
         if not code.all():
             code[code == 0] = len(seen) + 1 + np.unique(own[code == 0], return_inverse=True)[1]
         return code
 
     def codes(self, key: Expression) -> Array:
-        """The key's values as small integers from 1, or 0 where it is missing."""
+        """Return the key's values as small integers from 1, or 0 where it is missing."""
 
         def numbers() -> Array:
-            return np.asarray(self.numbered(key, lambda each: each[key]) * (self[key] != 0))
+            return np.where(self[key] != 0, self.factorized(key, lambda each: each[key]), 0)
 
-        return self.remember(("codes", key), numbers)
+        return self.cached(("codes", key), numbers)
 
     @cached_property
     def label(self) -> Array:
-        """Of history's rows alone."""
+        """The labels of history's rows."""
         return np.asarray(self.history["label"], float)
 
-    def lessons(self, name: Hashable, learn: Callable[["Timeline", Array], T]) -> Iterator[tuple[T, Array]]:
-        """What `learn` makes of history's rows with known labels, and the rows that may use it."""
+    def as_of_tables(
+        self, name: Hashable, learn: Callable[["Timeline", Array], T]
+    ) -> Iterator[tuple[T, Array]]:
+        """Yield, for each cut-off, what `learn` makes of the rows before it, and the rows that may use it."""
         past = self.past
         if past is None:
-            yield from ((learn(self, known), asking) for known, asking in self._splits)
+            for known, own in self._splits:
+                yield learn(self, known), own
         else:
-            lesson = past.remember(("lesson", name), lambda: learn(past, np.arange(len(past))))
-            yield lesson, np.arange(len(self))
+            table = past.cached(("table", name), lambda: learn(past, np.arange(len(past))))
+            yield table, np.arange(len(self))
 
     def statistic(
         self, name: Hashable, number: Expression, measure: Callable[[Array], T]
     ) -> Iterator[tuple[T, Array | slice]]:
-        """What `measure` makes of history's values of a number, and the rows that may use it.
+        """Yield `measure` of history's values of a number, with the rows that may use it.
 
         A later row's value of a number that reads outcomes holds this row's outcome. Such a number is
         therefore measured on earlier stretches only, and the first stretch gets nothing.
         """
         if number.reads_outcomes:
-            yield from self.lessons((name, number), lambda past, known: measure(past[number][known]))
+            yield from self.as_of_tables((name, number), lambda past, known: measure(past[number][known]))
         else:
-            history = self.known
-            yield history.remember((name, number), lambda: measure(history[number])), slice(None)
+            history = self if self.past is None else self.past
+            yield history.cached((name, number), lambda: measure(history[number])), slice(None)
 
     @cached_property
     def _splits(self) -> list[tuple[Array, Array]]:
@@ -139,7 +136,7 @@ class HistoryCache:
 
     def timeline(self, history: pd.DataFrame) -> Timeline:
         key = id(history)  # the timeline holds the table, so its id cannot pass to another
-        past = self._by_id.pop(key) if key in self._by_id else Timeline(history, room=np.inf)
+        past = self._by_id.pop(key) if key in self._by_id else Timeline(history, cache_bytes=np.inf)
         self._by_id[key] = past
         if len(self._by_id) > self._size:
             del self._by_id[next(iter(self._by_id))]
@@ -162,5 +159,5 @@ def compute(
 
 
 def look_up(table: Array, code: Array) -> Array:
-    """From a table by code whose last entry stands for every code that history lacks."""
+    """Return each code's entry in a table whose last entry stands for every code that history lacks."""
     return np.asarray(table[np.minimum(code, len(table) - 1)])
