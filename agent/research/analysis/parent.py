@@ -12,7 +12,7 @@ from frozen.data.dataset.bins import Bins
 from frozen.data.dataset.parquet import arrow
 from frozen.guard.jobs import open_job
 from frozen.kit.discovery import pairs
-from frozen.kit.discovery.residuals import Cells, Residuals
+from frozen.kit.discovery.residuals import BinnedFeature, Residuals
 from frozen.kit.discovery.terms import Backfit
 from frozen.kit.grammar import Expression
 from frozen.kit.grammar.formula import write
@@ -49,7 +49,7 @@ class Parent:
 
     def evidence(self, values: Array) -> float:
         """The log Bayes factor that these values, of the late rows, explain some of what is left."""
-        cells = Cells.of(values)
+        cells = BinnedFeature.of(values)
         return self._residuals.evidence(cells)[0] if cells else 0
 
     def describe(self, bins: Bins) -> list[tuple[float, str]]:
@@ -109,5 +109,5 @@ class Parent:
         fit.add("parent", scores)
         for find in self._finds:
             fit.add(str(find), past.rows[find][self.late])
-        fit.settle(6)
+        fit.sweep(6)
         return fit.residuals

@@ -14,7 +14,7 @@ from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.manifest import LEAST_USERS, Common
 from frozen.data.dataset.parquet import arrow, numpy
 from frozen.kit.discovery.residuals import list_numbers, varies
-from frozen.kit.discovery.scan import MAX_ROWS, Scan, Search
+from frozen.kit.discovery.scan import MAX_ROWS, FeatureSearch, Scan
 from frozen.kit.grammar import Expression
 from frozen.kit.grammar.expression import FormulaError
 from frozen.kit.splits import whole_users
@@ -50,11 +50,11 @@ class Past:
         return self._coarse_search.score(expression) if self._coarse_search else 0
 
     @cached_property
-    def _search(self) -> Search | None:
-        return Search.of(self.history, self.schema)
+    def _search(self) -> FeatureSearch | None:
+        return FeatureSearch.of(self.history, self.schema)
 
     @cached_property
-    def _coarse_search(self) -> Search | None:
+    def _coarse_search(self) -> FeatureSearch | None:
         search = copy.copy(self._search)
         if search:
             is_whole = len(search.rows) == len(self.rows)

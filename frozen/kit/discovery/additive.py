@@ -1,17 +1,18 @@
-"""A weight for each code, plus a smooth curve for each number."""
+"""The additive model of the library's scanning models."""
 
 import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Columns
-from frozen.kit.discovery.background import Background
+from frozen.kit.discovery.base_model import BaseRanker
 from frozen.kit.discovery.terms import Curves
 
 
 class Additive:
-    """In `x`, `sizes` names the codes, `plain` the numbers that read no outcome, and `past` the rest.
+    """An additive model: a weight for each code, plus a smooth curve for each number.
 
-    Each of `targets` is a further view of the label, from 0 to 1, which gets weights of its own.
+    In `x`, `sizes` names the codes, `plain` the numbers that read no outcome, and `past` the rest.
+    Each of `targets` is an auxiliary target, from 0 to 1, which gets weights of its own.
     `held_out` has the `parts` of history's rows, as a window would get them.
     """
 
@@ -27,28 +28,29 @@ class Additive:
         # The curves go first, so that an item's own weight is left with only what they cannot explain.
         self._first = Curves({name: x[name] for name in plain}, history, np.zeros(len(history)), sweeps=5)
         offset = self._first(x)
-        self._background = Background(x, sizes, history, offset)
-        self._others = {
-            name: Background(x, sizes, history, offset, target) for name, target in targets.items()
+        self._base = BaseRanker(x, sizes, history, offset)
+        self._auxiliary = {
+            name: BaseRanker(x, sizes, history, offset, target) for name, target in targets.items()
         }
 
-        # Each part of the background gets a curve too, which says how far it can be trusted.
-        held_out = self._background.held_out
-        views = {name: _total(other.held_out) for name, other in self._others.items()}
-        weighed = self._weighed(held_out, views)
+        # Each part of the base model gets a curve too, which says how far it can be trusted.
+        held_out = self._base.held_out
+        auxiliary = {name: _total(other.held_out) for name, other in self._auxiliary.items()}
+        inputs = self._with_auxiliary(held_out, auxiliary)
         numbers = {name: x[name] for name in (*past, *plain)}
-        self._second = Curves(weighed | numbers, history, offset + _total(held_out))
-        self.held_out = held_out | weighed | {"score": offset + _total(held_out) + self._second(x | weighed)}
+        self._second = Curves(inputs | numbers, history, offset + _total(held_out))
+        self.held_out = held_out | inputs | {"score": offset + _total(held_out) + self._second(x | inputs)}
 
     def parts(self, x: Columns) -> Columns:
-        """The whole score is under "score"."""
-        parts = self._background.parts(x)
-        weighed = self._weighed(parts, {name: _total(other.parts(x)) for name, other in self._others.items()})
-        return parts | weighed | {"score": self._first(x) + _total(parts) + self._second(x | weighed)}
+        """Return the parts of each row's score by name, and the whole under "score"."""
+        parts = self._base.parts(x)
+        auxiliary = {name: _total(other.parts(x)) for name, other in self._auxiliary.items()}
+        inputs = self._with_auxiliary(parts, auxiliary)
+        return parts | inputs | {"score": self._first(x) + _total(parts) + self._second(x | inputs)}
 
     @staticmethod
-    def _weighed(parts: Columns, views: Columns) -> Columns:
-        return {f"view of {name}": view - _total(parts) for name, view in views.items()} | parts
+    def _with_auxiliary(parts: Columns, auxiliary: Columns) -> Columns:
+        return {f"view of {name}": score - _total(parts) for name, score in auxiliary.items()} | parts
 
 
 def _total(parts: Columns) -> Array:

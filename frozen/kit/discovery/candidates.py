@@ -9,7 +9,7 @@ import pandas as pd
 
 from frozen.contracts import Array, Kind, Schema
 from frozen.kit.discovery import pairs
-from frozen.kit.discovery.residuals import Cells, Residuals, varies
+from frozen.kit.discovery.residuals import BinnedFeature, Residuals, varies
 from frozen.kit.grammar import Expression as E
 from frozen.kit.grammar import Timeline
 from frozen.kit.grammar.likeness import ITEM, USER
@@ -26,43 +26,47 @@ MAX_AXES = 8
 ARITHMETIC = ("minus", "ratio", "product", "gap")
 
 
-class Candidates:
-    """`residuals` are the base model's and `unexplained` those of no model, on the rows in `choosing`."""
+class ExpressionSource:
+    """Proposes expressions for the scan to screen.
+
+    `residuals` are the base model's and `unexplained` those of no model, on the rows in `is_selection`.
+    """
 
     def __init__(
-        self, rows: Timeline, schema: Schema, choosing: Array, residuals: Residuals, unexplained: Residuals
+        self,
+        rows: Timeline,
+        schema: Schema,
+        is_selection: Array,
+        residuals: Residuals,
+        unexplained: Residuals,
     ) -> None:
-        self._rows, self._schema, self._residuals, self._choosing = rows, schema, residuals, choosing
+        self._rows, self._schema, self._residuals, self._is_selection = rows, schema, residuals, is_selection
         self._days = np.ptp(rows.time) / DAY_MS
         self._sample = cache(lambda each: rows[each][:: len(rows) // SAMPLE_ROWS + 1].copy())
         self._range = cache(lambda each: pd.Series(self._sample(each)).quantile([0.02, 0.98]).to_numpy())
-        self._varies = cache(lambda each: varies(rows[each][choosing], residuals.lists))
+        self._varies = cache(lambda each: varies(rows[each][is_selection], residuals.lists))
         self._distinct = cache(lambda each: len(pd.unique(rows[each])))
 
-        def worth(each: E) -> float:
-            cells = Cells.of(rows[each][choosing])
-            return unexplained.evidence(cells)[0] if cells else -np.inf
+        def evidence(each: E) -> float:
+            bins = BinnedFeature.of(rows[each][is_selection])
+            return unexplained.evidence(bins)[0] if bins else -np.inf
 
         zone = schema.time_zone
         self._hour = E("hour", zone)
         self._calendar = [E("time_of_day", 6, zone), E("time_of_day", 2, zone), E("weekend"), E("weekday")]
-        self._calendar += [E("part_of_month")] * int(self._days > 40) + [E("month")] * int(self._days > 400)
+        if self._days > 40:
+            self._calendar.append(E("part_of_month"))
+        if self._days > 400:
+            self._calendar.append(E("month"))
 
-        self._worded = [*self._columns("list"), *self._columns("text")][:MAX_COLUMNS]
+        self._lists_and_texts = [*self._columns("list"), *self._columns("text")][:MAX_COLUMNS]
         ages = [E("age", time) for time in self._columns("time")]
-        numbers = [*self._columns("number"), *ages, *(E("length", cells) for cells in self._worded)]
-        declared = [
-            USER,
-            ITEM,
-            *self._columns("category"),
-            *self._worded,
-            *numbers,
-            self._hour,
-            *self._calendar,
-        ]
-        self._place = {each: at for at, each in enumerate(declared)}
-        self._numbers = sorted(numbers, key=worth, reverse=True)[:MAX_PAIRED]
-        self._keys = sorted(self._columns("category"), key=worth, reverse=True)[: MAX_PAIRED // 2]
+        numbers = [*self._columns("number"), *ages, *(E("length", cells) for cells in self._lists_and_texts)]
+        keys = [USER, ITEM, *self._columns("category")]
+        declared = [*keys, *self._lists_and_texts, *numbers, self._hour, *self._calendar]
+        self._declared_at = {each: at for at, each in enumerate(declared)}
+        self._numbers = sorted(numbers, key=evidence, reverse=True)[:MAX_PAIRED]
+        self._keys = sorted(self._columns("category"), key=evidence, reverse=True)[: MAX_PAIRED // 2]
 
     def first(self) -> Iterator[E]:
         yield from (*self._numbers, self._hour, *self._calendar)
@@ -74,7 +78,7 @@ class Candidates:
         yield from self._outcomes()
 
     def deeper(self, found: E) -> Iterator[E]:
-        """What to try next, on top of an expression that has proved useful and reads no outcome."""
+        """Yield expressions that build on one that has proved useful and reads no outcome."""
         conditions = [*self._small(self._keys), *self._calendar]
         numbers = [number for number in self._numbers if number not in found.parts][:MAX_COLUMNS]
         operands = [part.parts[0] if part.operator == "band" else part for part in found.parts]
@@ -82,28 +86,22 @@ class Candidates:
             yield from self._refined(*operands)
         if found.operator == "both":
             for count in (2, 8):
-                yield E(
-                    "both",
-                    *(E("band", p.parts[0], count) if p.operator == "band" else p for p in found.parts),
-                )
+                yield E("both", *(_with_bands(part, count) for part in found.parts))
             if self._distinct(found) <= SMALL_KEY:
                 yield from (E("both", found, key) for key in conditions if key not in found.parts)
         if self._rows[found].dtype.kind != "f":
             return
 
         yield from (E("both", E("band", found, 4), key) for key in conditions)
-        yield from self._relative(found) if found.operator in (*ARITHMETIC, "age") and found.size == 1 else ()
+        if found.operator in (*ARITHMETIC, "age") and found.size == 1:
+            yield from self._relative(found)
         for number in numbers:
             yield from self._arithmetic(found, number)
-            if (
-                0.05 * np.ptp(self._range(found))
-                < np.ptp(self._range(number))
-                < 20 * np.ptp(self._range(found))
-            ):
+            if 0.05 * self._spread(found) < self._spread(number) < 20 * self._spread(found):
                 yield from (E("plus", found, number), E("minus", found, number))
 
     def _refined(self, a: E, b: E) -> Iterator[E]:
-        """Two numbers that matter together may do so only once a third has changed one of them."""
+        """Yield comparisons of two numbers after a third has changed one of them."""
         for third in [number for number in self._numbers if number not in (a, b)][:MAX_COLUMNS]:
             for changed, other in ((a, b), (b, a)):
                 yield E("ratio", E("product", changed, third), other)
@@ -115,8 +113,8 @@ class Candidates:
         return [E("column", name) for name in self._schema.names(kind)]
 
     def _as_declared(self, pair: pairs.Pair) -> list[E]:
-        """So that a find reads the same from fit to fit."""
-        return sorted(pair, key=self._place.__getitem__)
+        """Return the pair in the schema's order, so that a find reads the same from fit to fit."""
+        return sorted(pair, key=self._declared_at.__getitem__)
 
     def _varying(self, expressions: list[E]) -> list[E]:
         return [each for each in expressions if self._varies(each)][:MAX_COLUMNS]
@@ -124,11 +122,14 @@ class Candidates:
     def _small(self, keys: list[E]) -> list[E]:
         return [key for key in keys if self._distinct(key) <= SMALL_KEY][:MAX_COLUMNS]
 
+    def _spread(self, number: E) -> float:
+        return float(np.ptp(self._range(number)))
+
     def _is_positive(self, number: E) -> bool:
         return not (self._sample(number) <= 0).any()
 
     def _overlap(self, a: E, b: E) -> float:
-        """From 0 to 1: how much of their ranges two numbers share, and so how likely they share a unit."""
+        """Return how much of their ranges two numbers share, from 0 to 1: a sign of a common unit."""
         lows, highs = np.transpose([self._range(a), self._range(b)])
         whole = highs.max() - lows.min()
         return float(max(highs.min() - lows.max(), 0) / whole) if whole > 0 else 0
@@ -146,26 +147,23 @@ class Candidates:
         numbers = [*self._numbers, self._hour]
         as_key = {number: E("band", number, 4) for number in self._numbers} | {self._hour: self._calendar[0]}
         as_key |= {key: key for key in (*self._keys, *self._calendar[1:])}
-        values = {each: self._rows[key][self._choosing] for each, key in as_key.items()}
-        ranked = [
-            pair for pair in pairs.by_interaction(values, self._residuals) if any(map(self._varies, pair))
-        ]
+        values = {each: self._rows[key][self._is_selection] for each, key in as_key.items()}
+        ranked = pairs.by_interaction(values, self._residuals)
+        ranked = [pair for pair in ranked if any(map(self._varies, pair))]
 
-        yield from (
-            E("both", as_key[a], as_key[b]) for a, b in map(self._as_declared, ranked[: 2 * MAX_PAIRS])
-        )
+        for a, b in map(self._as_declared, ranked[: 2 * MAX_PAIRS]):
+            yield E("both", as_key[a], as_key[b])
         conditions = [*self._keys[: 2 * MAX_COLUMNS], *self._calendar[::2]]
         conditions += [E("band", number, 2) for number in self._numbers[:MAX_COLUMNS]]
         yield from (E("both", ITEM, condition) for condition in conditions if not self._is_of_item(condition))
 
         numeric = [pair for pair in ranked if {*pair} <= {*numbers}][:MAX_PAIRS]
-        moving = pairs.by_correlation({number: self._sample(number) for number in self._numbers})[
-            : MAX_PAIRS // 4
-        ]
-        for a, b in map(self._as_declared, numeric + moving):
+        samples = {number: self._sample(number) for number in self._numbers}
+        correlated = pairs.by_correlation(samples)[: MAX_PAIRS // 4]
+        for a, b in map(self._as_declared, numeric + correlated):
             yield from self._arithmetic(a, b)
         yield from self._geometry([pair for pair in numeric if self._overlap(*pair) > 0.3][:MAX_AXES])
-        yield from self._ranges(moving + numeric)
+        yield from self._ranges(correlated + numeric)
         yield from (E("minus", a, b) for a, b in combinations(self._columns("time")[:MAX_COLUMNS], 2))
 
     def _is_of_item(self, key: E) -> bool:
@@ -176,16 +174,14 @@ class Candidates:
             if len({*first, *second}) == 4:
                 yield E("distance", *first, *second)
                 for north, east in permutations((first, second)):
-                    if (
-                        np.abs(self._range(north[0])).max() <= 90
-                        and np.abs(self._range(east[0])).max() <= 360
-                    ):
+                    latitude, longitude = (np.abs(self._range(axis[0])).max() for axis in (north, east))
+                    if latitude <= 90 and longitude <= 360:
                         yield E("kilometres", *north, *east)
 
     def _ranges(self, numeric: list[pairs.Pair]) -> Iterator[E]:
-        """Two numbers of like spread, one of them never above the other, may be the ends of a range."""
+        """Yield `inside` for each likely range: two numbers of like spread, one never above the other."""
         numbers = list(dict.fromkeys(chain(*numeric)))[: 3 * MAX_COLUMNS]
-        spread = {number: np.ptp(self._range(number)) for number in numbers}
+        spread = {number: self._spread(number) for number in numbers}
         alike = [(a, b) for a, b in permutations(numbers, 2) if spread[a] / 3 < spread[b] < 3 * spread[a]]
         ends = [(a, b) for a, b in alike if (self._sample(a) > self._sample(b)).mean() < 0.02]
         found = (
@@ -198,23 +194,25 @@ class Candidates:
 
     def _matches(self) -> Iterator[E]:
         values = {
-            each: set(entries(self._sample(each))[1]) for each in (USER, ITEM, *self._keys, *self._worded)
+            each: set(entries(self._sample(each))[1])
+            for each in (USER, ITEM, *self._keys, *self._lists_and_texts)
         }
         for a, b in map(self._as_declared, combinations(values, 2)):
             if len(values[a] & values[b]) < 2 or (a, b) == (USER, ITEM):
                 continue
-            if b not in self._worded:
-                yield from [E("same", a, b)] * (self._varies(a) or self._varies(b))
-                continue
-            yield E("shared", a, b)
-            yield from (E("covered", *pair) for pair in permutations((a, b)) if a in self._worded)
+            if b in self._lists_and_texts:
+                yield E("shared", a, b)
+                if a in self._lists_and_texts:
+                    yield from (E("covered", a, b), E("covered", b, a))
+            elif self._varies(a) or self._varies(b):
+                yield E("same", a, b)
 
         for a, b in combinations(self._columns("vector")[:MAX_COLUMNS], 2):
             if len(self._rows[a][0]) == len(self._rows[b][0]):
                 yield from (E(name, a, b) for name in ("cosine", "dot", "apart"))
 
     def _relative(self, number: E) -> Iterator[E]:
-        """The number against its request, its key's past, and what the user liked before."""
+        """Yield the number against its request, its key's past, and what the user liked before."""
         against = "ratio" if self._is_positive(number) else "minus"
         yield from (E("against_request", number), E("rank_in_request", number))
         if against == "ratio":
@@ -226,9 +224,8 @@ class Candidates:
             yield E(against, number, E("usual", number, key))
         yield E(against, number, E("previous", number, USER))
         if not self._is_of_item(number):
-            yield from (
-                E(against, number, E(name, number, ITEM)) for name in ("usual", "previous", "highest")
-            )
+            for name in ("usual", "previous", "highest"):
+                yield E(against, number, E(name, number, ITEM))
             yield E(against, number, E("previous", number, E("both", USER, ITEM)))
 
     def _personal_keys(self) -> list[E]:
@@ -240,19 +237,18 @@ class Candidates:
             yield from (E(name, key) for name in ("alike_in_request", "share", "share_for_user"))
         for key in (USER, ITEM, *self._personal_keys()):
             yield from (E(name, key) for name in ("count", "since_last", "since_first"))
-            yield from (
-                E("recent_count", key, hours) for hours in (0.5, 4, 24, 72, 168) if hours < 12 * self._days
-            )
-        for cells in self._worded:
+            for hours in (0.5, 4, 24, 72, 168):
+                if hours < 12 * self._days:  # half of history
+                    yield E("recent_count", key, hours)
+        for cells in self._lists_and_texts:
             yield from (E("recent_entries", cells, USER, hours) for hours in (0.5, 24))
 
     def _outcomes(self) -> Iterator[E]:
         half_lives = [float(f"{self._days / parts:.1g}") for parts in (20, 5)] if self._days else []
         for key in (ITEM, *self._varying(self._keys), *self._personal_keys()):
             yield E("rate", key)
-            yield from (
-                E(name, key, half_life) for name in ("recent_rate", "trend") for half_life in half_lives
-            )
+            for name, half_life in product(("recent_rate", "trend"), half_lives):
+                yield E(name, key, half_life)
         for key in self._personal_keys()[:5]:
             yield from (E(name, key) for name in ("positives", "last_label", "since_positive", "due"))
 
@@ -260,9 +256,13 @@ class Candidates:
         for name, key in product(outcomes[:MAX_COLUMNS], (ITEM, *self._personal_keys()[:3])):
             yield E("outcome_level", key, E("column", name))
 
-        yield from (
-            E("entry_rate", *pair) for pair in product(self._worded, (USER, *self._keys[:MAX_COLUMNS]))
-        )
+        for cells, key in product(self._lists_and_texts, (USER, *self._keys[:MAX_COLUMNS])):
+            yield E("entry_rate", cells, key)
         for vector in self._columns("vector")[:MAX_COLUMNS]:
             yield from (E("direction", vector), E("affinity", vector, USER), E("affinity", vector, ITEM))
         yield from (E("low_rank", 2), E("low_rank", 8), E("liked_together", ITEM))
+
+
+def _with_bands(key: E, count: int) -> E:
+    """Return a banded number with `count` bands, and any other key as it is."""
+    return E("band", key.parts[0], count) if key.operator == "band" else key

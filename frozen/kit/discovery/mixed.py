@@ -1,4 +1,4 @@
-"""A logistic model over fields of codes, which learns from the log how far each field's weights spread."""
+"""A mixed-effects logistic model over fields of codes, which learns each field's variance from the log."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +8,7 @@ from scipy import sparse, special
 
 from frozen.contracts import Array, Columns
 
-LIST = " list"
+LIST_FIELD = " list"
 """A field of its own takes up each list's level, so that the others learn from differences within lists."""
 LEARNING_SWEEPS, SWEEPS = 16, 6
 FEW_CODES = 200
@@ -18,7 +18,7 @@ Variances = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingSet:
     fields: dict[str, sparse.csr_array]
     target: Array
     offset: Array
@@ -31,24 +31,25 @@ class Problem:
         return type(self)(fields, self.target[rows], self.offset[rows], counts)
 
 
-def fit(problem: Problem, variances: Variances, start: Columns | None = None) -> Columns:
-    """The weights of each field in `variances`."""
-    model = _Logistic(problem, {name: problem.fields[name] for name in variances}, start)
+def fit(data: TrainingSet, variances: Variances, start: Columns | None = None) -> Columns:
+    """Return the weights of each field in `variances`."""
+    model = _Logistic(data, {name: data.fields[name] for name in variances}, start)
     for _ in range(SWEEPS):
         model.improve(variances)
     return model.weights
 
 
-def learn_variances(problem: Problem) -> Variances:
-    """For each field that is of use, the spread of its weights over the number that the data determine.
+def learn_variances(data: TrainingSet) -> Variances:
+    """Return the prior variance of each useful field, by empirical Bayes.
 
+    It is the sum of the squared weights over the number of them that the data determine.
     Fields overlap, so adding up each code's own share would count too many, and the variances would
     collapse. So the same model is fitted to pure noise, and what a field takes up of that is the count.
     """
-    widths = {name: max(np.diff(matrix.indptr).mean(), 1) for name, matrix in problem.fields.items()}
-    variances = {name: 0.06 * widths[name] for name in problem.fields} | {LIST: 0.3}
-    model, probe = _Logistic(problem, problem.fields), _Ridge(problem.fields)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(problem.target))
+    widths = {name: max(np.diff(matrix.indptr).mean(), 1) for name, matrix in data.fields.items()}
+    variances = {name: 0.06 * widths[name] for name in data.fields} | {LIST_FIELD: 0.3}
+    model, probe = _Logistic(data, data.fields), _Ridge(data.fields)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(data.target))
 
     for sweep in range(LEARNING_SWEEPS):
         model.improve(variances)
@@ -57,23 +58,24 @@ def learn_variances(problem: Problem) -> Variances:
         if sweep < 2:
             continue
 
-        for name, matrix in problem.fields.items():
+        for name, matrix in data.fields.items():
             is_large = matrix.shape[1] > FEW_CODES
             information = model.information[name] / widths[name]
             determined = (information / (information + 1 / variances[name])).sum()
             if is_large:
                 determined = np.clip(noise @ (matrix @ probe.weights[name]), determined / 5, determined)
 
-            # Where each code has few rows the plain update creeps, so it is doubled.
             spread = model.weights[name] @ model.weights[name] / (determined + 1e-9)
-            change = np.clip(spread / variances[name], 0.6, 1.4) ** (1 + is_large)
-            least = 0.15 if name == LIST else 1e-4
+            change = np.clip(spread / variances[name], 0.6, 1.4)
+            if is_large:  # where each code has few rows the plain update creeps, so it is doubled
+                change = change**2
+            least = 0.15 if name == LIST_FIELD else 1e-4
             variances[name] = float(np.clip(variances[name] * change, least, 4 * widths[name]))
     return {name: each for name, each in variances.items() if each / widths[name] > USELESS_SD**2}
 
 
 class _Ridge:
-    """Weights that are moved, one field at a time, towards the best fit of a linearised loss."""
+    """A ridge regression on a linearised loss, by coordinate descent over the fields."""
 
     def __init__(self, fields: dict[str, sparse.csr_array], start: Columns | None = None) -> None:
         self._fields = fields
@@ -86,8 +88,8 @@ class _Ridge:
         self.score += level
         error = error - weight * level
         for name, matrix in self._fields.items():
-            pull = self._transposed[name] @ error - self.weights[name] / variances[name]
-            step = np.clip(pull / (information[name] + 1 / variances[name]), -1, 1)
+            gradient = self._transposed[name] @ error - self.weights[name] / variances[name]
+            step = np.clip(gradient / (information[name] + 1 / variances[name]), -1, 1)
             self.weights[name] = self.weights[name] + step
             change = matrix @ step
             self.score += change
@@ -96,16 +98,16 @@ class _Ridge:
 
 class _Logistic(_Ridge):
     def __init__(
-        self, problem: Problem, fields: dict[str, sparse.csr_array], start: Columns | None = None
+        self, data: TrainingSet, fields: dict[str, sparse.csr_array], start: Columns | None = None
     ) -> None:
         super().__init__(fields, start)
-        self._target = problem.target
-        counts = np.ones(len(self._target)) if problem.counts is None else problem.counts
-        mean = ((counts * problem.target).sum() + 1) / (counts.sum() + 2)
-        self.score += problem.offset + special.logit(mean)
+        self._target = data.target
+        counts = np.ones(len(self._target)) if data.counts is None else data.counts
+        mean = ((counts * data.target).sum() + 1) / (counts.sum() + 2)
+        self.score += data.offset + special.logit(mean)
         # A graded target is less noisy than a label with the same mean.
-        graded = np.clip(mean * (1 - mean) / (problem.target.var() + 1e-9), 1, 4)
-        self._precision = graded if problem.counts is None else problem.counts
+        graded = np.clip(mean * (1 - mean) / (data.target.var() + 1e-9), 1, 4)
+        self._precision = graded if data.counts is None else data.counts
         self.weight = np.zeros(len(self.score))
 
     def improve(self, variances: Variances) -> None:

@@ -15,22 +15,22 @@ Pair = tuple[Expression, Expression]
 
 
 def by_interaction(keys: dict[Expression, Array], residuals: Residuals) -> list[Pair]:
-    """Every pair, led by those whose table of errors is furthest from chance, on the latest rows."""
+    """Return every pair, led by those whose table of errors on the latest rows is furthest from chance."""
     error, weight = residuals.error[-ROWS:], residuals.weight[-ROWS:]
     codes = {name: _commonest(values[-ROWS:]) for name, values in keys.items()}
 
-    def surprise(pair: Pair) -> float:
+    def chi_square(pair: Pair) -> float:
         cell = codes[pair[0]] * MAX_CODES + codes[pair[1]]
         information = np.bincount(cell, weight)
         expected = information / (information + 1)
         squares = np.bincount(cell, error) ** 2 / (information + 1)
         return float((squares - expected).sum() / np.sqrt(expected.sum() + 1))
 
-    return sorted(combinations(keys, 2), key=surprise, reverse=True)
+    return sorted(combinations(keys, 2), key=chi_square, reverse=True)
 
 
 def by_correlation(numbers: dict[Expression, Array]) -> list[Pair]:
-    """Every pair, led by those that move together, as a price does with its list price."""
+    """Return every pair, by falling rank correlation, such as that of a price with its list price."""
     names = list(numbers)
     if len(names) < 2:
         return []
@@ -42,7 +42,7 @@ def by_correlation(numbers: dict[Expression, Array]) -> list[Pair]:
 
 
 def _commonest(values: Array) -> Array:
-    """Codes by falling frequency. The rare values share the last."""
+    """Return codes by falling frequency. The rare values share the last."""
     code = pd.factorize(values)[0]
     place = np.argsort(np.argsort(-np.bincount(code), kind="stable"))
     return np.asarray(np.minimum(place, MAX_CODES - 1)[code])

@@ -16,13 +16,13 @@ KNOT_SHARES = np.array([0.002, 0.02, 0.07, 0.15, 0.26, 0.38, 0.5, 0.62, 0.74, 0.
 KNOT_SAMPLE = 4000
 SCALES = np.array([0.03, 0.08, 0.2, 0.5])
 """The sizes of effect that a term's prior may take."""
-MAX_CELLS = 400
+MAX_BINS = 400
 """A key with more values is judged by how well its stretches of time agree."""
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A feature cut into cells. A number's are ordered, and the last of them is for missing values."""
+class BinnedFeature:
+    """Each row's bin of a feature. A number's bins are ordered, and the last is for missing values."""
 
     index: Array
     count: int
@@ -30,7 +30,7 @@ class Cells:
 
     @classmethod
     def of(cls, values: Array) -> Self | None:
-        """None for a feature that is constant."""
+        """Return the binned values, or None if they are constant."""
         if values.dtype.kind != "f":
             index, distinct = pd.factorize(values)
             index = index.astype(np.min_scalar_type(len(distinct)))
@@ -57,18 +57,20 @@ def choose_knots(values: Array) -> Array:
 
 
 @cache
-def smooth_prior(cells: int) -> Array:
-    """A square root of the covariance of a curve at its knots: a line, plus a random walk."""
-    knots = cells - 1
+def smooth_prior(bins: int) -> Array:
+    """Return the Cholesky factor of a curve's prior covariance at its knots: a line, plus a random walk."""
+    knots = bins - 1
     place = np.linspace(0, 1, knots)
     centring = np.eye(knots) - 1 / knots
-    covariance = 2 * np.eye(cells)
+    covariance = 2 * np.eye(bins)
     covariance[:knots, :knots] = 9 * np.outer(place - 0.5, place - 0.5) + 0.02 * np.eye(knots)
     covariance[:knots, :knots] += 3 * centring @ np.minimum.outer(place, place) @ centring
     return np.linalg.cholesky(covariance)
 
 
 class Residuals:
+    """The errors of a score under a log loss with an intercept for each list, and each row's curvature."""
+
     def __init__(
         self, label: Array, lists: Array, stretch: Array, score: Array, counts: Array | None = None
     ) -> None:
@@ -96,14 +98,14 @@ class Residuals:
         return np.asarray(self.score + self._intercepts[self.lists])
 
     def refresh(self) -> None:
-        """One Newton step for each list's intercept, which is shrunk towards the others."""
+        """Take one Newton step for each list's intercept, which is shrunk towards the others."""
         chance = special.expit(self.logit)
         self.weight = self._counts * (chance * (1 - chance) + 1e-4)
         self._list_weight = np.bincount(self.lists, self.weight)
         error = self._counts * (self.label - chance)
         errors = np.bincount(self.lists, error)
-        pull = errors - (self._intercepts - self._intercepts.mean())
-        self._intercepts += np.clip(pull / (self._list_weight + 1), -1, 1)
+        gradient = errors - (self._intercepts - self._intercepts.mean())
+        self._intercepts += np.clip(gradient / (self._list_weight + 1), -1, 1)
         self.error = error - self.weight * (errors / self._list_weight)[self.lists]
 
     def move(self, change: Array) -> None:
@@ -113,40 +115,40 @@ class Residuals:
         self._intercepts -= list_means
         self.error -= self.weight * (change - list_means[self.lists])
 
-    def evidence(self, cells: Cells) -> tuple[float, float]:
-        """The log Bayes factor for a term on these cells, and the scale of its prior that fits best."""
-        if cells.count > MAX_CELLS:
-            return self._agreed_evidence(cells)
+    def evidence(self, bins: BinnedFeature) -> tuple[float, float]:
+        """Return the log Bayes factor for a term on these bins, and the scale of its prior that fits best."""
+        if bins.count > MAX_BINS:
+            return self._agreed_evidence(bins)
 
-        index = cells.index.astype(np.intp)
-        pull = np.bincount(index, self.error, cells.count)
-        if not cells.is_ordered:
-            return _best(_bayes_factors(pull, np.bincount(index, self.weight, cells.count)))
+        index = bins.index.astype(np.intp)
+        error_sums = np.bincount(index, self.error, bins.count)
+        if not bins.is_ordered:
+            return _best(_bayes_factors(error_sums, np.bincount(index, self.weight, bins.count)))
 
-        places = self.lists * cells.count + index
-        in_lists = np.bincount(places, self.weight, len(self._list_weight) * cells.count)
-        in_lists = in_lists.reshape(-1, cells.count)
+        places = self.lists * bins.count + index
+        in_lists = np.bincount(places, self.weight, len(self._list_weight) * bins.count)
+        in_lists = in_lists.reshape(-1, bins.count)
         within = np.diag(in_lists.sum(axis=0)) - (in_lists.T / self._list_weight) @ in_lists
 
-        root = smooth_prior(cells.count)
+        root = smooth_prior(bins.count)
         information, axes = np.linalg.eigh(root.T @ within @ root)
-        return _best(_bayes_factors(axes.T @ root.T @ pull, np.maximum(information, 0)))
+        return _best(_bayes_factors(axes.T @ root.T @ error_sums, np.maximum(information, 0)))
 
-    def by_stretch(self, cells: Cells) -> tuple[Array, Array]:
-        """The errors and the weights, summed into a row for each stretch and a column for each cell."""
-        places, size = self.stretch * cells.count + cells.index, (self.stretch.max() + 1) * cells.count
-        pull, information = (np.bincount(places, each, size) for each in (self.error, self.weight))
-        return pull.reshape(-1, cells.count), information.reshape(-1, cells.count)
+    def by_stretch(self, bins: BinnedFeature) -> tuple[Array, Array]:
+        """Return the sums of the errors and of the weights, each of shape (stretches, bins)."""
+        places, size = self.stretch * bins.count + bins.index, (self.stretch.max() + 1) * bins.count
+        error_sums, information = (np.bincount(places, each, size) for each in (self.error, self.weight))
+        return error_sums.reshape(-1, bins.count), information.reshape(-1, bins.count)
 
-    def _agreed_evidence(self, cells: Cells) -> tuple[float, float]:
-        """Errors that bunch in one stretch are no use for the next, so only agreement between them counts."""
-        pull, information = self.by_stretch(cells)
-        agreement = (pull.sum(axis=0) ** 2 - (pull**2).sum(axis=0)) / 2
+    def _agreed_evidence(self, bins: BinnedFeature) -> tuple[float, float]:
+        """Return the evidence on which stretches agree. Errors that bunch in one do not help the next."""
+        error_sums, information = self.by_stretch(bins)
+        agreement = (error_sums.sum(axis=0) ** 2 - (error_sums**2).sum(axis=0)) / 2
         variance = (information.sum(axis=0) ** 2 - (information**2).sum(axis=0)) / 2
 
         shrinking = 1 / (information.sum(axis=0) + SCALES[:, None] ** -2)
         agreed = (shrinking @ agreement) / np.sqrt(shrinking**2 @ variance + 1e-9)
-        plain = _bayes_factors(pull.sum(axis=0), information.sum(axis=0))
+        plain = _bayes_factors(error_sums.sum(axis=0), information.sum(axis=0))
         return _best(np.minimum(plain, agreed * np.abs(agreed) / 2))
 
     def curvature(self, design: sparse.csr_array) -> Array:
@@ -158,22 +160,22 @@ class Residuals:
 
 
 def list_numbers(history: pd.DataFrame) -> Array:
-    """Each row's list, as a window would cut it: a list does not outlast its stretch."""
+    """Return each row's list number, as a window would cut it: a list does not outlast its stretch."""
     return np.asarray(history.groupby([history["group"].to_numpy(), stretches(history)]).ngroup())
 
 
 def varies(values: Array, lists: Array) -> bool:
-    """Whether the values differ within lists, without which they cannot rank."""
+    """Return whether the values differ within lists, without which they cannot rank."""
     one_of_each = np.zeros((lists.max() + 1, *values.shape[1:]), values.dtype)
     one_of_each[lists] = values
     return not np.array_equal(one_of_each[lists], values, equal_nan=True)
 
 
-def _bayes_factors(pull: Array, information: Array) -> Array:
-    """For each of the scales."""
+def _bayes_factors(error_sums: Array, information: Array) -> Array:
+    """Return the log Bayes factor under each of SCALES."""
     variance = SCALES[:, None] ** 2
     widening = 1 + variance * information
-    return np.asarray(0.5 * (variance * pull**2 / widening - np.log(widening)).sum(axis=1))
+    return np.asarray(0.5 * (variance * error_sums**2 / widening - np.log(widening)).sum(axis=1))
 
 
 def _best(by_scale: Array) -> tuple[float, float]:

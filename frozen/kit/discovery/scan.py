@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Columns, Finding, Schema
-from frozen.kit.discovery.background import Background
-from frozen.kit.discovery.candidates import Candidates
-from frozen.kit.discovery.residuals import Cells, Residuals
+from frozen.kit.discovery.base_model import BaseRanker
+from frozen.kit.discovery.candidates import ExpressionSource
+from frozen.kit.discovery.residuals import BinnedFeature, Residuals
 from frozen.kit.discovery.tastes import Tastes
 from frozen.kit.discovery.terms import Backfit, Curves
 from frozen.kit.grammar import Expression, Timeline
@@ -32,7 +32,7 @@ FURTHER_DISCOUNTS = {"both": 0.8, "together": 0.95, "kilometres": 0.98}
 
 
 class Scan(TypedDict):
-    """Plain JSON, so that fits on one history can share it."""
+    """A scan's result, as plain JSON, so that fits on one history can share it."""
 
     finds: list[dict[str, Any]]
     """The fields of a `Finding` each, best first."""
@@ -42,21 +42,22 @@ class Scan(TypedDict):
 
 
 def scan(history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Scan:
-    """The expressions that explain what ids, columns and each user's tastes do not.
+    """Return the expressions that explain what ids, columns and each user's tastes do not.
 
-    They are chosen without history's last stretch, on which each one's gain is then measured.
+    They are chosen without history's last stretch, a holdout on which each one's gain is then measured.
     """
-    search = Search.of(history, schema, limit)
+    search = FeatureSearch.of(history, schema, limit)
     return search.result() if search else Scan(finds=[], near_misses=[], tried=0)
 
 
-class Search:
-    def __init__(self, history: pd.DataFrame, schema: Schema, choosing: Array) -> None:
+class FeatureSearch:
+    """Forward selection of expressions on the rows in `is_selection`. The rest are its holdout."""
+
+    def __init__(self, history: pd.DataFrame, schema: Schema, is_selection: Array) -> None:
         self.rows = Timeline(history)
         self.kept: list[Expression] = []
         self.tried: set[Expression] = set()
-        self._choosing = choosing
-        self._outcomes = {"label", *schema.outcomes}
+        self._is_selection = is_selection
 
         # Times are left out of the base, so that an age is found and named.
         tastes = Tastes(history, Schema(tuple(each for each in schema.columns if each.kind != "time"), {}))
@@ -64,16 +65,16 @@ class Search:
         self.first_base = self._base()
         self._fit = self.fitted_on(self.first_base)
 
-        unexplained = Residuals.of(history, np.zeros(len(history)), choosing)
-        self._candidates = Candidates(self.rows, schema, choosing, self._fit.residuals, unexplained)
-        self._cells: dict[Expression, Cells] = {}
-        """Of those that have shown some evidence. The rest are not looked at again."""
-        self._merit: dict[Expression, float] = {}
+        unexplained = Residuals.of(history, np.zeros(len(history)), is_selection)
+        self._candidates = ExpressionSource(self.rows, schema, is_selection, self._fit.residuals, unexplained)
+        self._bins: dict[Expression, BinnedFeature] = {}
+        """The bins of the expressions that have shown some evidence. The rest are not looked at again."""
+        self._evidence: dict[Expression, float] = {}
         self._deepened: set[Expression] = set()
 
     @classmethod
     def of(cls, history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Self | None:
-        """A finished search, or None for a history that has only one stretch."""
+        """Return a finished search, or None for a history that has only one stretch."""
         history = history[whole_users(history, MAX_ROWS)].reset_index(drop=True)
         stretch = stretches(history)
         if stretch.min() == stretch.max():
@@ -84,7 +85,7 @@ class Search:
 
     def result(self) -> Scan:
         # Measured over a base that has given up nothing to the finds, or it would take credit from the ids.
-        terms, last = self.fitted_on(self.first_base).terms, ~self._choosing
+        terms, last = self.fitted_on(self.first_base).terms, ~self._is_selection
         parts = {found: terms[str(found)](self.rows[found][last]) for found in self.kept}
         whole = self.first_base[last] + sum(parts.values())
         primary = metric(self.rows.history[last])
@@ -98,12 +99,12 @@ class Search:
         return Scan(finds=[asdict(each) for each in finds], near_misses=near_misses, tried=len(self.tried))
 
     def score(self, expression: Expression) -> float:
-        """The log Bayes factor that it explains what the finds leave, to hold against `threshold`."""
-        cells = Cells.of(self.rows[expression][self._choosing])
-        return self._fit.residuals.evidence(cells)[0] if cells else 0
+        """Return the log Bayes factor that it explains what the finds leave, to compare with `threshold`."""
+        bins = BinnedFeature.of(self.rows[expression][self._is_selection])
+        return self._fit.residuals.evidence(bins)[0] if bins else 0
 
     def run(self, limit: int) -> None:
-        self._try(self._candidates.first())
+        self._screen(self._candidates.first())
         for number in range(PASSES):
             before = set(self.kept)
             while len(self.kept) < limit and self._keep_best():
@@ -113,19 +114,19 @@ class Search:
             self._prune()
             if set(self.kept) == before:
                 break
-            self._screen(list(self._merit))
+            self._rescore(list(self._evidence))
 
     def fitted_on(self, base: Array) -> Backfit:
-        fit = Backfit(Residuals.of(self.rows.history, base, self._choosing))
+        fit = Backfit(Residuals.of(self.rows.history, base, self._is_selection))
         for expression in self.kept:
-            fit.add(str(expression), self.rows[expression][self._choosing])
-        fit.settle(4)
+            fit.add(str(expression), self.rows[expression][self._is_selection])
+        fit.sweep(4)
         return fit
 
     def near_misses(self) -> list[Expression]:
         best: dict[frozenset[str], Expression] = {}
-        for each in sorted(self._merit, key=self._merit.__getitem__, reverse=True):
-            if self._merit[each] > 0 and each.size and self.rows[each].dtype.kind == "f":
+        for each in sorted(self._evidence, key=self._evidence.__getitem__, reverse=True):
+            if self._evidence[each] > 0 and each.size and self.rows[each].dtype.kind == "f":
                 best.setdefault(frozenset(each.columns), each)
             if len(best) == NEAR_MISSES:
                 break
@@ -133,50 +134,50 @@ class Search:
 
     @property
     def threshold(self) -> float:
-        """Enough for the number of tries. On many rows a find must also be large enough to matter."""
+        """The least score of a find. It grows with the expressions tried, and on a long log with the rows."""
         return max(math.log(2 * len(self.tried)), len(self._fit.residuals.label) / 1e4)
 
     def _plain_numbers(self) -> Columns:
-        plain = [each for each in self.kept if self._outcomes.isdisjoint(each.columns)]
+        plain = [each for each in self.kept if not each.reads_outcomes]
         return {str(each): self.rows[each] for each in plain if self.rows[each].dtype.kind == "f"}
 
     def _base(self) -> Array:
-        """Held out, row by row. Once there are finds, the ids' weights give up what those explain."""
+        """Return the base model's held-out scores, fitted on top of curves for the finds so far."""
         history, numbers = self.rows.history, self._plain_numbers()
         offset = np.zeros(len(history))
         if numbers:
             offset = Curves(numbers, history, offset, sweeps=4)(numbers)
-        background = Background(self._codes, self._sizes, history, offset)
-        return np.asarray(sum(background.held_out.values()))
+        base = BaseRanker(self._codes, self._sizes, history, offset)
+        return np.asarray(sum(base.held_out.values()))
 
-    def _try(self, expressions: Iterable[Expression]) -> None:
+    def _screen(self, expressions: Iterable[Expression]) -> None:
         for expression in expressions:
             if expression in self.tried:
                 continue
             self.tried.add(expression)
-            cells = Cells.of(self.rows[expression][self._choosing])
-            merit = self._judge(expression, cells) if cells else 0
-            if cells and merit > 0:
-                self._cells[expression], self._merit[expression] = cells, merit
+            bins = BinnedFeature.of(self.rows[expression][self._is_selection])
+            score = self._discounted_evidence(expression, bins) if bins else 0
+            if bins and score > 0:
+                self._bins[expression], self._evidence[expression] = bins, score
 
-    def _screen(self, expressions: Iterable[Expression]) -> None:
+    def _rescore(self, expressions: Iterable[Expression]) -> None:
         for expression in expressions:
-            self._merit[expression] = self._judge(expression, self._cells[expression])
+            self._evidence[expression] = self._discounted_evidence(expression, self._bins[expression])
 
-    def _judge(self, expression: Expression, cells: Cells) -> float:
+    def _discounted_evidence(self, expression: Expression, bins: BinnedFeature) -> float:
         discount = DISCOUNT**expression.size * FURTHER_DISCOUNTS.get(expression.operator, 1)
-        return self._fit.residuals.evidence(cells)[0] * discount
+        return self._fit.residuals.evidence(bins)[0] * discount
 
     def _leaders(self) -> list[Expression]:
-        """The best few that pass. Evidence mostly falls as terms are added, so the rest can wait."""
-        fresh: set[Expression] = set()
+        """Return the best few that pass. Evidence mostly falls as terms are added, so the rest can wait."""
+        rescored: set[Expression] = set()
         while True:
-            top = heapq.nlargest(4 * BEAM, self._merit, key=self._merit.__getitem__)
-            top = [each for each in top if self._merit[each] >= self.threshold]
-            if fresh.issuperset(top[:BEAM]):
+            top = heapq.nlargest(4 * BEAM, self._evidence, key=self._evidence.__getitem__)
+            top = [each for each in top if self._evidence[each] >= self.threshold]
+            if rescored.issuperset(top[:BEAM]):
                 return top[:BEAM]
-            self._screen(each for each in top if each not in fresh)
-            fresh.update(top)
+            self._rescore(each for each in top if each not in rescored)
+            rescored.update(top)
 
     def _keep_best(self) -> bool:
         # A formula near the top may be part of a better one, which should then get the credit.
@@ -184,35 +185,34 @@ class Search:
         while any(map(self._may_deepen, leaders)):
             for leader in filter(self._may_deepen, leaders):
                 self._deepened.add(leader)
-                self._try(self._candidates.deeper(leader))
+                self._screen(self._candidates.deeper(leader))
             leaders = self._leaders()
         if leaders:
             self._keep(leaders[0])
-            self._fit.settle(2)
+            self._fit.sweep(2)
         return bool(leaders)
 
     def _may_deepen(self, expression: Expression) -> bool:
-        is_shallow = 0 < expression.size < MAX_SIZE + (expression.operator == "both")
-        return (
-            is_shallow and expression not in self._deepened and self._outcomes.isdisjoint(expression.columns)
-        )
+        limit = MAX_SIZE + 1 if expression.operator == "both" else MAX_SIZE
+        is_shallow = 0 < expression.size < limit
+        return is_shallow and expression not in self._deepened and not expression.reads_outcomes
 
     def _keep(self, expression: Expression) -> None:
-        self._fit.add(str(expression), self.rows[expression][self._choosing])
+        self._fit.add(str(expression), self.rows[expression][self._is_selection])
         self.kept.append(expression)
-        del self._merit[expression]
+        del self._evidence[expression]
 
     def _prune(self) -> None:
         """Drop a find that later ones have made needless, or swap it for a better one on the same columns."""
         for expression in self.kept[::-1]:
             self.kept.remove(expression)
             self._fit.remove(str(expression))
-            self._fit.settle(2)
+            self._fit.sweep(2)
 
             columns = set(expression.columns)
-            kin = [expression, *(each for each in self._merit if columns.issuperset(each.columns))]
-            self._screen(kin)
-            best = max(kin, key=self._merit.__getitem__)
-            if self._merit[best] >= self.threshold:
+            related = [expression, *(each for each in self._evidence if columns.issuperset(each.columns))]
+            self._rescore(related)
+            best = max(related, key=self._evidence.__getitem__)
+            if self._evidence[best] >= self.threshold:
                 self._keep(best)
-                self._fit.settle(1)
+                self._fit.sweep(1)

@@ -6,10 +6,10 @@ from scipy import sparse
 
 from frozen.contracts import Array, Columns
 from frozen.kit.cutoff import OutOfFold
-from frozen.kit.discovery.residuals import MAX_CELLS, Cells, Residuals, choose_knots, smooth_prior
+from frozen.kit.discovery.residuals import MAX_BINS, BinnedFeature, Residuals, choose_knots, smooth_prior
 
 
-class Term:
+class SmoothTerm:
     """A curve through a number's knots, or a weight for each value of a key."""
 
     def __init__(self, values: Array, scale: float) -> None:
@@ -26,16 +26,13 @@ class Term:
 
     def design(self, values: Array) -> sparse.csr_array:
         below, above, share = self._between(values)
-        columns, shares = (
-            np.column_stack([below, above]).ravel(),
-            np.column_stack([1.0 - share, share]).ravel(),
-        )
-        return sparse.csr_array(
-            (shares, columns, np.arange(0, len(shares) + 1, 2)), (len(values), len(self.weights))
-        )
+        columns = np.column_stack([below, above]).ravel()
+        shares = np.column_stack([1.0 - share, share]).ravel()
+        row_starts = np.arange(0, len(shares) + 1, 2)
+        return sparse.csr_array((shares, columns, row_starts), (len(values), len(self.weights)))
 
     def _between(self, values: Array) -> tuple[Array, Array, Array]:
-        """A number is shared between the knots on either side. The last weight is for what is missing."""
+        """Return the weights on either side of each value, and the upper's share. The last is for missing."""
         last = len(self._knots)
         if self._is_curve:
             place = np.where(np.isnan(values), last, np.interp(values, self._knots, np.arange(last)))
@@ -45,17 +42,17 @@ class Term:
         return below, np.minimum(below + 1, last), place - below
 
 
-class Table:
-    """A weight for each of a key's many values. Each fitted row gets that of the other stretches."""
+class TargetEncoding:
+    """A weight for each of a key's many values. `held_out` has the fitted rows' weights, out of fold."""
 
-    def __init__(self, values: Array, cells: Cells, scale: float, residuals: Residuals) -> None:
-        pull, information = residuals.by_stretch(cells)
+    def __init__(self, values: Array, bins: BinnedFeature, scale: float, residuals: Residuals) -> None:
+        error_sums, information = residuals.by_stretch(bins)
         prior, others = scale**-2, OutOfFold(residuals.stretch)
-        by_stretch = others.sums(pull) / others.sums(information, prior)
-        self.held_out = by_stretch[residuals.stretch, cells.index]
+        by_stretch = others.sums(error_sums) / others.sums(information, prior)
+        self.held_out = by_stretch[residuals.stretch, bins.index]
 
         self._known = pd.Index(pd.unique(values))
-        self._weights = np.append(pull.sum(axis=0) / (information.sum(axis=0) + prior), 0)
+        self._weights = np.append(error_sums.sum(axis=0) / (information.sum(axis=0) + prior), 0)
 
     def __call__(self, values: Array) -> Array:
         return np.asarray(self._weights[self._known.get_indexer(values)])
@@ -66,41 +63,42 @@ class Backfit:
 
     def __init__(self, residuals: Residuals) -> None:
         self.residuals = residuals
-        self.terms: dict[str, Term | Table] = {}
+        self.terms: dict[str, SmoothTerm | TargetEncoding] = {}
         self._designs: dict[str, sparse.csr_array] = {}
         self._inverses: dict[str, Array] = {}
 
     def add(self, name: str, values: Array) -> None:
-        """A constant feature gets no term."""
-        cells = Cells.of(values)
-        if not cells:
+        """Add a term for the feature, unless it is constant."""
+        bins = BinnedFeature.of(values)
+        if not bins:
             return
-        _, scale = self.residuals.evidence(cells)
-        if cells.count > MAX_CELLS:
-            self.terms[name] = table = Table(values, cells, scale, self.residuals)
-            self.residuals.move(table.held_out)
+        _, scale = self.residuals.evidence(bins)
+        if bins.count > MAX_BINS:
+            self.terms[name] = encoding = TargetEncoding(values, bins, scale, self.residuals)
+            self.residuals.move(encoding.held_out)
             return
 
-        self.terms[name] = term = Term(values, scale)
+        self.terms[name] = term = SmoothTerm(values, scale)
         self._designs[name] = term.design(values)
         self._inverses[name] = np.linalg.inv(self.residuals.curvature(self._designs[name]) + term.precision)
         self._step(name, term)
 
     def remove(self, name: str) -> None:
         term = self.terms.pop(name)
-        self.residuals.move(
-            -(term.held_out if isinstance(term, Table) else self._designs.pop(name) @ term.weights)
-        )
+        if isinstance(term, TargetEncoding):
+            self.residuals.move(-term.held_out)
+        else:
+            self.residuals.move(-(self._designs.pop(name) @ term.weights))
 
-    def settle(self, sweeps: int) -> None:
-        for _ in range(sweeps):
+    def sweep(self, times: int) -> None:
+        for _ in range(times):
             self.residuals.refresh()
             for name, term in self.terms.items():
-                if isinstance(term, Term):
+                if isinstance(term, SmoothTerm):
                     self._step(name, term)
         self.residuals.refresh()
 
-    def _step(self, name: str, term: Term) -> None:
+    def _step(self, name: str, term: SmoothTerm) -> None:
         design = self._designs[name]
         step = self._inverses[name] @ (design.T @ self.residuals.error - term.precision @ term.weights)
         step /= max(1, np.abs(step).max())  # the curvature is from when the term was added
@@ -115,10 +113,10 @@ class Curves:
         fit = Backfit(Residuals.of(history, score))
         for name, values in x.items():
             fit.add(name, values)
-        fit.settle(sweeps)
+        fit.sweep(sweeps)
         self._terms = fit.terms
 
     def __call__(self, x: Columns) -> Array:
-        """The sum of the curves."""
+        """Return the sum of the curves."""
         nothing = np.zeros(len(next(iter(x.values()))))
         return sum((term(x[name]) for name, term in self._terms.items()), nothing)

@@ -7,7 +7,7 @@ from frozen.contracts import SEEN, Array, Columns
 from frozen.kit.cutoff import Cutoff, OutOfFold
 from frozen.kit.discovery import mixed
 from frozen.kit.discovery.residuals import list_numbers
-from frozen.kit.discovery.tastes import TASTE
+from frozen.kit.discovery.tastes import is_user_cross
 from frozen.kit.exposure import targets
 from frozen.kit.linear import design, term
 from frozen.kit.splits import whole_users
@@ -15,11 +15,11 @@ from frozen.kit.splits import whole_users
 LEARNING_ROWS = 200_000
 
 
-class Background:
+class BaseRanker:
     """A weight for each code named in `sizes`, on top of `offset`, for the label or a `target` from 0 to 1.
 
-    `held_out` has the `parts` of each history row's score as a window would get them, from the stretches
-    before its own. The first stretch has none before it, and gets them from the next.
+    `held_out` has the `parts` of each history row's score, point-in-time. The first stretch has no past,
+    so it gets them out of fold, from the second.
     """
 
     def __init__(
@@ -33,25 +33,25 @@ class Background:
         lists = list_numbers(history)
         # Small fields come first, so that each sweep fits the broad effects before the narrow.
         fields = {name: design(x[name], sizes[name]) for name in sorted(sizes, key=sizes.__getitem__)}
-        fields[mixed.LIST] = design(1 + lists[:, None], lists.max() + 2)
+        fields[mixed.LIST_FIELD] = design(1 + lists[:, None], lists.max() + 2)
         counts = None
         if target is None:
             target, row_weights = targets(history)
             counts = row_weights if SEEN in history else None
-        problem = mixed.Problem(fields, target.astype(float), offset - offset.mean(), counts)
-        variances = mixed.learn_variances(problem.take(whole_users(history, LEARNING_ROWS)))
+        data = mixed.TrainingSet(fields, target.astype(float), offset - offset.mean(), counts)
+        variances = mixed.learn_variances(data.take(whole_users(history, LEARNING_ROWS)))
 
         # Each fit starts from the weights of the one before.
         cutoff, weights, fits = Cutoff.of(history), None, []
         for known, own in cutoff.splits():
             if known.any():
-                weights = mixed.fit(problem.take(known), variances, weights)
+                weights = mixed.fit(data.take(known), variances, weights)
                 fits.append((weights, own))
-        self._weights = mixed.fit(problem, variances, weights)
+        self._weights = mixed.fit(data, variances, weights)
 
         second, first = OutOfFold(cutoff.period).first_from_second()
         if second.any():
-            fits.append((mixed.fit(problem.take(second), variances), first))
+            fits.append((mixed.fit(data.take(second), variances), first))
 
         self.held_out = {name: np.zeros(len(history)) for name in self.parts(x)}
         for weights, own in fits:
@@ -59,14 +59,14 @@ class Background:
                 self.held_out[name][own] = values
 
     def parts(self, x: Columns) -> Columns:
-        """The score in parts that a later model can weigh: the user, the item, each taste, and the rest."""
+        """Return the score in parts for a later model to weigh: user, item, each cross and the rest."""
         return _parts(self._weights, x)
 
 
 def _parts(weights: Columns, x: Columns) -> Columns:
     parts = {"rest": np.zeros(len(x["user"]))}
     for name, values in weights.items():
-        if name != mixed.LIST:
-            part = name if name in ("user", "item") or name.startswith(TASTE) else "rest"
+        if name != mixed.LIST_FIELD:
+            part = name if name in ("user", "item") or is_user_cross(name) else "rest"
             parts[part] = parts.get(part, 0) + term(values, x[name])
     return {f"weight of {name}": values for name, values in parts.items()}
