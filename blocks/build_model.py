@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from frozen.contracts import Context, Features
 
 
-class FM(nn.Module):
+class FactorisationMachine(nn.Module):
     def __init__(self, sizes: dict[str, int], dim: int) -> None:
         super().__init__()
         self.names = list(sizes)
@@ -23,4 +23,4 @@ class FM(nn.Module):
 
 
 def build_model(features: Features, ctx: Context) -> nn.Module:
-    return FM(features.sizes, ctx.param("dim", 8))
+    return FactorisationMachine(features.sizes, ctx.param("dim", 8))

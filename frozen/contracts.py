@@ -59,7 +59,7 @@ SIGNATURES = {
 
 @dataclass(frozen=True)
 class Column:
-    """Something known at impression time, from the log or joined from a side table."""
+    """A column that is known at impression time, from the log or joined from a side table."""
 
     name: str
     kind: Kind
@@ -161,13 +161,13 @@ class Context:
     shared: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def param(self, name: str, default: T) -> T:
-        """A value from the `model` section of params.yaml. Only keys read this way count as read."""
+        """Return a value from the `model` section of params.yaml. Only keys read this way count as read."""
         self.read.add(name)
         value: T = self.params.get(name, default)
         return value
 
     def share(self, name: str, make: Callable[[], T]) -> T:
-        """What `make` gives, as JSON. Fits with the same history and build_features may reuse it by name."""
+        """Return what `make` gives, as JSON, cached by name for fits with one history and build_features."""
         if name not in self.shared:
             self.shared[name] = json.loads(json.dumps(make()))
         value: T = self.shared[name]
@@ -175,7 +175,7 @@ class Context:
 
     @property
     def seed(self) -> int:
-        """For `np.random.default_rng(ctx.seed)`, or any other generator."""
+        """The seed for `np.random.default_rng(ctx.seed)`, or any other generator."""
         self.drew = True
         return self._seed
 

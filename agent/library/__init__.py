@@ -15,7 +15,7 @@ Need = Literal[
 ]
 
 
-class Model(BaseModel, extra="forbid", frozen=True):
+class LibraryModel(BaseModel, extra="forbid", frozen=True):
     about: str
     blocks: dict[str, str]
     """The variant of each of the six blocks."""
@@ -39,7 +39,7 @@ class Move(BaseModel, extra="forbid", frozen=True):
 
 
 class Library(BaseModel, extra="forbid", frozen=True):
-    models: dict[str, Model]
+    models: dict[str, LibraryModel]
     reference: list[str]
     moves: list[Move]
 
@@ -49,7 +49,7 @@ MODELS, MOVES, REFERENCE = _LIBRARY.models, _LIBRARY.moves, _LIBRARY.reference
 
 
 def sources(name: str) -> dict[str, str]:
-    """The text of each of a model's six blocks."""
+    """Return the text of each of a model's six blocks."""
     return {
         block: (FOLDER / block / f"{variant}.py").read_text(encoding="utf-8")
         for block, variant in MODELS[name].blocks.items()
@@ -57,7 +57,7 @@ def sources(name: str) -> dict[str, str]:
 
 
 def adopt(name: str) -> Candidate:
-    """A model as a candidate, with its default params."""
+    """Return a model as a candidate, with its default params."""
     return Candidate(blocks=sources(name), params=MODELS[name].params)
 
 

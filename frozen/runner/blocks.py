@@ -18,7 +18,7 @@ class Blocks:
     def __init__(self, sources: dict[str, str], ctx: Context) -> None:
         self._ctx = ctx
         self.curve: list[float] = []
-        """Of the first seed."""
+        """The training curve of the first seed."""
 
         seeding.begin(ctx)
         sys.modules["blocks"] = types.ModuleType("blocks")
@@ -41,7 +41,7 @@ class Blocks:
         return features
 
     def train(self, features: Features, history: pd.DataFrame, seeds: list[int]) -> list[FittedModel]:
-        """A model for each seed, or only one if nothing was random."""
+        """Return a model for each seed, or only one if nothing was random."""
         models: list[FittedModel] = []
         for seed in seeds:
             if self._features_are_random and seed != 0:
@@ -75,7 +75,7 @@ class Blocks:
     def _with_corrections(
         self, models: list[FittedModel], history: pd.DataFrame, seeds: list[int]
     ) -> list[FittedModel]:
-        """The same models, each with its correction for items that the item table lacks."""
+        """Return the same models, each with its correction for items that the item table lacks."""
         schema = self._ctx.schema
         if not (models and schema.names(source="item")):
             return models
@@ -93,7 +93,8 @@ class Blocks:
         return [model._replace(correction=each) for model, each in zip(models, found, strict=True)]
 
     def _begin(self, seed: int) -> Context:
-        """A context of its own, since a fitted model may keep it. All share `read` and `shared`."""
+        """Seed the libraries, and return the seed's context."""
+        # A copy, since a fitted model may keep it. All copies share `read` and `shared`.
         ctx = dataclasses.replace(self._ctx, _seed=seed, drew=False, curve=[])
         seeding.begin(ctx)
         return ctx

@@ -24,7 +24,7 @@ _current: list[Context] = []
 
 
 def begin(ctx: Context) -> None:
-    """From here on, the libraries draw from this context's seed."""
+    """Seed NumPy and torch from this context, and make it the one that shifts the blocks' own seeds."""
     _current[:] = [ctx]
     np.random.seed(ctx._seed)
     torch = sys.modules.get("torch")
@@ -47,7 +47,7 @@ def has_drawn(ctx: Context) -> bool:
 
 
 def seeds_in(node: ast.AST) -> list[ast.expr]:
-    """The expressions that a dict or a call gives as seeds."""
+    """Return the expressions that a dict or a call gives as seeds."""
     if isinstance(node, ast.Dict):
         keys = [str(key.value) if isinstance(key, ast.Constant) else "" for key in node.keys]
         return [value for key, value in zip(keys, node.values, strict=True) if _SEED_KEY.fullmatch(key)]
@@ -63,7 +63,7 @@ def seeds_in(node: ast.AST) -> list[ast.expr]:
 
 
 def parse(sources: dict[str, str]) -> dict[str, ast.Module]:
-    """The blocks' trees. If none reads ctx.seed, each seed of their own is shifted by it."""
+    """Return the blocks' syntax trees. If none reads ctx.seed, each seed of their own is shifted by it."""
     trees = {name: ast.parse(source, f"blocks/{name}.py") for name, source in sources.items()}
     if not any(map(_READS_THE_SEED.search, sources.values())):
         for tree in trees.values():
@@ -90,7 +90,7 @@ class _ShiftSeeds(ast.NodeTransformer):
 
 
 def seed_lightgbm() -> None:
-    """Unless it is given a seed, LightGBM samples rows and columns with a fixed one."""
+    """Make LightGBM sample rows and columns by the context's seed, where it would use a fixed one."""
     lightgbm = sys.modules.get("lightgbm")
     if lightgbm is None:
         return

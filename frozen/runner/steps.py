@@ -26,7 +26,7 @@ HUGE = 1e30
 """Near the end of float32's range. A feature may go beyond it, but the probes' arithmetic may not."""
 
 
-class _Report(TypedDict, total=False):
+class _StepReport(TypedDict, total=False):
     """What `untrusted.Report` reads back, without the cost of importing pydantic in here."""
 
     read: list[str]
@@ -38,7 +38,7 @@ class _Report(TypedDict, total=False):
 
 
 def perform(job: JobPlan, step: StepPlan) -> int:
-    """The exit code of one step. Its results, or its error, go to the scratch folder."""
+    """Run one step and return its exit code. Its results, or its error, go to the scratch folder."""
     columns = tuple(Column(**column) for column in job["schema"]["columns"])
     schema = dataclasses.replace(Schema(**job["schema"]), columns=columns)
     ctx = Context(schema, job["params"], job["threads"], job["device"], shared=step["shared"])
@@ -57,9 +57,9 @@ def perform(job: JobPlan, step: StepPlan) -> int:
     return 0
 
 
-def _fit(blocks: Blocks, history: pd.DataFrame, ctx: Context, step: StepPlan) -> _Report:
+def _fit(blocks: Blocks, history: pd.DataFrame, ctx: Context, step: StepPlan) -> _StepReport:
     features = blocks.build_features(history)
-    report = _Report(user_level=list(features.user_level), shared=copy.deepcopy(ctx.shared))
+    report = _StepReport(user_level=list(features.user_level), shared=copy.deepcopy(ctx.shared))
     report["findings"] = [dataclasses.asdict(finding) for finding in features.findings]
     if step["inspect"]:
         report["features"] = _write_features(features.train)
@@ -71,7 +71,7 @@ def _fit(blocks: Blocks, history: pd.DataFrame, ctx: Context, step: StepPlan) ->
     return report
 
 
-def _score(blocks: Blocks, rows: pd.DataFrame, step: StepPlan) -> _Report:
+def _score(blocks: Blocks, rows: pd.DataFrame, step: StepPlan) -> _StepReport:
     with Path(step["inputs"]["state"]).open("rb") as file:
         models = []
         while file.peek(1):  # seeds that were fitted apart lie end to end
@@ -79,12 +79,12 @@ def _score(blocks: Blocks, rows: pd.DataFrame, step: StepPlan) -> _Report:
 
     if "variants" in step:
         _score_variants(blocks, models, rows, step).tofile("scores.bin")
-        return _Report()
+        return _StepReport()
 
     scores, x = blocks.score(models, rows, step["seeds"])
     _check_finite(scores, x)
     scores.tofile("scores.bin")
-    return _Report(features=_write_features(x)) if step["inspect"] else _Report()
+    return _StepReport(features=_write_features(x)) if step["inspect"] else _StepReport()
 
 
 def _check_finite(scores: Array, x: Columns) -> None:
@@ -92,13 +92,13 @@ def _check_finite(scores: Array, x: Columns) -> None:
     has_failed = ~(np.abs(scores) < LARGEST_SCORE).all(axis=0)
     if not has_failed.any():
         return
-    odd = [
-        name
-        for name, values in x.items()
-        if not (np.abs(np.asarray(values)[has_failed], dtype=float) < HUGE).all()
-    ]
-    cause = f", in rows where these features are NaN, infinite or huge: {', '.join(map(repr, odd))}"
-    raise ValueError(f"some scores are NaN or infinite{cause if odd else ''}")
+
+    magnitudes = {name: np.abs(np.asarray(values)[has_failed], dtype=float) for name, values in x.items()}
+    odd = [repr(name) for name, values in magnitudes.items() if not (values < HUGE).all()]
+    message = "some scores are NaN or infinite"
+    if odd:
+        message += f", in rows where these features are NaN, infinite or huge: {', '.join(odd)}"
+    raise ValueError(message)
 
 
 def _score_variants(blocks: Blocks, models: list[FittedModel], rows: pd.DataFrame, step: StepPlan) -> Array:
@@ -132,10 +132,11 @@ def _write_crash(error: BaseException) -> None:
 
 
 def _write_features(x: Columns) -> list[str]:
-    """One number for each feature and row, for the probes. A wide feature is folded into one."""
+    """Write one number for each feature and row, for the probes, and return the features' names."""
     with Path("features.bin").open("wb") as file:
         for values in x.values():
             wide = np.asarray(values, np.float64).reshape(len(values), -1)
+            # A wide feature is folded into one number.
             weights = np.sqrt(np.arange(wide.shape[1]) + 1)
             folded = (np.nan_to_num(wide, posinf=0, neginf=0).clip(-HUGE, HUGE) * weights).sum(axis=1)
             folded.tofile(file)

@@ -43,20 +43,16 @@ class Correction:
 def corrections(
     score: Callable[[pd.DataFrame], Array], history: pd.DataFrame, schema: Schema
 ) -> list[Correction] | None:
-    """One for each row of what `score` returns, or None if history has taught the model enough."""
+    """Return a correction for each row of what `score` gives, or None if the model needs none."""
     sample, is_new = _latest_rows(history, schema)
     if is_unlisted(sample, schema)[is_new].mean() >= LEARNT_SHARE:
         return None
 
     # Under ids that history lacks, so that only the item columns differ between the two.
     listed = sample.assign(item=np.where(is_new, ~sample["item"], sample["item"]))
-    unlisted = listed.assign(
-        **{
-            column.name: _blanked(listed[column.name].to_numpy(), is_new, column.kind)
-            for column in schema.columns
-            if column.source == "item"
-        }
-    )
+    kinds = {column.name: column.kind for column in schema.columns if column.source == "item"}
+    blanks = {name: _blanked(listed[name].to_numpy(), is_new, kind) for name, kind in kinds.items()}
+    unlisted = listed.assign(**blanks)
     lost = score(schema.mark(listed)) - score(schema.mark(unlisted))
 
     # Blanks can move the other rows of a request too, and only the difference ranks.
@@ -66,7 +62,7 @@ def corrections(
 
 
 def is_unlisted(rows: pd.DataFrame, schema: Schema) -> Array:
-    """A mask of the rows in which every item column is blank."""
+    """Return a mask of the rows in which every item column is blank."""
     unlisted = np.ones(len(rows), bool)
     for column in schema.columns:
         if column.source == "item" and unlisted.any():
@@ -75,7 +71,7 @@ def is_unlisted(rows: pd.DataFrame, schema: Schema) -> Array:
 
 
 def _latest_rows(history: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, Array]:
-    """History's latest rows as rows to score, moved by whole days to follow it, and a mask of new items'."""
+    """Return history's latest rows, moved by whole days to follow it, and a mask of the new items' rows."""
     newest = int(len(history) * (1 - NEWEST_SHARE))
     rows = history[[*KEYS, *schema.names()]][max(newest, len(history) - SAMPLE_ROWS) :].reset_index(drop=True)
 

@@ -23,7 +23,7 @@ from frozen.serving import bundle, training_profile
 from frozen.serving.frames import FrameReader
 
 
-class Code(Protocol):
+class FittingCode(Protocol):
     """The version of frozen/ that fitted the members."""
 
     def module(self, name: str) -> ModuleType: ...
@@ -32,20 +32,22 @@ class Code(Protocol):
 
 
 class Model:
-    def __init__(self, folder: Path, fitted_by: Code) -> None:
+    """The portfolio, ready to score. The loader finds it by this name in every version's runtime."""
+
+    def __init__(self, folder: Path, fitted_by: FittingCode) -> None:
         self._bundle = found = bundle.Bundle.model_validate_json((folder / bundle.FILE).read_bytes())
         spec = found.spec
         self._schema = Schema(tuple(declared(spec)), found.outcomes, spec.time_zone, found.together, spec.k)
         self._reader = FrameReader(found, folder / training_profile.FOLDER)
         self._members = {
-            name: _Member(folder, name, fitted_by, self._schema, found.seeds)
+            name: _LoadedMember(folder, name, fitted_by, self._schema, found.seeds)
             for name in found.portfolio.members
         }
         self._lock = threading.Lock()
         self._caching_history = _history_cache(fitted_by, len(self._members) * len(found.seeds))
 
     def score(self, frame: pd.DataFrame, recent: pd.DataFrame | None = None) -> Array:
-        """One score for each row, in the frame's order. `recent` holds earlier impressions."""
+        """Return one score for each row, in the frame's order. `recent` holds earlier impressions."""
         if not isinstance(frame, pd.DataFrame) or not isinstance(recent, pd.DataFrame | None):
             raise TypeError("score takes pandas DataFrames that are laid out like the log")
         if not len(frame):
@@ -65,7 +67,7 @@ class Model:
         return fuse_scores(self._bundle.portfolio, scores, table["group"].to_numpy()[rows.places])
 
 
-def _history_cache(code: Code, size: int) -> Callable[[], AbstractContextManager[None]]:
+def _history_cache(code: FittingCode, size: int) -> Callable[[], AbstractContextManager[None]]:
     """Return a context in which the members' kit keeps what it has computed from `size` histories."""
     try:
         timeline = code.module("frozen.kit.grammar.timeline")
@@ -78,10 +80,10 @@ def _history_cache(code: Code, size: int) -> Callable[[], AbstractContextManager
     return cache.in_use
 
 
-class _Member:
+class _LoadedMember:
     """One candidate of the portfolio, with its fitted models."""
 
-    def __init__(self, folder: Path, name: str, code: Code, schema: Schema, seeds: list[int]) -> None:
+    def __init__(self, folder: Path, name: str, code: FittingCode, schema: Schema, seeds: list[int]) -> None:
         candidate = Candidate.load(folder / "candidates" / name)
         blocks, state = code.restore(candidate.blocks, folder / "models" / f"{name}.bin")
         self._seeds = seeds

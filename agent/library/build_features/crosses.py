@@ -6,7 +6,7 @@ import pandas as pd
 from frozen import kit
 from frozen.contracts import Columns, Context, Features, Role, Schema
 
-FEW = 200
+FEW_VALUES = 200
 
 
 def build_features(history: pd.DataFrame, ctx: Context) -> Features:
@@ -14,13 +14,13 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     schema = Schema(tuple(c for c in ctx.schema.columns if c.source != "user"), {})
     fields = kit.Fields(history, schema)
     fine = kit.Fields(history, Schema(tuple(c for c in schema.columns if c.kind == "number"), {}), 64)
-    few = [name for name in schema.names() if fields.sizes[name] <= FEW]
+    few = [name for name in schema.names() if fields.sizes[name] <= FEW_VALUES]
     crossed = few if ctx.param("crosses", True) else []
-    counted = ctx.param("sessions", False)
+    with_sessions = ctx.param("sessions", False)
 
     def values(rows: pd.DataFrame) -> Columns:
         x = fields(rows) | {f"fine {k}": v for k, v in fine(rows).items() if k in schema.names()}
-        if counted:
+        if with_sessions:
             x |= {name: kit.octaves(counts) for name, counts in kit.sessions(rows).items()}
         return x | {f"user x {name}": kit.cross(x["user"], x[name]) for name in crossed}
 

@@ -8,6 +8,13 @@ from frozen.contracts import Context, Features
 def build_model(features: Features, ctx: Context) -> dict[str, Any]:
     share = ctx.param("share", 0.35)  # of the trees that stand alone
     corrections, trees = ctx.param("corrections", 200), ctx.param("trees", 300)  # at most
+
+    # A side with no share of the blend needs no trees.
+    if share >= 1:
+        corrections = 0
+    if share <= 0:
+        trees = 0
+
     common = {
         "objective": "none",
         "min_data_in_leaf": 80,
@@ -21,10 +28,6 @@ def build_model(features: Features, ctx: Context) -> dict[str, Any]:
         "force_col_wise": True,
         "verbosity": -1,
     }
-    small = {"num_iterations": corrections * (share < 1), "num_leaves": 10, "learning_rate": 0.08}
-    large = {
-        "num_iterations": trees * (share > 0),
-        "num_leaves": ctx.param("leaves", 16),
-        "learning_rate": 0.12,
-    }
+    small = {"num_iterations": corrections, "num_leaves": 10, "learning_rate": 0.08}
+    large = {"num_iterations": trees, "num_leaves": ctx.param("leaves", 16), "learning_rate": 0.12}
     return {"share": share, "corrections": common | small, "forest": common | large}

@@ -14,7 +14,7 @@ class DeepFM(nn.Module):
         self.tables = nn.ParameterList(0.01 * torch.randn(size, dim) for size in sizes.values())
         self.states = nn.Parameter(0.1 * torch.randn(4, dim))
         self.attention = nn.Linear(2 * dim, 1)
-        width = (len(sizes) + attend) * dim
+        width = (len(sizes) + 1 if attend else len(sizes)) * dim
         self.deep = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
     def forward(self, x: dict[str, Tensor]) -> Tensor:
@@ -35,7 +35,7 @@ class DeepFM(nn.Module):
 
 
 def lookup(table: Tensor, codes: Tensor) -> Tensor:
-    """Vectors of shape (width, rows, dim)."""
+    """Return the codes' vectors, of shape (width, rows, dim)."""
     return table.index_select(0, codes.T.flatten().long()).view(*codes.T.shape, -1)
 
 

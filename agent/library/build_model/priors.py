@@ -1,4 +1,4 @@
-"""A linear model is its priors: how far each field's weights may stray from zero. None learns it."""
+"""A linear model's priors: the sd of each field's weights, or None to learn it."""
 
 from frozen.contracts import Context, Features, Role
 

@@ -1,4 +1,4 @@
-"""For a `train` that returns the scoring function itself."""
+"""The scores of a model that is a function, as some `train` blocks return."""
 
 from collections.abc import Callable
 

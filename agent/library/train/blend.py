@@ -31,7 +31,7 @@ def train(
     lists = [name for name in ctx.schema.names("list") + ctx.schema.names("text") if name in sizes]
 
     def matrix(rows: Columns, parts: Columns) -> Array:
-        """Small categories first, then the numbers, the additive model's parts, and the commonest entries."""
+        """Return the trees' inputs: small categories, numbers, the additive model's parts, top entries."""
         columns = [rows[name][:, 0] for name in categories] + [rows[name] for name in numbers]
         columns += [values for name, values in parts.items() if name != "score"]
         columns += [(rows[name] == code).any(axis=1) for name in lists for code in range(1, MAX_ENTRIES + 1)]
@@ -54,7 +54,7 @@ def train(
 
 
 def closest_outcomes(history: pd.DataFrame, ctx: Context) -> Columns:
-    """Ranks of the outcomes that follow the label best: finer views of the same taste."""
+    """Return the ranks of the outcomes that correlate best with the label, as auxiliary targets."""
     names = [name for name, kind in ctx.schema.outcomes.items() if kind == "number"]
     ranks = {name: history[name].rank(pct=True).fillna(0.5).to_numpy() for name in names}
     label = (history["label"] - history["label"].mean()).to_numpy()
@@ -65,7 +65,7 @@ def closest_outcomes(history: pd.DataFrame, ctx: Context) -> Columns:
 def boost(
     settings: dict[str, Any], start: Array, inputs: Array, history: pd.DataFrame, loss: Loss, ctx: Context
 ) -> Scorer:
-    """Trees on top of `start`. The last stretch chooses how many, and then joins the rest."""
+    """Return trees on top of `start`. The last stretch is a holdout for their number, and then joins in."""
     stretch = kit.stretches(history)
     late = stretch == stretch.max()
     if not settings["num_iterations"] or late.all():
@@ -89,7 +89,7 @@ def boost(
 
 
 def grow(settings: dict[str, Any], inputs: Array, slopes: kit.Slopes) -> Iterator[lgb.Booster]:
-    """One booster, again after every few rounds, for as long as it finds a split."""
+    """Yield the same booster after every STEP rounds, for as long as it finds a split."""
     categories = [*range(settings["categories"])]
     settings = {key: value for key, value in settings.items() if key != "categories"}
     data = lgb.Dataset(inputs, np.zeros(len(inputs)), categorical_feature=categories, params=settings)

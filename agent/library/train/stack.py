@@ -58,7 +58,7 @@ def train(
 
 
 def closest_outcomes(history: pd.DataFrame, ctx: Context) -> list[Array]:
-    """Centred ranks of the outcomes that follow the label best: finer views of the same taste."""
+    """Return the centred ranks of the outcomes that correlate best with the label, as auxiliary targets."""
     names = [name for name, kind in ctx.schema.outcomes.items() if kind == "number"]
     ranked = [history[name].rank(pct=True).fillna(0.5).to_numpy() - 0.5 for name in names]
     label = (history["label"] - history["label"].mean()).to_numpy()
@@ -66,7 +66,7 @@ def closest_outcomes(history: pd.DataFrame, ctx: Context) -> list[Array]:
 
 
 def squared(ranks: Array) -> kit.Slopes:
-    """Scaled to the spread and the noise of a logit, so that the same priors serve."""
+    """Return a squared loss, scaled to a logit's spread and noise so that the same priors serve."""
     return lambda scores: ((scores - 8 * ranks) / 4, np.full(len(ranks), 1 / 4))
 
 
@@ -75,7 +75,7 @@ def take(x: Columns, rows: Array) -> Columns:
 
 
 def terms(linear: list[Columns], x: Columns) -> Array:
-    """Each linear model's total and then its terms, and last the raw numbers."""
+    """Return the trees' inputs: each linear model's total and then its terms, and last the raw numbers."""
     columns = []
     for weights in linear:
         parts = [kit.term(w, x[name]).astype(np.float32) for name, w in weights.items()]

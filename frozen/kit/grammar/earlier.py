@@ -66,9 +66,8 @@ def usual(rows: Timeline, number: Number, key: Key) -> Array:
     totals = sum(earlier.sum(("sum", number), values) for earlier in found)
     counts = sum(earlier.sum(("known", number), lambda each: ~np.isnan(values(each))) for earlier in found)
     # Rounded, so that where history ends leaves no trace in the last bits.
-    return _unless_key_missing(
-        rows, key, np.asarray(totals, np.float32).astype(float) / np.asarray(counts, float)
-    )
+    rounded = np.asarray(totals, np.float32).astype(float)
+    return _unless_key_missing(rows, key, rounded / np.asarray(counts, float))
 
 
 @operator("the previous {} for the same {}", uses=("time",))
