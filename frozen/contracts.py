@@ -23,6 +23,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from numpy.typing import NDArray
@@ -58,7 +59,7 @@ SIGNATURES = {
 
 @dataclass(frozen=True)
 class Column:
-    """Something known at impression time, from the log or joined from a side table."""
+    """A column that is known at impression time, from the log or joined from a side table."""
 
     name: str
     kind: Kind
@@ -76,12 +77,26 @@ class Schema:
     """The cut-off of nDCG."""
 
     def mark(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The same rows, with what the kit must know about their log in `attrs`."""
+        """Return the same rows, marked with the settings that `Marks.of` reads."""
+        # An export marks rows for models that an older kit fitted, so these keys must stay.
         rows.attrs = {"together": self.together, "k": self.k}
         return rows
 
     def names(self, kind: Kind | None = None, source: Source | None = None) -> list[str]:
         return [c.name for c in self.columns if kind in (None, c.kind) and source in (None, c.source)]
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The schema's settings as `Schema.mark` left them on a table, for kit functions that take no schema."""
+
+    together: Together | None
+    """None on a table that was never marked."""
+    k: int
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Marks:
+        return cls(rows.attrs.get("together"), rows.attrs.get("k", Schema.k))
 
 
 @dataclass(frozen=True)
@@ -93,6 +108,19 @@ class Finding:
     gain: float
     """In the primary metric, on rows that did not select it."""
     expression: list[Any]
+
+
+class Role(Enum):
+    """What a feature is, for a model that treats some features apart."""
+
+    PLAIN = "plain"
+    """Reads no outcome."""
+    PAST = "past"
+    """Computed from earlier outcomes."""
+    HINT = "hint"
+    """Too weak for a term of its own, so only trees take it."""
+    USER_CROSS = "user x"
+    """The user crossed with a column."""
 
 
 @dataclass
@@ -108,6 +136,14 @@ class Features:
     user_level: tuple[str, ...] = ()
     """Features that depend on the user alone. The guard checks it."""
     findings: tuple[Finding, ...] = ()
+    roles: dict[str, Role] = field(default_factory=dict)
+
+    def names(self, role: Role) -> list[str]:
+        """Return the features that have this role, in the order of `train`."""
+        if self.roles:
+            return [name for name in self.train if self.roles.get(name) is role]
+        # A user's copy of a library block of Assay 0.2.0 gives a role only as the start of a name.
+        return [name for name in self.train if name.startswith(f"{role.value} ")]
 
 
 @dataclass
@@ -125,13 +161,13 @@ class Context:
     shared: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def param(self, name: str, default: T) -> T:
-        """A value from the `model` section of params.yaml. Only keys read this way count as read."""
+        """Return a value from the `model` section of params.yaml. Only keys read this way count as read."""
         self.read.add(name)
         value: T = self.params.get(name, default)
         return value
 
     def share(self, name: str, make: Callable[[], T]) -> T:
-        """What `make` gives, as JSON. Fits with the same history and build_features may reuse it by name."""
+        """Return what `make` gives, as JSON, cached by name for fits with one history and build_features."""
         if name not in self.shared:
             self.shared[name] = json.loads(json.dumps(make()))
         value: T = self.shared[name]
@@ -139,7 +175,7 @@ class Context:
 
     @property
     def seed(self) -> int:
-        """For `np.random.default_rng(ctx.seed)`, or any other generator."""
+        """The seed for `np.random.default_rng(ctx.seed)`, or any other generator."""
         self.drew = True
         return self._seed
 

@@ -1,22 +1,20 @@
-"""Parts of history: for early stopping, for label statistics from other days, and for batches."""
-
-from collections.abc import Callable
+"""Parts of history: a holdout, stretches of time, new items' rows, batches and samples."""
 
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import KEYS, Array, Columns, Schema
+from frozen.contracts import Array
 
 FEW_NEW_ROWS = 50
 
 
 def holdout(history: pd.DataFrame, share: float = 0.15) -> Array:
-    """A mask of history's latest rows, for early stopping."""
+    """Return a mask of history's latest rows, for early stopping."""
     return np.arange(len(history)) >= int(len(history) * (1 - share))
 
 
 def newcomers(items: Array, share: float = 0.25) -> Array:
-    """A mask of the rows whose item first appears in history's last `share`, or of all if there are few.
+    """Return a mask of the rows whose item first appears in history's last `share`, or of all if few do.
 
     What a model has learnt of these rows is its best guess for an item that history lacks.
     """
@@ -24,21 +22,8 @@ def newcomers(items: Array, share: float = 0.25) -> Array:
     return is_new if is_new.sum() >= FEW_NEW_ROWS else np.ones(len(items), bool)
 
 
-def day_folds(history: pd.DataFrame, folds: int = 5) -> list[Array]:
-    """Masks that deal out whole days. Compute a fold's label statistics from the rows outside it.
-
-    A history of under three days is cut into stretches of time instead.
-    """
-    days, day = np.unique(history["day"], return_inverse=True)
-    fold = day % folds
-    if len(days) < 3:
-        time = history["time"].to_numpy()
-        fold = np.searchsorted(np.sort(time), time) * folds // max(len(time), 1)
-    return [fold == index for index in np.unique(fold)]
-
-
 def stretches(history: pd.DataFrame, count: int = 6) -> Array:
-    """Each row's number among consecutive stretches of about equal size: whole days, if there are enough."""
+    """Return each row's stretch: one of `count` periods of about equal size, in whole days if possible."""
     clock = history["day" if history["day"].nunique() >= count else "time"].to_numpy()
     in_order = np.sort(clock)
     middle = np.searchsorted(in_order, clock) + np.searchsorted(in_order, clock, side="right")
@@ -46,34 +31,19 @@ def stretches(history: pd.DataFrame, count: int = 6) -> Array:
     return numbers
 
 
-def in_stretches(
-    features: Callable[[pd.DataFrame, pd.DataFrame], Columns], history: pd.DataFrame, schema: Schema
-) -> Columns:
-    """`features(past, rows)` for history's own rows, as windows would get them: a stretch at a time.
-
-    `past` has the earlier stretches, so at first it is empty. `rows` has no outcomes.
-    """
-    stretch, shown = stretches(history), history[[*KEYS, *schema.names()]]
-    found: Columns = {}
-    for each in np.unique(stretch):
-        past, rows = history[stretch < each], shown[stretch == each]
-        for name, values in features(past.reset_index(drop=True), rows.reset_index(drop=True)).items():
-            found.setdefault(name, np.full(len(history), np.nan))[stretch == each] = values
-    return found
-
-
 def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:
-    """Each row's run number, from 0. A run is at most `longest` consecutive rows with equal `keys`."""
+    """Return each row's run number, from 0. A run is at most `longest` consecutive rows with equal `keys`."""
     piece = rows.groupby(keys).cumcount() // longest
     numbers: Array = rows.groupby([*keys, piece]).ngroup().to_numpy()
     return numbers
 
 
 def whole_users(history: pd.DataFrame, rows: int) -> Array:
-    """A mask of about so many rows. Ids are hashes, so the lowest are a fair draw.
+    """Return a mask that samples whole users, up to about so many rows.
 
-    Of users with very many rows, the latest are taken.
+    Ids are hashes, so the lowest are a fair draw. Of users with very many rows, the latest are taken.
     """
     user = history["user"].to_numpy()
     drawn = user <= np.sort(user)[:rows][-1]
-    return np.asarray(drawn & (np.cumsum(drawn[::-1])[::-1] <= 2 * rows))
+    count_from_end = np.cumsum(drawn[::-1])[::-1]
+    return np.asarray(drawn & (count_from_end <= 2 * rows))

@@ -3,6 +3,8 @@
 import dataclasses
 import threading
 import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
@@ -14,14 +16,14 @@ from frozen.candidate import Candidate
 from frozen.contracts import Array, Schema
 from frozen.data.spec.layout import declared
 from frozen.errors import AssayError
-from frozen.kit.grammar.timeline import PASTS
-from frozen.runner.blocks import Model as FittedModel
+from frozen.kit.grammar.timeline import HistoryCache
+from frozen.runner.fitted import FittedModel, score_seeds
 from frozen.scoring.fusion import fuse_scores
 from frozen.serving import bundle, training_profile
 from frozen.serving.frames import FrameReader
 
 
-class Code(Protocol):
+class FittingCode(Protocol):
     """The version of frozen/ that fitted the members."""
 
     def module(self, name: str) -> ModuleType: ...
@@ -30,30 +32,29 @@ class Code(Protocol):
 
 
 class Model:
-    def __init__(self, folder: Path, fitted_by: Code) -> None:
+    """The portfolio, ready to score. The loader finds it by this name in every version's runtime."""
+
+    def __init__(self, folder: Path, fitted_by: FittingCode) -> None:
         self._bundle = found = bundle.Bundle.model_validate_json((folder / bundle.FILE).read_bytes())
         spec = found.spec
         self._schema = Schema(tuple(declared(spec)), found.outcomes, spec.time_zone, found.together, spec.k)
         self._reader = FrameReader(found, folder / training_profile.FOLDER)
         self._members = {
-            name: _Member(folder, name, fitted_by, self._schema, found.seeds)
+            name: _LoadedMember(folder, name, fitted_by, self._schema, found.seeds)
             for name in found.portfolio.members
         }
         self._lock = threading.Lock()
-
-        PASTS.room = len(self._members) * len(found.seeds)
-        if (folder / "fitted/frozen/kit/grammar/timeline.py").exists():
-            fitted_by.module("frozen.kit.grammar.timeline").PASTS.room = PASTS.room
+        self._caching_history = _history_cache(fitted_by, len(self._members) * len(found.seeds))
 
     def score(self, frame: pd.DataFrame, recent: pd.DataFrame | None = None) -> Array:
-        """One score for each row, in the frame's order. `recent` holds earlier impressions."""
+        """Return one score for each row, in the frame's order. `recent` holds earlier impressions."""
         if not isinstance(frame, pd.DataFrame) or not isinstance(recent, pd.DataFrame | None):
             raise TypeError("score takes pandas DataFrames that are laid out like the log")
         if not len(frame):
             return np.zeros(0)
 
         # One call at a time, since a member's own code need not be safe for threads.
-        with self._lock:
+        with self._lock, self._caching_history():
             try:
                 rows = self._reader.read(frame, recent)
             except AssayError as error:
@@ -66,35 +67,46 @@ class Model:
         return fuse_scores(self._bundle.portfolio, scores, table["group"].to_numpy()[rows.places])
 
 
-class _Member:
-    """As `Blocks.score` does it, but without seeding the caller's global generators."""
+def _history_cache(code: FittingCode, size: int) -> Callable[[], AbstractContextManager[None]]:
+    """Return a context in which the members' kit keeps what it has computed from `size` histories."""
+    try:
+        timeline = code.module("frozen.kit.grammar.timeline")
+    except ModuleNotFoundError:  # Assay 0.1.0 had no grammar
+        return nullcontext
+    if hasattr(timeline, "PASTS"):  # Assay 0.2.0 had one cache for each copy of the kit
+        timeline.PASTS.room = size
+        return nullcontext
+    cache: HistoryCache = timeline.HistoryCache(size)
+    return cache.in_use
 
-    def __init__(self, folder: Path, name: str, code: Code, schema: Schema, seeds: list[int]) -> None:
+
+class _LoadedMember:
+    """One candidate of the portfolio, with its fitted models."""
+
+    def __init__(self, folder: Path, name: str, code: FittingCode, schema: Schema, seeds: list[int]) -> None:
         candidate = Candidate.load(folder / "candidates" / name)
         blocks, state = code.restore(candidate.blocks, folder / "models" / f"{name}.bin")
-        self._schema = schema
+        self._seeds = seeds
         self._infer, self._combine = blocks["infer"].infer, blocks["combine"].combine
         # Assay 0.1.0 kept one transform beside all the seeds' models.
         models = state if isinstance(state, list) else [(state[0], fitted) for fitted in state[1]]
         self._models = [FittedModel(*model) for model in models]
 
+        # An older version's Schema has fewer fields.
         contracts = code.module("frozen.contracts")
-        theirs = contracts.Schema(
-            *(getattr(schema, each.name) for each in dataclasses.fields(contracts.Schema))
-        )
-        self._contexts = [contracts.Context(theirs, candidate.params, _seed=seed) for seed in seeds]
+        fields = {each.name: getattr(schema, each.name) for each in dataclasses.fields(contracts.Schema)}
+        self._contexts = {
+            seed: contracts.Context(contracts.Schema(**fields), candidate.params, _seed=seed)
+            for seed in seeds
+        }
 
     def score(self, rows: pd.DataFrame) -> Array:
-        scores = np.empty((len(self._contexts), len(rows)))
-        last_transform, x = None, {}
-        for at, ctx in enumerate(self._contexts):
-            if at >= len(self._models) and not self._contexts[0].drew:
-                scores[at] = scores[0]
-                continue
-            transform, fitted, correction = self._models[at % len(self._models)]
-            if transform is not last_transform:
-                last_transform, x = transform, transform(rows.copy(deep=False))
-            scores[at] = self._infer(fitted, x, ctx)
-            if correction:
-                scores[at] = correction(scores[at], rows, self._schema)
-        return np.asarray(self._combine(scores, self._contexts[0]), float)
+        scores, _ = score_seeds(
+            self._models,
+            rows,
+            self._seeds,
+            self._infer,
+            begin=lambda seed: self._contexts[seed],
+            has_drawn=lambda ctx: ctx.drew,
+        )
+        return np.asarray(self._combine(scores, self._contexts[self._seeds[0]]), float)
