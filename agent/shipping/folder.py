@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from agent.shipping import closure
 from agent.shipping.trained import Trained
 from frozen.contracts import Kind
 from frozen.data.read.values import MILLISECONDS
@@ -43,10 +44,9 @@ def write(out: Path, model: Trained, blend: Blend, fits: Path, fitted_by: Path =
         shutil.copyfile(fits / "models" / f"{name}.bin", out / "models" / f"{name}.bin")
     shutil.copytree(fits / training_profile.FOLDER, out / training_profile.FOLDER)
 
-    only_code = shutil.ignore_patterns("__pycache__", ".*")
-    shutil.copytree(CODE / "frozen", out / "runtime/frozen", ignore=only_code)
+    closure.copy(CODE, out / "runtime")
     if fitted_by != CODE:
-        shutil.copytree(fitted_by / "frozen", out / "fitted/frozen", ignore=only_code)
+        closure.copy(fitted_by, out / "fitted")
     write_atomic(out / f"code/{loader.MODULE}.py", (CODE / "frozen/serving/loader.py").read_bytes())
 
     described = _describe(model, blend)

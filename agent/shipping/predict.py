@@ -55,7 +55,6 @@ def on_test_window(
     import pandas as pd
 
     from frozen.data.freeze.window_rows import write_rows
-    from frozen.data.read.sides import reading_of
 
     test_ids = data.ids("test")["row_id"].to_numpy()
     with scratch.folder("rows") as folder:
@@ -68,7 +67,7 @@ def on_test_window(
             cells = pd.read_csv(rows, dtype=str, keep_default_na=False)
             cells[cells.iloc[:, 0].astype(int).isin(test_ids[only])].to_csv(rows, index=False)
         as_written = {"header": None, "separator": ",", "quote": '"', "encoding": "utf-8"}
-        sides = {f"{source}s": reading_of(spec, source) for source in spec.sides()}
+        sides = {f"{source}s": spec.side_reading(source) for source in spec.sides()}
         _score(model, rows, out, spec.model_copy(update=as_written | sides), dataset)
         row_id = pd.read_csv(rows, usecols=[0]).iloc[:, 0].to_numpy()
         scores = pd.read_csv(out).iloc[:, -1].to_numpy()

@@ -10,8 +10,9 @@ import numpy as np
 from frozen.contracts import Kind
 from frozen.data.audit.order_signs import orderers, positions
 from frozen.data.dataset.manifest import LEAST_USERS
-from frozen.data.read.database import Database, one_value
-from frozen.data.read.reader import DelimitedFile, RawFile, any_of, open_table
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.reader import DelimitedFile, any_of, open_table
+from frozen.data.read.sql import Database, one_value
 from frozen.data.read.values import MISSING_IDS, Cell
 from frozen.data.spec.spec import Reading, squash
 from frozen.errors import AssayError

@@ -18,9 +18,9 @@ import pyarrow as pa
 
 from frozen.contracts import Array, Column
 from frozen.data.read import decimal_marks, kinds, values
-from frozen.data.read.database import Database, literal
 from frozen.data.read.ids import MAY_BE_RESPELT
-from frozen.data.read.reader import RawFile
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.sql import Database, literal
 from frozen.data.read.values import MILLISECONDS, MISSING_IDS, PLAUSIBLE_MS, Cell
 from frozen.data.spec.cuts import EPOCH
 from frozen.data.spec.spec import Reading

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from frozen.contracts import Array
 from frozen.data.read import spelling
-from frozen.data.read.reader import spelled_like
+from frozen.data.read.raw_file import spelled_like
 from frozen.data.spec.spec import squash
 from frozen.errors import AssayError
 

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from frozen.contracts import KEYS, Array, Columns
 from frozen.data.dataset.parquet import SideIndex
 from frozen.data.read.order import blurred, time_order
-from frozen.data.read.sides import reading_of
 from frozen.data.read.values import MISSING_IDS, Cell
 from frozen.data.spec.columns import KNOWN_AT
 from frozen.data.spec.layout import declared
@@ -39,7 +38,7 @@ class FrameReader:
         self._known = Known.load(folder)
         self._cells = Cells(spec.time_zone, bundle.vector_lengths, self._known)
         self._columns = declared(spec)
-        self._readings = {"context": spec} | {source: reading_of(spec, source) for source in spec.sides()}
+        self._readings = {"context": spec} | {source: spec.side_reading(source) for source in spec.sides()}
         self._headers = {column.name: header for column, header in self._columns.items()}
         self._headers |= {"user": spec.user, "item": spec.item}
         self._overrides = bundle.overrides()

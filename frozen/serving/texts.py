@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from frozen.data.read import spelling
-from frozen.data.read.database import Database
+from frozen.data.read.sql import Database
 from frozen.errors import AssayError
 from frozen.serving.columns import NESTED
 

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from frozen.contracts import Together
 from frozen.data.dataset.manifest import FOLDS
 from frozen.data.dataset.parquet import attach, side_rows
-from frozen.data.read.database import Database, one_value
 from frozen.data.read.repeats import has_fine_clock
+from frozen.data.read.sql import Database, one_value
 from frozen.data.spec.cuts import day_of
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec

@@ -7,7 +7,7 @@ from frozen.contracts import Columns
 from frozen.data.audit import lift_checks
 from frozen.data.dataset.weights import LARGEST_WEIGHT, cap, slots
 from frozen.data.read import ranked_columns
-from frozen.data.read.database import Database, one_value
+from frozen.data.read.sql import Database, one_value
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED, VALUE, guardrail_column
 from frozen.data.spec.cuts import between
 from frozen.data.spec.spec import Spec

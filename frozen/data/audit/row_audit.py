@@ -3,8 +3,8 @@
 from datetime import date
 
 from frozen.data.read import duplicates
-from frozen.data.read.database import Database, one_value
 from frozen.data.read.log import Log
+from frozen.data.read.sql import Database, one_value
 from frozen.data.read.values import MISSING_IDS
 from frozen.data.spec.spec import Spec
 

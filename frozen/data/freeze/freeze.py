@@ -20,11 +20,12 @@ from frozen.data.freeze.profile import profile
 from frozen.data.freeze.top_values import common_values
 from frozen.data.freeze.windows import Calendar, settle_cuts
 from frozen.data.read import duplicates, ranked_columns
-from frozen.data.read.database import MEMORY_MB, Database, connect, one_value, path_literal
+from frozen.data.read.database import MEMORY_MB, connect
 from frozen.data.read.kinds import Lengths, vector_lengths
 from frozen.data.read.log import Log, Outcomes
 from frozen.data.read.order import ordered
 from frozen.data.read.sides import Side
+from frozen.data.read.sql import Database, one_value, path_literal
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_DAY, VALID_FROM, is_outcome
 from frozen.data.spec.cuts import between, clock
 from frozen.data.spec.layout import baseline_fields, declared

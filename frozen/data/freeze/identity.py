@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from frozen.data.dataset.surfaces import surface
-from frozen.data.read.database import Database
 from frozen.data.read.order import ordered
+from frozen.data.read.sql import Database
 from frozen.data.spec.cuts import between
 from frozen.data.spec.spec import Spec
 from frozen.records.manifest import Window

@@ -1,7 +1,7 @@
 """Validation's history in figures, with no raw value."""
 
 from frozen.contracts import Column
-from frozen.data.read.database import Database, one_value, quoted
+from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.columns import KNOWN_AT, VALID_FROM
 from frozen.data.spec.cuts import between
 from frozen.data.spec.spec import Spec

@@ -18,7 +18,8 @@ from frozen.data.read.database import connect
 from frozen.data.read.kinds import Lengths
 from frozen.data.read.log import Log, settle_labels
 from frozen.data.read.order import MINUTE_MS, ordered
-from frozen.data.read.reader import RawFile, any_of, open_table
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.reader import any_of, open_table
 from frozen.data.read.sides import Side
 from frozen.data.read.values import Cell, code
 from frozen.data.spec.cuts import DAY, between, tick

@@ -5,8 +5,8 @@ Blocks never get them, and a provider gets them only under `search.share: values
 
 from frozen.contracts import Column
 from frozen.data.dataset.manifest import LEAST_USERS, Common
-from frozen.data.read.database import Database, quoted
 from frozen.data.read.order import user_key
+from frozen.data.read.sql import Database, quoted
 from frozen.data.spec.cuts import between
 from frozen.data.spec.spec import Spec
 from frozen.records.manifest import Window

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from frozen.data.freeze.windows import Calendar, settle_cuts
 from frozen.data.read import duplicates
-from frozen.data.read.database import connect, one_value, path_literal, quoted
+from frozen.data.read.database import connect
 from frozen.data.read.kinds import vector_lengths
 from frozen.data.read.log import Log
 from frozen.data.read.order import list_key
+from frozen.data.read.sql import one_value, path_literal, quoted
 from frozen.data.spec.cuts import between
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec

@@ -10,9 +10,10 @@ import numpy as np
 from frozen.contracts import Array
 from frozen.data.dataset.manifest import FOLDS
 from frozen.data.dataset.surfaces import surface
-from frozen.data.read.database import Database, connect
+from frozen.data.read.database import connect
 from frozen.data.read.log import Log
 from frozen.data.read.order import MINUTE_MS, list_key
+from frozen.data.read.sql import Database
 from frozen.data.spec.cuts import DAY, EPOCH, Back, between, clock, clock_change, in_zone, tick
 from frozen.data.spec.spec import NEEDS_NEGATIVES, Spec
 from frozen.errors import AssayError

@@ -1,19 +1,17 @@
-"""DuckDB, set up for one freeze, and the quoting that keeps a user's text out of its SQL."""
+"""DuckDB, set up for one freeze."""
 
-import glob
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
 from frozen import scratch
+from frozen.data.read.sql import Database, literal, one_value
 from frozen.errors import AssayError
 
-Database = duckdb.DuckDBPyConnection
 MEMORY_MB = 2000
 MEMORY_MB_A_THREAD = 400
 
@@ -45,26 +43,3 @@ def scratch_file(db: Database) -> Path:
     handle, name = tempfile.mkstemp(dir=one_value(db, "SELECT current_setting('temp_directory')"))
     os.close(handle)
     return Path(name)
-
-
-def one_value(db: Database, query: str) -> Any:
-    [(value,)] = db.execute(query).fetchall()
-    return value
-
-
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def aliased(fields: dict[str, str]) -> str:
-    """A select list, from each column's name and SQL."""
-    return ", ".join(f"{sql} AS {quoted(name)}" for name, sql in fields.items())
-
-
-def path_literal(path: Path) -> str:
-    """DuckDB takes every path for a glob."""
-    return literal(glob.escape(str(path.resolve())))

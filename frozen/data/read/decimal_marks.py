@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from frozen.data.read.reader import RawFile
+from frozen.data.read.raw_file import RawFile
 from frozen.errors import AssayError
 
 DECIMAL_COMMA = r"[-+]?\d*,\d+"

@@ -4,8 +4,8 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from frozen.data.read import repeats
-from frozen.data.read.database import Database, one_value, quoted
 from frozen.data.read.repeats import Repeats
+from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED, is_outcome
 from frozen.data.spec.cuts import DAY, EPOCH, UNITS, Back, between, in_zone
 from frozen.data.spec.layout import declared

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from frozen.contracts import Column
-from frozen.data.read.database import aliased, quoted
-from frozen.data.read.reader import RawFile
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.sql import aliased, quoted
 from frozen.data.read.values import MAX_VECTOR_LENGTH, NAN, Cell, blank_vector, code, codes
 from frozen.errors import AssayError
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from frozen.contracts import Column, Kind
 from frozen.data.read import decimal_marks, kinds, ranked_columns
-from frozen.data.read.database import Database, aliased, one_value
 from frozen.data.read.kinds import Lengths
-from frozen.data.read.reader import EmptyFile, JsonFile, RawFile, any_of, open_table
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.reader import EmptyFile, JsonFile, any_of, open_table
+from frozen.data.read.sql import Database, aliased, one_value
 from frozen.data.read.values import Cell
 from frozen.data.spec.cuts import EPOCH, between
 from frozen.data.spec.layout import declared, free_name

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from frozen.contracts import Array, Column
-from frozen.data.read.database import literal
 from frozen.data.read.kinds import hashed
+from frozen.data.read.sql import literal
 from frozen.data.read.visits import PRIME, with_visits
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_AT, LOGGED_DAY
 from frozen.data.spec.layout import declared

@@ -1,6 +1,6 @@
 """SQL that reads the columns which say where a row was shown, and what it earned."""
 
-from frozen.data.read.reader import RawFile
+from frozen.data.read.raw_file import RawFile
 from frozen.data.read.values import Cell
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED, VALUE, guardrail_column
 from frozen.data.spec.spec import Spec

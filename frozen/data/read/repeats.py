@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from frozen.data.read.database import Database, one_value, quoted
 from frozen.data.read.order import list_key
+from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.columns import POSITION
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec

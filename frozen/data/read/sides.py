@@ -2,26 +2,20 @@
 
 from frozen.contracts import Column, Source
 from frozen.data.read import kinds
-from frozen.data.read.database import Database, aliased, one_value, quoted
 from frozen.data.read.kinds import Lengths
-from frozen.data.read.reader import RawFile, any_of, open_table
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.reader import any_of, open_table
+from frozen.data.read.sql import Database, aliased, one_value, quoted
 from frozen.data.read.values import Cell
 from frozen.data.spec.columns import VALID_FROM
 from frozen.data.spec.layout import declared
-from frozen.data.spec.spec import SideTable, Spec
+from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 
-INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
-"""How the log is read holds for its side tables too, unless they say otherwise."""
 DAY_MS = 86_400_000
 NEARLY_ALL = 0.99
 WRITTEN_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|[-+][\d:]+)$"
 """Midnight with an offset, which need not be that of the spec's zone."""
-
-
-def reading_of(spec: Spec, source: Source) -> SideTable:
-    own = spec.sides()[source]
-    return own.model_copy(update=spec.model_dump(include=INHERITED - own.model_fields_set))
 
 
 class Side:
@@ -30,7 +24,7 @@ class Side:
         self.db = db
         self.source = source
         self.table = f"{source}_side"
-        self.side = reading_of(spec, source)
+        self.side = spec.side_reading(source)
         self.key = own.key or (spec.user if source == "user" else spec.item)
         self.columns = declared(spec, source)
         self.files = open_table(db, own.file, self.side, any_of(self.key), likely_separator=spec.separator)

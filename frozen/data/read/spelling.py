@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from frozen.data.read.database import quoted
+from frozen.data.read.sql import quoted
 
 DUCKDB_DIGITS = 38
 """DuckDB would read a wider decimal as a float."""

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from frozen.data.read import ids
-from frozen.data.read.database import literal
-from frozen.data.read.reader import RawFile
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.sql import literal
 from frozen.data.spec.spec import ONE_ROW, Label
 
 MISSING = "('na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', 'none', '\\n')"

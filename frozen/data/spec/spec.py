@@ -33,6 +33,8 @@ NEEDS_NEGATIVES = (
     "Assay learns to put chosen items above the others, so the log needs a label, and rows for "
     "items that were shown and not chosen (negatives)."
 )
+INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
+"""How the log is read holds for its side tables too, unless they say otherwise."""
 
 
 def _listed(value: Any) -> list[Any]:
@@ -261,6 +263,11 @@ class Spec(Reading):
     def sides(self) -> dict[Source, SideTable]:
         both: dict[Source, SideTable | None] = {"user": self.users, "item": self.items}
         return {source: side for source, side in both.items() if side}
+
+    def side_reading(self, source: Source) -> SideTable:
+        """Return a side table's spec, with the log's reading rules wherever it gives none of its own."""
+        own = self.sides()[source]
+        return own.model_copy(update=self.model_dump(include=INHERITED - own.model_fields_set))
 
     def tables(self) -> list[Path]:
         return [*self.log, *self.random_log, *(side.file for side in self.sides().values())]
