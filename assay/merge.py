@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from agent.workspace.release import FIRST_VERSION, LIBRARY, Release, entries, hash_entries
+from agent.workspace.release import FIRST_VERSION, LIBRARY, ReleaseManifest, entries, hash_entries
 from frozen.errors import AssayError
 from frozen.files import dump_yaml
 
@@ -29,7 +29,7 @@ def merge(given: Mapping[str, str], present: Mapping[str, str], new: Mapping[str
     return Merge(taken, [name for name in changed if name not in taken])
 
 
-def merge_library(home: Path, installed: Path, given: Release, new: Release) -> bytes:
+def merge_library(home: Path, installed: Path, given: ReleaseManifest, new: ReleaseManifest) -> bytes:
     """The user's models.yaml, with Assay's changes made entry by entry."""
     try:
         library = _load(home / LIBRARY, given.version)

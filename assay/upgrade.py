@@ -13,7 +13,7 @@ from pathlib import Path
 from agent import workspace
 from agent.workspace import release
 from agent.workspace.git import ensure_identity, git, git_bytes, head
-from agent.workspace.release import LIBRARY, Release
+from agent.workspace.release import LIBRARY, ReleaseManifest
 from assay.merge import merge, merge_library
 from assay.trees import UNFINISHED_UPGRADE
 from frozen.errors import AssayError
@@ -55,17 +55,17 @@ def upgrade(home: Path) -> str | None:
     return commit
 
 
-def _given(home: Path) -> Release:
+def _given(home: Path) -> ReleaseManifest:
     """What Assay last put in this workspace. The first version kept no record, so we carry one."""
     recorded = git_bytes(home, "cat-file", "blob", f"HEAD:{release.FILE}", check=False)
-    return Release.model_validate_json(recorded or FIRST_RELEASE.read_bytes())
+    return ReleaseManifest.model_validate_json(recorded or FIRST_RELEASE.read_bytes())
 
 
 def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".")]
 
 
-def _plan(home: Path, given: Release, new: Release) -> Changes:
+def _plan(home: Path, given: ReleaseManifest, new: ReleaseManifest) -> Changes:
     """Raises if anything stands in the way, before anything is changed."""
     names = given.files.keys() | new.files.keys()
     present = {name: sha256_file(home / name) for name in names if (home / name).is_file()}

@@ -26,7 +26,7 @@ RECENT = (
 
 
 @dataclass(frozen=True)
-class Block:
+class BlockToReview:
     file: str
     by_model: bool
 
@@ -61,7 +61,7 @@ class Card:
     rows: int
     members: dict[str, tuple[float, str]]
     """Each one's weight and hypothesis."""
-    to_review: list[Block]
+    to_review: list[BlockToReview]
     needs: list[str]
     overrides: list[str]
     decimal_comma: bool
@@ -82,12 +82,9 @@ def result(card: Card) -> list[str]:
     """What is known of the model's worth."""
     lines = []
     if card.final and card.final.look:
-        lines += [
-            summary.claim(card.final, card.manifest),
-            *summary.other_rivals(card.final),
-        ]
+        lines += [summary.claim(card.final, card.manifest), *summary.other_rivals(card.final)]
     else:
-        caveat = f" ({card.manifest.caveat})" if card.manifest.caveat else ""
+        caveat = summary.bracketed(card.manifest.caveat)
         lines.append(
             f"This model has no test figure. On validation{caveat}, which chose it, "
             f"it scores {card.validation:.4f}."

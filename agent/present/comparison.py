@@ -9,11 +9,10 @@ LABELS = summary.LABELS | {"run": "The latest run"}
 
 
 def in_words(found: Compared, manifest: Manifest) -> str:
-    labels = [manifest.caveat] if manifest.caveat else []
+    labels = [manifest.caveat]
     if found.look and found.look > 1:
         labels.append(f"further look, number {found.look}")
-    where = {"valid": "validation", "test": "the test window"}[found.split]
-    where += f" ({'; '.join(labels)})" if labels else ""
+    where = {"valid": "validation", "test": "the test window"}[found.split] + summary.bracketed(*labels)
 
     figures = ", ".join(f"{name} {value:.4f}" for name, value in found.metrics.items())
     claims = [f"On {where}, these scores get {figures}.", *lift.metric(manifest.ranking)]
@@ -21,7 +20,8 @@ def in_words(found: Compared, manifest: Manifest) -> str:
         change = found.lift["incumbent"]
         claims += [f"Their order {lift.lift(change, manifest.ranking)}.", *lift.traffic(change)]
     claims += lift.guardrails(found.guardrails, manifest)
-    claims += [found.withheld] if found.withheld else []
+    if found.withheld:
+        claims.append(found.withheld)
 
     table = [f"{'Against':<34}{'gain':>8}  {'95% interval':<20}verdict"]
     for key, label in LABELS.items():

@@ -10,7 +10,7 @@ from agent.present import lift, summary
 from agent.record.events import AnyEvent, Experiment, Extension, Intervention, Rejection, Start, Stop
 from agent.record.ledger import Ledger
 from agent.record.text import one_line
-from frozen.records.comparison import Metrics, judged
+from frozen.records.comparison import judged
 from frozen.refusal import Verdict
 
 COLOURS = {
@@ -71,7 +71,9 @@ class Display:
         for line in summary.beside_headline(ledger) + summary.with_suspects(ledger):
             self.say(one_line(line, 500))
         rows = summary.table(ledger)
-        for metric in dict.fromkeys(name for _, row in rows for name in ("primary", _judged(row.valid))):
+        for metric in dict.fromkeys(
+            name for _, row in rows for name in ("primary", lift.metric_name(row.valid))
+        ):
             self.say((f"\n{metric.title() + ' metric':<36}{'validation':>11}{'test':>9}", "dim"))
             for label, row in rows:
                 test = f"{row.test[metric]:.4f}" if row.test else "sealed"
@@ -83,18 +85,14 @@ class Display:
         for notice in summary.notices(ledger):
             self.say(f"\nNotice: {one_line(notice, 500)}")
         self.say("", *(f"\n{line}" for line in summary.footnotes(ledger) + summary.exposure(ledger)))
-        files = (
-            "report.html, submission.csv, final.json, ledger.jsonl"
-            if ledger.finish
-            else "report.html, ledger.jsonl"
-        )
-        self.say(f"\nFiles are in runs/{ledger.start.name}: {files}")
+        results = "submission.csv, final.json, " if ledger.finish else ""
+        self.say(f"\nFiles are in runs/{ledger.start.name}: report.html, {results}ledger.jsonl")
         self.say(f"Every experiment: {summary.NARROW_VIEW}")
 
     def _start(self, start: Start) -> None:
         data, yardsticks = start.manifest, start.yardsticks
-        metric = _judged(yardsticks.valid["fm"])
-        caveat = f" ({start.caveat})" if start.caveat else ""
+        metric = lift.metric_name(yardsticks.valid["fm"])
+        caveat = summary.bracketed(start.caveat)
         self.say(
             (one_line(f"{data.name}{caveat}"), "bold"),
             f": {data.rows:,} rows. Researcher: {start.researcher}.",
@@ -126,9 +124,7 @@ class Display:
         figures = f"{'-':>7}  " * 3
         if result.against:
             control = result.against["control"]
-            figures = (
-                f"{result.valid[_judged(result.valid)]:7.4f}  {control.gain:+7.4f}  {control.p_gain:7.2f}  "
-            )
+            figures = f"{judged(result.valid):7.4f}  {control.gain:+7.4f}  {control.p_gain:7.2f}  "
         verdict = (f"{result.verdict:<12}  ", COLOURS.get(result.verdict, ""))
         title = "Repaired" if experiment.repair else one_line(experiment.notes.hypothesis)
         self.say(f"{experiment.number:>3}  {figures}", verdict, title)
@@ -144,7 +140,3 @@ class Display:
             self.say((f"{'':5}{one_line(result.reason, 300)}", "dim"))
         if result.unconfined:
             self.say(f"{'':5}Notice: this machine cannot confine blocks, so they ran with your own rights.")
-
-
-def _judged(metrics: Metrics) -> str:
-    return "corrected" if "corrected" in metrics else "primary"

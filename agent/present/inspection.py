@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from rich.console import Console
 from rich.table import Table
 
-from agent.present import lift
+from agent.present import lift, summary
 from agent.record.text import one_line
 from frozen.records.manifest import Manifest, Window
 from frozen.records.ranking import Ranking
@@ -83,9 +83,8 @@ def show(found: Inspection) -> None:
     if not console.is_terminal:
         console.width = 400  # so that no name is folded in a file or a pipe
 
-    caveat = f" ({found.caveat})" if found.caveat else ""
     counts = f"{found.rows:,} rows, {found.users:,} users, {found.items:,} items"
-    title = one_line(found.name + caveat)
+    title = one_line(found.name + summary.bracketed(found.caveat))
     console.print(f"{title}: {counts}. In training {found.positive_rate:.1%} are positive.\n")
     console.print(_windows(found), "", _columns(found), "", sep="\n")
 

@@ -1,6 +1,6 @@
 """The lift, the guardrails and the position curve, in words."""
 
-from frozen.records.comparison import Lift
+from frozen.records.comparison import Lift, Metrics
 from frozen.records.final import Final
 from frozen.records.manifest import Manifest
 from frozen.records.ranking import Curve, CurveStep, Ranking
@@ -10,8 +10,8 @@ def lift(change: Lift, ranking: Ranking) -> str:
     """As in "would earn about 14% more 'purchased' for each request than your incumbent model (95%: ...)"."""
     more = "more" if change.estimate >= 0 else "less"
     claim = f"would earn about {abs(change.estimate):.0%} {more} {ranking.earns!r} for each request"
-    doubt = "" if change.low > 0 or change.high < 0 else ", which cannot be told apart from no change"
-    return f"{claim} than your incumbent model ({interval(change)}){doubt}"
+    unclear = "" if change.low > 0 or change.high < 0 else ", which cannot be told apart from no change"
+    return f"{claim} than your incumbent model ({interval(change)}){unclear}"
 
 
 def traffic(change: Lift) -> list[str]:
@@ -40,7 +40,7 @@ def result(final: Final, manifest: Manifest) -> list[str]:
     lines = [line for change in final.lift.values() for line in traffic(change)]
     lines += guardrails(final.guardrails, manifest)
     if final.portfolio.spares:
-        metric = "corrected" if "corrected" in final.final.valid else "primary"
+        metric = metric_name(final.final.valid)
         lines.append(
             f"The best blend clearly harmed {', '.join(map(repr, final.portfolio.spares))}. "
             f"Sparing it moved validation's {metric} metric by {-final.portfolio.forgoes:+.4f}."
@@ -77,6 +77,11 @@ def metric(ranking: Ranking | None) -> list[str]:
     else:
         return []
     return [f"The corrected metric is {what}. Every gain and verdict is in that metric."]
+
+
+def metric_name(metrics: Metrics) -> str:
+    """Return the name of the metric that the judge goes by."""
+    return "corrected" if "corrected" in metrics else "primary"
 
 
 def interval(change: Lift) -> str:

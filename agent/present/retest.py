@@ -9,7 +9,7 @@ from frozen.records.scored import Retest
 def in_words(found: Retest, manifest: Manifest) -> str:
     rival = "incumbent" if "incumbent" in found.gains else "trees"
     name = {"incumbent": "your incumbent model", "trees": "plain LightGBM"}[rival]
-    caveat = f" ({found.caveat})" if found.caveat else ""
+    caveat = summary.bracketed(found.caveat)
     lines = [
         f"On {found.rows:,} newer rows from {found.start}{caveat}, the model of {found.run} "
         f"{summary.against(found.gains[rival], name)}."

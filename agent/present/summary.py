@@ -48,12 +48,12 @@ def headline(ledger: Ledger) -> str:
 def claim(final: Final, manifest: Manifest) -> str:
     """The headline of a result that had its look."""
     final = final.leading
-    labels = [manifest.caveat] if manifest.caveat else []
+    labels = [manifest.caveat]
     if final.look and final.look > 1:
         labels.append(f"further look, number {final.look}")
     elif final.seen_before:
         labels.append(f"the {1 - final.seen_before:.0%} of its rows that no earlier look scored")
-    caveat = f" ({'; '.join(labels)})" if labels else ""
+    caveat = bracketed(*labels)
 
     if not final.gains:
         return (
@@ -67,6 +67,12 @@ def claim(final: Final, manifest: Manifest) -> str:
         outcome = against(final.gains[rival], _named(rival, final))
     without = f", fitted without {_suspects(final, manifest)}," if final.suspects else ""
     return f"On the test window{caveat}, the final portfolio{without} {outcome}."
+
+
+def bracketed(*caveats: str) -> str:
+    """Return the caveats as " (one; another)", or nothing if all are empty."""
+    text = "; ".join(filter(None, caveats))
+    return f" ({text})" if text else ""
 
 
 def advice(decision: Decision) -> str:
@@ -84,7 +90,9 @@ def other_rivals(final: Final) -> list[str]:
     if not final.gains:
         return []
     best = best_rival(final.gains)
-    left_out = {"incumbent" if final.lift else best} | ({"popularity"} - {best})
+    left_out = {"incumbent" if final.lift else best}
+    if best != "popularity":
+        left_out.add("popularity")
     others = [key for key in RIVALS if key in final.gains and key not in left_out]
     return [f"It {against(final.gains[key], _named(key, final))}." for key in others]
 

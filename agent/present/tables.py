@@ -10,7 +10,8 @@ from frozen.errors import ERROR_PREFIX, AssayError
 
 
 def tables(ledger: Ledger) -> dict[str, Any]:
-    members, added = ledger.portfolio.members if ledger.portfolio else {}, ledger.added
+    members = ledger.portfolio.members if ledger.portfolio else {}
+    added = ledger.added
     experiments = []
     for each in ledger.experiments:
         gain = each.result.against.get("control")
@@ -45,6 +46,7 @@ def tables(ledger: Ledger) -> dict[str, Any]:
 
 if __name__ == "__main__":
     try:
-        print(json.dumps(tables(open_run(Path(sys.argv[1]), next(iter(sys.argv[2:]), None)))))
+        name = sys.argv[2] if len(sys.argv) > 2 else None
+        print(json.dumps(tables(open_run(Path(sys.argv[1]), name))))
     except (AssayError, OSError) as error:
         sys.exit(f"{ERROR_PREFIX}{error}")

@@ -46,7 +46,7 @@ def saved(ledger: Ledger) -> list[Attempt]:
     return [attempt for attempt in attempts if attempt.name not in recorded]
 
 
-class Flight:
+class InFlight:
     def __init__(self, ledger: Ledger, labs: list[Lab], own: Params) -> None:
         self._ledger, self._labs, self._own = ledger, labs, own
         self._threads = ThreadPoolExecutor(len(labs))
@@ -72,20 +72,18 @@ class Flight:
                 params = parse_params(attempt.params).changed(runner=runner)
                 attempt.params = params.written()
                 candidate = self._ledger.candidate(attempt.candidate)
-                self._running[attempt.name] = (
-                    lab,
-                    self._threads.submit(lab.run, attempt.name, candidate, params),
-                )
+                running = self._threads.submit(lab.run, attempt.name, candidate, params)
+                self._running[attempt.name] = lab, running
 
-    def oldest(self) -> Experiment:
-        """Once it has ended. It stays in flight until `landed`."""
+    def wait_for_oldest(self) -> Experiment:
+        """Once it has ended. It stays in flight until `drop_oldest`."""
         attempt = self.attempts[0]
         lab, running = self._running[attempt.name]
         running.result()
         fields = attempt.model_dump(exclude={"candidate", "spent"}) | attempt.spent.model_dump()
         return Experiment(**fields, result=lab.judgement(), portfolio=lab.portfolio())
 
-    def landed(self) -> None:
+    def drop_oldest(self) -> None:
         del self._running[self.attempts.pop(0).name]
         self._save()
 

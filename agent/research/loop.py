@@ -22,7 +22,7 @@ from agent.record.events import (
 from agent.record.ledger import Ledger
 from agent.record.provenance import working_tree
 from agent.research import policy, settings
-from agent.research.in_flight import Attempt, Flight
+from agent.research.in_flight import Attempt, InFlight
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Transcript
 from agent.research.researcher import Exhausted, Pending, Proposal, Researcher
@@ -50,7 +50,7 @@ class Loop:
         self.researcher = researcher
         self.transcript = transcript
         self.observer = observer
-        self._flight = Flight(ledger, labs, params)
+        self._flight = InFlight(ledger, labs, params)
         self._clock = time.monotonic()
         transcript.before_call = self._check_budget
 
@@ -93,8 +93,8 @@ class Loop:
         else:
             oldest = self._flight.attempts[0]
             self.observer.begin(f"{oldest.number}. {oldest.params['experiment']['hypothesis']}")
-            self._append(self._flight.oldest())
-            self._flight.landed()
+            self._append(self._flight.wait_for_oldest())
+            self._flight.drop_oldest()
 
     def _follow_up(self) -> Attempt | AnyEvent | None:
         """Repair the experiment that has just failed, or draw a lesson from it."""

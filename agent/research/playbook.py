@@ -42,14 +42,14 @@ class Playbook:
 def _options(ledger: Ledger, lead: Lead) -> Iterator[Option]:
     played = {experiment.move for experiment in ledger.experiments} | {each.move for each in lead.pending}
     played.update(ledger.start.inherited.failed_moves if ledger.start.inherited else [])
-    needs_met = _diagnose(ledger)
-    blind_cannot_catch_up = _blind_cannot_catch_up(ledger)
+    needs_met = _needs_met(ledger)
+    only_finds_can_win = _only_finds_can_win(ledger)
     for move in library.MOVES:
         blocks = library.sources(move.model or move.on or "")
         family = [each for each in ledger.ranked if ledger.candidate(each.candidate).blocks == blocks]
         if move.name in played or not needs_met.issuperset(move.needs) or (move.on and not family):
             continue
-        if blind_cannot_catch_up and blocks["build_features"] != library.SCANNING:
+        if only_finds_can_win and blocks["build_features"] != library.SCANNING:
             continue
         novelty = 1.5 if lead.exploring and not family else 1
         worth = move.gain * _promise(ledger, family) * novelty / (move.cost + OVERHEAD)
@@ -85,29 +85,30 @@ def _promise(ledger: Ledger, family: list[Experiment]) -> float:
     return max(math.exp(-behind / max(2 * ledger.start.yardsticks.detectable_gain, 1e-6)), 0.25)
 
 
-def _blind(ledger: Ledger) -> list[Experiment]:
+def _without_finds(ledger: Ledger) -> list[Experiment]:
     """The experiments that use no finds, best first."""
     return [experiment for experiment in ledger.ranked if not experiment.result.findings]
 
 
 def _lead_of_finds(ledger: Ledger) -> float:
     """How far the champion leads the best model that uses no finds, in gains that the judge can detect."""
-    champion, blind = ledger.champion, _blind(ledger)
+    champion, plain = ledger.champion, _without_finds(ledger)
     if not (champion and champion.result.findings):
         return 0
-    lead = (champion.result.transfer or 0) - ((blind[0].result.transfer or 0) if blind else 0)
+    best_plain = plain[0].result.transfer if plain else None
+    lead = (champion.result.transfer or 0) - (best_plain or 0)
     return lead / max(ledger.start.yardsticks.detectable_gain, 1e-6)
 
 
-def _blind_cannot_catch_up(ledger: Ledger) -> bool:
+def _only_finds_can_win(ledger: Ledger) -> bool:
     """Whether two models without finds have come far behind, and the portfolio has little use for them."""
-    blind = _blind(ledger)
+    plain = _without_finds(ledger)
     members = ledger.portfolio.members if ledger.portfolio else {}
-    weight = sum(members[each.candidate].weight for each in blind if each.candidate in members)
-    return len(blind) >= 2 and _lead_of_finds(ledger) > FAR_BEHIND and weight < LITTLE_WEIGHT
+    weight = sum(members[each.candidate].weight for each in plain if each.candidate in members)
+    return len(plain) >= 2 and _lead_of_finds(ledger) > FAR_BEHIND and weight < LITTLE_WEIGHT
 
 
-def _diagnose(ledger: Ledger) -> set[str]:
+def _needs_met(ledger: Ledger) -> set[str]:
     """Which of the moves' needs this data meets."""
     data = ledger.start.manifest
     sources, valid = {column.source for column in data.columns}, data.windows["valid"]

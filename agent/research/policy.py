@@ -50,9 +50,8 @@ def stop(ledger: Ledger) -> Stop | None:
         return Stop(cause=StopCause.REJECTIONS, reason=f"{MAX_REJECTIONS} proposals in a row were refused")
 
     best = _best_so_far(ledger)
-    may_stop = (
-        count >= rules.min_experiments and min(_scored_in_this_stretch(ledger), len(best)) > rules.patience
-    )
+    scored = min(_scored_in_this_stretch(ledger), len(best))
+    may_stop = count >= rules.min_experiments and scored > rules.patience
     if may_stop and best[-1] - best[-1 - rules.patience] <= rules.epsilon:
         reason = f"the last {rules.patience} scored experiments gained no more than {rules.epsilon}"
         return Stop(cause=StopCause.PLATEAU, reason=reason)
@@ -115,9 +114,8 @@ def _scored_in_this_stretch(ledger: Ledger) -> int:
     """Patience begins again after an extension, and after each inherited experiment."""
     count = 0
     for event in ledger.events:
-        if isinstance(event, Extension) or (
-            isinstance(event, Experiment) and event.change is Change.INHERITED
-        ):
+        is_inherited = isinstance(event, Experiment) and event.change is Change.INHERITED
+        if is_inherited or isinstance(event, Extension):
             count = 1
         elif isinstance(event, Experiment) and event.result.valid:
             count += 1

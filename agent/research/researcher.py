@@ -76,5 +76,5 @@ def edit(base: Candidate, blocks: dict[str, str], params: dict[str, JsonValue]) 
         raise ValueError("a param may not contain ${, which DVC would expand")
 
     merged = base.params | params
-    kept: dict[str, JsonValue] = {key: value for key, value in merged.items() if value is not None}
-    return Candidate(blocks=base.blocks | blocks, params=kept)
+    remaining: dict[str, JsonValue] = {key: value for key, value in merged.items() if value is not None}
+    return Candidate(blocks=base.blocks | blocks, params=remaining)

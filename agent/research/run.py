@@ -166,7 +166,7 @@ def _with_the_runs_own_rules(ledger: Ledger, params: Params) -> Params:
 
 def _keep_data(home: Path, ledger: Ledger, first_line: Start, lab: DvcLab) -> None:
     """Save a new run's spec and its frozen data, and note in its first line what they were made from."""
-    saved_spec.keep(resolve(first_line.dataset, home), first_line.manifest, ledger.folder)
+    saved_spec.save(resolve(first_line.dataset, home), first_line.manifest, ledger.folder)
     first_line.source = sha256_json(json.loads((lab.folder / paths.SOURCE).read_bytes()))[:16]
     frozen_copy.keep(home, first_line, lab.folder)
 
@@ -232,9 +232,10 @@ def _team(transcript: Transcript, data: Dataset, params: Params) -> Researcher:
     # Imported here, since the playbook alone needs neither pandas nor SciPy.
     from agent.research.analysis.analyst import Analyst
     from agent.research.llm.researcher import LanguageModel
-    from agent.research.turns import Team
+    from agent.research.turns import TakingTurns
 
-    return Team(LanguageModel(transcript, Analyst(data, params.runner, params.search.share == "values")))
+    analyst = Analyst(data, params.runner, params.search.share == "values")
+    return TakingTurns(LanguageModel(transcript, analyst))
 
 
 def _slug(text: str) -> str:

@@ -10,7 +10,7 @@ REFUSALS_THAT_END_A_TURN = 2
 NOT_THE_MODELS = (Change.STARTING_BLOCKS, Change.INHERITED)
 
 
-class Team:
+class TakingTurns:
     def __init__(self, model: Researcher) -> None:
         self._model = model
 
@@ -38,4 +38,5 @@ def _is_the_playbooks_turn(ledger: Ledger) -> bool:
     if len(experiments) == 2 or experiments[-1].change is Change.INHERITED:
         return False
     has_added = ledger.added.get(experiments[-1].name, 0) > ledger.start.search.epsilon
-    return has_added == bool(experiments[-1].move)
+    was_the_playbooks = bool(experiments[-1].move)
+    return has_added if was_the_playbooks else not has_added

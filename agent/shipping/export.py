@@ -9,11 +9,11 @@ from datetime import date
 from pathlib import Path
 
 from agent.present import card
-from agent.present.card import Block, Card, Serving
+from agent.present.card import BlockToReview, Card, Serving
 from agent.research import frozen_copy
 from agent.shipping import exported, folder, trust
 from agent.shipping.fitting import fit_into
-from agent.shipping.serving_check import Rehearsal, TooHeavy, check_on_test, rehearse, score_example
+from agent.shipping.serving_check import ServingRun, TooHeavy, check_on_test, score_example, serve_window
 from agent.shipping.trained import Trained
 from agent.workspace.history import pinned_code
 from frozen import scratch
@@ -192,7 +192,7 @@ class _Export:
             return None
         return submission.read(file, data, "test")
 
-    def _measure(self, on_test: Rehearsal, gives_submission: bool, spec: Spec, data: Dataset) -> Serving:
+    def _measure(self, on_test: ServingRun, gives_submission: bool, spec: Spec, data: Dataset) -> Serving:
         model = self._model
 
         # The exported members have learnt from validation, so the gap is measured on ones that have not.
@@ -200,7 +200,7 @@ class _Export:
         fits, twin = self._work / "valid", self._work / "twin"
         fit_into(fits, self._members, data.history("valid"), data.sides(), data.schema, model.runner)
         folder.write(twin, model, self._blend, fits)
-        on_valid = rehearse(twin, spec, data, "valid", GAP_REQUESTS)
+        on_valid = serve_window(twin, spec, data, "valid", GAP_REQUESTS)
         gaps = on_valid.gaps(data, "valid")
         return Serving(
             milliseconds=on_test.milliseconds,
@@ -215,7 +215,7 @@ class _Export:
         experiments = self._model.ledger.experiments if self._model.ledger else []
         return next((each.notes.hypothesis for each in experiments if each.candidate == name), "")
 
-    def _to_review(self) -> list[Block]:
+    def _to_review(self) -> list[BlockToReview]:
         """Every block that is not the library's."""
         shipped = pins.read(self._code)["shipped"]
         by_model = self._model.ledger.model_written if self._model.ledger else set()
@@ -225,7 +225,7 @@ class _Export:
             for name, text in member.blocks.items()
         }
         return [
-            Block(f"candidates/{member}/{name}.py", by_model=digest in by_model)
+            BlockToReview(f"candidates/{member}/{name}.py", by_model=digest in by_model)
             for (member, name), digest in digests.items()
             if digest not in shipped
         ]

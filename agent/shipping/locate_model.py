@@ -147,6 +147,6 @@ def _fitted(home: Path, params: Params, members: list[str]) -> Path:
             params.runner,
         )
 
-    saved_spec.keep(spec, manifest, folder)
+    saved_spec.save(spec, manifest, folder)
     write_json(folder / "manifest.json", manifest.model_dump(mode="json", exclude={"files"}))
     return folder

@@ -18,7 +18,7 @@ from frozen.data.presets.presets import resolve
 from frozen.data.read.database import connect
 from frozen.data.read.log import Log
 from frozen.data.spec import saved_spec
-from frozen.data.spec.cuts import DAY, EPOCH, Back, day_of, tick
+from frozen.data.spec.cuts import DAY, EPOCH, RelativeCut, day_of, tick
 from frozen.data.spec.spec import Spec, Split
 from frozen.errors import AssayError
 from frozen.finalize import measure
@@ -88,7 +88,7 @@ def _spec(model: Trained, newer: Spec) -> Spec:
     with connect(spec.time_zone) as db:
         log = Log(db, spec, spec.log)
         (first_day, _), (last_day, last_ms) = log.first(), log.last()
-    assert not isinstance(split.valid, Back) and not isinstance(split.test, Back)
+    assert not isinstance(split.valid, RelativeCut) and not isinstance(split.test, RelativeCut)
     is_after = last_ms >= tick(split.test) if isinstance(split.test, datetime) else last_day >= split.test
     if not is_after:
         raise AssayError(
@@ -139,4 +139,4 @@ def _drifted(model: Trained, data: Dataset) -> list[str]:
     rows = data.rows("test")
     sample = rows.take(np.arange(0, len(rows), len(rows) // training_profile.LATEST_ROWS + 1)).to_pandas()
     headers = data.manifest.headers | {"user": data.manifest.user_column, "item": data.manifest.item_column}
-    return [headers[name] for name in training_profile.Known.load(folder).drifted(sample)]
+    return [headers[name] for name in training_profile.TrainingProfile.load(folder).drifted(sample)]

@@ -36,7 +36,7 @@ class TooHeavy(AssayError):
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class ServingRun:
     """Each array is in the order of the window's rows, and all but `whole` count only where `served`."""
 
     served: Array
@@ -59,16 +59,14 @@ class Rehearsal:
         return found
 
 
-def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int) -> Rehearsal:
+def serve_window(export: Path, spec: Spec, data: Dataset, window: str, requests: int) -> ServingRun:
     """On the window's rows as pandas reads them. About so many requests, of whole users, are served."""
     keys = data.rows(window, ["user", "group", "time"]).to_pandas()
     request = keys.groupby(["user", "group"] if spec.group else ["user", "time"], sort=False).ngroup()
-    by_user = (
-        pd.DataFrame({"user": keys["user"], "first": request}).groupby(["user", "first"]).ngroup().to_numpy()
-    )
+    by_user = keys.groupby([keys["user"], request]).ngroup().to_numpy()
     plan = np.stack([np.where(by_user < requests, by_user, -1), keys["user"]])
 
-    with scratch.folder("rehearsal") as stage:
+    with scratch.folder("serving-check") as stage:
         write_rows(spec, window, stage / "rows.csv")
         row_id = pd.read_csv(stage / "rows.csv", usecols=[0]).iloc[:, 0].to_numpy()
         in_file = np.argsort(row_id)[data.ids(window)["row_id"].to_numpy()]
@@ -76,14 +74,14 @@ def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int
         whole, alone, with_recent, seconds = _run(export, stage, len(keys))[:, in_file]
 
     served = plan[0] >= 0
-    each = pd.Series(seconds[served]).groupby(plan[0][served]).first()
-    return Rehearsal(served, len(each), whole, alone, with_recent, 1000 * float(each.median()))
+    by_request = pd.Series(seconds[served]).groupby(plan[0][served]).first()
+    return ServingRun(served, len(by_request), whole, alone, with_recent, 1000 * float(by_request.median()))
 
 
-def check_on_test(export: Path, spec: Spec, data: Dataset, submitted: Array | None) -> Rehearsal:
+def check_on_test(export: Path, spec: Spec, data: Dataset, submitted: Array | None) -> ServingRun:
     """Raise `CheckFailed` unless the folder scores the test rows, and gives any `submitted` scores."""
     try:
-        found = rehearse(export, spec, data, "test", TIMED_REQUESTS)
+        found = serve_window(export, spec, data, "test", TIMED_REQUESTS)
         difference = 0 if submitted is None else np.abs(found.whole - submitted).max()
         if difference >= ROUNDING:
             raise CheckFailed(
@@ -105,7 +103,7 @@ def score_example(export: Path) -> None:
     """Raise `CheckFailed` unless the folder loads and scores its own invented example, which needs no log."""
     example = json.loads((export / "input_example.json").read_bytes())
     rows = pd.DataFrame(example["data"], columns=example["columns"])
-    with scratch.folder("rehearsal") as stage:
+    with scratch.folder("serving-check") as stage:
         rows.to_csv(stage / "rows.csv", index=False)
         np.save(stage / "plan.npy", np.full((2, len(rows)), -1))
         _run(export, stage, len(rows))

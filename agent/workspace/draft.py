@@ -60,7 +60,8 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
             ANONYMOUS: keys["user"] and survey.has_gaps(file, keys["user"]),
         }
 
-        lists = [name for name in ([found["group"]] if found["group"] else [keys["user"], time]) if name]
+        list_keys = [found["group"]] if found["group"] else [keys["user"], time]
+        lists = [name for name in list_keys if name]
         positions, scores = survey.order_signs(file, lists, columns) if lists else ([], [])
 
         split, problem = None, None
@@ -68,7 +69,7 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
             split = survey.propose_split(files, time) if time else None
         except AssayError as error:
             problem = str(error).removeprefix(f"{log}: ")
-        sides = survey.neighbours(db, log, keys, encoding)
+        sides = survey.side_tables(db, log, keys, encoding)
 
     notices = [notice for notice, holds in causes.items() if holds]
     notices += [*map(position_notice, positions), *map(order_notice, scores)]
@@ -99,7 +100,7 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
     return [*notices, problem] if problem else notices  # it quotes a row, so it stays out of the draft
 
 
-def _label(named: str | None, columns: list[survey.Guess]) -> str | None:
+def _label(named: str | None, columns: list[survey.ColumnGuess]) -> str | None:
     """The binary column that is named as a label, or the only one."""
     binary = [column.name for column in columns if column.binary]
     if named in binary:

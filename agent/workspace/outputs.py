@@ -18,7 +18,7 @@ from agent.workspace.git import git
 from frozen import privacy, scratch
 from frozen.data.presets.presets import spec_file
 from frozen.data.spec import saved_spec, sources
-from frozen.data.spec.spec import Spec
+from frozen.data.spec.spec import Reading, Spec
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 from frozen.params import load_params
@@ -91,9 +91,8 @@ class Output:
         datasets = {self.dataset, load_params(self.home / "params.yaml").dataset}
         named = [spec_file(dataset, self.home) for dataset in datasets]
         tables = [path.resolve() for path in self.reads]
-        for file in filter(
-            None, [*named, *self.home.glob("*.y*ml"), *self.home.glob(f"runs/*/{saved_spec.FILE}")]
-        ):
+        may_be_specs = [*named, *self.home.glob("*.y*ml"), *self.home.glob(f"runs/*/{saved_spec.FILE}")]
+        for file in filter(None, may_be_specs):
             with suppress(AssayError, ValueError):  # it is no spec
                 spec = Spec.model_validate(read_yaml(file))
                 tables += [(file.resolve().parent / path.expanduser()).resolve() for path in spec.tables()]
@@ -142,7 +141,6 @@ def _header(file: Path) -> list[str]:
 
     from frozen.data.read.database import connect  # DuckDB is slow to import
     from frozen.data.read.reader import any_of, open_table
-    from frozen.data.spec.spec import Reading
 
     with suppress(AssayError), connect() as db:
         return open_table(db, file, Reading(), any_of("row_id"))[0].header

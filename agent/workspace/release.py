@@ -15,7 +15,7 @@ FIRST_VERSION = "0.1.0"
 """The one release that had no version file."""
 
 
-class Release(BaseModel):
+class ReleaseManifest(BaseModel):
     version: str
     files: dict[str, str]
     """The SHA-256 of each file."""
@@ -23,12 +23,12 @@ class Release(BaseModel):
     """The SHA-256 of each entry in models.yaml."""
 
 
-def describe(tree: Path) -> Release:
+def describe(tree: Path) -> ReleaseManifest:
     """The release whose files lie, unedited, in `tree`."""
     found = [tree / "dvc.yaml", *(path for folder in FOLDERS for path in (tree / folder).rglob("*"))]
     names = sorted(path.relative_to(tree).as_posix() for path in found if path.is_file())
     shipped = [name for name in names if name != FILE and "__pycache__" not in name and "/." not in name]
-    return Release(
+    return ReleaseManifest(
         version=version_of(tree),
         files={name: sha256_file(tree / name) for name in shipped},
         library=hash_entries(read_yaml(tree / LIBRARY)),

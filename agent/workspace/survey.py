@@ -19,7 +19,7 @@ from frozen.errors import AssayError
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2_000_000
-MAX_NEIGHBOURS = 20
+MAX_SIDE_TABLES = 20
 MAX_CATEGORIES = 30
 """With more values than this, a column of numbers is a number, and one of several words is text."""
 MAX_LABEL_WORDS = 12
@@ -43,7 +43,7 @@ LIST_PATTERNS = {None: r"^[^(]*[,|;]\S[^)]*$", "^": r"^\S+\^\S+$", " ": r"^(\S*\
 
 
 @dataclass(frozen=True)
-class Guess:
+class ColumnGuess:
     name: str
     kind: Kind
     binary: bool = False
@@ -57,12 +57,12 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Neighbour:
+class SideTableGuess:
     """A table that has the log's user or item column, but not both."""
 
     source: str
     path: Path
-    columns: list[Guess]
+    columns: list[ColumnGuess]
     valid_from: str | None
 
 
@@ -111,11 +111,11 @@ def sample(files: list[RawFile]) -> None:
             rows += file.execute(f"INSERT INTO head {file.select('*')} LIMIT {wanted - rows}")[0][0]
 
 
-def guess_columns(file: RawFile, leaving_out: set[str | None]) -> list[Guess]:
+def guess_columns(file: RawFile, leaving_out: set[str | None]) -> list[ColumnGuess]:
     return [_guess(Cell(file, name)) for name in usable(file) if name not in leaving_out]
 
 
-def without_personal_values(file: RawFile, guess: Guess, user: str | None) -> Guess:
+def without_personal_values(file: RawFile, guess: ColumnGuess, user: str | None) -> ColumnGuess:
     """Return the guess without the words that few users have, and with a round threshold."""
     if guess.threshold is not None:
         return replace(guess, threshold=float(f"{guess.threshold:.2g}"))
@@ -125,12 +125,12 @@ def without_personal_values(file: RawFile, guess: Guess, user: str | None) -> Gu
     if user:
         users = f"count(DISTINCT {Cell(file, user).text})"
         many = min(LEAST_USERS, max(one_value(file.db, f"SELECT {users} FROM head") // 2, 2))
-        common = f"SELECT {Cell(file, guess.name).text} FROM head GROUP BY 1 HAVING {users} >= {many}"
-        shared = {word for (word,) in file.db.execute(common).fetchall()}
+        frequent = f"SELECT {Cell(file, guess.name).text} FROM head GROUP BY 1 HAVING {users} >= {many}"
+        shared = {word for (word,) in file.db.execute(frequent).fetchall()}
     return replace(guess, words=tuple(word if word in shared else "WORD" for word in guess.words))
 
 
-def order_signs(file: RawFile, lists: list[str], columns: list[Guess]) -> tuple[list[str], list[str]]:
+def order_signs(file: RawFile, lists: list[str], columns: list[ColumnGuess]) -> tuple[list[str], list[str]]:
     """The columns that look like positions, and the scores that order the `lists` with these keys."""
     numbers = [column.name for column in columns if column.threshold is not None]
     cells = "".join(f", try_cast({Cell(file, name).text} AS FLOAT)" for name in numbers)
@@ -166,22 +166,22 @@ def propose_split(files: list[RawFile], time: str) -> tuple[str, str] | None:
     return None
 
 
-def neighbours(db: Database, log: Path, keys: dict[str, str | None], encoding: str) -> list[Neighbour]:
+def side_tables(db: Database, log: Path, keys: dict[str, str | None], encoding: str) -> list[SideTableGuess]:
     beside = [
         path for path in sorted(log.parent.iterdir()) if TABLE_SUFFIXES & set(path.suffixes) and path != log
     ]
     found = []
-    for path in beside[:MAX_NEIGHBOURS]:
-        with suppress(AssayError):  # An unreadable neighbour is just not suggested.
+    for path in beside[:MAX_SIDE_TABLES]:
+        with suppress(AssayError):  # An unreadable table is just not suggested.
             files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
             ids = {source: keys[source] or "" for source in ("user", "item") if keys[source]}
             shared = [source for source, name in ids.items() if files[0].has(name)]
             if len(shared) == 1:
-                found.append(_neighbour(files, path, shared[0], ids[shared[0]]))
+                found.append(_guess_side_table(files, path, shared[0], ids[shared[0]]))
     return found
 
 
-def _neighbour(files: list[RawFile], path: Path, source: str, key: str) -> Neighbour:
+def _guess_side_table(files: list[RawFile], path: Path, source: str, key: str) -> SideTableGuess:
     file = files[0]
     sample(files)
     columns = guess_columns(file, {key, file.header[file.position(key)]})
@@ -189,10 +189,12 @@ def _neighbour(files: list[RawFile], path: Path, source: str, key: str) -> Neigh
     # A key that repeats, but never at one time, has versions.
     times = [column.name for column in columns if column.kind == "time"] if has_repeats(file, [key]) else []
     valid_from = next((name for name in times if not has_repeats(file, [key, name])), None)
-    return Neighbour(source, path, [column for column in columns if column.name != valid_from], valid_from)
+    return SideTableGuess(
+        source, path, [column for column in columns if column.name != valid_from], valid_from
+    )
 
 
-def _guess(cell: Cell) -> Guess:
+def _guess(cell: Cell) -> ColumnGuess:
     db, x, name = cell.file.db, cell.text, cell.column
     filled = f"FROM head WHERE {x} NOT IN {MISSING_IDS}"
     is_id = squash(name.partition(":")[0]).endswith("id")
@@ -203,18 +205,18 @@ def _guess(cell: Cell) -> Guess:
     ).fetchall()
 
     if binary and distinct == 2:
-        return Guess(name, "category", binary=True)
+        return ColumnGuess(name, "category", binary=True)
     if timed and not is_id:
-        return Guess(name, "time", has_gaps=has_gaps(cell.file, name))
+        return ColumnGuess(name, "time", has_gaps=has_gaps(cell.file, name))
     if numeric:
         kind: Kind = "number" if distinct > MAX_CATEGORIES and not is_id else "category"
-        return Guess(name, kind, threshold=median if distinct > 2 and median else None)
-    return (
-        _guess_words(cell, f"FROM ({filled} LIMIT 2000)", distinct) if distinct else Guess(name, "category")
-    )
+        return ColumnGuess(name, kind, threshold=median if distinct > 2 and median else None)
+    if not distinct:
+        return ColumnGuess(name, "category")
+    return _guess_words(cell, f"FROM ({filled} LIMIT 2000)", distinct)
 
 
-def _guess_words(cell: Cell, rows: str, distinct: int) -> Guess:
+def _guess_words(cell: Cell, rows: str, distinct: int) -> ColumnGuess:
     db, x, name = cell.file.db, cell.text, cell.column
     items = cell.vector_items()
     all_numbers = (
@@ -222,20 +224,19 @@ def _guess_words(cell: Cell, rows: str, distinct: int) -> Guess:
     )
     one_length = f"min(len({items})) = max(len({items})) AND min(len({items})) > 1"
     if one_value(db, f"SELECT {all_numbers} AND {one_length} AND bool_or(contains({x}, '.')) {rows}"):
-        return Guess(name, "vector")
+        return ColumnGuess(name, "vector")
 
     for separator, pattern in LIST_PATTERNS.items():
         if one_value(db, f"SELECT avg(regexp_matches({x}, '{pattern}')::INT) {rows}") > 0.05:
-            return Guess(name, "list", list_separator=separator)
+            return ColumnGuess(name, "list", list_separator=separator)
 
-    spaced = (
-        f"avg((contains({x}, ' ') OR strlen({x}) > 2 * length({x}))::INT)"  # or in a script without spaces
-    )
+    # A script without spaces shows by its three bytes to a letter.
+    spaced = f"avg((contains({x}, ' ') OR strlen({x}) > 2 * length({x}))::INT)"
     if distinct > MAX_CATEGORIES and one_value(db, f"SELECT {spaced} {rows}") > 0.5:
-        return Guess(name, "text")
+        return ColumnGuess(name, "text")
     if not 1 < distinct <= MAX_LABEL_WORDS:
-        return Guess(name, "category")
+        return ColumnGuess(name, "category")
     words = db.execute(
         f"SELECT {x} FROM head WHERE {x} IS NOT NULL GROUP BY 1 ORDER BY count(*), 1"
     ).fetchall()
-    return Guess(name, "category", words=tuple(word for (word,) in words))
+    return ColumnGuess(name, "category", words=tuple(word for (word,) in words))

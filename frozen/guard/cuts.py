@@ -18,7 +18,7 @@ MAX_DEEP_PASSES = 200
 SESSION_BREAK_MS = 30 * 60_000
 
 
-class Cuts:
+class TimeCuts:
     def __init__(self, rows: pa.Table, together: Together, rng: np.random.Generator) -> None:
         self._user, self._group, self._time = (numpy(rows[name]) for name in ("user", "group", "time"))
         self._rng = rng

@@ -14,7 +14,7 @@ import pyarrow as pa
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Together
 from frozen.data.dataset.parquet import arrow, numpy
-from frozen.guard.cuts import Cuts
+from frozen.guard.cuts import TimeCuts
 from frozen.refusal import Refused, Verdict
 from frozen.scoring.prediction import Prediction
 
@@ -42,16 +42,16 @@ class Probe:
     def __init__(self, rows: pa.Table, together: Together, candidate: Candidate) -> None:
         self._rows, self._together = rows, together
         self._rng = np.random.default_rng([int(candidate.hash, 16), len(rows)])
-        self._cuts = Cuts(rows, together, self._rng)
-        self._kept = self._cuts.early_and_late()
+        self._cuts = TimeCuts(rows, together, self._rng)
+        self._masks = self._cuts.early_and_late()
 
     def tables(self) -> list[pa.Table]:
         """The rows as they stood at an early moment and at a late one."""
-        return [self._rows.filter(arrow(keep)) for keep in self._kept]
+        return [self._rows.filter(arrow(keep)) for keep in self._masks]
 
     def check(self, whole: Prediction, parts: list[Prediction]) -> None:
         """Raise `Refused` if the scores of `tables` differ from those that the whole gave their rows."""
-        self._compare(whole.scores, self._kept, [part.scores for part in parts])
+        self._compare(whole.scores, self._masks, [part.scores for part in parts])
 
     def search(self, whole: Prediction, score: Scorer) -> None:
         """Raise `Refused` for look-ahead that touches too few rows for two cuts to meet it.
@@ -73,19 +73,19 @@ class Probe:
         self, whole: Prediction, score: Scorer, length: int, exposure: float | None, most: int
     ) -> None:
         rows, scores = self._rows.slice(0, length), whole.scores[:length]
-        cuts = Cuts(rows, self._together, self._rng)
+        cuts = TimeCuts(rows, self._together, self._rng)
         limit = tolerance(whole.scores, numpy(self._rows["group"]))
 
         suspects: list[int] = []
         for change in _changes(rows, scores, cuts, score, exposure):
             suspects += [row for row in np.argsort(-change)[:most] if change[row] > limit]
 
-        for kept in _in_jobs(map(self._cuts.at, dict.fromkeys(suspects))):
-            self._compare(whole.scores, kept, score([self._rows.filter(arrow(keep)) for keep in kept]))
+        for masks in _batched(map(self._cuts.at, dict.fromkeys(suspects))):
+            self._compare(whole.scores, masks, score([self._rows.filter(arrow(keep)) for keep in masks]))
 
-    def _compare(self, whole: Array, kept: list[Array], parts: list[Array]) -> None:
+    def _compare(self, whole: Array, masks: list[Array], parts: list[Array]) -> None:
         limit = tolerance(whole, numpy(self._rows["group"]))
-        for keep, part in zip(kept, parts, strict=True):
+        for keep, part in zip(masks, parts, strict=True):
             moved = int((np.abs(part - whole[keep]) > limit).sum())
             if moved:
                 raise Refused(
@@ -97,45 +97,43 @@ class Probe:
 
 
 def _changes(
-    rows: pa.Table, scores: Array, cuts: Cuts, score: Scorer, exposure: float | None
+    rows: pa.Table, scores: Array, cuts: TimeCuts, score: Scorer, exposure: float | None
 ) -> Iterator[Array]:
     """For each kind of pass, the most that each row's score moved while the row was before its cut."""
     change = np.zeros(len(scores))
-    for kept in _in_jobs(cuts.passes("visit", exposure)):
-        change = np.maximum(
-            change, _largest(scores, kept, score([rows.filter(arrow(keep)) for keep in kept]))
-        )
+    for masks in _batched(cuts.passes("visit", exposure)):
+        parts = score([rows.filter(arrow(keep)) for keep in masks])
+        change = np.maximum(change, _largest_change(scores, masks, parts))
     yield change
 
     # Rows that are handed to a stranger still count for their items, so honest scores seldom move.
     for unit, ids in (("user", ["user", "group"]), ("group", ["group"])):
         change = np.zeros(len(scores))
         with suppress(Refused):  # on a log with no new users, an honest model need not handle one
-            for kept in _in_jobs(cuts.passes(unit, exposure)):
-                wholes = score([_disown(rows, ~keep, ids) for keep in kept])
-                parts = [whole[keep] for whole, keep in zip(wholes, kept, strict=True)]
-                change = np.maximum(change, _largest(scores, kept, parts))
+            for masks in _batched(cuts.passes(unit, exposure)):
+                wholes = score([_with_new_ids(rows, ~keep, ids) for keep in masks])
+                parts = [whole[keep] for whole, keep in zip(wholes, masks, strict=True)]
+                change = np.maximum(change, _largest_change(scores, masks, parts))
         yield change
 
 
-def _in_jobs(cuts: Iterator[Array]) -> Iterator[list[Array]]:
+def _batched(cuts: Iterator[Array]) -> Iterator[list[Array]]:
     """A few cuts at a time, so that neither memory nor a job's time limit depends on how many there are."""
     while some := list(islice(cuts, TABLES_IN_A_JOB)):
         yield some
 
 
-def _disown(rows: pa.Table, chosen: Array, ids: list[str]) -> pa.Table:
+def _with_new_ids(rows: pa.Table, chosen: Array, ids: list[str]) -> pa.Table:
     for name in ids:
         values = numpy(rows[name])
-        rows = rows.set_column(
-            rows.schema.get_field_index(name), name, arrow(np.where(chosen, ~values, values))
-        )
+        new_ids = np.where(chosen, ~values, values)
+        rows = rows.set_column(rows.schema.get_field_index(name), name, arrow(new_ids))
     return rows
 
 
-def _largest(scores: Array, kept: list[Array], parts: list[Array]) -> Array:
+def _largest_change(scores: Array, masks: list[Array], parts: list[Array]) -> Array:
     change = np.zeros(len(scores))
-    for keep, part in zip(kept, parts, strict=True):
+    for keep, part in zip(masks, parts, strict=True):
         change[keep] = np.maximum(change[keep], np.abs(part - scores[keep]))
     return change
 

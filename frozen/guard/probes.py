@@ -21,13 +21,13 @@ FLIPPED_ROWS = 9
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialReport:
     read: set[str]
     """The params that some block read."""
     warnings: list[str]
 
 
-def trial(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> Trial:
+def trial(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> TrialReport:
     """The params that the candidate read, and its warnings. Raises `Refused` if a probe rules it out."""
     history, rows = sample(data, window)
     flipped, altered = _flip_labels(history)
@@ -51,10 +51,10 @@ def trial(candidate: Candidate, data: Dataset, runner: Runner, window: str = "va
         probe.check(prediction, [prefix.prediction() for prefix in prefixes])
         _check_user_level(fit.report().user_level, x, numpy(rows["user"]))
 
-        warnings = _own_label(trained, altered_fit.features(), flipped)
-        warnings += _left_out(trained, history)
-        warnings += _coverage(trained, x)
-        return Trial({*fit.report().read, *scored.report().read}, warnings)
+        warnings = _own_label_warnings(trained, altered_fit.features(), flipped)
+        warnings += _leave_one_out_warnings(trained, history)
+        warnings += _coverage_warnings(trained, x)
+        return TrialReport({*fit.report().read, *scored.report().read}, warnings)
 
 
 def sample(data: Dataset, window: str) -> tuple[pa.Table, pa.Table]:
@@ -115,7 +115,7 @@ def _check_user_level(declared: list[str], x: Columns, user: Array) -> None:
             raise Refused(Verdict.LEAK, f"{shown!r} is declared user-level but varies within a user's rows")
 
 
-def _own_label(before: Columns, after: Columns, flipped: Array) -> list[str]:
+def _own_label_warnings(before: Columns, after: Columns, flipped: Array) -> list[str]:
     moved = []
     for name, values in before.items():
         if name not in after:
@@ -126,7 +126,7 @@ def _own_label(before: Columns, after: Columns, flipped: Array) -> list[str]:
     return _warn(moved, "a training row's own label moves {}, which it cannot do at scoring time")
 
 
-def _left_out(trained: Columns, history: pa.Table) -> list[str]:
+def _leave_one_out_warnings(trained: Columns, history: pa.Table) -> list[str]:
     """A leave-one-out rate ignores its row's label, yet among one item's rows it depends on nothing else."""
     label = numpy(history["label"])
     found = []
@@ -144,7 +144,7 @@ def _left_out(trained: Columns, history: pa.Table) -> list[str]:
     return _warn(found, "{} gives away a training row's label, as leave-one-out rates do; use other days")
 
 
-def _coverage(trained: Columns, x: Columns) -> list[str]:
+def _coverage_warnings(trained: Columns, x: Columns) -> list[str]:
     lopsided = []
     for name in x:
         if name not in trained:

@@ -26,7 +26,7 @@ _ACCESS = re.compile(
 )
 _DUNDERS = {"__init__", "__name__", "__call__"}
 
-Finding = tuple[Verdict, ast.AST | None, str]
+Problem = tuple[Verdict, ast.AST | None, str]
 
 
 def check(candidate: Candidate, schema: Schema) -> None:
@@ -34,7 +34,7 @@ def check(candidate: Candidate, schema: Schema) -> None:
     verdicts = set()
     problems = []
     for block, source in candidate.blocks.items():
-        for verdict, node, why in _findings(block, source, schema):
+        for verdict, node, why in _problems(block, source, schema):
             place = f" line {node.lineno}" if isinstance(node, ast.stmt | ast.expr) else ""
             verdicts.add(verdict)
             problems.append(f"{block}.py{place}: {why}")
@@ -45,7 +45,7 @@ def check(candidate: Candidate, schema: Schema) -> None:
         raise Refused(verdict, "\n".join(distinct[:6]))
 
 
-def _findings(block: str, source: str, schema: Schema) -> Iterator[Finding]:
+def _problems(block: str, source: str, schema: Schema) -> Iterator[Problem]:
     if len(source.encode()) > MAX_BLOCK_BYTES:
         yield Verdict.INVALID, None, f"a block may have at most {MAX_BLOCK_BYTES:,} bytes"
         return
@@ -66,14 +66,14 @@ def _findings(block: str, source: str, schema: Schema) -> Iterator[Finding]:
         yield from _outcomes(function, {"label", *schema.outcomes})
 
 
-def _signature(block: str, tree: ast.Module) -> Iterator[Finding]:
+def _signature(block: str, tree: ast.Module) -> Iterator[Problem]:
     wanted = SIGNATURES[block]
     definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == block]
     if not definitions or _arguments(definitions[-1]) != wanted:
         yield Verdict.INVALID, None, f"it must define `def {block}({', '.join(wanted)})`"
 
 
-def _imports(node: ast.AST) -> Iterator[Finding]:
+def _imports(node: ast.AST) -> Iterator[Problem]:
     if not isinstance(node, ast.Import | ast.ImportFrom):
         return
 
@@ -86,7 +86,7 @@ def _imports(node: ast.AST) -> Iterator[Finding]:
             yield Verdict.INVALID, node, f"`{name}` may not be imported; allowed are {', '.join(IMPORTS)}"
 
 
-def _access(node: ast.AST, columns: set[str]) -> Iterator[Finding]:
+def _access(node: ast.AST, columns: set[str]) -> Iterator[Problem]:
     if not isinstance(node, ast.Name | ast.Attribute):
         return
 
@@ -108,7 +108,7 @@ def _reaches_outside(name: str) -> bool:
     return name in _ESCAPES or bool(_ACCESS.fullmatch(name))
 
 
-def _seeding(node: ast.AST) -> Iterator[Finding]:
+def _seeding(node: ast.AST) -> Iterator[Problem]:
     seeds = seeds_in(node)
     if any(isinstance(seed, ast.Constant) or "param(" in ast.unparse(seed) for seed in seeds):
         yield Verdict.INVALID, node, "seeds belong to the harness: seed from ctx.seed"
@@ -131,7 +131,7 @@ def _transforms(tree: ast.Module) -> Iterator[ast.FunctionDef | ast.Lambda]:
             yield from (function for function in functions if function.name == name)
 
 
-def _outcomes(function: ast.FunctionDef | ast.Lambda, outcomes: set[str]) -> Iterator[Finding]:
+def _outcomes(function: ast.FunctionDef | ast.Lambda, outcomes: set[str]) -> Iterator[Problem]:
     rows = _arguments(function)[:1]
     for node in ast.walk(function):
         if not isinstance(node, ast.Attribute | ast.Subscript) or not isinstance(node.ctx, ast.Load):

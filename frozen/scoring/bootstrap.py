@@ -4,7 +4,7 @@ import numpy as np
 
 from frozen.contracts import Array
 from frozen.records.comparison import Comparison
-from frozen.scoring.measure import Measured, information, paired, plain_gains
+from frozen.scoring.measure import Measured, gains_of, information, paired, plain_gains
 from frozen.scoring.metrics import DENOMINATORS, NUMERATORS, PerUser, ratios
 
 RESAMPLES = 2000
@@ -18,9 +18,9 @@ def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Co
     weights /= weights.sum()
 
     rng = np.random.default_rng(0)
-    resampled = _gains(_resample(terms, rng)).mean(axis=-1) @ weights
+    resampled = gains_of(_resample(terms, rng)).mean(axis=-1) @ weights
     noise = rng.standard_normal(RESAMPLES)
-    observed = _gains(terms.sum(axis=0))
+    observed = gains_of(terms.sum(axis=0))
 
     comparisons = {}
     for r, (name, rival) in enumerate(rivals.items()):
@@ -58,7 +58,7 @@ def _paired_terms(ours: Measurements, rivals: dict[str, Measurements]) -> Array:
 def _influence(terms: Array, weights: Array) -> Array:
     """Each user's share of the pooled gain's error."""
     totals = terms.sum(axis=0)
-    errors = terms[..., NUMERATORS] - _gains(totals) * terms[..., DENOMINATORS]
+    errors = terms[..., NUMERATORS] - gains_of(totals) * terms[..., DENOMINATORS]
     return np.asarray((errors / np.maximum(totals[..., DENOMINATORS], 1)).mean(axis=-1) @ weights)
 
 
@@ -118,9 +118,3 @@ def _resample(terms: Array, rng: np.random.Generator) -> Array:
             row[:] = np.bincount(drawn, minlength=users)
         totals.append(counts @ flat)
     return np.concatenate(totals).reshape(RESAMPLES, *terms.shape[1:])
-
-
-def _gains(totals: Array) -> Array:
-    """The gains in GAUC and nDCG, from totals of the four paired sums along the last axis."""
-    gains: Array = totals[..., NUMERATORS] / np.maximum(totals[..., DENOMINATORS], 1)
-    return gains

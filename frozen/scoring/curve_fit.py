@@ -134,9 +134,10 @@ def _poisson(label: Array, design: Array, levels: list[sparse.csr_array]) -> tup
     """The design's weights and their covariance, where each list or item also has a level of its own."""
     weights, rate = np.zeros(design.shape[1]), np.ones(len(label))
     within = design.copy()
+    sweeps = 8 if len(levels) > 1 else 1
     for _ in range(30):
         # The levels are fitted by scaling, and then projected out of the design, each in turn.
-        for members in levels * (8 if len(levels) > 1 else 1):
+        for members in levels * sweeps:
             rate *= members.T @ (members @ label / (members @ rate))
             totals = members @ (rate[:, None] * within)
             within -= members.T @ (totals / (members @ rate)[:, None])

@@ -45,8 +45,13 @@ def _mean(seeds: list[PerUser]) -> PerUser:
 
 def plain_gains(ours: PerUser, theirs: PerUser) -> Array:
     """In GAUC and in nDCG, whatever the judge goes by."""
-    totals = paired(ours.plain or ours, theirs.plain or theirs).sum(axis=1)
-    return np.asarray(totals[NUMERATORS] / np.maximum(totals[DENOMINATORS], 1))
+    return gains_of(paired(ours.plain or ours, theirs.plain or theirs).sum(axis=1))
+
+
+def gains_of(totals: Array) -> Array:
+    """The gains in GAUC and nDCG, from totals of the four paired sums along the last axis."""
+    gains: Array = totals[..., NUMERATORS] / np.maximum(totals[..., DENOMINATORS], 1)
+    return gains
 
 
 def standard_error(sums: Array) -> float:

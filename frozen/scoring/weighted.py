@@ -46,7 +46,8 @@ class WeightedLists(Lists):
             self._targets = self._in_order(np.zeros(len(user)))
             lists = self.index[self._targets]
             self._reach = 1 / np.log2(2 + np.arange(len(lists)) - np.searchsorted(lists, lists))
-            self._worth /= np.abs(self._worth[amount != 0]).mean() if len(earning) else 1
+            if len(earning):
+                self._worth /= np.abs(self._worth[amount != 0]).mean()
             self._totals = np.bincount(self._row_owner, np.abs(self._worth))
         else:
             self._targets = self._in_order(-slots.position)
@@ -85,10 +86,8 @@ def _allow_for_error(earned: Array, old: Array, new: Array, covariance: Array) -
     earned = earned * np.exp(covariance[old, new] - (variance[old] + variance[new]) / 2)
 
     moved = np.bincount(old * steps + new, earned, steps**2).reshape(steps, steps)
-    errors = (
-        np.random.default_rng(0).standard_normal((CURVES, steps - 1))
-        @ np.linalg.cholesky(covariance[1:, 1:]).T
-    )
+    draws = np.random.default_rng(0).standard_normal((CURVES, steps - 1))
+    errors = draws @ np.linalg.cholesky(covariance[1:, 1:]).T
     curves = np.exp(np.pad(errors, ((0, 0), (1, 0))))
     totals = ((1 / curves) @ moved * curves).sum(axis=1)
     return earned, (totals - totals.mean()) / np.sqrt(CURVES)

@@ -1,4 +1,4 @@
-"""Serve some rows from an exported folder, inside the sandbox: `python rehearsal.py EXPORT STAGE`.
+"""Serve some rows from an exported folder, inside the sandbox: `python check_worker.py EXPORT STAGE`.
 
 So `assay export` measures the very code that will be served, and runs none of it with the user's rights.
 STAGE holds rows.csv and plan.npy, which has each row's request (-1 for none) and user. The rows of scores.bin
@@ -44,9 +44,8 @@ def main(export: Path, stage: Path) -> None:
     found[0] = model.score(rows)
     for number in range(request.max() + 1):
         shown = np.flatnonzero(request == number)
-        earlier = np.flatnonzero((user == user[shown[0]]) & (request >= 0) & (request < number))[
-            -RECENT_ROWS:
-        ]
+        is_earlier = (user == user[shown[0]]) & (request >= 0) & (request < number)
+        earlier = np.flatnonzero(is_earlier)[-RECENT_ROWS:]
         frame, began = rows.iloc[shown], time.perf_counter()
         found[1:3, shown] = model.score(frame)
         found[3, shown] = time.perf_counter() - began

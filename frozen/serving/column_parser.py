@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from frozen.contracts import Array, Column
-from frozen.data.read import decimal_marks, kinds, values
+from frozen.data.read import decimal_marks, values
 from frozen.data.read.ids import MAY_BE_RESPELT
 from frozen.data.read.raw_file import RawFile
 from frozen.data.read.sql import Database, literal
@@ -27,13 +27,13 @@ from frozen.data.spec.spec import Reading
 from frozen.errors import AssayError
 from frozen.kit.codes import hashed
 from frozen.serving import columns
-from frozen.serving.texts import REMEMBERED, Speller, other_spellings
-from frozen.serving.training_profile import Known
+from frozen.serving.texts import REMEMBERED, CellFormatter, other_spellings
+from frozen.serving.training_profile import TrainingProfile
 
 Sql = Callable[[Cell], str]
 
 
-class Texts(RawFile):
+class TextColumn(RawFile):
     """One column of text, as a file."""
 
     def __init__(self, db: Database, reading: Reading, header: object, texts: list[str]) -> None:
@@ -45,10 +45,10 @@ class Texts(RawFile):
         return "texts", ["text"]
 
 
-class Cells:
-    def __init__(self, time_zone: str, lengths: kinds.Lengths, known: Known) -> None:
-        self._time_zone, self._lengths, self._known = time_zone, lengths, known
-        self._speller = Speller(lambda: self.db)
+class ColumnParser:
+    def __init__(self, time_zone: str, lengths: dict[str, int], profile: TrainingProfile) -> None:
+        self._time_zone, self._lengths, self._profile = time_zone, lengths, profile
+        self._formatter = CellFormatter(lambda: self.db)
         self._remembered: dict[tuple[object, ...], dict[str, Any]] = {}
 
     def typed(self, cells: pd.Series, column: Column, reading: Reading) -> Array:
@@ -65,7 +65,9 @@ class Cells:
             case "vector":
                 return self._vectors(cells, column.name, reading)
             case "text":
-                return self._by_sql(cells, ("text",), reading, lambda cell: values.codes(cell.words()))
+                return self._parse_distinct(
+                    cells, ("text",), reading, lambda cell: values.codes(cell.words())
+                )
 
     def time(self, cells: pd.Series, name: str, reading: Reading, sql: Sql) -> Array:
         """Epoch milliseconds, as floats."""
@@ -79,13 +81,13 @@ class Cells:
             return np.where(np.isnat(moments), np.nan, nearest)
         if cells.dtype.kind in "iuf":
             numbers = cells.to_numpy(float, na_value=np.nan)
-            factor = _unit(numbers, reading.time_format)
+            factor = _milliseconds_per_unit(numbers, reading.time_format)
             if factor:
                 return np.asarray(np.rint(numbers * factor))
 
         at, texts, is_parsed = self._time_texts(cells)
         reading = reading.model_copy(update={"time_format": None}) if is_parsed else reading
-        return self._read(texts, cells.name, ("time", name, is_parsed), reading, sql)[at].astype(float)
+        return self._parse(texts, cells.name, ("time", name, is_parsed), reading, sql)[at].astype(float)
 
     def days(self, cells: pd.Series, form: str | None, reading: Reading) -> Array:
         at, texts, is_parsed = self._time_texts(cells)
@@ -93,7 +95,7 @@ class Cells:
         def sql(cell: Cell) -> str:
             return f"({cell.day(None if is_parsed else form)} - DATE '{EPOCH}')::BIGINT"
 
-        return np.asarray(self._read(texts, cells.name, ("day", is_parsed), reading, sql)[at])
+        return np.asarray(self._parse(texts, cells.name, ("day", is_parsed), reading, sql)[at])
 
     def ids(
         self,
@@ -110,20 +112,21 @@ class Cells:
         """
         at, distinct = columns.distinct(cells)
         _refuse_rounded(distinct, cells)
-        written = self._speller.texts(distinct)
-        texts = [*self._respelt(written, cells.name, name, reading, sql, hash_of), ""]
+        written = self._formatter.texts(distinct)
+        texts = [*self._normalised(written, cells.name, name, reading, sql, hash_of), ""]
         if name is not None:
             typed = [place for place, value in enumerate(distinct) if not isinstance(value, str)]
-            is_known = self._has(name, [texts[place] for place in typed], hash_of)
-            doubtful = {
+            is_known = self._is_in_history(name, [texts[place] for place in typed], hash_of)
+            uncertain = {
                 place: list(other_spellings(distinct[place])) for place in np.array(typed, int)[~is_known]
             }
-            if name != "user" and at.min() < 0 and not self._known.has(name, np.zeros(1, np.int64))[0]:
-                doubtful[-1] = list(MISSING_IDS)
+            if name != "user" and at.min() < 0 and not self._profile.has(name, np.zeros(1, np.int64))[0]:
+                uncertain[-1] = list(MISSING_IDS)
 
-            for place, spellings in doubtful.items():
-                found = self._has(name, spellings, hash_of)
-                texts[place] = spellings[found.argmax()] if found.any() else texts[place]
+            for place, spellings in uncertain.items():
+                found = self._is_in_history(name, spellings, hash_of)
+                if found.any():
+                    texts[place] = spellings[found.argmax()]
         return at, texts
 
     @cached_property
@@ -134,7 +137,7 @@ class Cells:
         db.execute(f"SET TimeZone = {literal(self._time_zone)}")
         return db
 
-    def _respelt(
+    def _normalised(
         self,
         written: list[str],
         header: object,
@@ -144,32 +147,34 @@ class Cells:
         hash_of: Callable[[str], int],
     ) -> list[str]:
         """Each text as the freeze spells it. One that history knows is spelt so already."""
-        doubtful = list(dict.fromkeys(filter(MAY_BE_RESPELT.fullmatch, written)))
-        if doubtful and name is not None:
-            is_known = self._has(name, doubtful, hash_of)
-            doubtful = [text for text, known in zip(doubtful, is_known, strict=True) if not known]
-        if not doubtful:
+        uncertain = list(dict.fromkeys(filter(MAY_BE_RESPELT.fullmatch, written)))
+        if uncertain and name is not None:
+            is_known = self._is_in_history(name, uncertain, hash_of)
+            uncertain = [text for text, known in zip(uncertain, is_known, strict=True) if not known]
+        if not uncertain:
             return written
-        respelt = dict(zip(doubtful, self._read(doubtful, header, ("id", name), reading, sql), strict=True))
+        respelt = dict(
+            zip(uncertain, self._parse(uncertain, header, ("id", name), reading, sql), strict=True)
+        )
         return [str(respelt.get(text, text)) for text in written]
 
-    def _has(self, name: str, texts: list[str], hash_of: Callable[[str], int]) -> Array:
-        return self._known.has(name, np.array(list(map(hash_of, texts)), np.int64))
+    def _is_in_history(self, name: str, texts: list[str], hash_of: Callable[[str], int]) -> Array:
+        return self._profile.has(name, np.array(list(map(hash_of, texts)), np.int64))
 
     def _numbers(self, cells: pd.Series, reading: Reading) -> Array:
         if cells.dtype.kind in "iuf":
             return _finite(columns.floats(cells))
 
         at, distinct = columns.distinct(cells)
-        texts = self._speller.texts(distinct)
+        texts = self._formatter.texts(distinct)
         written = [text for text, value in zip(texts, distinct, strict=True) if isinstance(value, str)]
         if any("," in text for text in written) and any("." in text for text in written):
-            decimal_marks.check([Texts(self.db, reading, cells.name, written)], [str(cells.name)])
+            decimal_marks.check([TextColumn(self.db, reading, cells.name, written)], [str(cells.name)])
 
         # Only text has a decimal mark to read.
         is_text = np.array([isinstance(value, str) for value in distinct] + [False])
         numbers = np.full(len(is_text), np.nan)
-        numbers[is_text] = self._read(written, cells.name, ("number", reading.decimal), reading, Cell.number)
+        numbers[is_text] = self._parse(written, cells.name, ("number", reading.decimal), reading, Cell.number)
         typed = [text for text, value in zip(texts, distinct, strict=True) if not isinstance(value, str)]
         numbers[np.flatnonzero(~is_text)[:-1]] = self._typed_numbers(typed, cells.name)
         return np.asarray(numbers[at])
@@ -178,7 +183,7 @@ class Cells:
         try:
             numbers = np.array(texts, float)
         except ValueError:
-            return self._read(texts, header, ("number", None), Reading(), Cell.number)  # which says why
+            return self._parse(texts, header, ("number", None), Reading(), Cell.number)  # which says why
         return _finite(numbers)
 
     def _vectors(self, cells: pd.Series, name: str, reading: Reading) -> Array:
@@ -188,18 +193,20 @@ class Cells:
             return _objects(list(np.where(np.isinf(vectors), np.nan, vectors)))
         if reading.decimal and not any(isinstance(cell, str) for cell in cells):
             reading = reading.model_copy(update={"decimal": "."})
-        return self._by_sql(
+        return self._parse_distinct(
             cells, ("vector", name, reading.decimal), reading, lambda cell: cell.vector(length)
         )
 
     def _lists(self, cells: pd.Series, name: str, reading: Reading) -> Array:
         def codes(lists: pa.Array) -> list[Array]:
             items = lists.flatten().dictionary_encode()
-            texts = self._respelt(items.dictionary.to_pylist(), cells.name, name, reading, Cell.exact, hashed)
+            texts = self._normalised(
+                items.dictionary.to_pylist(), cells.name, name, reading, Cell.exact, hashed
+            )
             hashes = np.array(list(map(hashed, texts)), np.int64)[items.indices.to_numpy()]
             return np.split(hashes, lists.offsets.to_numpy()[1:-1])
 
-        return self._by_sql(
+        return self._parse_distinct(
             cells, ("list", name), reading, lambda cell: f"coalesce({cell.written_items()}, [])", codes
         )
 
@@ -207,10 +214,10 @@ class Cells:
         """Each row's place in a list of texts, and whether those are from times that pandas has parsed."""
         at, distinct = columns.distinct(cells)
         is_parsed = all(isinstance(value, date) for value in distinct)
-        texts = list(map(str, distinct)) if is_parsed else self._speller.texts(distinct)
-        return at, [*texts, ""] if at.min() < 0 else texts, is_parsed
+        texts = list(map(str, distinct)) if is_parsed else self._formatter.texts(distinct)
+        return at, _with_empty(texts, at), is_parsed
 
-    def _by_sql(
+    def _parse_distinct(
         self,
         cells: pd.Series,
         key: tuple[object, ...],
@@ -219,12 +226,10 @@ class Cells:
         finish: Callable[[pa.Array], Any] | None = None,
     ) -> Array:
         at, distinct = columns.distinct(cells)
-        texts = self._speller.texts(distinct)
-        return np.asarray(
-            self._read([*texts, ""] if at.min() < 0 else texts, cells.name, key, reading, sql, finish)[at]
-        )
+        texts = _with_empty(self._formatter.texts(distinct), at)
+        return np.asarray(self._parse(texts, cells.name, key, reading, sql, finish)[at])
 
-    def _read(
+    def _parse(
         self,
         texts: list[str],
         header: object,
@@ -237,17 +242,21 @@ class Cells:
         memory = self._remembered.setdefault(key, {})
         new = [text for text in dict.fromkeys(texts) if text not in memory]
         if new:
-            file = Texts(self.db, reading, header, new)
+            file = TextColumn(self.db, reading, header, new)
             with file.explaining():
                 typed = self.db.sql(file.select(sql(Cell(file, file.header[0])))).to_arrow_table().column(0)
-            memory.update(
-                zip(new, finish(typed.combine_chunks()) if finish else typed.to_numpy(), strict=True)
-            )
+            parsed = finish(typed.combine_chunks()) if finish else typed.to_numpy()
+            memory.update(zip(new, parsed, strict=True))
 
         found = [memory[text] for text in texts]
         if len(memory) > REMEMBERED:
             memory.clear()
         return _objects(found) if found and isinstance(found[0], np.ndarray | str) else np.array(found)
+
+
+def _with_empty(texts: list[str], at: Array) -> list[str]:
+    """Return the texts, and an empty one at the end if some row's place is -1."""
+    return [*texts, ""] if at.min() < 0 else texts
 
 
 def _finite(numbers: Array) -> Array:
@@ -270,7 +279,7 @@ def _refuse_rounded(distinct: list[Any], cells: pd.Series) -> None:
         )
 
 
-def _unit(numbers: Array, form: str | None) -> float | None:
+def _milliseconds_per_unit(numbers: Array, form: str | None) -> float | None:
     """The milliseconds in one, where that is beyond doubt."""
     if form or np.isnan(numbers).all():
         return MILLISECONDS.get(form or "")

@@ -10,33 +10,33 @@ import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Columns
 from frozen.data.dataset.parquet import SideIndex
-from frozen.data.read.order import blurred, time_order
+from frozen.data.read.order import time_order, with_masked_times
 from frozen.data.read.values import MISSING_IDS, Cell
 from frozen.data.spec.columns import KNOWN_AT
+from frozen.data.spec.cuts import DAY_MS
 from frozen.data.spec.layout import declared
 from frozen.errors import AssayError
 from frozen.kit.codes import hashed
-from frozen.kit.grammar.timeline import DAY_MS
 from frozen.serving import columns
 from frozen.serving.bundle import Bundle
-from frozen.serving.column_parser import Cells
-from frozen.serving.training_profile import Known
+from frozen.serving.column_parser import ColumnParser
+from frozen.serving.training_profile import TrainingProfile
 
 
 @dataclass(frozen=True)
-class Rows:
+class TypedRows:
     table: pd.DataFrame
     """In time order, with any recent rows among them."""
     places: Array
     """Where each of the frame's rows is in the table."""
-    doubts: list[str]
+    notices: list[str]
 
 
 class FrameReader:
     def __init__(self, bundle: Bundle, folder: Path) -> None:
         self._spec = spec = bundle.spec
-        self._known = Known.load(folder)
-        self._cells = Cells(spec.time_zone, bundle.vector_lengths, self._known)
+        self._profile = TrainingProfile.load(folder)
+        self._parser = ColumnParser(spec.time_zone, bundle.vector_lengths, self._profile)
         self._columns = declared(spec)
         self._readings = {"context": spec} | {source: spec.side_reading(source) for source in spec.sides()}
         self._headers = {column.name: header for column, header in self._columns.items()}
@@ -51,29 +51,31 @@ class FrameReader:
             if each.source != "context"
         }
 
-    def read(self, frame: pd.DataFrame, recent: pd.DataFrame | None) -> Rows:
+    def read(self, frame: pd.DataFrame, recent: pd.DataFrame | None) -> TypedRows:
         own = self._typed(frame, "the frame")
-        doubts = self._known.doubts(own, self._headers)
+        notices = self._profile.notices(own, self._headers)
         parts = [(frame, own)]
         if recent is not None and len(recent):
             earlier = self._typed(recent, "`recent`")
-            is_new = earlier["time"] > self._known.last_time  # the model already holds history
+            is_new = earlier["time"] > self._profile.last_time  # the model already holds history
             parts.append((recent[is_new], {name: values[is_new] for name, values in earlier.items()}))
 
         rows = {name: np.concatenate([typed[name] for _, typed in parts]) for name in own}
-        rows |= self._blurred(rows) if self._spec.blurs_time() else {}
-        rows |= self._joined(rows)
+        if self._spec.masks_times():
+            rows |= self._masked_times(rows)
+        rows |= self._side_columns(rows)
 
         start = 0
         for given, _ in parts:
             overridden = self._override(rows, given, start)
-            doubts += self._known.doubts(overridden, self._headers) if given is frame else []
+            if given is frame:
+                notices += self._profile.notices(overridden, self._headers)
             start += len(given)
 
         order = time_order(rows["time"], rows["user"], rows["item"])
         names = [*KEYS, *(column.name for column in self._columns)]
         table = pd.DataFrame({name: rows[name][order] for name in names}, copy=False)
-        return Rows(table, np.argsort(order)[: len(frame)], doubts)
+        return TypedRows(table, np.argsort(order)[: len(frame)], notices)
 
     def _typed(self, frame: pd.DataFrame, what: str) -> Columns:
         """The keys and the context columns."""
@@ -84,37 +86,41 @@ class FrameReader:
             has = ", ".join(map(str, frame.columns))[:600]
             raise AssayError(f"{what} has no column {', '.join(map(repr, missing))}. Its columns are: {has}")
 
-        time = self._cells.time(given[spec.time], "time", spec, Cell.time)
+        time = self._parser.time(given[spec.time], "time", spec, Cell.time)
         _refuse_empty(np.isnan(time), spec.time)
         rows = {"time": time.astype(np.int64)}
         rows["day"] = (
-            self._cells.days(given[spec.day], spec.day_format, spec) if spec.day else self._days(rows["time"])
+            self._parser.days(given[spec.day], spec.day_format, spec)
+            if spec.day
+            else self._days(rows["time"])
         )
 
-        at, items = self._cells.ids(given[spec.item], "item", spec)
+        at, items = self._parser.ids(given[spec.item], "item", spec)
         _refuse_empty(np.array([not text for text in items])[at], spec.item)
         rows["item"] = np.array([hashed(text) for text in items], np.int64)[at]
-        rows["user"], rows["group"] = self._owners(
+        rows["user"], rows["group"] = self._users_and_lists(
             given[spec.user], given.get(spec.group or ""), rows["time"]
         )
 
         context = {column: header for column, header in self._columns.items() if column.source == "context"}
         return rows | {
-            each.name: self._cells.typed(given[header], each, spec) for each, header in context.items()
+            each.name: self._parser.typed(given[header], each, spec) for each, header in context.items()
         }
 
-    def _owners(self, users: pd.Series, groups: pd.Series | None, time: Array) -> tuple[Array, Array]:
+    def _users_and_lists(
+        self, users: pd.Series, groups: pd.Series | None, time: Array
+    ) -> tuple[Array, Array]:
         """Each row's user and list, as in `Log` and `user_key`. An anonymous visit is a user of its own."""
-        user_at, user_texts = self._cells.ids(users, "user", self._spec)
-        group_at, group_texts = 0 * user_at, [""]
+        user_at, user_texts = self._parser.ids(users, "user", self._spec)
+        group_at, group_texts = np.zeros_like(user_at), [""]
         if groups is not None:
-            group_at, group_texts = self._cells.ids(groups, None, self._spec)
+            group_at, group_texts = self._parser.ids(groups, None, self._spec)
         is_anonymous = np.array([not text or text in MISSING_IDS for text in user_texts])[user_at]
 
         # Two cells may be one id, and then their visits get one hash.
         visits = (user_at + 1) * (len(group_texts) + 1) + group_at + 1
         if is_anonymous.any():
-            visits = pd.factorize(visits)[0] * len(time) + pd.factorize(time * is_anonymous)[0]
+            visits = pd.factorize(visits)[0] * len(time) + pd.factorize(np.where(is_anonymous, time, 0))[0]
         _, first, index = np.unique(visits, return_index=True, return_inverse=True)
 
         hashes = []
@@ -138,15 +144,17 @@ class FrameReader:
             time = local.tz_localize(None).to_numpy().astype(np.int64)
         return time // DAY_MS
 
-    def _blurred(self, rows: Columns) -> Columns:
-        db, numbers = self._cells.db, np.arange(len(rows["time"]))
+    def _masked_times(self, rows: Columns) -> Columns:
+        db, numbers = self._parser.db, np.arange(len(rows["time"]))
         db.register("keys", pa.table({name: rows[name] for name in KEYS} | {"row_id": numbers}))
-        found = db.execute(f"FROM ({blurred(self._spec, 'FROM keys')}) ORDER BY row_id").fetchnumpy()
+        found = db.execute(
+            f"FROM ({with_masked_times(self._spec, 'FROM keys')}) ORDER BY row_id"
+        ).fetchnumpy()
         return {
             name: np.asarray(found[name], np.int64) for name in ("time", "day", KNOWN_AT) if name in found
         }
 
-    def _joined(self, rows: Columns) -> Columns:
+    def _side_columns(self, rows: Columns) -> Columns:
         moment = rows.get(KNOWN_AT, rows["time"])
         at = {source: index.rows(rows[source], moment) for source, index in self._indexes.items()}
         return {
@@ -163,7 +171,7 @@ class FrameReader:
             if cells is None or cells.isna().all():
                 continue
             filled = np.flatnonzero(cells.notna().to_numpy())
-            found[column.name] = self._cells.typed(cells.iloc[filled], column, self._readings[column.source])
+            found[column.name] = self._parser.typed(cells.iloc[filled], column, self._readings[column.source])
             rows[column.name][start + filled] = found[column.name]
         return found
 

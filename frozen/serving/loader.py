@@ -30,8 +30,8 @@ Function = Callable[..., Any]
 def load(folder: str | Path) -> Any:
     """The model, which has `score(frame, recent=None)`."""
     folder = Path(folder).resolve()
-    runtime = Code(folder / "runtime")
-    fitted_by = Code(folder / "fitted") if (folder / "fitted").exists() else runtime
+    runtime = PrivatePackage(folder / "runtime")
+    fitted_by = PrivatePackage(folder / "fitted") if (folder / "fitted").exists() else runtime
     return runtime.module("frozen.serving.model").Model(folder, fitted_by)
 
 
@@ -123,7 +123,7 @@ def _unwrapped(value: Any) -> Any:
     return list(map(_unwrapped, value)) if isinstance(value, list) else value
 
 
-class Code:
+class PrivatePackage:
     """The package `frozen` that lies in `root`."""
 
     def __init__(self, root: Path) -> None:
@@ -179,7 +179,7 @@ class _Loader(SourceFileLoader):
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: Any, code: Code, blocks: str) -> None:
+    def __init__(self, file: Any, code: PrivatePackage, blocks: str) -> None:
         super().__init__(file)
         self._code, self._blocks = code, blocks
 

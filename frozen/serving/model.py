@@ -61,8 +61,8 @@ class Model:
             table = self._schema.mark(rows.table)
             scores = {name: member.score(table)[rows.places] for name, member in self._members.items()}
 
-        for doubt in rows.doubts:
-            warnings.warn(doubt, stacklevel=2)
+        for notice in rows.notices:
+            warnings.warn(notice, stacklevel=2)
         return fuse_scores(self._bundle.portfolio, scores, table["group"].to_numpy()[rows.places])
 
 

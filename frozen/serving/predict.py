@@ -61,10 +61,10 @@ def predict(request: Request) -> int:
     headers = {column.name: header for column, header in declared(spec).items()}
     headers |= {"user": spec.user, "item": spec.item}
     sample = rows.take(np.arange(0, len(rows), len(rows) // training_profile.LATEST_ROWS + 1))
-    for doubt in training_profile.Known.load(folder).doubts(
+    for notice in training_profile.TrainingProfile.load(folder).notices(
         {name: sample[name].to_numpy() for name in headers}, headers
     ):
-        print(doubt)
+        print(notice)
 
     scores: dict[str, Array] = {}
     for name in request.portfolio.members:

@@ -22,7 +22,7 @@ SPACES = " \u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2
 """What DuckDB's `trim` removes."""
 
 
-class Speller:
+class CellFormatter:
     """Text, integers and floats are spelt here, for speed. Any other type goes through `spelling`."""
 
     def __init__(self, db: Callable[[], Database]) -> None:
@@ -86,15 +86,15 @@ def other_spellings(value: Any) -> Iterator[str]:
     """What a file may have said, where pandas gives this typed value."""
     if isinstance(value, bool):
         yield from (str(value), str(value).upper())
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float | Decimal)
-        or not np.isfinite(float(value))
-    ):
+        return
+    if not isinstance(value, int | float | Decimal) or not np.isfinite(float(value)):
         return
 
-    yield from (str(value), str(float(value))) if abs(float(value)) < 2**53 else [str(value)]
-    yield from (text for places in (1, 2, 3) if Decimal(text := f"{value:.{places}f}") == Decimal(str(value)))
+    yield str(value)
+    if abs(float(value)) < 2**53:
+        yield str(float(value))
+    padded = (f"{value:.{places}f}" for places in (1, 2, 3))
+    yield from (text for text in padded if Decimal(text) == Decimal(str(value)))
     if value == int(value):
         yield from (f"{int(value):0{width}d}" for width in range(len(str(int(value))) + 1, LONGEST_PADDING))
     elif abs(float(value)) < 2**24 and float(np.float32(value)) == value:

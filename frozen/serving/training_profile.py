@@ -23,17 +23,17 @@ BY_CHANCE = 0.001
 HASHED = ("category", "list", "text")
 
 
-class Bins(BaseModel):
+class Histogram(BaseModel):
     """A number's edges, or the commonest hashes. The last shares are the rest, and what is missing."""
 
     marks: list[float]
     shares: list[float]
 
 
-class Profile(BaseModel):
+class ColumnSummary(BaseModel):
     kind: Kind
     missing: float
-    bins: list[Bins]
+    bins: list[Histogram]
     """Of history's latest rows: one for each of the column's `_views`."""
     cold: float = 0
     """The share of the latest rows whose value the earlier ones lacked."""
@@ -43,13 +43,13 @@ class Profile(BaseModel):
     """For a number, its usual range and the median of its magnitude."""
 
 
-class Profiles(BaseModel):
-    columns: dict[str, Profile]
+class StoredProfile(BaseModel):
+    columns: dict[str, ColumnSummary]
     last_time: int
 
 
-class Known:
-    def __init__(self, profiles: Profiles, values: Columns) -> None:
+class TrainingProfile:
+    def __init__(self, profiles: StoredProfile, values: Columns) -> None:
         self.last_time = profiles.last_time
         self._profiles, self._values = profiles.columns, values
 
@@ -57,7 +57,7 @@ class Known:
     def load(cls, folder: Path) -> Self:
         with np.load(folder / "known.npz") as values:
             by_name = {name.removeprefix("_"): values[name] for name in values}
-        return cls(Profiles.model_validate_json((folder / "known.json").read_bytes()), by_name)
+        return cls(StoredProfile.model_validate_json((folder / "known.json").read_bytes()), by_name)
 
     def has(self, name: str, hashes: Array) -> Array:
         known = self._values[name]
@@ -65,10 +65,12 @@ class Known:
             return np.zeros(len(hashes), bool)
         return np.asarray(known[np.minimum(np.searchsorted(known, hashes), len(known) - 1)] == hashes)
 
-    def doubts(self, rows: Columns, headers: dict[str, str]) -> list[str]:
+    def notices(self, rows: Columns, headers: dict[str, str]) -> list[str]:
         """A sentence for each of these columns that is mostly unlike anything in history."""
-        faults = {name: self._fault(name, values) for name, values in rows.items() if name in self._profiles}
-        return [f"Column {headers[name]!r} {fault}" for name, fault in faults.items() if fault]
+        oddities = {
+            name: self._oddity(name, values) for name, values in rows.items() if name in self._profiles
+        }
+        return [f"Column {headers[name]!r} {oddity}" for name, oddity in oddities.items() if oddity]
 
     def drifted(self, rows: pd.DataFrame) -> list[str]:
         """The columns whose values are spread otherwise than in history's latest rows."""
@@ -76,23 +78,22 @@ class Known:
         for name, profile in self._profiles.items():
             views = zip(_views(rows, name, profile.kind), profile.bins, strict=True)
             has_moved = name not in ("user", "item") and all(_is_unstable(*view) for view in views)
-            if has_moved or self._fault(name, rows[name].to_numpy()):
+            if has_moved or self._oddity(name, rows[name].to_numpy()):
                 found.append(name)
         return found
 
-    def _fault(self, name: str, values: Array) -> str:
+    def _oddity(self, name: str, values: Array) -> str:
         profile = self._profiles[name]
         if profile.kind == "vector":
             return ""
         filled = entries(values)[1] if profile.kind in HASHED else values[~np.isnan(values)]
         if not len(filled):
             is_odd = profile.missing < 0.05 and len(values) >= 20 and name != "user"
-            return "is empty in every row, which it seldom was in training." * is_odd
+            return "is empty in every row, which it seldom was in training." if is_odd else ""
         if profile.kind in HASHED:
-            return self._unseen(
-                name, filled, max(profile.cold, 0.3) if name in ("user", "item") else profile.cold
-            )
-        return _other_unit(filled, profile) if profile.kind == "number" else ""
+            usual_cold = max(profile.cold, 0.3) if name in ("user", "item") else profile.cold
+            return self._unseen(name, filled, usual_cold)
+        return _unit_change(filled, profile) if profile.kind == "number" else ""
 
     def _unseen(self, name: str, hashes: Array, cold: float) -> str:
         is_new = ~self.has(name, hashes)
@@ -102,7 +103,7 @@ class Known:
 
 
 def save(history: pa.Table, sides: dict[Source, pa.Table], schema: Schema, folder: Path) -> None:
-    """Write what `Known` loads, and a snapshot of the side tables."""
+    """Write what `TrainingProfile` loads, and a snapshot of the side tables."""
     folder.mkdir(parents=True, exist_ok=True)
     for source, side in sides.items():
         pq.write_table(side, folder / f"{source}s.parquet")
@@ -115,8 +116,8 @@ def save(history: pa.Table, sides: dict[Source, pa.Table], schema: Schema, folde
     profiles, values = {}, {}
     for name, kind in kinds.items():
         views = _views(latest, name, kind)
-        bins = [_bins(view) for view in views]
-        profiles[name] = profile = Profile(kind=kind, missing=bins[0].shares[-1], bins=bins)
+        bins = [_histogram(view) for view in views]
+        profiles[name] = profile = ColumnSummary(kind=kind, missing=bins[0].shares[-1], bins=bins)
         in_sides = [side[name] for side in sides.values() if name in side.column_names]
         if kind in HASHED:
             values[f"_{name}"] = _distinct([history[name], *in_sides[:1]])
@@ -126,7 +127,9 @@ def save(history: pa.Table, sides: dict[Source, pa.Table], schema: Schema, folde
             _measure(profile, history[name].to_numpy()[:: len(history) // LATEST_ROWS + 1])
 
     np.savez_compressed(folder / "known.npz", allow_pickle=False, **values)
-    write_json(folder / "known.json", Profiles(columns=profiles, last_time=pc.max(history["time"]).as_py()))
+    write_json(
+        folder / "known.json", StoredProfile(columns=profiles, last_time=pc.max(history["time"]).as_py())
+    )
 
 
 def _distinct(columns: list[pa.ChunkedArray]) -> Array:
@@ -134,14 +137,14 @@ def _distinct(columns: list[pa.ChunkedArray]) -> Array:
     return np.unique(np.concatenate([pc.unique(column).to_numpy() for column in flat]))
 
 
-def _measure(profile: Profile, values: Array) -> None:
+def _measure(profile: ColumnSummary, values: Array) -> None:
     filled = values[~np.isnan(values)]
     if len(filled):
         profile.low, profile.high = np.quantile(filled, [0.001, 0.999]).tolist()
         profile.size = float(np.median(np.abs(filled)))
 
 
-def _other_unit(values: Array, profile: Profile) -> str:
+def _unit_change(values: Array, profile: ColumnSummary) -> str:
     margin = (profile.high - profile.low) / 2
     is_outside = np.mean((values < profile.low - margin) | (values > profile.high + margin)) > 0.5
     size = np.median(np.abs(values)) if len(values) >= 20 else 0
@@ -166,12 +169,12 @@ def _views(rows: pd.DataFrame, name: str, kind: Kind) -> list[Array]:
     return [entries(values)[1] if kind in ("list", "text") else values]
 
 
-def _bins(values: Array) -> Bins:
+def _histogram(values: Array) -> Histogram:
     if values.dtype.kind == "f":
         marks = pd.Series(values).quantile(np.arange(1, BINS) / BINS).dropna().unique()
     else:
         marks = pd.Series(values[values != 0]).value_counts().index[: 2 * BINS].to_numpy()
-    return Bins(marks=marks.tolist(), shares=_shares(values, marks).tolist())
+    return Histogram(marks=marks.tolist(), shares=_shares(values, marks).tolist())
 
 
 def _shares(values: Array, marks: Array) -> Array:
@@ -183,7 +186,7 @@ def _shares(values: Array, marks: Array) -> Array:
     return np.asarray(np.bincount(index, minlength=len(marks) + 2) / max(len(values), 1))
 
 
-def _is_unstable(values: Array, bins: Bins) -> bool:
+def _is_unstable(values: Array, bins: Histogram) -> bool:
     before, now = np.array(bins.shares) + 0.005, _shares(values, np.array(bins.marks)) + 0.005
     chance = 3 * len(before) / max(len(values), 1)
     return bool((now - before) @ np.log(now / before) > DRIFT + chance)

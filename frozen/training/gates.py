@@ -31,7 +31,7 @@ def admit(
     return trial.warnings
 
 
-def inspect(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> probes.Trial:
+def inspect(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> probes.TrialReport:
     """What a trial on a sample showed, once the static checks have passed."""
     static.check(candidate, data.schema)
     return probes.trial(candidate, data, runner, window)

@@ -56,9 +56,9 @@ def append(file, text):
 
 
 def test_the_record_of_the_first_release_is_true(released):
-    assert release.Release.model_validate_json(upgrade.FIRST_RELEASE.read_bytes()) == release.describe(
-        released / "code"
-    )
+    assert release.ReleaseManifest.model_validate_json(
+        upgrade.FIRST_RELEASE.read_bytes()
+    ) == release.describe(released / "code")
 
 
 def test_an_upgrade_is_one_commit_that_leaves_the_users_work_alone(home):

@@ -41,11 +41,13 @@ class Estimate(NamedTuple):
 def gains(over: dict[str, Comparison]) -> Markup:
     """By each rival's name in final.json."""
     found = [(label, over[key]) for key, label in LABELS.items() if key in over]
-    return _rows([Estimate(label, each.gain, each.low, each.high) for label, each in found], "{:+.4f}")
+    return _interval_chart(
+        [Estimate(label, each.gain, each.low, each.high) for label, each in found], "{:+.4f}"
+    )
 
 
 def segments(parts: list[Segment]) -> Markup:
-    return _rows([Estimate(each.name, each.gain, each.low, each.high) for each in parts], "{:+.4f}")
+    return _interval_chart([Estimate(each.name, each.gain, each.low, each.high) for each in parts], "{:+.4f}")
 
 
 def guardrails(changes: dict[str, Lift], ranking: Ranking) -> Markup:
@@ -53,24 +55,24 @@ def guardrails(changes: dict[str, Lift], ranking: Ranking) -> Markup:
         Estimate(name, each.estimate, each.low, each.high, ranking.guardrails[name].direction == "up")
         for name, each in changes.items()
     ]
-    return _rows(estimates, "{:+.1%}")
+    return _interval_chart(estimates, "{:+.1%}", in_percent=True)
 
 
 def effect(cells: list[Effect]) -> Markup:
     estimates = [Estimate(each.cell, each.rate - 1, each.low - 1, each.high - 1) for each in cells]
-    return _rows(estimates, "{:+.0%}", as_bars=True)
+    return _interval_chart(estimates, "{:+.0%}", in_percent=True, as_bars=True)
 
 
 def importance(shares: dict[str, float]) -> Markup:
     estimates = [Estimate(name, share, share, share) for name, share in shares.items()]
-    return _rows(estimates, "{:.1%}", as_bars=True)
+    return _interval_chart(estimates, "{:.1%}", in_percent=True, as_bars=True)
 
 
 def position_curve(curve: Curve) -> Markup:
     steps = curve.steps
     positions = [(step.first + step.last) / 2 for step in steps]
     with drawing.figure(WIDTH, 220) as figure:
-        axes = _upright(figure, "Position")
+        axes = _line_axes(figure, "Position")
         lows, highs = [step.low for step in steps], [step.high for step in steps]
         axes.fill_between(positions, lows, highs, color=BLUE, alpha=0.2, linewidth=0)
         axes.plot(positions, [step.seen for step in steps], "o-", color=BLUE, markersize=4)
@@ -82,7 +84,7 @@ def position_curve(curve: Curve) -> Markup:
 def progress(experiments: list[Experiment]) -> Markup:
     """Each one's gain over the baseline, by its number."""
     with drawing.figure(WIDTH, 220) as figure:
-        axes = _upright(figure, "Experiment")
+        axes = _line_axes(figure, "Experiment")
         axes.axhline(0, color=GREY, linewidth=1)
         for experiment in experiments:
             over = experiment.result.against["baseline"]
@@ -93,7 +95,7 @@ def progress(experiments: list[Experiment]) -> Markup:
         return _element(figure)
 
 
-def _upright(figure: Figure, counted: str) -> Axes:
+def _line_axes(figure: Figure, counted: str) -> Axes:
     axes = figure.add_axes((0.17, 0.2, 0.8, 0.76), xlabel=counted)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(5))
@@ -101,7 +103,9 @@ def _upright(figure: Figure, counted: str) -> Axes:
     return axes
 
 
-def _rows(estimates: Sequence[Estimate], form: str, as_bars: bool = False) -> Markup:
+def _interval_chart(
+    estimates: Sequence[Estimate], form: str, in_percent: bool = False, as_bars: bool = False
+) -> Markup:
     """A row for each: its label, its mark and interval, and its value in this form."""
     labels = [_wrapped(each.label) for each in estimates]
     heights = np.array([LINE * len(lines) + 9 for lines in labels])
@@ -118,7 +122,7 @@ def _rows(estimates: Sequence[Estimate], form: str, as_bars: bool = False) -> Ma
         axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         axes.tick_params(labelsize=10)
         axes.grid(axis="x")
-        if form.endswith("%}"):
+        if in_percent:
             axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
 
         for each, lines, middle in zip(estimates, labels, middles, strict=True):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agent.record.text import one_line
-from agent.research.analysis.parent import Parent
-from agent.research.analysis.past import Past
+from agent.research.analysis.parent import ParentFit
+from agent.research.analysis.past import EarlyHistory
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS
 from frozen.data.dataset.dataset import Dataset
@@ -46,7 +46,7 @@ class Analyst:
     def __init__(self, data: Dataset, runner: Runner, share_values: bool) -> None:
         self._data, self._runner, self._share_values = data, runner, share_values
         self.schema = data.schema
-        self._parents: dict[str, Parent] = {}
+        self._parents: dict[str, ParentFit] = {}
 
     def overview(self, candidate: Candidate) -> Overview:
         past, parent = self._past, self._parent(candidate)
@@ -60,7 +60,7 @@ class Analyst:
             threshold=past.threshold,
             importances=parent.importances,
             weak_spots=parent.weak_spots(),
-            values=past.common.values | past.common.texts,
+            values=past.top_values.values | past.top_values.texts,
             printed=parent.printed[:MAX_PRINTED] if self._share_values else "",
         )
 
@@ -101,15 +101,15 @@ class Analyst:
             return job.printed()[-MAX_PRINTED:]
 
     @cached_property
-    def _past(self) -> Past:
-        return Past(self._data, self._share_values)
+    def _past(self) -> EarlyHistory:
+        return EarlyHistory(self._data, self._share_values)
 
-    def _parent(self, candidate: Candidate) -> Parent:
+    def _parent(self, candidate: Candidate) -> ParentFit:
         if candidate.hash not in self._parents:
-            self._parents[candidate.hash] = Parent(candidate, self._past, self._runner)
+            self._parents[candidate.hash] = ParentFit(candidate, self._past, self._runner)
         return self._parents[candidate.hash]
 
-    def _tabulate(self, expressions: list[Expression], parent: Parent) -> str:
+    def _tabulate(self, expressions: list[Expression], parent: ParentFit) -> str:
         past = self._past
         if len(expressions) == 1:
             [whole] = expressions

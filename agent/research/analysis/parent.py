@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from agent.research.analysis.past import Past
+from agent.research.analysis.past import EarlyHistory
 from frozen import kit
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS, Array
@@ -26,8 +26,8 @@ PAIRS_TRIED = 20
 WEAK_SPOTS = 3
 
 
-class Parent:
-    def __init__(self, candidate: Candidate, past: Past, runner: Runner) -> None:
+class ParentFit:
+    def __init__(self, candidate: Candidate, past: EarlyHistory, runner: Runner) -> None:
         self._past = past
         stretch = kit.stretches(past.history)
         self.late: Array = stretch >= np.median(np.unique(stretch))
@@ -45,7 +45,7 @@ class Parent:
         scores = np.zeros(len(self._label))
         with suppress(Refused):  # half of the past may be too little for it, and questions still get answers
             scores = self._fit(candidate, runner)
-        self._residuals = self._left_by(scores)
+        self._residuals = self._residuals_of(scores)
 
     def evidence(self, values: Array) -> float:
         """The log Bayes factor that these values, of the late rows, explain some of what is left."""
@@ -59,7 +59,8 @@ class Parent:
             error = self._residuals.error[rows]
             clarity = abs(error.sum()) / np.sqrt(self._residuals.weight[rows].sum())
             figures = f"{rows.mean():.0%} {self._label[rows].mean():.2f} {error.mean():+.2f}"
-            lines.append((clarity, f"{name}: {figures}{'*' * int(clarity > CLEAR)}"))
+            star = "*" if clarity > CLEAR else ""
+            lines.append((clarity, f"{name}: {figures}{star}"))
         return lines
 
     def weak_spots(self) -> list[str]:
@@ -68,9 +69,10 @@ class Parent:
         axes = [Expression("hour", past.schema.time_zone), Expression("count", Expression("column", "user"))]
         for name in self._columns:
             column, kind = Expression("column", name), kinds.get(name)
-            axes += (
-                [column] if kind in ("category", "number") else [Expression("age", column)] * (kind == "time")
-            )
+            if kind in ("category", "number"):
+                axes.append(column)
+            elif kind == "time":
+                axes.append(Expression("age", column))
 
         tables = {axis: past.bins(axis, 4, self.late) for axis in axes}
         spots = {write(axis): table for axis, table in tables.items()}
@@ -82,7 +84,9 @@ class Parent:
         lines = []
         for name in sorted(scores, key=lambda name: -scores[name])[:WEAK_SPOTS]:
             cells = self.describe(spots[name])
-            lines += [f"{name} (score {round(scores[name])}), worst at {max(cells)[1]}"] if cells else []
+            if cells:
+                _, worst = max(cells)
+                lines.append(f"{name} (score {round(scores[name])}), worst at {worst}")
         return lines
 
     def _fit(self, candidate: Candidate, runner: Runner) -> Array:
@@ -102,7 +106,7 @@ class Parent:
             self.printed = job.printed()
         return scores
 
-    def _left_by(self, scores: Array) -> Residuals:
+    def _residuals_of(self, scores: Array) -> Residuals:
         """A curve turns the scores into logits. The finds stand in for what more rows would teach."""
         past = self._past
         fit = Backfit(Residuals.of(past.history, np.zeros(len(self.late)), self.late))

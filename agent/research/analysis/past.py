@@ -11,7 +11,7 @@ from frozen import kit
 from frozen.contracts import Array
 from frozen.data.dataset.bins import Bins, CoarseTimeline, coarsened, has_enough_users
 from frozen.data.dataset.dataset import Dataset
-from frozen.data.dataset.manifest import LEAST_USERS, Common
+from frozen.data.dataset.manifest import LEAST_USERS, TopValues
 from frozen.data.dataset.parquet import arrow, numpy
 from frozen.kit.discovery.residuals import list_numbers, varies
 from frozen.kit.discovery.scan import MAX_ROWS, Scan, Search
@@ -22,11 +22,11 @@ from frozen.kit.splits import whole_users
 PERCENTILES = (5, 25, 50, 75, 95)
 
 
-class Past:
+class EarlyHistory:
     def __init__(self, data: Dataset, share_values: bool) -> None:
         self.schema = data.schema
         self.window = [*data.folds, "valid"][0]
-        self.common = data.common() if share_values else Common()
+        self.top_values = data.top_values() if share_values else TopValues()
 
         table = data.history(self.window)
         drawn = whole_users(pd.DataFrame({"user": numpy(table["user"])}), MAX_ROWS)
@@ -72,15 +72,14 @@ class Past:
         commonest = sizes.sort_values(ascending=False, kind="stable").index[:count]
 
         column = expression.arguments[0] if expression.operator == "column" else ""
-        spellings = {kit.code(value): _quoted(value) for value in self.common.values.get(column, [])}
+        spellings = {kit.code(value): _quoted(value) for value in self.top_values.values.get(column, [])}
         names = {key: spellings.get(key, f"#{rank}") for rank, key in enumerate(commonest, 1)}
         return Bins.of_keys(values, names).plus("others", values != 0).plus("missing", values == 0)
 
     def profile(self, name: str) -> str:
         """A declared column, an id or an outcome, in figures."""
-        kinds = {"user": "category", "item": "category"} | {
-            each.name: each.kind for each in self.schema.columns
-        }
+        kinds = {"user": "category", "item": "category"}
+        kinds |= {each.name: each.kind for each in self.schema.columns}
         kind = (kinds | self.schema.outcomes).get(name)
         if kind is None:
             raise FormulaError(f"{name[:80]!r} is not a column")
@@ -96,12 +95,10 @@ class Past:
             facts = [self._spread("hours before the impression", Expression("age", column))]
         else:
             facts = [self._spread("entries", Expression("length", column))]
-            facts += [
-                f"commonest entries {', '.join(map(_quoted, found))}"
-                for found in [self.common.values.get(name)]
-                if found
-            ]
-            facts += [f"such as {_quoted(text)}" for text in self.common.texts.get(name, [])]
+            commonest = self.top_values.values.get(name)
+            if commonest:
+                facts.append(f"commonest entries {', '.join(map(_quoted, commonest))}")
+            facts += [f"such as {_quoted(text)}" for text in self.top_values.texts.get(name, [])]
 
         if kind not in ("list", "text") and not varies(self.rows[column], list_numbers(self.history)):
             facts.append("constant within each list")

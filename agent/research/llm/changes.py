@@ -102,9 +102,11 @@ def _join(features: Candidate, model: Candidate) -> Candidate:
     """Each param goes with the block that reads it."""
     ours = params_read(features.blocks[FEATURES])
     still_read = params_read(*(source for name, source in model.blocks.items() if name != FEATURES))
-    kept = {key: value for key, value in model.params.items() if key in still_read}
-    brought = {key: value for key, value in features.params.items() if key in ours}
-    return Candidate(blocks=model.blocks | {FEATURES: features.blocks[FEATURES]}, params=kept | brought)
+    of_model = {key: value for key, value in model.params.items() if key in still_read}
+    of_features = {key: value for key, value in features.params.items() if key in ours}
+    return Candidate(
+        blocks=model.blocks | {FEATURES: features.blocks[FEATURES]}, params=of_model | of_features
+    )
 
 
 def _with_expressions(candidate: Candidate, formulas: list[str], ledger: Ledger, schema: Schema) -> Candidate:

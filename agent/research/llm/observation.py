@@ -131,10 +131,8 @@ def grammar(ledger: Ledger) -> str:
 def knobs(candidate: Candidate) -> str:
     """The params that the blocks read, with their present values."""
     defaults = params_read(*candidate.blocks.values())
-    values = {
-        key: {"True": "true", "False": "false", "list[str]": "[]"}.get(text, text)
-        for key, text in defaults.items()
-    }
+    as_json = {"True": "true", "False": "false", "list[str]": "[]"}
+    values = {key: as_json.get(text, text) for key, text in defaults.items()}
     values |= {key: json.dumps(value) for key, value in candidate.params.items()}
     return ", ".join(f"{key}={value}" for key, value in values.items())
 

@@ -69,14 +69,14 @@ class LanguageModel:
 
     def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> Proposal | Rejection:
         try:
-            return self._past_the_trial(ledger, self._repaired(ledger, failed, reason))
+            return self._repaired_until_admitted(ledger, self._repaired(ledger, failed, reason))
         except (Unusable, Dropped) as error:
             why = one_line(str(error), 400)
             return Rejection(by=RejectedBy.ABANDONED, hypothesis=failed.hypothesis, reason=why)
 
     def reflect(self, ledger: Ledger, experiment: Experiment) -> str:
         try:
-            return one_line(self._ask(roles.Lesson, ledger=ledger, experiment=experiment).lesson, 240)
+            return one_line(self._ask(roles.LessonReply, ledger=ledger, experiment=experiment).lesson, 240)
         except Unusable:
             return ""
 
@@ -114,7 +114,7 @@ class LanguageModel:
         if proposal.candidate.essence == start.essence:
             return proposal  # the loop refuses it as a duplicate
 
-        proposal = self._past_the_trial(ledger, proposal)
+        proposal = self._repaired_until_admitted(ledger, proposal)
         if idea.rewrite:
             review = self._ask(
                 roles.Critic, proposal=proposal, diff=diff(base, proposal.candidate, context=1)
@@ -127,11 +127,10 @@ class LanguageModel:
         shown = [changes.block_name(name) for name in idea.rewrite]
         edit(base, dict.fromkeys(shown, ""), {})  # refuse before paying a coder
         facts = {"ledger": ledger, "idea": idea, "candidate": base, "shown": shown}
-        return changes.with_code(
-            base, self._ask(roles.Coder, lambda code: changes.with_code(base, code), **facts)
-        )
+        code = self._ask(roles.Coder, lambda reply: changes.with_code(base, reply), **facts)
+        return changes.with_code(base, code)
 
-    def _past_the_trial(self, ledger: Ledger, proposal: Proposal) -> Proposal:
+    def _repaired_until_admitted(self, ledger: Ledger, proposal: Proposal) -> Proposal:
         """The proposal once it passes the gates on a sample, which takes seconds and costs no experiment."""
         control = _candidate_of(proposal.parent, ledger)
         for repairs_left in range(MAX_TRIAL_REPAIRS, -1, -1):
@@ -159,10 +158,11 @@ class LanguageModel:
 
     def _ask(self, role: type[R], check: Callable[[R], object] = lambda _: None, **facts: Any) -> R:
         """A reply that fits the role, and for which `check` raises no ValueError."""
-        prompt, problem = observation.render(role.__name__.lower(), **facts), ""
+        schema = role.model_json_schema()
+        prompt, problem = observation.render(schema["title"].lower(), **facts), ""
         for _ in range(2):
             again = f"\n\nYour last reply could not be used: {problem}" if problem else ""
-            reply = self.transcript.ask(prompt + again, role.model_json_schema())
+            reply = self.transcript.ask(prompt + again, schema)
             if reply.problem:
                 problem = reply.problem
                 continue

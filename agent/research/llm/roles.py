@@ -65,5 +65,8 @@ class Reflector(Role):
     params: str = ""
 
 
-class Lesson(Role):
+class LessonReply(Role):
+    # Transcripts store the title as the name of the role.
+    model_config = ConfigDict(title="Lesson")
+
     lesson: str

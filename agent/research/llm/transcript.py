@@ -107,9 +107,10 @@ def _encodable(text: str) -> str:
 
 def _find(prompt: str, calls: list[Call]) -> Call | None:
     """The first call with this prompt, or else with one that differs only in figures."""
-    same = [call for call in calls if call.prompt == prompt]
     words = _without_figures(prompt)
-    return next(iter(same or (call for call in calls if _without_figures(call.prompt) == words)), None)
+    same = (call for call in calls if call.prompt == prompt)
+    alike = (call for call in calls if _without_figures(call.prompt) == words)
+    return next(same, None) or next(alike, None)
 
 
 def _without_figures(prompt: str) -> str:

@@ -57,12 +57,11 @@ def draw_sample(db: Database, spec: Spec, out: Path, width: int) -> tuple[pa.Tab
     """
     rows = one_value(db, "SELECT count(*) FROM development")
     thinning = rows // min(SAMPLE_ROWS, SAMPLE_CELLS // width) + 1
-    thinning = (
-        thinning if one_value(db, 'SELECT count(DISTINCT "group") FROM development') > 20 * thinning else 1
-    )
-    sample = db.sql(
-        f'FROM development WHERE "group" % {thinning} = 0 LIMIT {2 * SAMPLE_ROWS}'
-    ).to_arrow_table()
+    lists = one_value(db, 'SELECT count(DISTINCT "group") FROM development')
+    if lists <= 20 * thinning:
+        thinning = 1
+    drawn = f'FROM development WHERE "group" % {thinning} = 0 LIMIT {2 * SAMPLE_ROWS}'
+    sample = db.sql(drawn).to_arrow_table()
 
     notices = []
     for source, side in spec.sides().items():
@@ -92,7 +91,7 @@ def list_notices(spec: Spec, sample: pa.Table) -> list[str]:
 
 def together(db: Database, spec: Spec) -> Together:
     """Whether the clock is fine enough to show a request or, if not, the declared lists are requests."""
-    if spec.blurs_time() and spec.group and not _are_requests(db, REQUEST_MS):
+    if spec.masks_times() and spec.group and not _are_requests(db, REQUEST_MS):
         return "none"  # a list's rows are given one time, though they did not come together
     if spec.time_is == "acted":
         return "list" if spec.group else "none"  # two actions with one stamp say that one was quick
@@ -114,15 +113,14 @@ def resampled(db: Database, spec: Spec) -> Literal["user", "list"]:
     if not spec.group:
         return "user"
     users = 'SELECT count(DISTINCT "group")::DOUBLE AS lists FROM development GROUP BY "user"'
-    [(effective, lists)] = db.execute(
-        f"SELECT sum(lists) ** 2 / sum(lists ** 2), sum(lists) FROM ({users})"
-    ).fetchall()
+    totals = f"SELECT sum(lists) ** 2 / sum(lists ** 2), sum(lists) FROM ({users})"
+    [(effective, lists)] = db.execute(totals).fetchall()
     return "list" if effective < min(FEW_USERS, lists / 2) else "user"
 
 
 def clock_and_unit_notices(spec: Spec, shown: Together, unit: str, valid: Window) -> list[str]:
     notices = []
-    if shown == "none" and spec.blurs_time() and spec.group:
+    if shown == "none" and spec.masks_times() and spec.group:
         notices.append(
             f"The lists in {spec.group!r} last over a minute or show an item twice, so they may not be "
             "single requests, and a model may not use the other rows of a row's list."

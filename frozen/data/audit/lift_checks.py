@@ -63,7 +63,7 @@ def _in_rows(shown: ShownLists) -> Fault | None:
         Fault.SHARED_POSITIONS: rows.share_positions,
         Fault.MISSING_ROWS: rows.have_gaps,
         Fault.CUT_AT_A_POSITIVE: rows.end_at_a_positive,
-        Fault.BLIND_USERS: users.choose_blindly,
+        Fault.CRAWLERS: users.include_crawlers,
         Fault.STOPPING: users.stop_after_a_positive,
     }
     if "incumbent" in shown:
@@ -92,13 +92,8 @@ def _logged_order_beats_score(ranking: Ranking, shown: ShownLists) -> bool:
     ranked = take(shown.rows, shown.is_ranked[shown.index])
     if not ranked["label"].any():
         return False
-    lists = WeightedLists(
-        ranked["user"],
-        ranked["label"],
-        ranked["group"],
-        capped_amounts(ranking, ranked),
-        slots(ranking, ranked),
-    )
+    amounts = capped_amounts(ranking, ranked)
+    lists = WeightedLists(ranked["user"], ranked["label"], ranked["group"], amounts, slots(ranking, ranked))
     orders = -ranked["position"], ranked["incumbent"]
     logged, by_score = (measure(lists, Prediction(scores[None])) for scores in orders)
     lead = logged.primary - by_score.primary

@@ -29,10 +29,11 @@ def notices(db: Database, spec: Spec, outcomes: Outcomes, test_start: date) -> l
     key = '"group"' if spec.group else "raw_user || '@' || _clock"
     rows = f"FROM log WHERE {between(None, test_start)}"
     thinning = one_value(db, f"SELECT count(*) {rows}") // SAMPLE_ROWS + 1
-    chosen = ", ".join([f"{key} AS _list", "_clock", *cells, *["incumbent"] * bool(spec.incumbent)])
-    sample = db.sql(
-        f"SELECT {chosen} {rows} AND md5_number_lower({key}) % {thinning} = 0 LIMIT {5 * SAMPLE_ROWS}"
-    ).df()
+    chosen = [f"{key} AS _list", "_clock", *cells]
+    if spec.incumbent:
+        chosen.append("incumbent")
+    is_drawn = f"md5_number_lower({key}) % {thinning} = 0"
+    sample = db.sql(f"SELECT {', '.join(chosen)} {rows} AND {is_drawn} LIMIT {5 * SAMPLE_ROWS}").df()
 
     lists = sample.pop("_list")
     found = [position_notice(headers[name]) for name in positions(sample[list(headers)], lists)]

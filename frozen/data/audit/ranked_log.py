@@ -146,14 +146,9 @@ def _training_curves(db: Database, spec: Spec, windows: dict[str, Window]) -> di
 
 
 def _read(db: Database, spec: Spec, where: str) -> Columns:
-    columns = [
-        '"user"',
-        '"group"',
-        "item",
-        "label",
-        *ranked_columns.names(spec),
-        *["incumbent"] * bool(spec.incumbent),
-    ]
+    columns = ['"user"', '"group"', "item", "label", *ranked_columns.names(spec)]
+    if spec.incumbent:
+        columns.append("incumbent")
     return _arrays(db, f"SELECT {', '.join(columns)} FROM development WHERE {where}")
 
 

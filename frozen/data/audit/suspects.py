@@ -35,28 +35,30 @@ def trusted(spec: Spec, sample: pa.Table) -> list[str]:
     return [*names, "time"] if spec.is_trusted(spec.time) else names
 
 
-def find(spec: Spec, sample: pa.Table, trusted: list[str], repeats_tell: bool) -> dict[str, str]:
+def find(spec: Spec, sample: pa.Table, trusted: list[str], repeats_leak: bool) -> dict[str, str]:
     """Return a notice for each suspect, the strongest first, by its name in the blocks.
 
-    With `repeats_tell`, the log keeps repeats that give the label away, and the clock is what shows them.
+    With `repeats_leak`, the log keeps repeats that give the label away, and the clock is what shows them.
     """
     rows = sample.select(["user", "item", "group", "time", "label"]).to_pandas()
-    trial = _Trial(rows)
+    holdout = _Holdout(rows)
 
     shares = {}
     headers = {column.name: header for column, header in declared(spec).items()} | {"time": spec.time}
     for column in declared(spec):
         if column.name not in trusted:
-            shares[column.name] = max(map(trial.share_closed, _cells(sample, column, trial.early_labels)))
+            shares[column.name] = max(
+                map(holdout.share_closed, _binnings(sample, column, holdout.early_labels))
+            )
     if "time" not in trusted:
-        shares["time"] = max(map(trial.share_closed, _clock_cells(rows)))
+        shares["time"] = max(map(holdout.share_closed, _clock_binnings(rows)))
 
     suspects = sorted(
         (name for name in shares if shares[name] > SUSPICIOUS_SHARE), key=lambda name: -shares[name]
     )
     evidence = "predicts the label suspiciously well: alone, it closes {:.0%} of the gap to a perfect GAUC"
     notices = {name: notice(name, headers[name], evidence.format(shares[name])) for name in suspects}
-    if repeats_tell and "time" not in trusted:
+    if repeats_leak and "time" not in trusted:
         notices.setdefault("time", repeats_notice(spec.time))
     return notices
 
@@ -77,7 +79,7 @@ def _is_dated_earlier(spec: Spec, sample: pa.Table, column: Column) -> bool:
     return bool((age < 0).sum() < FEW_LATER * (age > 0).sum())
 
 
-class _Trial:
+class _Holdout:
     """Rates come from the earlier rows and are tested on the later, or any id would look perfect."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
@@ -111,7 +113,7 @@ class _Trial:
         return np.asarray(special.logit(rate)[cell[~self._early]])
 
 
-def _cells(sample: pa.Table, column: Column, early_labels: Array) -> Iterator[Array]:
+def _binnings(sample: pa.Table, column: Column, early_labels: Array) -> Iterator[Array]:
     """Yield ways to cut the column into cells, each with its own positive rate."""
     values = sample[column.name].combine_chunks()
     match column.kind:
@@ -158,7 +160,7 @@ def _chi_squares(cell: Array, label: Array, rate: float, cells: int) -> Array:
     return np.asarray(excess**2 / (rows * rate * (1 - rate) + 1))
 
 
-def _clock_cells(rows: pd.DataFrame) -> Iterator[Array]:
+def _clock_binnings(rows: pd.DataFrame) -> Iterator[Array]:
     """What a stamp at the action moves: a row's delay in its list, the pause before it, its precision."""
     time = rows["time"]
     yield _quantiles((time - time.groupby(rows["group"]).transform("min")).to_numpy())

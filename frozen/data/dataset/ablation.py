@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from frozen.contracts import Array, Schema
 from frozen.data.dataset.parquet import arrow, numpy
-from frozen.data.read.visits import HOUR_MS, with_visits
+from frozen.data.read.visits import with_visits
+from frozen.data.spec.cuts import DAY_MS
 
 CLOCK = "time"
 Without = str | tuple[str, ...] | None
@@ -51,9 +52,9 @@ def _take_away(rows: pa.Table, name: str) -> tuple[pa.Table, Array | slice]:
 
 def _visits(rows: pa.Table) -> pa.Table:
     """Return the `time` and the `day` of each row's visit."""
-    from frozen.data.read.database import connect  # most stages blind nothing, and need not wait for DuckDB
+    from frozen.data.read.database import connect  # most stages ablate nothing, and need not wait for DuckDB
 
-    day = rows["day"] if "day" in rows.column_names else arrow(numpy(rows["time"]) // (24 * HOUR_MS))
+    day = rows["day"] if "day" in rows.column_names else arrow(numpy(rows["time"]) // DAY_MS)
     keys = {"user": rows["user"], "time": rows["time"], "day": day, "place": arrow(np.arange(len(rows)))}
     with connect() as db:
         db.register("keys", pa.table(keys))

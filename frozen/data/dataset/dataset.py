@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Columns, Schema, Source
-from frozen.data.dataset.manifest import COMMON_FILE, Common, FrozenManifest
+from frozen.data.dataset.manifest import TOP_VALUES_FILE, FrozenManifest, TopValues
 from frozen.data.dataset.parquet import arrow, attach, numpy, read_span
 from frozen.data.dataset.surfaces import DEVELOPMENT_FILE, surface
 from frozen.data.dataset.weights import capped_amounts, for_blocks, real_amounts, slots
@@ -71,8 +71,8 @@ class Dataset:
             if file in self.manifest.files
         }
 
-    def common(self) -> Common:
-        return Common.model_validate_json((self.path / COMMON_FILE).read_bytes())
+    def top_values(self) -> TopValues:
+        return TopValues.model_validate_json((self.path / TOP_VALUES_FILE).read_bytes())
 
     def surfaces(self, window: str) -> list[str]:
         """The sets of rows that a model fitted for `window` is scored on."""
@@ -82,20 +82,19 @@ class Dataset:
         """Labelled rows before the cut-off. `columns` may also name `row_id`, a key for file order."""
         default = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
         read = partial(self._read, DEVELOPMENT_FILE, start=None, end=self._window(window).history_end)
-        table = read(_chosen(columns or default, [*default, "row_id"]))
+        table = read(_checked_columns(columns or default, [*default, "row_id"]))
 
         ranking = self.manifest.ranking
         if ranking and (ranking.has_position or ranking.is_weighted) and not columns:
-            for name, values in for_blocks(
-                ranking, window, _arrays(read(["label", *ranking.logged]))
-            ).items():
+            logged = _arrays(read(["label", *ranking.logged]))
+            for name, values in for_blocks(ranking, window, logged).items():
                 table = table.append_column(name, arrow(values))
         return table
 
     def rows(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows to score. No choice of `columns` yields an outcome."""
         default = [*KEYS, *self.schema.names()]
-        return self._span(window, _chosen(columns or default, default))
+        return self._span(window, _checked_columns(columns or default, default))
 
     def truth(self, window: str) -> Truth:
         if window not in self._truths:
@@ -116,7 +115,9 @@ class Dataset:
             return self.plain_lists(window, keep)
         rows = take(self._labelled(window, ranking.logged), keep)
         return WeightedLists(
-            amount=capped_amounts(ranking, rows), slots=slots(ranking, rows), **self._of(window, keep)
+            amount=capped_amounts(ranking, rows),
+            slots=slots(ranking, rows),
+            **self._list_arguments(window, keep),
         )
 
     def earnings(self, window: str, keep: Array | slice, guardrail: str | None) -> WeightedLists:
@@ -125,7 +126,7 @@ class Dataset:
         assert ranking
         rows = take(self._labelled(window, ranking.logged), keep)
         amount = real_amounts(ranking, rows, guardrail)
-        return WeightedLists(amount=amount, slots=slots(ranking, rows), **self._of(window, keep))
+        return WeightedLists(amount=amount, slots=slots(ranking, rows), **self._list_arguments(window, keep))
 
     def past_earnings(self, window: str, guardrail: str | None) -> Array:
         """What each row of the window's history earned of the same."""
@@ -142,7 +143,7 @@ class Dataset:
 
     def plain_lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
         """The same with the primary metric, whatever the spec says of positions and values."""
-        return Lists(**self._of(window, keep))
+        return Lists(**self._list_arguments(window, keep))
 
     def identities(self, window: str, shift: int | Array = 0, keep: slice = slice(None)) -> Array:
         """A hash of each row's user, item and logged time, by which it is known again in another freeze.
@@ -150,13 +151,11 @@ class Dataset:
         `shift` is added to the times, in milliseconds. A column of shifts gives a row of hashes for each.
         """
         span = self._window(window)
-        user, item, time = (
-            key[keep] for key in self._logged_keys(surface(window).rows_file, span.start, span.end)
-        )
-        return _mixed(user, item, time + shift)
+        user, item, time = self._logged_keys(surface(window).rows_file, span.start, span.end)
+        return _row_hashes(user[keep], item[keep], time[keep] + shift)
 
     def development_identities(self) -> Array:
-        return _mixed(*self._logged_keys(DEVELOPMENT_FILE, None, self._window("test").start))
+        return _row_hashes(*self._logged_keys(DEVELOPMENT_FILE, None, self._window("test").start))
 
     def logged_times(self, window: str) -> Array:
         """Each row's time as the log has it, which blocks may not get."""
@@ -177,7 +176,7 @@ class Dataset:
         shown = self._span(window, list({"row_id", *filterfalse(is_outcome, names)}))
         return _arrays(shown) | _arrays(pq.ParquetFile(self.path / sealed).read())
 
-    def _of(self, window: str, keep: Array | slice) -> dict[str, Any]:
+    def _list_arguments(self, window: str, keep: Array | slice) -> dict[str, Any]:
         """The arguments of `Lists`."""
         truth, manifest = self.truth(window), self.manifest
         return {
@@ -221,14 +220,14 @@ def _arrays(table: pa.Table) -> Columns:
     return {name: numpy(table[name]) for name in table.column_names}
 
 
-def _chosen(columns: Sequence[str], allowed: list[str]) -> list[str]:
+def _checked_columns(columns: Sequence[str], allowed: list[str]) -> list[str]:
     refused = set(columns).difference(allowed)
     if refused:
         raise KeyError(f"{sorted(refused)} not among {allowed}")
     return list(dict.fromkeys(columns))
 
 
-def _mixed(*columns: Array) -> Array:
+def _row_hashes(*columns: Array) -> Array:
     mixed = np.zeros(1, np.uint64)
     for column in columns:
         mixed = (mixed ^ column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)

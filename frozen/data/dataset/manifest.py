@@ -4,13 +4,13 @@ from pydantic import BaseModel
 
 from frozen.records.manifest import Manifest
 
-COMMON_FILE = "common.json"
+TOP_VALUES_FILE = "common.json"
 FOLDS = 3
 LEAST_USERS = 20
 """A figure or a value is shown only if it rests on this many users, however many rows or lists it has."""
 
 
-class Common(BaseModel):
+class TopValues(BaseModel):
     """By column, the commonest first. It has its own file, since a manifest holds no value of the log."""
 
     values: dict[str, list[str]] = {}

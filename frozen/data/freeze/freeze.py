@@ -13,19 +13,19 @@ import pyarrow.parquet as pq
 
 from frozen import scratch
 from frozen.data.audit import audit, order_signs, ranked_log, row_audit, suspects
-from frozen.data.dataset.manifest import COMMON_FILE, FrozenManifest
+from frozen.data.dataset.manifest import TOP_VALUES_FILE, FrozenManifest
 from frozen.data.dataset.surfaces import LABELS_FILES, TEST_FILES, TEST_RANDOM, VALID, VALID_RANDOM, surface
 from frozen.data.freeze import identity
 from frozen.data.freeze.profile import profile
-from frozen.data.freeze.top_values import common_values
-from frozen.data.freeze.windows import Calendar, settle_cuts
+from frozen.data.freeze.top_values import top_values
+from frozen.data.freeze.windows import WindowCutter, settle_cuts
 from frozen.data.read import duplicates, ranked_columns
 from frozen.data.read.database import MEMORY_MB, connect
 from frozen.data.read.kinds import Lengths, vector_lengths
 from frozen.data.read.log import Log, Outcomes
 from frozen.data.read.order import ordered
 from frozen.data.read.sides import Side
-from frozen.data.read.sql import Database, one_value, path_literal
+from frozen.data.read.sql import Database, one_value, parquet_scan
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_DAY, VALID_FROM, is_outcome
 from frozen.data.spec.cuts import between, clock
 from frozen.data.spec.layout import baseline_fields, declared
@@ -67,13 +67,13 @@ def _freeze(db: Database, spec: Spec, out: Path) -> FrozenManifest:
 
     notices = duplicates.notices(spec, duplicates.drop(db, spec, "log"))
     notices += row_audit.notices(log, cuts.test)
-    kept_repeats = duplicates.kept(db, spec)
+    unmerged = duplicates.measure_unmerged(db, spec)
 
-    calendar = Calendar(db, spec, cuts)
-    windows = calendar.windows()
+    cutter = WindowCutter(db, spec, cuts)
+    windows = cutter.windows()
     audit.check_side_dates(spec, windows)
     notices += ranked_log.orient_incumbent(db, spec, windows)
-    random_windows = _random_windows(db, spec, calendar, windows, lengths)
+    random_windows = _random_windows(db, spec, cutter, windows, lengths)
 
     names = _write_all(db, spec, out, outcomes, windows | random_windows, side_queries)
     files = {name: sha256_file(out / name) for name in names}
@@ -81,29 +81,30 @@ def _freeze(db: Database, spec: Spec, out: Path) -> FrozenManifest:
     width = len(columns) + len(outcomes) + sum(lengths.values()) + 1
     sample, join_notices = audit.draw_sample(db, spec, out, width)
     trusted = suspects.trusted(spec, sample)
-    suspect_notices = suspects.find(spec, sample, trusted, kept_repeats.later_tell)
+    suspect_notices = suspects.find(spec, sample, trusted, unmerged.later_repeats_leak)
     together, resampled = audit.together(db, spec), audit.resampled(db, spec)
     notices += [*audit.window_notices(spec, windows), *join_notices, *audit.list_notices(spec, sample)]
     notices += audit.clock_and_unit_notices(spec, together, resampled, windows["valid"])
-    if kept_repeats.copies_tell and together != "none":
+    if unmerged.copies_leak and together != "none":
         together = "none"
-        notices.append(duplicates.KEPT_COPIES)
+        notices.append(duplicates.UNMERGED_COPIES)
     ranking, fault = ranked_log.measure(db, spec, windows)
     notices += [*suspect_notices.values(), *ranked_log.notices(db, spec, ranking)]
     signs_of_ranking = order_signs.notices(db, spec, outcomes, cuts.test)
     notices += signs_of_ranking
-    fault = Fault.NO_POSITION if signs_of_ranking and spec.incumbent else fault
-    notices += [fault.notice] if fault else []
+    if signs_of_ranking and spec.incumbent:
+        fault = Fault.NO_POSITION
+    if fault:
+        notices.append(fault.notice)
     unverified = [side.file.name for side in spec.sides().values() if not (side.as_of or side.valid_from)]
     notices += [f"{name} is unverified: with no `as_of` date, it may know the future." for name in unverified]
 
     first = next(iter(windows.values()))
-    write_json(out / COMMON_FILE, common_values(db, spec, list(columns), first))
+    write_json(out / TOP_VALUES_FILE, top_values(db, spec, list(columns), first))
 
     counts = "count(*), count(DISTINCT raw_user) FILTER (NOT _anonymous), count(DISTINCT raw_item)"
-    [(rows, users, items)] = db.execute(
-        f"SELECT {counts} FROM log WHERE {between(None, windows['test'].end)}"
-    ).fetchall()
+    is_used = between(None, windows["test"].end)
+    [(rows, users, items)] = db.execute(f"SELECT {counts} FROM log WHERE {is_used}").fetchall()
     return FrozenManifest(
         **spec.model_dump(include=COPIED_KEYS),
         caveat="simulated data" if spec.simulated else spec.note or "",
@@ -138,7 +139,7 @@ def _freeze(db: Database, spec: Spec, out: Path) -> FrozenManifest:
 
 
 def _random_windows(
-    db: Database, spec: Spec, calendar: Calendar, windows: dict[str, Window], lengths: Lengths
+    db: Database, spec: Spec, cutter: WindowCutter, windows: dict[str, Window], lengths: Lengths
 ) -> dict[str, Window]:
     if not spec.random_log:
         return {}
@@ -146,7 +147,7 @@ def _random_windows(
     duplicates.drop(db, _unranked(spec), "random")
 
     spans = {each.name: windows[each.window] for each in (VALID_RANDOM, TEST_RANDOM)}
-    measured = {name: calendar.measure(name, span.start, span.end, "random") for name, span in spans.items()}
+    measured = {name: cutter.measure(name, span.start, span.end, "random") for name, span in spans.items()}
     return {name: window for name, window in measured.items() if window.rows}
 
 
@@ -170,10 +171,9 @@ def _write_all(
     viewed = sides | {"development": ordered(spec, "log", between(None, test_start), outcomes, ranked)}
     queries = {f"{view}.parquet": query for view, query in viewed.items()}
     for name, window in windows.items():
-        table, kept = ("random", extra) if surface(name).is_random else ("log", ranked)
-        queries.setdefault(
-            surface(name).rows_file, ordered(spec, table, between(window.start, window.end), extra=kept)
-        )
+        table, columns = ("random", extra) if surface(name).is_random else ("log", ranked)
+        query = ordered(spec, table, between(window.start, window.end), extra=columns)
+        queries.setdefault(surface(name).rows_file, query)
 
     # Numbering rows and encoding Parquet each take one core, so two files are written at a time.
     with ThreadPoolExecutor(min(one_value(db, "SELECT current_setting('threads')"), 2)) as pool:
@@ -181,9 +181,9 @@ def _write_all(
     names = [name for files in written for name in files.result()]
 
     for view in viewed:
-        scan = f"read_parquet({path_literal(out / f'{view}.parquet')}, hive_partitioning = false)"
-        is_blurred = view == "development" and spec.time_is == "acted"
-        as_logged = f"REPLACE ({LOGGED_DAY} AS day)" if is_blurred else ""
+        scan = parquet_scan(out / f"{view}.parquet")
+        is_masked = view == "development" and spec.time_is == "acted"
+        as_logged = f"REPLACE ({LOGGED_DAY} AS day)" if is_masked else ""
         db.execute(f"CREATE VIEW {view} AS SELECT * {as_logged} FROM {scan}")
     return names
 
@@ -223,9 +223,7 @@ def _row_groups(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
 def _sides_as_joined(db: Database, spec: Spec, out: Path) -> dict[str, str]:
     """Return, by each side table's file, a hash of only the rows that a development row may be joined to."""
     files = [out / each.rows_file for each in (VALID, VALID_RANDOM)]
-    scans = [
-        f"read_parquet({path_literal(file)}, hive_partitioning = false)" for file in files if file.exists()
-    ]
+    scans = [parquet_scan(file) for file in files if file.exists()]
     joined_at = KNOWN_AT if spec.time_is == "acted" else "time"
 
     hashes = {}

@@ -18,13 +18,10 @@ def test_key(db: Database, spec: Spec, test: Window, out: Path) -> str:
     """The canonical order sorts by these three columns first, so file order cannot matter."""
     columns = ["user", "item", "time"]
     batches = pq.ParquetFile(out / surface("test").rows_file).iter_batches(columns=columns)
-    if spec.blurs_time():
+    if spec.masks_times():
         # From the times as logged, or `time_is` or `position` would make a seen test window look new.
-        as_logged = ordered(
-            spec.model_copy(update={"time_is": "shown", "position": None}),
-            "log",
-            between(test.start, test.end),
-        )
+        unmasked = spec.model_copy(update={"time_is": "shown", "position": None})
+        as_logged = ordered(unmasked, "log", between(test.start, test.end))
         batches = (batch.select(columns) for batch in db.sql(as_logged).to_arrow_reader())
 
     digest = hashlib.sha256()

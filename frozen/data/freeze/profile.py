@@ -28,7 +28,8 @@ def profile(db: Database, spec: Spec, valid: Window, columns: list[Column]) -> P
     found: dict[str, ColumnProfile] = {}
     for owner, table in tables.items():
         own = [column for column in columns if column.source == owner]
-        found |= _profile_columns(db, table, own, valid.history_rows) if own else {}
+        if own:
+            found |= _profile_columns(db, table, own, valid.history_rows)
 
     positives = one_value(db, f"SELECT sum(label) FROM {history}")
     in_order = {column.name: found[column.name] for column in columns}

@@ -17,12 +17,12 @@ from frozen.data.read import duplicates, ranked_columns
 from frozen.data.read.database import connect
 from frozen.data.read.kinds import Lengths
 from frozen.data.read.log import Log, settle_labels
-from frozen.data.read.order import MINUTE_MS, ordered
+from frozen.data.read.order import ordered
 from frozen.data.read.raw_file import RawFile
 from frozen.data.read.reader import any_of, open_table
 from frozen.data.read.sides import Side
 from frozen.data.read.values import Cell, code
-from frozen.data.spec.cuts import DAY, between, tick
+from frozen.data.spec.cuts import DAY, MINUTE_MS, between, tick
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Reading, Spec
 from frozen.errors import AssayError
@@ -83,9 +83,8 @@ def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source
 
     for side in sides.values():
         table = attach(table, side)
-    history = table.select(
-        [*KEYS, *(column.name for column in manifest.columns), "label", *manifest.outcomes]
-    )
+    declared_names = [column.name for column in manifest.columns]
+    history = table.select([*KEYS, *declared_names, "label", *manifest.outcomes])
     if ranking and (ranking.has_position or ranking.is_weighted):
         shown = {name: table[name].to_numpy() for name in ("label", *ranking.logged)}
         for name, values in for_blocks(ranking, "test", shown).items():

@@ -4,7 +4,7 @@ Blocks never get them, and a provider gets them only under `search.share: values
 """
 
 from frozen.contracts import Column
-from frozen.data.dataset.manifest import LEAST_USERS, Common
+from frozen.data.dataset.manifest import LEAST_USERS, TopValues
 from frozen.data.read.order import user_key
 from frozen.data.read.sql import Database, quoted
 from frozen.data.spec.cuts import between
@@ -16,15 +16,15 @@ MAX_COLUMNS = 100
 MAX_VALUES, MAX_TEXTS, MAX_LETTERS = 12, 3, 120
 
 
-def common_values(db: Database, spec: Spec, columns: list[Column], first: Window) -> Common:
+def top_values(db: Database, spec: Spec, columns: list[Column], first: Window) -> TopValues:
     """From the first window's history. Reads the tables `log`, `user_side` and `item_side`."""
     columns = [column for column in columns if column.kind in ("category", "list", "text")][:MAX_COLUMNS]
-    kept = ["raw_user", "raw_item", *(quoted(each.name) for each in columns if each.source == "context")]
+    names = ["raw_user", "raw_item", *(quoted(each.name) for each in columns if each.source == "context")]
     drawn = f"{between(None, first.history_end)} AND rowid % {first.history_rows // SAMPLE_ROWS + 1} = 0"
-    fields = ", ".join([f"{user_key(spec)} AS _user", *kept])
+    fields = ", ".join([f"{user_key(spec)} AS _user", *names])
     db.execute(f"CREATE TABLE common AS SELECT {fields} FROM log WHERE {drawn}")
 
-    found = Common()
+    found = TopValues()
     for column in columns:
         name, source = quoted(column.name), column.source
         rows = "common" if source == "context" else f'common JOIN {source}_side ON raw_{source} = "{source}"'

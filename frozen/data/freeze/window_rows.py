@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from frozen.data.freeze.windows import Calendar, settle_cuts
+from frozen.data.freeze.windows import WindowCutter, settle_cuts
 from frozen.data.read import duplicates
 from frozen.data.read.database import connect
 from frozen.data.read.kinds import vector_lengths
@@ -25,19 +25,17 @@ def write_rows(spec: Spec, window: str, out: Path, for_outsiders: bool = False) 
         cuts = settle_cuts(spec, log)
         log.load("log", vector_lengths(log.files, declared(spec, "context")), {}, as_text=headers)
         duplicates.drop(db, spec, "log")
-        span = Calendar(db, spec, cuts).windows()[window]
+        span = WindowCutter(db, spec, cuts).windows()[window]
 
         numbered = (
             f"SELECT row_number() OVER () - 1 AS row_id, * FROM log WHERE {between(span.start, span.end)}"
         )
         cells, shown_at = {header: f"_text{at}" for at, header in enumerate(headers)}, "_clock"
-        if spec.blurs_time() and (spec.group or for_outsiders):
+        if spec.masks_times() and (spec.group or for_outsiders):
             # Within a list, the times tell the order shown or how long the user took.
             in_list = f"OVER (PARTITION BY day, {list_key(spec)})"
-            cells[spec.time], shown_at = (
-                f"arg_min({cells[spec.time]}, _clock) {in_list}",
-                f"min(_clock) {in_list}",
-            )
+            cells[spec.time] = f"arg_min({cells[spec.time]}, _clock) {in_list}"
+            shown_at = f"min(_clock) {in_list}"
         columns = ", ".join(f"{cell} AS {quoted(header)}" for header, cell in cells.items())
         order = f"{shown_at}, md5(raw_user), md5(raw_user || raw_item), row_id"
         query = f"SELECT row_id, {columns} FROM ({numbered}) ORDER BY {order}"

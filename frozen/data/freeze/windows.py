@@ -12,9 +12,19 @@ from frozen.data.dataset.manifest import FOLDS
 from frozen.data.dataset.surfaces import surface
 from frozen.data.read.database import connect
 from frozen.data.read.log import Log
-from frozen.data.read.order import MINUTE_MS, list_key
+from frozen.data.read.order import list_key
 from frozen.data.read.sql import Database
-from frozen.data.spec.cuts import DAY, EPOCH, Back, between, clock, clock_change, in_zone, tick
+from frozen.data.spec.cuts import (
+    DAY,
+    EPOCH,
+    MINUTE_MS,
+    RelativeCut,
+    between,
+    clock,
+    clock_change,
+    in_zone,
+    tick,
+)
 from frozen.data.spec.spec import NEEDS_NEGATIVES, Spec
 from frozen.errors import AssayError
 from frozen.records.manifest import Window
@@ -26,7 +36,7 @@ MILLISECOND = timedelta(milliseconds=1)
 
 
 @dataclass(frozen=True)
-class Cuts:
+class Boundaries:
     """The spec's cuts as this log makes them: all dates or, if any needs a time of day, all moments."""
 
     folds: list[date] | None
@@ -35,14 +45,16 @@ class Cuts:
     end: date | None
 
 
-def settle_cuts(spec: Spec, log: Log) -> Cuts:
-    cuts = [cut for cut in spec.cuts() if not isinstance(cut, Back)]
+def settle_cuts(spec: Spec, log: Log) -> Boundaries:
+    cuts = [cut for cut in spec.cuts() if not isinstance(cut, RelativeCut)]
     for cut in cuts:
         _check_one_reading(cut, spec.time_zone)
     if spec.is_relative():
         last_day, last_ms = log.last()
         last_time = datetime.fromtimestamp(last_ms / 1000, ZoneInfo(spec.time_zone))
-        cuts = [cut.before(last_day, last_time) if isinstance(cut, Back) else cut for cut in spec.cuts()]
+        cuts = [
+            cut.before(last_day, last_time) if isinstance(cut, RelativeCut) else cut for cut in spec.cuts()
+        ]
 
     if spec.embargo % DAY or any(isinstance(cut, datetime) for cut in cuts):
         cuts = [in_zone(cut, spec.time_zone) for cut in cuts]
@@ -57,7 +69,9 @@ def settle_cuts(spec: Spec, log: Log) -> Cuts:
 
     count = len(spec.folds or [])
     folds = None if spec.folds is None else cuts[:count]
-    return Cuts(folds, valid=cuts[count], test=cuts[count + 1], end=cuts[-1] if spec.split.end else None)
+    return Boundaries(
+        folds, valid=cuts[count], test=cuts[count + 1], end=cuts[-1] if spec.split.end else None
+    )
 
 
 def _check_one_reading(cut: date, zone: str) -> None:
@@ -96,10 +110,10 @@ def test_start(spec: Spec) -> date:
         return settle_cuts(spec, Log(db, spec, spec.log)).test
 
 
-class Calendar:
-    """Cuts a typed log into windows, and counts what falls in each. A step is a day or a minute."""
+class WindowCutter:
+    """Boundaries a typed log into windows, and counts what falls in each. A step is a day or a minute."""
 
-    def __init__(self, db: Database, spec: Spec, cuts: Cuts) -> None:
+    def __init__(self, db: Database, spec: Spec, cuts: Boundaries) -> None:
         self.db = db
         self.spec = spec
         self.cuts = cuts
@@ -113,15 +127,13 @@ class Calendar:
 
     def windows(self) -> dict[str, Window]:
         cuts = self.cuts
-        valid = self._usable("valid", self.measure("valid", cuts.valid, cuts.test))
+        valid = self._checked("valid", self.measure("valid", cuts.valid, cuts.test))
         end = cuts.end or self._cut_at(self._ticks[-1] + self._step)
-        test = self._usable("test", self.measure("test", cuts.test, end))
+        test = self._checked("test", self.measure("test", cuts.test, end))
 
         folds = self._derived_folds() if cuts.folds is None else self._folds(cuts.folds)
-        return {name: self._usable(name, fold) for name, fold in folds.items()} | {
-            "valid": valid,
-            "test": test,
-        }
+        checked = {name: self._checked(name, fold) for name, fold in folds.items()}
+        return checked | {"valid": valid, "test": test}
 
     def measure(self, name: str, start: date, end: date, table: str = "log") -> Window:
         sealed = surface(name).is_sealed
@@ -182,7 +194,7 @@ class Calendar:
                     return folds
         return {}
 
-    def _usable(self, name: str, window: Window) -> Window:
+    def _checked(self, name: str, window: Window) -> Window:
         first, last = self._cut_at(self._ticks[0]), self._cut_at(self._ticks[-1])
         check = f"The log runs from {first} to {last}; check `split`, `folds` and `embargo`."
         if not window.rows:

@@ -24,12 +24,12 @@ def check(files: Sequence[RawFile], columns: Sequence[str]) -> None:
         return
 
     points = _examples(files, columns, DECIMAL_POINT, unless=GROUPED_BY_POINT)
-    for column, doubtful in _examples(files, columns, GROUPED_BY_POINT).items():
+    for column, ambiguous in _examples(files, columns, GROUPED_BY_POINT).items():
         if column in points and column not in commas:
             continue  # its own cells show that its point is a decimal mark
         witness = column if column in commas else next(iter(commas))
         raise AssayError(
-            f"{files[0].path}: column {column!r} holds `{doubtful}`, which has two readings, since "
+            f"{files[0].path}: column {column!r} holds `{ambiguous}`, which has two readings, since "
             f'{witness!r} holds `{commas[witness]}`. If a point parts thousands, set `decimal: ","` in the '
             "spec. If not, write every number with the same decimal mark."
         )

@@ -7,7 +7,7 @@ from frozen.data.read import repeats
 from frozen.data.read.repeats import Repeats
 from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED, is_outcome
-from frozen.data.spec.cuts import DAY, EPOCH, UNITS, Back, between, in_zone
+from frozen.data.spec.cuts import DAY, EPOCH, UNITS, RelativeCut, between, in_zone
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import ONE_ROW, Spec
 
@@ -15,7 +15,7 @@ KNOWN_WHEN_SHOWN = {
     *("raw_user", "raw_item", "_anonymous", "_clock", "day", "group"),
     *("incumbent", POSITION, SHUFFLED, PROPENSITY),
 }
-KEPT_COPIES = (
+UNMERGED_COPIES = (
     "Copies of a row give its label away, and `duplicates: keep` keeps them, so a model may not use other "
     "rows with a row's timestamp. If the copies are not real, take that key out of the spec."
 )
@@ -35,14 +35,14 @@ def drop(db: Database, spec: Spec, table: str) -> int:
         return 0
     is_development = _is_development(db, spec)
     found = repeats.measure(db, spec, f"FROM {table} WHERE {is_development}")
-    if found.copies_tell or found.later_tell:
+    if found.copies_leak or found.later_repeats_leak:
         return _merge(db, spec, table, repeats.impression(spec), found.reach_ms, is_development)
     if spec.duplicates == "drop":
         return _merge(db, spec, table, as_shown(spec), 0, is_development)
     return 0
 
 
-def kept(db: Database, spec: Spec) -> Repeats:
+def measure_unmerged(db: Database, spec: Spec) -> Repeats:
     """Return what the repeats tell that `drop` was told to leave in the log."""
     if spec.duplicates != "keep":
         return Repeats()
@@ -110,7 +110,7 @@ def _context(spec: Spec) -> list[str]:
 def _is_development(db: Database, spec: Spec) -> str:
     """Return SQL for the rows before the test window, from the loaded table `log`."""
     start = spec.split.test
-    if isinstance(start, Back):
+    if isinstance(start, RelativeCut):
         [(last_day, last_ms)] = db.execute("SELECT max(day), max(_clock) FROM log").fetchall()
         last_time = datetime.fromtimestamp((last_ms or 0) / 1000, ZoneInfo(spec.time_zone))
         start = start.before(EPOCH + (last_day or 0) * DAY, last_time)
@@ -121,5 +121,5 @@ def _is_development(db: Database, spec: Spec) -> str:
     return between(None, start)
 
 
-def _is_moment(cut: date | Back) -> bool:
-    return UNITS[cut.unit] < DAY if isinstance(cut, Back) else isinstance(cut, datetime)
+def _is_moment(cut: date | RelativeCut) -> bool:
+    return UNITS[cut.unit] < DAY if isinstance(cut, RelativeCut) else isinstance(cut, datetime)

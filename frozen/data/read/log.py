@@ -58,7 +58,8 @@ class Log:
             headers = [file.header[at] for at in self._undeclared(file)]
             new = [header for header in headers if squash(header) not in seen]
             seen.update(map(squash, new))
-            found |= self._infer_kinds(file, new, test_start) if new else {}
+            if new:
+                found |= self._infer_kinds(file, new, test_start)
 
         given = {squash(header): kind for header, kind in self.spec.outcomes.items()}
         outcomes, taken = {}, {column.name for column in declared(self.spec)}
@@ -87,9 +88,8 @@ class Log:
             if outcomes is not None:
                 fields |= self._outcome_fields(file, lengths, outcomes, test_start)
             query = self._dated(file, aliased(fields))
-            [(rows,)] = file.execute(
-                f"INSERT INTO {table} {query}" if number else f"CREATE TABLE {table} AS {query}"
-            )
+            statement = f"INSERT INTO {table}" if number else f"CREATE TABLE {table} AS"
+            [(rows,)] = file.execute(f"{statement} {query}")
             if not rows:
                 self.empty_files.append(file.path)
 
@@ -99,7 +99,9 @@ class Log:
     def count_words(self, test_start: date) -> dict[str, int]:
         """How many development rows hold each of the label's `one_of` words."""
         counts = dict.fromkeys(self.spec.label.one_of or [], 0)
-        for file in self.files if counts else []:
+        if not counts:
+            return {}
+        for file in self.files:
             cell = Cell(file, self.spec.label.column)
             tallies = ", ".join(f"count(*) FILTER ({cell.is_one_of([word])})" for word in counts)
             [found] = file.execute(f"{self._dated(file, tallies)} WHERE {between(None, test_start)}")
@@ -110,10 +112,8 @@ class Log:
         """Whether any row in this span is stamped by a wall clock, with no zone."""
         for file in self.files:
             is_local = Cell(file, self.spec.time).lacks_zone()
-            query = (
-                f"{self._dated(file, '1')} WHERE _clock >= {start_ms} AND _clock < {end_ms} AND {is_local}"
-            )
-            if file.execute(f"{query} LIMIT 1"):
+            is_inside = f"_clock >= {start_ms} AND _clock < {end_ms}"
+            if file.execute(f"{self._dated(file, '1')} WHERE {is_inside} AND {is_local} LIMIT 1"):
                 return True
         return False
 
@@ -137,11 +137,9 @@ class Log:
     def _dated(self, file: RawFile, expressions: str) -> str:
         """A query over the file's cells, and each row's `day` and `_clock`."""
         time = Cell(file, self.spec.time)
-        day = (
-            Cell(file, self.spec.day).day(self.spec.day_format)
-            if self.spec.day
-            else "to_timestamp(_clock // 1000)::DATE"
-        )
+        day = "to_timestamp(_clock // 1000)::DATE"
+        if self.spec.day:
+            day = Cell(file, self.spec.day).day(self.spec.day_format)
         stamped = file.select(f"*, {time.time()} AS _stamp")
         timed = f"SELECT *, {time.real_time('_stamp')} AS _clock FROM ({stamped})"
         return f"SELECT {expressions} FROM (SELECT *, ({day} - DATE '{EPOCH}')::BIGINT AS day FROM ({timed}))"

@@ -9,6 +9,7 @@ from frozen.data.read.kinds import hashed
 from frozen.data.read.sql import literal
 from frozen.data.read.visits import PRIME, with_visits
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_AT, LOGGED_DAY
+from frozen.data.spec.cuts import MINUTE_MS
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
 
@@ -17,8 +18,6 @@ PAIR_HASH = f'("user" % {PRIME} * 1103515245 + item % {PRIME} * 1664525 + 12345)
 _MIXED = f"((row_id % {PRIME} * 1103515245 + 12345) % {PRIME})"
 ROW_HASH = f"{_MIXED} * {_MIXED} % {PRIME}"
 TIE_BREAK = f'{PAIR_HASH}, "user", item, {ROW_HASH}, row_id'
-
-MINUTE_MS = 60_000
 
 
 def user_key(spec: Spec) -> str:
@@ -48,7 +47,7 @@ def ordered(
     )
     numbered = f"(SELECT row_number() OVER () - 1 AS row_id, * FROM {chosen})"
 
-    rows = blurred(spec, hashed(numbered, columns, sample_from=chosen))
+    rows = with_masked_times(spec, hashed(numbered, columns, sample_from=chosen))
     fields = "*" if spec.group else '*, "user" AS "group"'
     return f"SELECT {fields} FROM ({rows}) ORDER BY time, {TIE_BREAK}"
 
@@ -60,7 +59,7 @@ def time_order(time: Array, user: Array, item: Array) -> Array:
     return np.lexsort((mixed * mixed % PRIME, item, user, pair, time))
 
 
-def blurred(spec: Spec, rows: str) -> str:
+def with_masked_times(spec: Spec, rows: str) -> str:
     """The query `rows`, with the times and the days that blocks get."""
     if spec.time_is == "acted":
         return _without_pauses(spec, rows)

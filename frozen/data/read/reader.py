@@ -15,7 +15,7 @@ from frozen.data.read import other_formats, spelling
 from frozen.data.read.database import scratch_file
 from frozen.data.read.delimited import COMPRESSIONS, SEPARATORS, Copy, Delimited, open_text
 from frozen.data.read.raw_file import FILE_ERRORS, Location, RawFile
-from frozen.data.read.sql import Database, literal, path_literal
+from frozen.data.read.sql import Database, literal, parquet_scan, path_literal
 from frozen.data.spec import sources
 from frozen.data.spec.spec import ONE_ROW, Reading, squash
 from frozen.errors import AssayError
@@ -91,7 +91,7 @@ class ParquetFile(RawFile):
     def _source(self) -> tuple[str, list[str]]:
         # Columns go by position, since DuckDB takes `Rating` and `rating` for one name.
         names = [f"c{at}" for at in range(len(self._schema))]
-        scan = f"read_parquet({path_literal(self._readable())}, hive_partitioning = false)"
+        scan = parquet_scan(self._readable())
         filled = " OR ".join(f"{name} IS NOT NULL" for name in names)
         texts = [self._field_text(Location(at)) for at in range(len(names))]
         return f"{scan} t({', '.join(names)}) WHERE {filled}", texts
@@ -137,14 +137,11 @@ class JsonFile(RawFile):
             shutil.copyfileobj(text, file)
         self._scan = f"read_json_objects({path_literal(copy)}, format = 'auto', hive_partitioning = false)"
 
+        is_no_object, each_key = "json_type(json) <> 'OBJECT'", "unnest(json_keys(json))"
         try:
-            others = db.execute(
-                f"SELECT json FROM {self._scan} WHERE json_type(json) <> 'OBJECT' LIMIT 1"
-            ).fetchall()
-            first = db.execute(f"SELECT unnest(json_keys(json)) FROM (FROM {self._scan} LIMIT 1)").fetchall()
-            every = db.execute(
-                f"SELECT DISTINCT unnest(json_keys(json)) FROM {self._scan} ORDER BY 1"
-            ).fetchall()
+            others = db.execute(f"SELECT json FROM {self._scan} WHERE {is_no_object} LIMIT 1").fetchall()
+            first = db.execute(f"SELECT {each_key} FROM (FROM {self._scan} LIMIT 1)").fetchall()
+            every = db.execute(f"SELECT DISTINCT {each_key} FROM {self._scan} ORDER BY 1").fetchall()
         except FILE_ERRORS:
             raise AssayError(f"{path}: {_json_fault(copy)}. Each line must be one JSON object.") from None
         if others:
@@ -177,10 +174,8 @@ class JsonFile(RawFile):
     def _source(self) -> tuple[str, list[str]]:
         pointers = ", ".join(literal(_pointer(key)) for key in self._keys)
         texts = [_json_text(f"cells[{at}]") for at in range(1, len(self._keys) + 1)]
-        return (
-            f"(SELECT json_extract(json, [{pointers}]) AS cells FROM {self._scan} WHERE json <> '{{}}')",
-            texts,
-        )
+        source = f"(SELECT json_extract(json, [{pointers}]) AS cells FROM {self._scan} WHERE json <> '{{}}')"
+        return source, texts
 
     def _field_names(self, location: Location) -> list[str]:
         pointer = self._pointer_to(location)

@@ -12,11 +12,12 @@ import pandas as pd
 from frozen.data.read.order import list_key
 from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.columns import POSITION
+from frozen.data.spec.cuts import DAY_MS, MINUTE_MS
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
 
 SAMPLE_ROWS = 200_000
-AT_ONCE_MS, MINUTE_MS, DAY_MS = 3000, 60_000, 86_400_000
+AT_ONCE_MS = 3000
 GAPS_MS = (0, AT_ONCE_MS, MINUTE_MS, 30 * MINUTE_MS, DAY_MS, 30 * DAY_MS)
 """Repeats are judged in bands of the time since the row that they repeat. These are the bands' ends."""
 
@@ -33,13 +34,13 @@ COARSE_ODDS = 3
 
 @dataclass(frozen=True)
 class Repeats:
-    copies_tell: bool = False
+    copies_leak: bool = False
     """Whether rows with one timestamp give the label away."""
     reach_ms: int = 0
     """How long after a row its repeats give the label away."""
 
     @property
-    def later_tell(self) -> bool:
+    def later_repeats_leak(self) -> bool:
         return self.reach_ms > 0
 
 
@@ -68,12 +69,12 @@ def measure(db: Database, spec: Spec, development: str) -> Repeats:
     rows = db.sql(
         "SELECT label::INT AS label, _gap::DOUBLE AS gap, _previous::DOUBLE AS previous FROM drawn"
     ).df()
-    copies_tell = (rows["gap"] == 0).sum() >= LEAST_ROWS and _copies_tell(db, categories)
+    copies_leak = (rows["gap"] == 0).sum() >= LEAST_ROWS and _copies_leak(db, categories)
     db.execute("DROP TABLE drawn")
-    return Repeats(bool(copies_tell), max(_stream_reach(rows), _one_label_reach(rows, spec)))
+    return Repeats(bool(copies_leak), max(_stream_reach(rows), _one_label_reach(rows, spec)))
 
 
-def _copies_tell(db: Database, categories: list[str]) -> bool:
+def _copies_leak(db: Database, categories: list[str]) -> bool:
     """Return whether the number of a row's copies goes with its label, and nothing known explains that.
 
     One screen of an app may log every row twice, and have a rate of its own. A model knows the screen anyway.
@@ -134,18 +135,18 @@ def _one_label_reach(rows: pd.DataFrame, spec: Spec) -> int:
             continue
         label, previous = is_positive[inside], rows["previous"][inside] == 1
 
-        is_action = _hardly(~label, 1 - rate)
+        is_action = _is_rare(~label, 1 - rate)
         # People do pass over what they saw a while ago, and a quick return follows a row that they left.
         # So these patterns mean a retry only if it came sooner than that, or in the very same slot.
-        is_empty = (has_slots or gap <= MINUTE_MS) and _hardly(label, rate)
-        shares_one_click = _hardly(previous, rate) or _hardly(label & previous, rate**2)
-        copies_label = _hardly(label != previous, 2 * rate * (1 - rate))
+        is_empty = (has_slots or gap <= MINUTE_MS) and _is_rare(label, rate)
+        shares_one_click = _is_rare(previous, rate) or _is_rare(label & previous, rate**2)
+        copies_label = _is_rare(label != previous, 2 * rate * (1 - rate))
         is_resent = (has_slots or gap <= AT_ONCE_MS) and (shares_one_click or copies_label)
         if is_action or (inside.mean() >= LEAST_SHARE and (is_empty or is_resent)):
             reach = gap
     return reach
 
 
-def _hardly(happened: pd.Series, usual_rate: float) -> bool:
+def _is_rare(happened: pd.Series, usual_rate: float) -> bool:
     expected = usual_rate * len(happened)
     return bool(expected >= LEAST_ROWS and happened.sum() < HARDLY * expected)

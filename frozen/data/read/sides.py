@@ -8,11 +8,11 @@ from frozen.data.read.reader import any_of, open_table
 from frozen.data.read.sql import Database, aliased, one_value, quoted
 from frozen.data.read.values import Cell
 from frozen.data.spec.columns import VALID_FROM
+from frozen.data.spec.cuts import DAY_MS
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 
-DAY_MS = 86_400_000
 NEARLY_ALL = 0.99
 WRITTEN_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|[-+][\d:]+)$"
 """Midnight with an offset, which need not be that of the spec's zone."""
@@ -20,14 +20,15 @@ WRITTEN_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|[-+][\d:]+)$"
 
 class Side:
     def __init__(self, db: Database, spec: Spec, source: Source) -> None:
-        own = spec.sides()[source]
         self.db = db
         self.source = source
         self.table = f"{source}_side"
         self.side = spec.side_reading(source)
-        self.key = own.key or (spec.user if source == "user" else spec.item)
+        self.key = self.side.key or (spec.user if source == "user" else spec.item)
         self.columns = declared(spec, source)
-        self.files = open_table(db, own.file, self.side, any_of(self.key), likely_separator=spec.separator)
+        self.files = open_table(
+            db, self.side.file, self.side, any_of(self.key), likely_separator=spec.separator
+        )
 
     def load(self, lengths: Lengths) -> str:
         """A query for the table by hashed key. Its first row, key 0, serves ids that it lacks."""
@@ -93,7 +94,8 @@ class Side:
     def _check_unique(self) -> None:
         names = ", ".join(map(quoted, self._identity(self.files[0])))
         repeated = f"SELECT {names} FROM {self.table} GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1"
-        for twice in self.db.execute(repeated).fetchall():
+        twice = self.db.execute(repeated).fetchone()
+        if twice:
             first, second, *_ = self._places(twice)
             if self.side.valid_from:
                 problem = f"has two versions of the key {twice[0]!r} with one {self.side.valid_from!r}"
@@ -113,9 +115,8 @@ class Side:
             fields = self._identity(file)
             numbered = file.select(f"{aliased(fields)}, row_number() OVER () AS _number")
             same = " AND ".join(f"{quoted(name)} = ?" for name in fields)
-            rows = self.db.execute(
-                f"SELECT _number FROM ({numbered}) WHERE {same} LIMIT 2", identity
-            ).fetchall()
+            first_two = f"SELECT _number FROM ({numbered}) WHERE {same} LIMIT 2"
+            rows = self.db.execute(first_two, identity).fetchall()
             part = f" of {file.path.name}" if len(self.files) > 1 else ""
             places += [file.place(row) + part for (row,) in rows]
         return places

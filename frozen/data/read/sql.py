@@ -30,3 +30,7 @@ def aliased(fields: dict[str, str]) -> str:
 def path_literal(path: Path) -> str:
     """DuckDB takes every path for a glob."""
     return literal(glob.escape(str(path.resolve())))
+
+
+def parquet_scan(path: Path) -> str:
+    return f"read_parquet({path_literal(path)}, hive_partitioning = false)"

@@ -201,11 +201,9 @@ class Cell:
     def written_items(self) -> str:
         """A list's items as texts. Brackets and quotes go, so that `['a', 'b']` equals `a|b`."""
         x, separator = self.value, self.file.reading.list_separator
-        pieces = (
-            f"string_split({x}, {literal(separator)})"
-            if separator
-            else f"regexp_split_to_array({x}, '[,|;]')"
-        )
+        pieces = f"regexp_split_to_array({x}, '[,|;]')"
+        if separator:
+            pieces = f"string_split({x}, {literal(separator)})"
         is_array = f"CASE WHEN {x}[1] = '[' THEN json_valid({x}) END"
         either = f"CASE WHEN {is_array} THEN json_extract_string({x}, '$[*]') ELSE {pieces} END"
         trimmed = f"""list_transform({either}, lambda s: trim(nfc_normalize(s), ' []{{}}"'''))"""
@@ -252,7 +250,8 @@ class Cell:
     def _calendar(self, form: str | None, kind: str) -> str:
         x = self.text
         if form:
-            x, form = _with_offset(x, form) if kind == "TIMESTAMPTZ" else (x, form)
+            if kind == "TIMESTAMPTZ":
+                x, form = _with_offset(x, form)
             return _with_century(f"try_strptime({x}, {literal(form)})::{kind}")
 
         # DuckDB alone would read 03/04/22 as a day in the year 3, and BST as the time in Bangladesh.

@@ -5,7 +5,8 @@ before the row, in whether a new session or a new day begins there, and in the t
 row fell. So a visit is a user's whole day, it runs on past midnight, and it has no time of day.
 """
 
-HOUR_MS = 3_600_000
+from frozen.data.spec.cuts import HOUR_MS
+
 BREAK_MS = 12 * HOUR_MS
 """After a shorter pause than this, midnight does not end a visit."""
 PRIME = 2**31 - 1

@@ -12,6 +12,7 @@ from frozen.records.moment import AS_TEXT, parse_moment
 
 EPOCH = date(1970, 1, 1)
 DAY = timedelta(days=1)
+MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 UNITS = {
     "s": timedelta(seconds=1),
     "m": timedelta(minutes=1),
@@ -24,7 +25,7 @@ LONGEST = timedelta(days=3650)
 
 
 @dataclass(frozen=True)
-class Back:
+class RelativeCut:
     """`-14d` counts back from the end of the log's last day, and `-2h` from the end of its last hour."""
 
     count: int
@@ -42,14 +43,14 @@ class Back:
         return (end - self.count * unit).astimezone(last_time.tzinfo)
 
 
-def _duration(text: str) -> Back:
+def _duration(text: str) -> RelativeCut:
     found = re.fullmatch(rf"(\d{{1,9}}) ?({'|'.join(UNITS)})", text)
     if not found or int(found[1]) > LONGEST / UNITS[found[2]]:
         raise ValueError(f"{text!r} is not a duration of up to ten years, such as 30m, 2h or 7d")
-    return Back(int(found[1]), found[2])
+    return RelativeCut(int(found[1]), found[2])
 
 
-def _parse_cut(value: Any) -> date | Back:
+def _parse_cut(value: Any) -> date | RelativeCut:
     return _duration(str(value)[1:]) if str(value).startswith("-") else parse_moment(value)
 
 
@@ -66,7 +67,7 @@ def _parse_gap(value: Any) -> timedelta:
     return gap.count * UNITS[gap.unit]
 
 
-Cut = Annotated[date | Back, PlainValidator(_parse_cut), AS_TEXT]
+Cut = Annotated[date | RelativeCut, PlainValidator(_parse_cut), AS_TEXT]
 Gap = Annotated[
     timedelta, PlainValidator(_parse_gap), PlainSerializer(_write_gap, return_type=str, when_used="json")
 ]

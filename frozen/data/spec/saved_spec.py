@@ -13,13 +13,15 @@ from frozen.records.manifest import Manifest
 FILE = "dataset.yaml"
 
 
-def keep(spec: Spec, manifest: Manifest, folder: Path) -> None:
+def save(spec: Spec, manifest: Manifest, folder: Path) -> None:
     """Write it with its cuts as they fell, so that a longer log gives the same."""
     home = paths.home().resolve()
-    # Files in the workspace move with it.
-    fields = written(
-        spec, lambda path: os.path.relpath(path, folder.resolve()) if path.is_relative_to(home) else str(path)
-    )
+
+    def spell(path: Path) -> str:
+        # Files in the workspace move with it.
+        return os.path.relpath(path, folder.resolve()) if path.is_relative_to(home) else str(path)
+
+    fields = written(spec, spell)
     valid, test = manifest.windows["valid"], manifest.windows["test"]
     fields["split"] = {"valid": str(valid.start), "test": str(test.start), "end": str(test.end)}
     if spec.folds:
@@ -28,7 +30,7 @@ def keep(spec: Spec, manifest: Manifest, folder: Path) -> None:
 
 
 def load(folder: Path) -> Spec | None:
-    """None for a run of Assay 0.1.0, which kept none. Its files need not exist any more."""
+    """None for a run of Assay 0.1.0, which saved none. Its files need not exist any more."""
     if not (folder / FILE).exists():
         return None
     spec = Spec.model_validate(read_yaml(folder / FILE))
@@ -44,17 +46,17 @@ def written(spec: Spec, spell: Callable[[Path], str]) -> dict[str, Any]:
     return fields
 
 
-def is_earlier_state_of(kept: Spec, today: Spec) -> bool:
+def is_earlier_state_of(saved: Spec, today: Spec) -> bool:
     """Return whether the two read the same files in the same way, and today's may only reach further."""
     moving = {"log", "random_log", "split", "folds", "note"}
-    has_same_rules = kept.model_dump(exclude=moving) == today.model_dump(exclude=moving)
-    may_reach_further = today.is_relative() or today.split.end is None or kept.tables() != today.tables()
-    return has_same_rules and may_reach_further and set(kept.tables()) <= set(today.tables())
+    has_same_rules = saved.model_dump(exclude=moving) == today.model_dump(exclude=moving)
+    may_reach_further = today.is_relative() or today.split.end is None or saved.tables() != today.tables()
+    return has_same_rules and may_reach_further and set(saved.tables()) <= set(today.tables())
 
 
-def over_files_of(kept: Spec, newer: Spec, split: Split) -> Spec:
-    """The kept columns and meanings, on a newer spec's files as that one reads them."""
+def over_files_of(saved: Spec, newer: Spec, split: Split) -> Spec:
+    """The saved columns and meanings, on a newer spec's files as that one reads them."""
     changes = {key: getattr(newer, key) for key in (*Reading.model_fields, "log", "duplicates", "incumbent")}
-    for source, side in kept.sides().items():
+    for source, side in saved.sides().items():
         changes[f"{source}s"] = newer.sides().get(source, side).model_copy(update={"columns": side.columns})
-    return kept.model_copy(update=changes | {"split": split, "folds": [], "random_log": []})
+    return saved.model_copy(update=changes | {"split": split, "folds": [], "random_log": []})

@@ -94,22 +94,22 @@ def _refuse_table_format(folder: Path) -> None:
 def _without_sidecars(paths: list[Path]) -> list[Path]:
     """The parts among the paths. One that a manifest beside it leaves out is refused."""
     sidecars = {path for path in paths if SIDECAR.fullmatch(path.name) and path.is_file()}
-    kept = [path for path in paths if path not in sidecars]
+    data_files = [path for path in paths if path not in sidecars]
 
     # UNLOAD names its parts and its manifest by one prefix, and overwrites without clearing.
-    for folder in {path.parent for path in kept}:
+    for folder in {path.parent for path in data_files}:
         listed = {manifest: _listed_in(manifest) for manifest in folder.glob("*manifest")}
         current = set().union(*listed.values())
         for manifest, names in listed.items():
             prefix = manifest.name.removesuffix("manifest")
-            own = [path for path in kept if path.parent == folder and path.name.startswith(prefix)]
+            own = [path for path in data_files if path.parent == folder and path.name.startswith(prefix)]
             stale = [path for path in own if path.name not in current and path.is_file()]
             if stale and names.intersection(path.name for path in own):
                 raise AssayError(
                     f"{manifest} does not list {stale[0].name}, which may be left from an earlier export. "
                     "Remove that file if so, and otherwise the manifest."
                 )
-    return kept
+    return data_files
 
 
 def _listed_in(manifest: Path) -> set[str]:

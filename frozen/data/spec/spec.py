@@ -21,7 +21,7 @@ from pydantic import (
 from frozen.contracts import Kind, Source
 from frozen.data.spec import sources
 from frozen.data.spec.columns import MAX_GUARDRAILS
-from frozen.data.spec.cuts import Back, Cut, Gap, in_zone
+from frozen.data.spec.cuts import Cut, Gap, RelativeCut, in_zone
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 
@@ -37,15 +37,15 @@ INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
 """How the log is read holds for its side tables too, unless they say otherwise."""
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _words(value: Any) -> list[str]:
-    return [str(word) for word in _listed(value)]
+def _as_texts(value: Any) -> list[str]:
+    return [str(word) for word in _as_list(value)]
 
 
-Paths = Annotated[list[Path], BeforeValidator(_listed)]
+Paths = Annotated[list[Path], BeforeValidator(_as_list)]
 Declared = Annotated[dict[str, Kind], BeforeValidator(lambda value: value or {})]
 
 
@@ -101,7 +101,7 @@ class Reading(Strict):
 class Label(Strict):
     column: str
     at_least: float | None = None
-    one_of: Annotated[list[str], BeforeValidator(_words), Field(min_length=1)] | None = None
+    one_of: Annotated[list[str], BeforeValidator(_as_texts), Field(min_length=1)] | None = None
     filled: bool = False
     """Whether a row is positive if the cell is not empty, as with the time of a purchase."""
 
@@ -126,13 +126,13 @@ class SideTable(Reading):
     """Whether a row whose `valid_from` is a bare date holds from that day's start, or from its end."""
 
 
-class Guardrail(Strict):
+class GuardrailSpec(Strict):
     column: str
     direction: Literal["up", "down"] = "up"
     """The good one."""
 
 
-def _named(value: Any) -> Any:
+def _as_column(value: Any) -> Any:
     return {"column": value} if isinstance(value, str) else value
 
 
@@ -152,7 +152,7 @@ class Spec(Reading):
     time: str
     time_is: Literal["shown", "acted"] = "shown"
     day: str | None = None
-    label: Annotated[Label, BeforeValidator(_named)]
+    label: Annotated[Label, BeforeValidator(_as_column)]
     context: Declared = {}
     outcomes: Declared = {}
     """Kinds of outcome columns, where the first rows would suggest the wrong one."""
@@ -176,7 +176,9 @@ class Spec(Reading):
     shuffled: str | None = None
     propensity: str | None = None
     value: str | None = None
-    guardrails: list[Annotated[Guardrail, BeforeValidator(_named)]] = Field([], max_length=MAX_GUARDRAILS)
+    guardrails: list[Annotated[GuardrailSpec, BeforeValidator(_as_column)]] = Field(
+        [], max_length=MAX_GUARDRAILS
+    )
     random_log: Paths = []
     baseline_fields: list[str] | None = Field(None, min_length=1)
     simulated: bool = False
@@ -202,7 +204,7 @@ class Spec(Reading):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        fixed = [in_zone(cut, self.time_zone) for cut in self.cuts() if not isinstance(cut, Back)]
+        fixed = [in_zone(cut, self.time_zone) for cut in self.cuts() if not isinstance(cut, RelativeCut)]
         if any(earlier >= later for earlier, later in pairwise(fixed)):
             raise ValueError("dates must rise: each of folds, then split.valid, split.test and split.end")
 
@@ -227,16 +229,17 @@ class Spec(Reading):
             *self.context,
             *(name for side in self.sides().values() for name in side.columns),
         }
-        for name in sorted({*self.trusted} - auditable):
-            raise ValueError(f"trusted: {name!r} is neither a declared column nor the time column")
+        unknown = {*self.trusted} - auditable
+        if unknown:
+            raise ValueError(f"trusted: {min(unknown)!r} is neither a declared column nor the time column")
         return self
 
-    def cuts(self) -> list[date | Back]:
+    def cuts(self) -> list[date | RelativeCut]:
         end = [self.split.end] if self.split.end else []
         return [*(self.folds or []), self.split.valid, self.split.test, *end]
 
     def is_relative(self) -> bool:
-        return any(isinstance(cut, Back) for cut in self.cuts())
+        return any(isinstance(cut, RelativeCut) for cut in self.cuts())
 
     def key_columns(self) -> list[str]:
         return [key for key in (self.user, self.item, self.time, self.day, self.group) if key is not None]
@@ -256,7 +259,7 @@ class Spec(Reading):
         """Production's score was known before the impression, by its nature."""
         return header in (*self.trusted, self.incumbent)
 
-    def blurs_time(self) -> bool:
+    def masks_times(self) -> bool:
         """Whether blocks get other times than the log has."""
         return self.time_is == "acted" or self.position is not None
 

@@ -10,7 +10,7 @@ import pandas as pd
 from frozen.contracts import SEEN, Array, Schema
 from frozen.data.dataset.bins import Bins, CoarseTimeline, copies_between_rows
 from frozen.data.dataset.dataset import Dataset
-from frozen.data.dataset.manifest import Common
+from frozen.data.dataset.manifest import TopValues
 from frozen.kit.codes import code
 from frozen.kit.grammar import Expression, Timeline, formula
 from frozen.records.final import Final
@@ -66,7 +66,7 @@ def of_features(data: Dataset, expressions: Features) -> dict[str, list[Effect]]
     table = data.history("test")
     history = data.schema.mark(table.slice(max(len(table) - MAX_ROWS, 0)).to_pandas())
     exact, coarse = Timeline(history), CoarseTimeline(history, data.schema)
-    lists, users, common = pd.factorize(history["group"])[0], history["user"].to_numpy(), data.common()
+    lists, users, common = pd.factorize(history["group"])[0], history["user"].to_numpy(), data.top_values()
 
     found = {}
     for text, expression in expressions.items():
@@ -77,7 +77,7 @@ def of_features(data: Dataset, expressions: Features) -> dict[str, list[Effect]]
     return {text: effects for text, effects in found.items() if len(effects) > 1}
 
 
-def _bins(expression: Expression, rows: Timeline, users: Array, common: Common) -> Bins:
+def _bins(expression: Expression, rows: Timeline, users: Array, common: TopValues) -> Bins:
     operator, arguments = expression.operator, expression.arguments
     if operator == "both":
         first, second = (_bins(part, rows, users, common) for part in expression.parts)

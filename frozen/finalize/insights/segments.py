@@ -75,7 +75,7 @@ def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Ar
 
     # A category may cut across lists, as a page does where a user's rows are one list. The corrected metric
     # is a sum over a list, so under it only whole lists can be compared.
-    common, ranking = data.common(), data.manifest.ranking
+    common, ranking = data.top_values(), data.manifest.ranking
     may_cut_lists = not (ranking and ranking.is_weighted)
     for column in columns:
         values = numpy(rows[column.name])

@@ -34,7 +34,7 @@ class Fault(StrEnum):
         "may then move positives and add none, which only an online test can tell. If lists with no "
         "positive were sampled, keep them all."
     )
-    BLIND_USERS = (
+    CRAWLERS = (
         "Some users choose the same position in every list, whatever it holds, as crawlers do. "
         "Leave their rows out of the log."
     )

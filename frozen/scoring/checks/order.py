@@ -52,13 +52,15 @@ def score_knows_position(shown: ShownLists) -> bool:
     as_usual = shown.agreement(_usual_height(shown))
     if not is_clearly_above(as_usual[shown.is_ranked], 0.1):
         return False
-    kept_by_score = agreement.mean() * as_usual[shown.is_ranked].mean()
-    return is_clearly_above(-as_usual[flagged], -kept_by_score / 2)
+    expected_agreement = agreement.mean() * as_usual[shown.is_ranked].mean()
+    return is_clearly_above(-as_usual[flagged], -expected_agreement / 2)
 
 
 def score_is_missing(rows: Columns) -> bool:
     """Whether many lists of three rows or more have one score throughout."""
-    _, first, index, size = np.unique(rows["group"], True, True, True)
+    _, first, index, size = np.unique(
+        rows["group"], return_index=True, return_inverse=True, return_counts=True
+    )
     varies = np.bincount(index, rows["incumbent"] != rows["incumbent"][first][index]) > 0
     return bool(size[~varies & (size > 2)].sum() > MOST_TIED * len(index))
 

@@ -9,7 +9,7 @@ from frozen.scoring.shown import ERRORS, ShownLists
 LEAST_PAIRS = 0.9
 """Of the pairs of positives that lists would hold, if one positive did not bear on the next."""
 PRIOR_POSITIVES = 10
-MOST_BLIND = 0.02
+MOST_CRAWLED = 0.02
 """The share of all positives that crawlers may hold."""
 
 
@@ -41,7 +41,7 @@ def stop_after_a_positive(shown: ShownLists) -> bool:
     return _is_rarer(within, by_chance) or _is_rarer(of_regulars, across)
 
 
-def choose_blindly(shown: ShownLists) -> bool:
+def include_crawlers(shown: ShownLists) -> bool:
     """Whether users who choose one and the same position in all their lists hold many of the positives."""
     label = shown["label"]
     positives = shown.total(label)
@@ -55,8 +55,8 @@ def choose_blindly(shown: ShownLists) -> bool:
     habit[user] = choice
     never_varies = np.bincount(user, choice != habit[user]) == 0
 
-    is_blind = never_varies & (habit > 0) & (lists > 3) & (chance[habit] ** lists < 0.001)
-    return bool(is_blind.sum() > 2 and lists[is_blind].sum() > MOST_BLIND * label.sum())
+    is_crawler = never_varies & (habit > 0) & (lists > 3) & (chance[habit] ** lists < 0.001)
+    return bool(is_crawler.sum() > 2 and lists[is_crawler].sum() > MOST_CRAWLED * label.sum())
 
 
 def _expected_rate(shown: ShownLists, item: Array) -> Array:

@@ -25,7 +25,7 @@ WITHHELD = {
     "Lists are cut at the last click": Fault.CUT_AT_A_POSITIVE,
     "Users stop after a click": Fault.STOPPING,
     "Half of the users stop after a click": Fault.STOPPING,
-    "Crawlers open the top of every list": Fault.BLIND_USERS,
+    "Crawlers open the top of every list": Fault.CRAWLERS,
     "The layout changes before the test": Fault.CURVE_CHANGED,
 }
 SOUND = {

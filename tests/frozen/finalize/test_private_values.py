@@ -28,8 +28,8 @@ def plotted(data, formula):
 
 def test_a_heavy_users_own_value_is_not_common(data):
     assert data.manifest.resampled == "list"
-    assert sorted(data.common().values["clinic"]) == ["clinic0", "clinic1", "clinic2"]
-    assert data.common().values["device"] == ["laptop"]
+    assert sorted(data.top_values().values["clinic"]) == ["clinic0", "clinic1", "clinic2"]
+    assert data.top_values().values["device"] == ["laptop"]
 
 
 def test_no_segment_names_one_persons_value(data):

@@ -13,7 +13,7 @@ import pytest
 
 from frozen.errors import AssayError
 from frozen.serving import loader, training_profile
-from frozen.serving.column_parser import Cells
+from frozen.serving.column_parser import ColumnParser
 from tests.frozen.data.logs import MARCH_10, clean_log, code, write_spec
 from tests.frozen.serving.test_frames import reader_of
 
@@ -183,10 +183,10 @@ def test_ids_written_as_floats_are_the_same_ids(plain):
 
 def test_a_spelling_that_the_model_was_fitted_on_is_kept(plain):
     """Assay 0.2.0 took `7.0` and `7` for two ids, and its models are still exported."""
-    fitted_on = training_profile.Known(
-        training_profile.Profiles(columns={}, last_time=0), {"item": np.sort([code("7"), code("7.0")])}
+    fitted_on = training_profile.TrainingProfile(
+        training_profile.StoredProfile(columns={}, last_time=0), {"item": np.sort([code("7"), code("7.0")])}
     )
-    at, texts = Cells("UTC", {}, fitted_on).ids(pd.Series(["7.0", "7", "8.0"]), "item", plain[0]._spec)
+    at, texts = ColumnParser("UTC", {}, fitted_on).ids(pd.Series(["7.0", "7", "8.0"]), "item", plain[0]._spec)
     assert [texts[place] for place in at] == ["7.0", "7", "8"]
 
 

@@ -68,7 +68,7 @@ def reader_of(spec_file):
 def assert_gives_the_test_rows(reader, data, log):
     expected = data.rows("test").to_pandas()
     rows = reader.read(log, None)
-    assert rows.doubts == []
+    assert rows.notices == []
     pd.testing.assert_frame_equal(rows.table, expected, check_exact=True)
     np.testing.assert_array_equal(np.argsort(rows.places), data.truth("test").row_id)
 
@@ -167,17 +167,20 @@ def test_a_bad_frame_names_its_column(rich, change, message):
 )
 def test_a_column_of_mostly_unseen_values_gets_a_doubt(rich, column, change):
     reader, _, log, _ = rich
-    [doubt] = reader.read(log.assign(**{column: change(log)}), None).doubts
-    assert doubt.startswith(f"Column {column!r} has values that are mostly unseen")
+    [notice] = reader.read(log.assign(**{column: change(log)}), None).notices
+    assert notice.startswith(f"Column {column!r} has values that are mostly unseen")
 
 
 def test_one_new_user_is_no_doubt(rich):
-    assert rich[0].read(rich[2].head(6).assign(user_id="new"), None).doubts == []
+    assert rich[0].read(rich[2].head(6).assign(user_id="new"), None).notices == []
 
 
 def test_only_the_columns_that_moved_have_drifted(rich):
     _, data, _, _ = rich
-    profile, rows = training_profile.Known.load(data.path.parent / "serving"), data.rows("test").to_pandas()
+    profile, rows = (
+        training_profile.TrainingProfile.load(data.path.parent / "serving"),
+        data.rows("test").to_pandas(),
+    )
     assert profile.drifted(rows) == []
     moved = rows.assign(price=1.5 * rows.price, query=[rows["query"][0]] * len(rows))
     assert profile.drifted(moved) == ["query", "price"]

@@ -6,13 +6,13 @@ import cloudpickle
 
 from frozen import kit
 from frozen.paths import CODE
-from frozen.serving.loader import Code
+from frozen.serving.loader import PrivatePackage
 
 
 def restored(value, folder):
     state = folder / "state.bin"
     state.write_bytes(cloudpickle.dumps([value]))
-    code = Code(CODE)
+    code = PrivatePackage(CODE)
     _, [found] = code.restore({}, state)
     return code, found
 

@@ -11,7 +11,7 @@ from agent.research.llm.transcript import Replay, Transcript
 from agent.research.playbook import Playbook
 from agent.research.providers import Outage, Reply
 from agent.research.researcher import Exhausted, Lead
-from agent.research.turns import Team
+from agent.research.turns import TakingTurns
 from frozen.contracts import Column, Schema
 from frozen.errors import AssayError
 from frozen.refusal import Refusal
@@ -264,11 +264,11 @@ def turns(ledger, researcher, gains):
 
 
 def test_the_scan_comes_first_and_then_each_goes_on_while_it_adds_to_the_portfolio(tmp_path):
-    moves = turns(started(tmp_path / "r"), Team(Fixed(False)), [0.01, 0.02, 0.02, 0.03, 0.03, 0.03])
+    moves = turns(started(tmp_path / "r"), TakingTurns(Fixed(False)), [0.01, 0.02, 0.02, 0.03, 0.03, 0.03])
     assert moves[0] == "scan" and [bool(move) for move in moves] == [True, False, False, True, True, False]
 
 
 def test_a_model_with_no_ideas_leaves_the_playbooks_run(tmp_path):
     gains = [0.01, 0.02, 0.02, 0.03, 0.01]
     alone = turns(started(tmp_path / "a"), Playbook(), gains)
-    assert turns(started(tmp_path / "b"), Team(Fixed(True)), gains) == alone
+    assert turns(started(tmp_path / "b"), TakingTurns(Fixed(True)), gains) == alone

@@ -17,7 +17,7 @@ def test_a_kept_spec_freezes_the_same_windows_after_the_log_has_grown(tmp_path, 
     log = shop_log(120)
     spec = load_spec(write_shop(tmp_path, log, **keys))
     before = freeze(spec, tmp_path / "before")
-    saved_spec.keep(spec, before, tmp_path / "run")
+    saved_spec.save(spec, before, tmp_path / "run")
 
     log.assign(shown_at=log.shown_at + 13 * 86_400).to_csv(
         tmp_path / "log.csv", mode="a", header=False, index=False
