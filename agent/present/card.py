@@ -27,6 +27,8 @@ RECENT = (
 
 @dataclass(frozen=True)
 class BlockToReview:
+    """A block in an export that is not the library's, and that a person should read before loading it."""
+
     file: str
     by_model: bool
 
@@ -37,6 +39,8 @@ class BlockToReview:
 
 @dataclass(frozen=True)
 class Serving:
+    """The measurements of an export that serves one request at a time."""
+
     milliseconds: float
     list_rows: float
     requests: int
@@ -79,7 +83,7 @@ def write(card: Card) -> str:
 
 
 def result(card: Card) -> list[str]:
-    """What is known of the model's worth."""
+    """Return the sentences on the model's quality."""
     lines = []
     if card.final and card.final.look:
         lines += [summary.claim(card.final, card.manifest), *summary.other_rivals(card.final)]
@@ -110,7 +114,7 @@ def result(card: Card) -> list[str]:
 
 
 def serving(card: Card) -> list[str]:
-    """What was measured of the folder itself."""
+    """Return the sentences on the folder's latency and on its scores when served."""
     found = card.serving
     if found is None:
         return [
@@ -143,5 +147,5 @@ def _gap(gap: Comparison) -> str:
 
 
 def _text(value: object) -> str:
-    """Words from a user or a model, on one line and with no meaning to Markdown."""
+    """Return a user's or a model's words on one line, escaped for Markdown."""
     return re.sub(r"([\\*\[\]<>|&!#~`]|(?<!\w)_|_(?!\w))", r"\\\1", one_line(str(value), 2000))

@@ -33,7 +33,7 @@ POINTS_IN_AN_INCH = 72
 
 @contextmanager
 def figure(width: float, height: float) -> Iterator[Figure]:
-    """Of this size in points. Draw it and call `svg` inside the `with`, where no matplotlibrc applies."""
+    """Yield a figure of this size in points. Call `svg` inside the `with`, where no matplotlibrc applies."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the reader's fonts draw the text
         yield Figure(figsize=(width / POINTS_IN_AN_INCH, height / POINTS_IN_AN_INCH))
@@ -48,5 +48,5 @@ def svg(drawn: Figure, transparent: bool = False) -> str:
 
 
 def printable(text: str) -> str:
-    """XML allows no control characters."""
+    """Return the text without control characters, which XML does not allow."""
     return "\n".join(one_line(line, len(line)) for line in text.splitlines())

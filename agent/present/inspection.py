@@ -28,7 +28,7 @@ class ColumnSeen(BaseModel):
     kind: str
     role: str
     length: int | None = None
-    """Of a vector."""
+    """The length of a vector."""
     distinct: int | None = None
     missing: float | None = None
     """Both are measured on validation's history."""
@@ -50,7 +50,7 @@ class Inspection(BaseModel):
 
 
 def describe(manifest: Manifest, keys: dict[str, str]) -> Inspection:
-    """`keys` has the header of the user, the item and each other key that the spec names."""
+    """Return what `assay inspect` shows. `keys` has the header of each key that the spec names."""
     columns = [
         ColumnSeen(header=header, name=key, kind=KEY_KINDS[key], role=key) for key, header in keys.items()
     ]

@@ -7,7 +7,7 @@ from frozen.records.ranking import Curve, CurveStep, Ranking
 
 
 def lift(change: Lift, ranking: Ranking) -> str:
-    """As in "would earn about 14% more 'purchased' for each request than your incumbent model (95%: ...)"."""
+    """Return the lift as a phrase: "would earn about 14% more 'purchased' for each request than ..."."""
     more = "more" if change.estimate >= 0 else "less"
     claim = f"would earn about {abs(change.estimate):.0%} {more} {ranking.earns!r} for each request"
     unclear = "" if change.low > 0 or change.high < 0 else ", which cannot be told apart from no change"
@@ -36,7 +36,7 @@ def guardrails(changes: dict[str, Lift], manifest: Manifest) -> list[str]:
 
 
 def result(final: Final, manifest: Manifest) -> list[str]:
-    """What goes with the headline."""
+    """Return the sentences beside the headline: the traffic for an A/B test, and the guardrails."""
     lines = [line for change in final.lift.values() for line in traffic(change)]
     lines += guardrails(final.guardrails, manifest)
     if final.portfolio.spares:
@@ -49,7 +49,7 @@ def result(final: Final, manifest: Manifest) -> list[str]:
 
 
 def method(ranking: Ranking | None) -> list[str]:
-    """How the figures are corrected."""
+    """Return the sentences on how the figures are corrected for position and value."""
     if ranking is None:
         return []
     lines = [_curve(ranking.curve)] if ranking.curve else []
@@ -66,7 +66,7 @@ def method(ranking: Ranking | None) -> list[str]:
 
 
 def metric(ranking: Ranking | None) -> list[str]:
-    """What "corrected" means on this log."""
+    """Return the sentence that defines the corrected metric on this log, if it has one."""
     if ranking is None:
         return []
     is_seen_known = ranking.curve or ranking.least_propensity

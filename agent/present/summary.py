@@ -46,7 +46,7 @@ def headline(ledger: Ledger) -> str:
 
 
 def claim(final: Final, manifest: Manifest) -> str:
-    """The headline of a result that had its look."""
+    """Return the headline of a result that had its look."""
     final = final.leading
     labels = [manifest.caveat]
     if final.look and final.look > 1:
@@ -80,12 +80,12 @@ def advice(decision: Decision) -> str:
 
 
 def best_rival(gains: dict[str, Comparison]) -> str:
-    """The one over which the portfolio gains least."""
+    """Return the rival over which the portfolio gains least."""
     return min((key for key in RIVALS if key in gains), key=lambda key: gains[key].gain)
 
 
 def other_rivals(final: Final) -> list[str]:
-    """A sentence for each rival that the headline leaves out."""
+    """Return a sentence for each rival that the headline leaves out."""
     final = final.leading
     if not final.gains:
         return []
@@ -98,7 +98,7 @@ def other_rivals(final: Final) -> list[str]:
 
 
 def beside_headline(ledger: Ledger) -> list[str]:
-    """What else a decision needs: the traffic for a test, the guardrails, and the other rivals."""
+    """Return the sentences on the traffic for a test, the guardrails and the other rivals."""
     if not ledger.finish:
         return []
     final = ledger.finish.final.leading
@@ -110,7 +110,7 @@ def beside_headline(ledger: Ledger) -> list[str]:
 
 
 def with_suspects(ledger: Ledger) -> list[str]:
-    """The submitted model's own result, where the headline is of one that was fitted without the suspects."""
+    """Return the submitted model's own result, where the headline is of a fit without the suspects."""
     final = ledger.finish.final if ledger.finish else None
     if not (final and final.without):
         return []
@@ -133,7 +133,7 @@ def table(ledger: Ledger) -> list[tuple[str, Row]]:
 
 
 def findings(ledger: Ledger, limit: int = 5) -> list[str]:
-    """The finds that helped most, in words."""
+    """Return the finds that helped most, in words."""
     found = ledger.finish.final.findings if ledger.finish else []
     return [
         f"{finding.gain:+.4f}  {one_line(finding.text, 300)}" for finding in found[:limit] if finding.gain > 0
@@ -141,7 +141,7 @@ def findings(ledger: Ledger, limit: int = 5) -> list[str]:
 
 
 def notices(ledger: Ledger) -> list[str]:
-    """Every doubt that the result rests on."""
+    """Return the result's notices or, before there is a result, the data's."""
     return ledger.finish.final.notices if ledger.finish else ledger.start.manifest.notices
 
 
@@ -164,7 +164,7 @@ def footnotes(ledger: Ledger) -> list[str]:
 
 
 def exposure(ledger: Ledger) -> list[str]:
-    """Who besides the user may have seen the log."""
+    """Return a sentence for each way in which someone besides the user may have seen the log."""
     notes = []
     if ledger.start.search.share == "values" and ledger.start.researcher != "playbook":
         notes.append(

@@ -30,7 +30,7 @@ class Attempt(BaseModel):
     asked: list[Asked]
     params: dict[str, Any]
     spent: Spent
-    """On proposing it."""
+    """What proposing it cost."""
 
 
 ATTEMPTS = TypeAdapter(list[Attempt])
@@ -47,6 +47,8 @@ def saved(ledger: Ledger) -> list[Attempt]:
 
 
 class InFlight:
+    """Runs experiments side by side, one in each lab, and hands them back in the order that they began."""
+
     def __init__(self, ledger: Ledger, labs: list[Lab], own: Params) -> None:
         self._ledger, self._labs, self._own = ledger, labs, own
         self._threads = ThreadPoolExecutor(len(labs))
@@ -63,7 +65,7 @@ class InFlight:
         self.start()
 
     def start(self) -> None:
-        """Any that is not running yet, under the limits that the user has set now."""
+        """Start each attempt that is not running yet, under the limits that the user has set now."""
         for attempt in self.attempts:
             if attempt.name not in self._running:
                 busy = [lab for lab, _ in self._running.values()]
@@ -76,7 +78,7 @@ class InFlight:
                 self._running[attempt.name] = lab, running
 
     def wait_for_oldest(self) -> Experiment:
-        """Once it has ended. It stays in flight until `drop_oldest`."""
+        """Wait for the oldest experiment to end, and return it. It stays in flight until `drop_oldest`."""
         attempt = self.attempts[0]
         lab, running = self._running[attempt.name]
         running.result()

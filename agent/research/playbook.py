@@ -78,7 +78,7 @@ def _proposal(ledger: Ledger, move: Move, family: list[Experiment]) -> Proposal:
 
 
 def _promise(ledger: Ledger, family: list[Experiment]) -> float:
-    """A family that trails the champion by more than the noise is less worth refining."""
+    """Return a discount, from 0.25 to 1, for a family of models that trails the champion."""
     if not family or not ledger.champion:
         return 1
     behind = (ledger.champion.result.transfer or 0) - (family[0].result.transfer or 0)
@@ -86,12 +86,12 @@ def _promise(ledger: Ledger, family: list[Experiment]) -> float:
 
 
 def _without_finds(ledger: Ledger) -> list[Experiment]:
-    """The experiments that use no finds, best first."""
+    """Return the experiments that use no finds, best first."""
     return [experiment for experiment in ledger.ranked if not experiment.result.findings]
 
 
 def _lead_of_finds(ledger: Ledger) -> float:
-    """How far the champion leads the best model that uses no finds, in gains that the judge can detect."""
+    """Return the champion's lead over the best model without finds, in detectable gains."""
     champion, plain = ledger.champion, _without_finds(ledger)
     if not (champion and champion.result.findings):
         return 0
@@ -101,7 +101,7 @@ def _lead_of_finds(ledger: Ledger) -> float:
 
 
 def _only_finds_can_win(ledger: Ledger) -> bool:
-    """Whether two models without finds have come far behind, and the portfolio has little use for them."""
+    """Return whether two models without finds are far behind, with little weight in the portfolio."""
     plain = _without_finds(ledger)
     members = ledger.portfolio.members if ledger.portfolio else {}
     weight = sum(members[each.candidate].weight for each in plain if each.candidate in members)
@@ -109,7 +109,7 @@ def _only_finds_can_win(ledger: Ledger) -> bool:
 
 
 def _needs_met(ledger: Ledger) -> set[str]:
-    """Which of the moves' needs this data meets."""
+    """Return those of the moves' needs that this data meets."""
     data = ledger.start.manifest
     sources, valid = {column.source for column in data.columns}, data.windows["valid"]
     facts = {

@@ -1,4 +1,4 @@
-"""Best-first search with an exploration valve, and the stop rule. Both are functions of the ledger."""
+"""Best-first search that explores more on a plateau, and the stop rule. Both are functions of the ledger."""
 
 from itertools import accumulate, takewhile
 
@@ -28,7 +28,7 @@ ORGANISERS = {"max_experiments": 50, "min_experiments": 0, "epsilon": 0.002, "pa
 
 
 def apply_rules(params: Params) -> Params:
-    """`search.rules: organisers` stands for their stop rule, caps and choice on validation."""
+    """Return the params with the organisers' stop rule, caps and choice, if `search.rules` names them."""
     if params.search.rules != "organisers":
         return params
     search = params.search.changed(**(ORGANISERS | params.search.written()))
@@ -36,7 +36,7 @@ def apply_rules(params: Params) -> Params:
 
 
 def stop(ledger: Ledger) -> Stop | None:
-    """Why the search should end now, if it should."""
+    """Return why the search should end now, if it should."""
     rules, count = ledger.search, len(ledger.experiments)
     if count >= rules.max_experiments:
         reason = f"the budget of experiments ({rules.max_experiments}) is spent"
@@ -68,7 +68,7 @@ def over_budget(ledger: Ledger, tokens: int, unrecorded_seconds: float) -> Stop 
 
 
 def should_repair(experiment: Experiment) -> bool:
-    """A quarantine is for a person to audit. "Repairing" it would only make the leak smaller."""
+    """Return whether a refused experiment gets a repair. A quarantined one is for a person to audit."""
     broken = experiment.result.verdict in (Verdict.INVALID, Verdict.LEAK)
     return broken and not experiment.result.quarantined and experiment.repair < MAX_REPAIRS
 
@@ -80,7 +80,10 @@ def exploration_rate(ledger: Ledger) -> float:
 
 
 def lead(ledger: Ledger) -> Lead:
-    """The champion or, when exploring, another member, drawn by its weight and by how unlike it is."""
+    """Return the next parent: the champion or, when exploring, another member of the portfolio.
+
+    That member is drawn by its weight, and by how little it correlates with the champion.
+    """
     champion, portfolio = ledger.champion, ledger.portfolio
     rng = np.random.default_rng(len(ledger.experiments))
     exploring = rng.random() < exploration_rate(ledger)
@@ -97,21 +100,21 @@ def lead(ledger: Ledger) -> Lead:
 
 
 def members(ledger: Ledger) -> list[str]:
-    """The candidates on offer to the ensemble: its present members, then the best of the rest."""
+    """Return the candidates on offer to the ensemble: its present members, then the best of the rest."""
     present = ledger.portfolio.members if ledger.portfolio else {}
     best_first = [experiment.candidate for experiment in ledger.ranked]
     return list(dict.fromkeys([*present, *best_first]))[:MAX_MEMBERS]
 
 
 def refusals_in_a_row(ledger: Ledger) -> int:
-    """Of ideas. An unusable reply is the provider's fault, and never a reason to spend the look."""
+    """Return how many of the latest ideas were refused. An unusable reply is the provider's fault."""
     latest = (event for event in reversed(ledger.events) if not isinstance(event, Intervention))
     rejections = takewhile(lambda event: isinstance(event, Rejection), latest)
     return sum(isinstance(each, Rejection) and each.by != RejectedBy.UNUSABLE_REPLY for each in rejections)
 
 
 def _scored_in_this_stretch(ledger: Ledger) -> int:
-    """Patience begins again after an extension, and after each inherited experiment."""
+    """Return the count of scored experiments since the last extension or inherited experiment."""
     count = 0
     for event in ledger.events:
         is_inherited = isinstance(event, Experiment) and event.change is Change.INHERITED
@@ -123,7 +126,7 @@ def _scored_in_this_stretch(ledger: Ledger) -> int:
 
 
 def _best_so_far(ledger: Ledger) -> list[float]:
-    """After each scored experiment: of the portfolio, which ships, or of the organisers' one model."""
+    """Return the best gain after each scored experiment: the portfolio's, or the organisers' one model's."""
     scored = [experiment for experiment in ledger.experiments if experiment.result.valid]
     if ledger.start.search.rules == "organisers":
         return list(accumulate((each.result.against[BASELINE].windows["valid"] for each in scored), max))

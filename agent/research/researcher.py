@@ -18,7 +18,7 @@ HARNESS_KEYS = {*Params.model_fields, "seed", "seeds", "random_state"}
 class Proposal:
     candidate: Candidate
     parent: Experiment | None
-    """Also its control. With none, the control is the baseline."""
+    """The experiment that it changes, which is also its control. With none, that is the baseline."""
     change: Change
     hypothesis: str
     mechanism: str = ""
@@ -64,7 +64,10 @@ class Researcher(Protocol):
 
 
 def edit(base: Candidate, blocks: dict[str, str], params: dict[str, JsonValue]) -> Candidate:
-    """The only way in which a researcher changes anything. A param set to None is dropped."""
+    """Return `base` with these blocks and params. A param set to None is dropped.
+
+    It is the only way in which a researcher changes anything.
+    """
     outside = sorted(blocks.keys() - SIGNATURES.keys())
     if outside:
         raise ValueError(f"{outside[0][:60]!r} is not one of the six blocks: {', '.join(SIGNATURES)}")

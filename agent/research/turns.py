@@ -31,7 +31,10 @@ class TakingTurns:
 
 
 def _is_the_playbooks_turn(ledger: Ledger) -> bool:
-    """It opens with the scan, and the model follows. Then each goes on while it adds to the portfolio."""
+    """Return whether the playbook proposes next.
+
+    It opens with the scan, and the model follows. Then each goes on while it adds to the portfolio.
+    """
     experiments = ledger.experiments
     if len(experiments) <= 1 or policy.refusals_in_a_row(ledger) >= REFUSALS_THAT_END_A_TURN:
         return True

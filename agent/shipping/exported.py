@@ -1,4 +1,4 @@
-"""What a run remembers of its last export, so that a later run is compared with what was shipped."""
+"""The record of a run's last export, so that a later run is compared with what was shipped."""
 
 import shutil
 from dataclasses import replace
@@ -30,7 +30,7 @@ class Refit(BaseModel):
 class Exported(BaseModel):
     blend: Blend
     refit: Refit | None
-    """If so, the fitted members lie beside this record."""
+    """Set after `--refit`. The fitted members then lie beside this record."""
 
 
 def remember(model: Trained, blend: Blend, fits: Path, refitted_until: date | None) -> None:

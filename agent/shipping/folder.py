@@ -37,7 +37,10 @@ EXAMPLE_MS = 1_894_708_800_000
 
 
 def write(out: Path, model: Trained, blend: Blend, fits: Path, fitted_by: Path = CODE) -> bundle.Bundle:
-    """`fits` holds the members' models/ and serving/, and `fitted_by` the frozen/ that made them."""
+    """Write the folder to `out`, and return its export.json.
+
+    `fits` holds the members' models/ and serving/, and `fitted_by` the frozen/ that made them.
+    """
     for name in blend.members:
         model.candidate(name).save(out / "candidates")
         (out / "models").mkdir(exist_ok=True)

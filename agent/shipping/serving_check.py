@@ -1,4 +1,4 @@
-"""What an exported folder does when it is given one request at a time."""
+"""Checks of an exported folder: that it gives the submission, and how it scores one request at a time."""
 
 import contextlib
 import json
@@ -37,7 +37,10 @@ class TooHeavy(AssayError):
 
 @dataclass(frozen=True)
 class ServingRun:
-    """Each array is in the order of the window's rows, and all but `whole` count only where `served`."""
+    """A window's scores from an export: all at once, a request at a time, and with recent rows.
+
+    Each array is in the order of the window's rows, and all but `whole` count only where `served`.
+    """
 
     served: Array
     requests: int
@@ -48,7 +51,7 @@ class ServingRun:
     """The median for one request."""
 
     def gaps(self, data: Dataset, window: str) -> dict[str, Comparison]:
-        """The gain of each way of serving over scoring the whole window."""
+        """Return the gain of each way of serving over scoring the whole window."""
         found = {}
         for name, scores in (("alone", self.alone), ("with_recent", self.with_recent)):
             rivals = {
@@ -60,7 +63,7 @@ class ServingRun:
 
 
 def serve_window(export: Path, spec: Spec, data: Dataset, window: str, requests: int) -> ServingRun:
-    """On the window's rows as pandas reads them. About so many requests, of whole users, are served."""
+    """Score a window from the export, and serve about so many `requests`, of whole users, one at a time."""
     keys = data.rows(window, ["user", "group", "time"]).to_pandas()
     request = keys.groupby(["user", "group"] if spec.group else ["user", "time"], sort=False).ngroup()
     by_user = keys.groupby([keys["user"], request]).ngroup().to_numpy()
@@ -110,6 +113,7 @@ def score_example(export: Path) -> None:
 
 
 def _run(export: Path, stage: Path, rows: int) -> Array:
+    """Run the worker on the files in `stage`, and return its four rows of results."""
     command = [sys.executable, watchdog.FLAGS, str(SCRIPT), str(export.resolve()), str(stage)]
     environment = watchdog.bare_environment() | dict.fromkeys(("HOME", "TMPDIR"), str(stage))
     try:

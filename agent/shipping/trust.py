@@ -1,4 +1,4 @@
-"""A model is exported only once a person has vouched for each suspect that it reads."""
+"""The rule that a model is exported only once the spec trusts each suspect column that it reads."""
 
 import os
 from dataclasses import replace

@@ -46,7 +46,7 @@ def enter() -> Path:
 
 
 def lock(home: Path) -> AbstractContextManager[object]:
-    """The system releases it when its holder dies, however that happens."""
+    """Take the workspace's run lock, which the system releases however its holder dies."""
     try:
         return FileLock(home / ".assay/run.lock").acquire(timeout=0)
     except Timeout:

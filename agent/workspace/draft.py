@@ -101,7 +101,7 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
 
 
 def _label(named: str | None, columns: list[survey.ColumnGuess]) -> str | None:
-    """The binary column that is named as a label, or the only one."""
+    """Return the binary column that is named as a label, or the only one."""
     binary = [column.name for column in columns if column.binary]
     if named in binary:
         return named
@@ -115,7 +115,7 @@ def _path(path: Path, destination: Path) -> str:
 
 
 def _text(value: str) -> str:
-    """One line of YAML that reads back as this string, whatever a header holds."""
+    """Return one line of YAML that reads back as this string, whatever a header holds."""
     is_word = re.fullmatch(r"[\w/][\w./-]*", value) and not value[0].isdigit()
     if is_word and dump_yaml([value]) == f"- {value}\n":
         return value

@@ -26,7 +26,7 @@ SETTINGS = {
 
 
 def git(folder: Path, *arguments: str | Path, check: bool = True) -> str:
-    """Git's output as text. Without `check`, a failure gives an empty string."""
+    """Run git, and return its output as text. Without `check`, a failure gives an empty string."""
     return os.fsdecode(git_bytes(folder, *arguments, check=check)).strip()
 
 
@@ -43,7 +43,7 @@ def git_bytes(folder: Path, *arguments: str | Path, check: bool = True) -> bytes
 
 
 def head(home: Path) -> str:
-    """The commit that experiments hang from."""
+    """Return the commit that experiments hang from."""
     if (home / ".git").exists():
         _check_access(home)
     commit = git(home, "rev-parse", "--verify", "HEAD", check=False)
@@ -56,7 +56,7 @@ def head(home: Path) -> str:
 
 
 def _check_access(home: Path) -> None:
-    """Git refuses a folder that belongs to another user, and checks the folder of a clone's source apart."""
+    """Raise, with the cure, if git refuses this folder or its .git as another user's."""
     try:
         git(home, "rev-parse", "--git-dir")
         git(home, "ls-remote", home, "HEAD")
@@ -72,7 +72,7 @@ def _check_access(home: Path) -> None:
 
 
 def ensure_identity(folder: Path) -> None:
-    """DVC commits each experiment, which fails where git has no name to commit under."""
+    """Give git a name to commit under if it has none, since DVC commits each experiment."""
     for key, value in IDENTITY.items():
         if not git(folder, "config", key, check=False):
             git(folder, "config", key, value)

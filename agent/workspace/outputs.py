@@ -121,7 +121,7 @@ class Output:
         privacy.restrict(draft, closed | (privacy.closed_to(target) if target.exists() else 0))
 
     def _ignore(self, target: Path) -> None:
-        """Not in .gitignore, which `dvc exp apply` would put back as it was committed."""
+        """Add the target to .git/info/exclude, since `dvc exp apply` would undo an edit of .gitignore."""
         home = self.home.resolve()
         rules = git(home, "rev-parse", "--git-path", "info/exclude", check=False)
         if rules:

@@ -16,6 +16,8 @@ FIRST_VERSION = "0.1.0"
 
 
 class ReleaseManifest(BaseModel):
+    """The version of Assay that a workspace was given, and the hashes of its files."""
+
     version: str
     files: dict[str, str]
     """The SHA-256 of each file."""
@@ -24,7 +26,7 @@ class ReleaseManifest(BaseModel):
 
 
 def describe(tree: Path) -> ReleaseManifest:
-    """The release whose files lie, unedited, in `tree`."""
+    """Return the release whose files lie, unedited, in `tree`."""
     found = [tree / "dvc.yaml", *(path for folder in FOLDERS for path in (tree / folder).rglob("*"))]
     names = sorted(path.relative_to(tree).as_posix() for path in found if path.is_file())
     shipped = [name for name in names if name != FILE and "__pycache__" not in name and "/." not in name]
@@ -41,7 +43,7 @@ def version_of(tree: Path) -> str:
 
 
 def entries(library: Any) -> dict[str, Any]:
-    """The parts of a loaded models.yaml, under names such as `model fm` and `move stack`."""
+    """Return the parts of a loaded models.yaml, under names such as `model fm` and `move stack`."""
     models = {f"model {name}": model for name, model in library["models"].items()}
     moves = {f"move {move['name']}": move for move in library["moves"]}
     return models | moves | {"reference": library["reference"]}

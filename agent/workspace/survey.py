@@ -67,7 +67,7 @@ class SideTableGuess:
 
 
 def open_log(db: Database, path: Path, encoding: str) -> tuple[list[RawFile], bool]:
-    """The log's files, and whether they have a header. If not, their columns get numbers for names."""
+    """Return the log's files, and whether they have a header. If not, their columns get numbers for names."""
     files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
     first = files[0]
     if not isinstance(first, DelimitedFile) or not _is_a_row(first.header, first.lines.has_keys):
@@ -77,20 +77,23 @@ def open_log(db: Database, path: Path, encoding: str) -> tuple[list[RawFile], bo
 
 
 def _is_a_row(first_line: list[str], has_keys: bool) -> bool:
-    """A row may hold a word such as `video`, and a header a year. No header holds a time or an address."""
+    """Return whether a file's first line is data, and not a header.
+
+    A row may hold a word such as `video`, and a header a year. No header holds a time or an address.
+    """
     has_number = any(NUMBER.fullmatch(cell) for cell in first_line)
     return any(NO_NAME.fullmatch(cell) for cell in first_line) or (has_number and not has_keys)
 
 
 def named(file: RawFile, key: str) -> str | None:
-    """The one column that is named as this key usually is. A type after a colon does not count."""
+    """Return the one column that is named as this key usually is. A type after a colon does not count."""
     matches = [name for name in usable(file) if re.fullmatch(NAMES[key], squash(name.partition(":")[0]))]
     best = [name for name in matches if squash(name).endswith("id")] or matches
     return best[0] if len(best) == 1 else None
 
 
 def usable(file: RawFile) -> list[str]:
-    """What a spec could name: each column that has a name of its own, and a struct by its fields."""
+    """Return the names that a spec could use: each column with a name of its own, and a struct's fields."""
     names = []
     for at, name in enumerate(file.header):
         if at not in file.unnamed and file.matches(name) == [at]:
@@ -131,7 +134,7 @@ def without_personal_values(file: RawFile, guess: ColumnGuess, user: str | None)
 
 
 def order_signs(file: RawFile, lists: list[str], columns: list[ColumnGuess]) -> tuple[list[str], list[str]]:
-    """The columns that look like positions, and the scores that order the `lists` with these keys."""
+    """Return the columns that look like positions, and the scores that order the `lists` with these keys."""
     numbers = [column.name for column in columns if column.threshold is not None]
     cells = "".join(f", try_cast({Cell(file, name).text} AS FLOAT)" for name in numbers)
     key = ", ".join(Cell(file, name).text for name in lists)
@@ -150,7 +153,7 @@ def has_repeats(file: RawFile, columns: list[str]) -> bool:
 
 
 def propose_split(files: list[RawFile], time: str) -> tuple[str, str] | None:
-    """Where validation and test begin for about 70%, 15% and 15% of the rows: days, or else minutes."""
+    """Return where validation and test begin for a 70/15/15 split of the rows: days, or else minutes."""
     for form in ("%Y-%m-%d", "%Y-%m-%d %H:%M"):
         counts: dict[str, int] = {}
         for file in files:

@@ -14,11 +14,13 @@ ZONES = ((0.05, 0.4, 0.02), (0.85, 1.0, 0.4))
 EXPOSED, MAX_PASSES = 1000, 6
 """Passes are added until about so many requests have been the last before a cut."""
 MAX_DEEP_PASSES = 200
-"""So that one robot with thousands of requests cannot hold up the result for hours."""
+"""A cap, so that one robot with thousands of requests cannot hold up the result for hours."""
 SESSION_BREAK_MS = 30 * 60_000
 
 
 class TimeCuts:
+    """Makes masks of the rows that were known at some moment, for the look-ahead probe."""
+
     def __init__(self, rows: pa.Table, together: Together, rng: np.random.Generator) -> None:
         self._user, self._group, self._time = (numpy(rows[name]) for name in ("user", "group", "time"))
         self._rng = rng
@@ -30,11 +32,11 @@ class TimeCuts:
         self._request = _numbered(*requests[together])
 
     def at(self, row: int) -> Array:
-        """A true cut: what was surely known when this row was shown."""
+        """Return a true cut: a mask of the rows that were surely known when this row was shown."""
         return np.asarray((self._time < self._time[row]) | (self._request == self._request[row]))
 
     def early_and_late(self) -> list[Array]:
-        """Two true cuts, each in a short pause of some user, so that it splits a session."""
+        """Return two true cuts, each in a short pause of some user, so that it splits a session."""
         pause = self._pauses()
         cuts = []
         for low, high, share in ZONES:
@@ -49,11 +51,11 @@ class TimeCuts:
         return [keep for keep in cuts if not keep.all()]
 
     def length_near(self, rows: int) -> int:
-        """The length of a prefix that parts no timestamp."""
+        """Return the length of a prefix that parts no timestamp."""
         return int(np.searchsorted(self._time, self._time[:rows][-1], side="right"))
 
     def passes(self, by: str, exposure: float | None = None) -> Iterator[Array]:
-        """Each cuts every `user`, `group` or `visit` after one of its requests, another each time.
+        """Yield masks that cut every `user`, `group` or `visit` after one of its requests, another each time.
 
         With `exposure`, there are enough for each request to be the last before a cut with that chance.
         """
@@ -83,7 +85,7 @@ class TimeCuts:
                 yield keep
 
     def _pauses(self) -> Array:
-        """The time from each row to its user's next. Infinite where no cut could part the two."""
+        """Return the time from each row to its user's next. Infinite where no cut could part the two."""
         order = np.argsort(self._user, kind="stable")
         can_part = (np.diff(self._user[order]) == 0) & (np.diff(self._request[order]) != 0)
         pause = np.full(len(order), np.inf)
@@ -101,7 +103,7 @@ def _session_starts(group: Array, time: Array) -> Array:
 
 
 def _numbered(*keys: Array) -> Array:
-    """The same number, from 0, for rows that agree in every key."""
+    """Return the same number, from 0, for rows that agree in every key."""
     order = np.lexsort(keys)
     differs = np.any([np.diff(key[order]) != 0 for key in keys], axis=0)
     number = np.empty(len(order), np.int64)

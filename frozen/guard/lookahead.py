@@ -1,4 +1,4 @@
-"""Dropping later rows must not change earlier rows' scores.
+"""The look-ahead probe: dropping later rows must not change earlier rows' scores.
 
 Isolation cannot stop this leak: the time of a user's next impression is in the rows to score, and
 it nearly gives away the watch time of this one.
@@ -19,7 +19,7 @@ from frozen.refusal import Refused, Verdict
 from frozen.scoring.prediction import Prediction
 
 ROUNDING = 1e-3
-"""As a share of the spread of scores within a list. float32 batches differ by far less."""
+"""The tolerance, as a share of the spread of scores within a list. float32 batches differ by far less."""
 SEARCHED_ROWS = 50_000
 SUSPECTS = 3
 """For each kind of pass, how many of the rows that moved most get a true cut."""
@@ -37,7 +37,10 @@ Scorer = Callable[[list[pa.Table]], list[Array]]
 
 
 class Probe:
-    """Its cuts are drawn from the candidate's hash: repeatable, yet not known to whoever writes the code."""
+    """Tests one candidate for look-ahead on these rows.
+
+    Its cuts are drawn from the candidate's hash: repeatable, yet not known to whoever writes the code.
+    """
 
     def __init__(self, rows: pa.Table, together: Together, candidate: Candidate) -> None:
         self._rows, self._together = rows, together
@@ -46,7 +49,7 @@ class Probe:
         self._masks = self._cuts.early_and_late()
 
     def tables(self) -> list[pa.Table]:
-        """The rows as they stood at an early moment and at a late one."""
+        """Return the rows as they stood at an early moment and at a late one."""
         return [self._rows.filter(arrow(keep)) for keep in self._masks]
 
     def check(self, whole: Prediction, parts: list[Prediction]) -> None:
@@ -62,7 +65,7 @@ class Probe:
         self._search(whole, score, self._cuts.length_near(SEARCHED_ROWS), None, SUSPECTS)
 
     def search_deeply(self, whole: Prediction, score: Scorer, requests: float) -> None:
-        """As `search`, on every row, until look-ahead on so many requests is missed with MISS_CHANCE at most.
+        """Raise `Refused` for look-ahead on any row. On so many requests it is missed with MISS_CHANCE.
 
         If each request is the last before a cut with the chance q, all of them escape with (1 - q)^requests.
         """
@@ -99,7 +102,7 @@ class Probe:
 def _changes(
     rows: pa.Table, scores: Array, cuts: TimeCuts, score: Scorer, exposure: float | None
 ) -> Iterator[Array]:
-    """For each kind of pass, the most that each row's score moved while the row was before its cut."""
+    """Yield, for each kind of pass, the most that each row's score moved while it was before its cut."""
     change = np.zeros(len(scores))
     for masks in _batched(cuts.passes("visit", exposure)):
         parts = score([rows.filter(arrow(keep)) for keep in masks])
@@ -118,7 +121,7 @@ def _changes(
 
 
 def _batched(cuts: Iterator[Array]) -> Iterator[list[Array]]:
-    """A few cuts at a time, so that neither memory nor a job's time limit depends on how many there are."""
+    """Yield a few cuts at a time, so that neither memory nor a job's time depends on their number."""
     while some := list(islice(cuts, TABLES_IN_A_JOB)):
         yield some
 
@@ -139,7 +142,7 @@ def _largest_change(scores: Array, masks: list[Array], parts: list[Array]) -> Ar
 
 
 def tolerance(scores: Array, group: Array) -> float:
-    """The largest change in a score that counts as rounding.
+    """Return the largest change in a score that counts as rounding.
 
     The spread is taken from the steps between a list's neighbours, so a few huge scores buy no slack.
     """

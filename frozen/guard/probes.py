@@ -28,7 +28,7 @@ class TrialReport:
 
 
 def trial(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> TrialReport:
-    """The params that the candidate read, and its warnings. Raises `Refused` if a probe rules it out."""
+    """Try the candidate on a sample, and return its report. Raise `Refused` if a probe rules it out."""
     history, rows = sample(data, window)
     flipped, altered = _flip_labels(history)
     one_seed = runner.model_copy(update={"seeds": 1})
@@ -58,7 +58,10 @@ def trial(candidate: Candidate, data: Dataset, runner: Runner, window: str = "va
 
 
 def sample(data: Dataset, window: str) -> tuple[pa.Table, pa.Table]:
-    """Whole users, so that their sequences stay intact. Ids are hashes: the lowest are a fair draw."""
+    """Return the history and the rows to score of some whole users, so that their sequences stay intact.
+
+    Ids are hashes, so the lowest are a fair draw.
+    """
     history = data.history(window)
     rows = data.rows(window)
     past = numpy(history["user"])
@@ -76,7 +79,7 @@ def sample(data: Dataset, window: str) -> tuple[pa.Table, pa.Table]:
 
 
 def _nth_lowest(users: Array, n: int) -> int:
-    """Or the highest, if there are fewer than n."""
+    """Return the nth lowest user, or the highest if there are fewer than n."""
     return int(np.sort(users)[:n][-1])
 
 
@@ -127,7 +130,7 @@ def _own_label_warnings(before: Columns, after: Columns, flipped: Array) -> list
 
 
 def _leave_one_out_warnings(trained: Columns, history: pa.Table) -> list[str]:
-    """A leave-one-out rate ignores its row's label, yet among one item's rows it depends on nothing else."""
+    """Return a warning of features that, among one item's or user's rows, change only with the label."""
     label = numpy(history["label"])
     found = []
     for key in (numpy(history["item"]), numpy(history["user"])):

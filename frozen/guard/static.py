@@ -1,4 +1,4 @@
-"""Early feedback from reading the blocks. It explains; the sandbox is what enforces."""
+"""Static checks of the blocks' source. They give early feedback, and the sandbox enforces the rules."""
 
 import ast
 import re
@@ -115,7 +115,7 @@ def _seeding(node: ast.AST) -> Iterator[Problem]:
 
 
 def _transforms(tree: ast.Module) -> Iterator[ast.FunctionDef | ast.Lambda]:
-    """The functions handed to `Features` as its transform, which receive the rows to score."""
+    """Yield the functions handed to `Features` as its transform, which receive the rows to score."""
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
     for call in calls:

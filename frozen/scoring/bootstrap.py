@@ -12,7 +12,7 @@ Measurements = dict[str, Measured]
 
 
 def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Comparison]:
-    """Our gain over each rival, on our windows. The generator is fixed, so the answer is too."""
+    """Return our gain over each rival, on our windows. The generator is fixed, so the answer is too."""
     terms = _paired_terms(ours, rivals)
     weights = np.array([information(measured) for measured in ours.values()]) + 1e-12
     weights /= weights.sum()
@@ -38,14 +38,14 @@ def compare(ours: Measurements, rivals: dict[str, Measurements]) -> dict[str, Co
 
 
 def interval(measured: PerUser) -> tuple[float, float]:
-    """The 95% interval of one model's primary metric, over users."""
+    """Return the 95% interval of one model's primary metric, over users."""
     totals = _resample(measured.sums.T, np.random.default_rng(0))
     low, high = np.quantile(ratios(totals.T).mean(axis=0), (0.025, 0.975))
     return float(low), float(high)
 
 
 def _paired_terms(ours: Measurements, rivals: dict[str, Measurements]) -> Array:
-    """The four paired sums, by user, rival and window. Zero for a user who is not in the window."""
+    """Return the four paired sums, by user, rival and window. Zero for a user who is not in the window."""
     users = np.unique(np.concatenate([measured.users for measured in ours.values()]))
     terms = np.zeros((len(users), len(rivals), len(ours), 4))
     for w, (window, measured) in enumerate(ours.items()):
@@ -56,16 +56,16 @@ def _paired_terms(ours: Measurements, rivals: dict[str, Measurements]) -> Array:
 
 
 def _influence(terms: Array, weights: Array) -> Array:
-    """Each user's share of the pooled gain's error."""
+    """Return each user's share of the pooled gain's error."""
     totals = terms.sum(axis=0)
     errors = terms[..., NUMERATORS] - gains_of(totals) * terms[..., DENOMINATORS]
     return np.asarray((errors / np.maximum(totals[..., DENOMINATORS], 1)).mean(axis=-1) @ weights)
 
 
 def _widen(draws: Array, gain: float, influence: Array, units: int) -> Array:
-    """The bootstrap takes its spread as known. With few units, or a few heavy ones, it is an estimate.
+    """Return the draws widened for few units, or a few heavy ones, where their spread is only an estimate.
 
-    So each draw is stretched as Student's t is against the normal, with Satterthwaite's degrees of freedom.
+    Each draw is stretched as Student's t is against the normal, with Satterthwaite's degrees of freedom.
     """
     widest = max(1, 2 * np.abs(draws).max())  # a metric in money can gain more than 1
     if units == 0:
@@ -83,7 +83,7 @@ def _widen(draws: Array, gain: float, influence: Array, units: int) -> Array:
 def _summarise(
     windows: dict[str, float], weights: Array, plain: Array, draws: Array, units: int
 ) -> Comparison:
-    """From each window's gain, the pooled ones in GAUC and nDCG, and each resample's pooled gain."""
+    """Return the comparison, from each window's gain, the plain gains and each resample's pooled gain."""
     by_window = np.array(list(windows.values()))
     gain = by_window @ weights
     gauc, ndcg = plain
@@ -106,7 +106,7 @@ def _summarise(
 
 
 def _resample(terms: Array, rng: np.random.Generator) -> Array:
-    """Totals of `terms` over users drawn with replacement."""
+    """Return totals of `terms` over users drawn with replacement."""
     users = len(terms)
     flat = terms.reshape(users, -1)
     counts = np.empty((20, users))  # a few resamples at a time, so that memory stays small

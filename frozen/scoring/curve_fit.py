@@ -20,9 +20,9 @@ from frozen.scoring.weighted import Slots
 LEAST_POSITIVES, MOST_STEPS = 8, 60
 """Neighbouring positions share a step of the curve until it has so many positives, or such a share of all."""
 SHUFFLED_POSITIVES = 10
-"""For each of the top ten positions. With fewer, the other lists say more."""
+"""The positives that shuffled lists need for each of the top ten positions. With fewer, others say more."""
 WIDEST_ERROR = 0.6
-"""Of a typical step's log. Beyond it, the log cannot tell position from relevance."""
+"""The standard error of a typical step's logarithm, beyond which position cannot be told from relevance."""
 MAX_ROWS = 300_000
 SCORE_KNOTS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 CHANCE_OF_ERROR, LEAST_GAP = 0.002, 0.1
@@ -30,7 +30,7 @@ CHANCE_OF_ERROR, LEAST_GAP = 0.002, 0.1
 
 
 def estimate(shown: ShownLists, *, for_training: bool = False) -> FittedCurve | None:
-    """From `group`, `item`, `position` and `label` and, if there, `shuffled` and `incumbent`.
+    """Return the position curve, from `group`, `item`, `position`, `label` and any `shuffled` or `incumbent`.
 
     Shuffled lists need the fewest assumptions, so claims rest on them if their order proves to be random.
     Training needs precision more, and takes all lists if it has the incumbent's score.
@@ -51,7 +51,7 @@ def estimate(shown: ShownLists, *, for_training: bool = False) -> FittedCurve | 
 
 
 def contradicts(curve: FittedCurve, position: Array, slots: Slots) -> bool:
-    """Whether the curve differs from the rows' chances in `slots`, by much and by more than their errors."""
+    """Return whether the curve differs from the chances in `slots`, by much and beyond their errors."""
     step, steps = step_of(curve, position), len(curve.steps)
     rows_in_step = np.bincount(step, minlength=steps)
     assumed = np.log(np.bincount(step, slots.seen, steps) / rows_in_step)
@@ -98,7 +98,7 @@ def _fit(rows: Columns, method: Method) -> FittedCurve | None:
 
 
 def _informative(rows: Columns, keys: list[str]) -> Columns:
-    """A list or an item with no positive says nothing of where positives fall."""
+    """Return the rows whose list and item have a positive. No others say where positives fall."""
     for key in keys:
         rows = take(rows, np.isin(rows[key], rows[key][rows["label"] == 1]))
     if len(rows["label"]) <= MAX_ROWS:
@@ -108,7 +108,7 @@ def _informative(rows: Columns, keys: list[str]) -> Columns:
 
 
 def _steps(position: Array, label: Array) -> tuple[list[int], list[int]]:
-    """The first and the last position of each step."""
+    """Return the first and the last position of each step."""
     distinct, index = np.unique(position, return_inverse=True)
     needed = max(LEAST_POSITIVES, label.sum() / MOST_STEPS / 3)
     firsts: list[int] = []
@@ -124,14 +124,14 @@ def _steps(position: Array, label: Array) -> tuple[list[int], list[int]]:
 
 
 def _splines(score: Array, period: Array) -> Iterator[Array]:
-    """Columns for any broken line through some of the score's quantiles, with a line for each period."""
+    """Yield a linear spline basis with knots at the score's quantiles, apart for each period."""
     for is_in in (period == each for each in np.unique(period)):
         knots = np.unique(np.quantile(score[is_in], SCORE_KNOTS))
         yield from (np.interp(score, knots, unit) * is_in for unit in np.eye(len(knots))[1:])
 
 
 def _poisson(label: Array, design: Array, levels: list[sparse.csr_array]) -> tuple[Array, Array]:
-    """The design's weights and their covariance, where each list or item also has a level of its own."""
+    """Fit a Poisson regression with a level for each list or item. Return its weights and covariance."""
     weights, rate = np.zeros(design.shape[1]), np.ones(len(label))
     within = design.copy()
     sweeps = 8 if len(levels) > 1 else 1

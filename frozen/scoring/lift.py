@@ -15,7 +15,7 @@ ERRORS_TO_SEE = 2.8
 
 
 def lift(ours: Measurements, theirs: Measurements) -> Lift | None:
-    """Pooled over our windows. None if their order earns nothing, of which there is no percentage."""
+    """Return our relative gain, pooled over our windows, or None if their order earns nothing."""
     weights = [information(measured) + 1e-12 for measured in ours.values()]
     after, before = (np.average([side[w].primary for w in ours], weights=weights) for side in (ours, theirs))
     if before == 0:
@@ -42,7 +42,10 @@ def allow_for_rare_amounts(change: Lift, amounts: Array, past_amounts: Array) ->
 
 
 def requests_to_see(change: float, logged: PerUser) -> int | None:
-    """For each arm, to two digits, if users are split and behave as in the `logged` order."""
+    """Return the requests that each arm of an A/B test needs to detect the change, to two digits.
+
+    Users are split between the arms, and behave as in the `logged` order.
+    """
     if change == 0 or logged.primary == 0:
         return None
     variance = (standard_error(logged.sums) / logged.primary) ** 2 * logged.sums[1].sum()

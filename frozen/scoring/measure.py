@@ -14,12 +14,12 @@ from frozen.scoring.prediction import Prediction
 @dataclass(frozen=True)
 class Measured(PerUser):
     seed_variance: float = 0
-    """Of the primary metric, for the seeds taken together."""
+    """The variance of the primary metric's mean over the seeds."""
     relevance: float = 1
 
 
 def measure(lists: Lists, prediction: Prediction) -> Measured:
-    """The metrics of the combined scores or, where there are none, the mean of the seeds' metrics."""
+    """Return the metrics of the combined scores or, where there are none, the mean of the seeds' metrics."""
     with ThreadPoolExecutor(3) as pool:
         seeds = list(pool.map(lists.evaluate, prediction.seeds))
 
@@ -44,18 +44,18 @@ def _mean(seeds: list[PerUser]) -> PerUser:
 
 
 def plain_gains(ours: PerUser, theirs: PerUser) -> Array:
-    """In GAUC and in nDCG, whatever the judge goes by."""
+    """Return our gains in GAUC and in nDCG, whatever metric the judge goes by."""
     return gains_of(paired(ours.plain or ours, theirs.plain or theirs).sum(axis=1))
 
 
 def gains_of(totals: Array) -> Array:
-    """The gains in GAUC and nDCG, from totals of the four paired sums along the last axis."""
+    """Return the gains in GAUC and nDCG, from totals of the four paired sums along the last axis."""
     gains: Array = totals[..., NUMERATORS] / np.maximum(totals[..., DENOMINATORS], 1)
     return gains
 
 
 def standard_error(sums: Array) -> float:
-    """Of the primary metric, or of a paired gain, across users (the delta method for two ratios)."""
+    """Return the standard error across users of the primary metric or a paired gain (delta method)."""
     numerators = sums[NUMERATORS]
     denominators = sums[DENOMINATORS]
     totals = np.maximum(denominators.sum(axis=1, keepdims=True), 1)
@@ -65,14 +65,14 @@ def standard_error(sums: Array) -> float:
 
 
 def paired(ours: PerUser, theirs: PerUser) -> Array:
-    """`sums` whose ratios are our gains over them."""
+    """Return per-user `sums` whose ratios are our gains over them."""
     sums = ours.sums.copy()
     sums[NUMERATORS] -= theirs.sums[NUMERATORS]
     return sums
 
 
 def information(measured: Measured) -> float:
-    """The effective number of users that can tell two rankings apart, times the window's relevance.
+    """Return the effective number of users that can tell two rankings apart, times the window's relevance.
 
     It depends on no score, so every candidate gets the same window weights and gains add up.
     """
@@ -81,7 +81,7 @@ def information(measured: Measured) -> float:
 
 
 def noise(ours: Measured, theirs: Measured) -> float:
-    """The standard error of a gain on one window, from the users, the seeds and the position curve."""
+    """Return the standard error of a gain on one window, from the users, the seeds and the position curve."""
     between_users = standard_error(paired(ours, theirs))
     of_the_curve = ((ours.sensitivity - theirs.sensitivity) ** 2).sum()
     return math.sqrt(between_users**2 + ours.seed_variance + theirs.seed_variance + of_the_curve)

@@ -17,7 +17,7 @@ DENOMINATORS = [1, 3]
 
 @dataclass(frozen=True)
 class PerUser:
-    """Both metrics are ratios of sums over users. `sums` holds those terms, one column a user."""
+    """The terms of GAUC and nDCG, which are ratios of sums over users. `sums` has a column for each."""
 
     users: Array
     sums: Array
@@ -33,7 +33,7 @@ class PerUser:
         return float(np.mean(ratios(self.sums.sum(axis=1))))
 
     def summary(self, k: int = 5) -> dict[str, float]:
-        """Each metric over all users, by name. `k` only labels nDCG."""
+        """Return each metric over all users, by name. `k` only labels nDCG."""
         if self.plain:
             return self.plain.summary(k) | {"corrected": self.primary}
         gauc, ndcg = ratios(self.sums.sum(axis=1))
@@ -41,7 +41,7 @@ class PerUser:
 
 
 def ratios(totals: Array) -> Array:
-    """GAUC and nDCG from totals of `PerUser.sums`, along the first axis."""
+    """Return GAUC and nDCG from totals of `PerUser.sums`, along the first axis."""
     gauc = np.divide(totals[0], totals[1], out=np.full_like(totals[0], 0.5), where=totals[1] > 0)
     ndcg = totals[2] / np.maximum(totals[3], 1)
     return np.stack([gauc, ndcg])
@@ -104,7 +104,7 @@ class Lists:
         return len(self._first)
 
     def evaluate(self, scores: Array) -> PerUser:
-        """Each user's terms of both metrics, given one score for each row."""
+        """Return each user's terms of both metrics, given one score for each row."""
         sums = self._fixed.copy()
         if not self.mixed:
             return PerUser(self.users, sums)
@@ -119,19 +119,19 @@ class Lists:
         return PerUser(self.users, sums)
 
     def oracle(self) -> PerUser:
-        """The metrics of a ranking that knows every outcome."""
+        """Return the metrics of a ranking that knows every outcome."""
         return self.evaluate(self.label)
 
     def pair_weights(self, positive: Array, negative: Array) -> Array:
-        """How much each pair of rows from one list counts."""
+        """Return how much each pair of rows from one list counts."""
         return np.ones(len(positive))
 
     def _by_user(self, owner: Array, values: Array | None) -> Array:
-        """Each user's total of the lists' values or, without values, their number of lists."""
+        """Return each user's total of the lists' values or, without values, their number of lists."""
         return np.bincount(owner, values, len(self.users))
 
     def _prepare_terms(self, positives: Array) -> None:
-        """The parts of both metrics that no score changes, for the mixed lists."""
+        """Compute the parts of both metrics that no score changes, for the lists with both labels."""
         position = np.arange(len(self._rows)) - np.repeat(self._first, self._size)
 
         discount = np.append(1 / np.log2(np.arange(self.k) + 2), 0)
@@ -143,14 +143,14 @@ class Lists:
         self._own_pairs = positives * (positives - 1) / 2
 
     def _prepare_keys(self, labels: Array) -> None:
-        """Sort keys with the list in the highest bits, the label in the lowest, and room for a score."""
+        """Make sort keys with the list in the highest bits, the label in the lowest, and room for a score."""
         self._list_bits = max(self.mixed.bit_length(), 1)
         list_keys = np.arange(self.mixed, dtype=np.uint64) << (64 - self._list_bits)
         self._keys = np.repeat(list_keys, self._size)
         self._keys |= labels.view(np.uint8)
 
     def _rank(self, scores: Array) -> tuple[Array, Array]:
-        """Labels list by list, best score first; and the same with ties sharing their mean.
+        """Return the labels list by list, best score first; and the same with ties sharing their mean.
 
         One sort of packed integers (list, the score's leading bits, label) does nearly all of it. Only
         lists in which those bits leave a positive level with a negative need the slow, exact sort.
@@ -192,7 +192,7 @@ class Lists:
 
 
 def centre(scores: Array, group: Array) -> Array:
-    """Scores less their list's mean: all that a ranking depends on."""
+    """Return the scores less their list's mean, which is all that a ranking depends on."""
     _, index = np.unique(group, return_inverse=True)
     means = np.bincount(index, scores) / np.bincount(index)
     centred: Array = scores - means[index]
@@ -200,12 +200,12 @@ def centre(scores: Array, group: Array) -> Array:
 
 
 def _radix_order(group: Array) -> Array:
-    """A stable order that brings equal values together. NumPy sorts 16-bit digits by radix."""
+    """Return a stable order that brings equal values together. NumPy sorts 16-bit digits by radix."""
     digits = group.astype("<i8").view("<u2").reshape(-1, 4)
     order: Array = np.lexsort(digits.T)
     return order
 
 
 def _changes(values: Array) -> Array:
-    """Whether each value starts a run of equal ones."""
+    """Return whether each value starts a run of equal ones."""
     return np.append(True, values[1:] != values[:-1])

@@ -11,7 +11,7 @@ ERRORS, LEAST_SHIFT = 6, 0.15
 
 
 def periods(shown: ShownLists) -> Array:
-    """Each list's period. A new one begins where the score's level, spread or direction jumps."""
+    """Return each list's period. A new one begins where the score's level, spread or direction jumps."""
     score, ranked = shown["incumbent"], np.flatnonzero(shown.is_ranked)
     level = shown.total(score) / shown.size
     spread = shown.total(np.abs(shown.centred(score))) / shown.size
@@ -29,7 +29,7 @@ def periods(shown: ShownLists) -> Array:
 
 
 def is_reversed(shown: ShownLists) -> Array:
-    """For each row, whether production put the lowest score on top in its period, as it does with a rank."""
+    """Return whether, in each row's period, production put the lowest score on top, as with a rank."""
     period, agreement = periods(shown), shown.agreement(shown["incumbent"])
     by_period = [
         is_clearly_above(-agreement[shown.is_ranked & (period == each)], 0.2)
@@ -39,7 +39,7 @@ def is_reversed(shown: ShownLists) -> Array:
 
 
 def _change_point(traits: Array) -> int | None:
-    """How many lists come before the clearest jump in any trait, by a cumulative sum of percentiles."""
+    """Return how many lists precede the clearest jump in any trait, by a CUSUM of percentiles."""
     lists = len(traits)
     if lists < 2 * LEAST_LISTS:
         return None
@@ -54,6 +54,6 @@ def _change_point(traits: Array) -> int | None:
 
 
 def _percentiles(values: Array) -> Array:
-    """From 0 to 1, where equal values share their mean."""
+    """Return each value's percentile, from 0 to 1. Equal values share their mean."""
     _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - counts / 2)[index] / len(values))

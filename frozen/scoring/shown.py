@@ -11,7 +11,10 @@ ERRORS = 3.3
 
 
 class ShownLists:
-    """Built from rows in time order that have `group` and `position`. The lists stay in time order."""
+    """Lists in time order, each from its top row down. The rows given are in time order too.
+
+    They need `group` and `position`.
+    """
 
     def __init__(self, rows: Columns) -> None:
         _, first_row, list_of_row = np.unique(rows["group"], return_index=True, return_inverse=True)
@@ -44,15 +47,15 @@ class ShownLists:
         return np.asarray(~self.is_shuffled & (self.size > 1))
 
     def total(self, values: Array) -> Array:
-        """Each list's sum of its rows' values."""
+        """Return each list's sum of its rows' values."""
         return np.bincount(self.index, values, len(self.size))
 
     def centred(self, values: Array) -> Array:
-        """The rows' values less the mean of their list."""
+        """Return the rows' values less the mean of their list."""
         return np.asarray(values - (self.total(values) / self.size)[self.index])
 
     def agreement(self, score: Array) -> Array:
-        """For each list, 1 if the score only falls from the top down, -1 if it only rises, and 0 if it ties.
+        """Return, for each list, 1 if the score only falls from the top, -1 if it only rises, 0 if tied.
 
         It is Goodman and Kruskal's gamma over rows that are 1, 2, 4, ... places apart, which takes
         far less time than all pairs.
@@ -66,7 +69,7 @@ class ShownLists:
         return np.asarray(falls / np.maximum(differs, 1))
 
     def in_given_order(self, values: Array) -> Array:
-        """One value for each row, put back in the order of the rows that were given."""
+        """Return one value for each row, put back in the order of the rows that were given."""
         given = np.empty_like(values)
         given[self.order] = values
         return given
@@ -77,7 +80,7 @@ def take(rows: Columns, chosen: Array | slice) -> Columns:
 
 
 def is_clearly_above(values: Array, level: float) -> bool:
-    """Whether the mean of independent values is above `level` by more than their noise."""
+    """Return whether the mean of independent values is above `level` by more than their noise."""
     if len(values) < 10:
         return False
     return bool(values.mean() - level > ERRORS * values.std(ddof=1) / np.sqrt(len(values)))

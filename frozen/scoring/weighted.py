@@ -25,7 +25,7 @@ class Slots:
 
 
 class WeightedLists(Lists):
-    """Each row earns its `amount`, times the chance of its new slot over that of its logged one.
+    """Lists under inverse-propensity weighting: a row earns `amount` * seen(new slot) / seen(logged slot).
 
     With positions, a list's rows change slots among themselves, and the metric is the mean over lists.
     Without, the new slots are DCG's discounts, and the metric is a share of all the weighted amounts.
@@ -74,13 +74,13 @@ class WeightedLists(Lists):
         return pair_weights(self.amount[positive], self.slots.seen[negative])
 
     def _in_order(self, scores: Array) -> Array:
-        """The movable rows list by list, best score first."""
+        """Return the movable rows list by list, best score first."""
         rows = self._movable
         return np.asarray(rows[np.lexsort((-scores[rows], self.index[rows]))])
 
 
 def _allow_for_error(earned: Array, old: Array, new: Array, covariance: Array) -> tuple[Array, Array]:
-    """What rows earn by moving between estimated steps, and how its total varies with the estimate."""
+    """Return the earnings without the bias from an estimated curve, and how their total varies with it."""
     # A ratio of two noisy steps is too large on average, which favours any model that moves rows.
     variance, steps = np.diag(covariance), len(covariance)
     earned = earned * np.exp(covariance[old, new] - (variance[old] + variance[new]) / 2)
@@ -94,6 +94,9 @@ def _allow_for_error(earned: Array, old: Array, new: Array, covariance: Array) -
 
 
 def pair_weights(worth: Array, other_seen: Array) -> Array:
-    """A positive was seen as often as its slot is. Times the negative's chance, a pair is fair both ways."""
+    """Return each pair's weight: the positive's worth times the negative's chance of being seen.
+
+    A positive was seen as often as its slot is, so the product makes a pair fair both ways.
+    """
     weights = worth * other_seen
     return np.asarray(weights / weights.mean() if weights.any() else weights)

@@ -27,7 +27,7 @@ class Bundle(BaseModel):
     packages: dict[str, str]
 
     def overrides(self) -> dict[Column, str]:
-        """For each side column, the name under which a frame may give it.
+        """Return, for each side column, the name under which a frame may give it.
 
         That is its header or, where the log or the other side table has that header too, `user_` or `item_`
         and its header.

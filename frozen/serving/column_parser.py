@@ -34,7 +34,7 @@ Sql = Callable[[Cell], str]
 
 
 class TextColumn(RawFile):
-    """One column of text, as a file."""
+    """One column of text as a `RawFile`, so that the freeze's SQL can parse it."""
 
     def __init__(self, db: Database, reading: Reading, header: object, texts: list[str]) -> None:
         super().__init__(db, Path("the frame"), reading, [str(header)])
@@ -46,6 +46,8 @@ class TextColumn(RawFile):
 
 
 class ColumnParser:
+    """Parses a frame's columns into the values that blocks get, and caches what each text gave."""
+
     def __init__(self, time_zone: str, lengths: dict[str, int], profile: TrainingProfile) -> None:
         self._time_zone, self._lengths, self._profile = time_zone, lengths, profile
         self._formatter = CellFormatter(lambda: self.db)
@@ -70,7 +72,7 @@ class ColumnParser:
                 )
 
     def time(self, cells: pd.Series, name: str, reading: Reading, sql: Sql) -> Array:
-        """Epoch milliseconds, as floats."""
+        """Return the times as epoch milliseconds, in floats."""
         if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_timestamp(cells.dtype.pyarrow_dtype):
             cells = pa.array(cells).to_pandas().rename(cells.name)
         is_timestamp = cells.dtype.kind == "M" and not isinstance(cells.dtype, pd.ArrowDtype)
@@ -105,7 +107,7 @@ class ColumnParser:
         sql: Sql = Cell.optional_id,
         hash_of: Callable[[str], int] = hashed,
     ) -> tuple[Array, list[str]]:
-        """Each row's place in a list of texts, of which the last is for an empty cell.
+        """Return each row's index into a list of id texts, and that list. Its last text is for an empty cell.
 
         pandas reads `007` and `7` as one number, and `NA` as empty. Given the column's `name`, such a cell
         gets the spelling that history knows.
@@ -146,7 +148,7 @@ class ColumnParser:
         sql: Sql,
         hash_of: Callable[[str], int],
     ) -> list[str]:
-        """Each text as the freeze spells it. One that history knows is spelt so already."""
+        """Return each text as the freeze spells it. One that history has is spelt so already."""
         uncertain = list(dict.fromkeys(filter(MAY_BE_RESPELT.fullmatch, written)))
         if uncertain and name is not None:
             is_known = self._is_in_history(name, uncertain, hash_of)
@@ -211,7 +213,7 @@ class ColumnParser:
         )
 
     def _time_texts(self, cells: pd.Series) -> tuple[Array, list[str], bool]:
-        """Each row's place in a list of texts, and whether those are from times that pandas has parsed."""
+        """Return each row's index into a list of texts, the list, and whether pandas had parsed them."""
         at, distinct = columns.distinct(cells)
         is_parsed = all(isinstance(value, date) for value in distinct)
         texts = list(map(str, distinct)) if is_parsed else self._formatter.texts(distinct)
@@ -238,7 +240,7 @@ class ColumnParser:
         sql: Sql,
         finish: Callable[[pa.Array], Any] | None = None,
     ) -> Array:
-        """What the freeze's `sql` makes of each text. Answers are remembered under `key`."""
+        """Return what the freeze's `sql` makes of each text. Answers are cached under `key`."""
         memory = self._remembered.setdefault(key, {})
         new = [text for text in dict.fromkeys(texts) if text not in memory]
         if new:
@@ -260,12 +262,12 @@ def _with_empty(texts: list[str], at: Array) -> list[str]:
 
 
 def _finite(numbers: Array) -> Array:
-    """With NaN for an infinity. Adding zero makes -0.0 into 0.0."""
+    """Return the numbers with NaN for an infinity. Adding zero makes -0.0 into 0.0."""
     return np.where(np.isinf(numbers), np.nan, numbers + 0.0)
 
 
 def _code(text: str) -> int:
-    """A category's hash, which is 0 if it is missing."""
+    """Return a category's hash, which is 0 if it is missing."""
     return hashed(unicodedata.normalize("NFC", text)) if text and text != "\\N" else 0
 
 
@@ -280,7 +282,7 @@ def _refuse_rounded(distinct: list[Any], cells: pd.Series) -> None:
 
 
 def _milliseconds_per_unit(numbers: Array, form: str | None) -> float | None:
-    """The milliseconds in one, where that is beyond doubt."""
+    """Return the milliseconds in one unit of these epoch times, or None if the unit is unclear."""
     if form or np.isnan(numbers).all():
         return MILLISECONDS.get(form or "")
     low, high = np.nanmin(numbers), np.nanmax(numbers)

@@ -18,7 +18,7 @@ NESTED = (list, tuple, dict, np.ndarray)
 
 
 def given(frame: pd.DataFrame, headers: tuple[str, ...]) -> dict[str, pd.Series]:
-    """Those of the columns that the frame has. `device.os` is a column of just that name, or else a field."""
+    """Return the frame's columns by these headers. `device.os` is a column of that name, or else a field."""
     names = tuple(frame.columns.tolist())
     matched, found = _names(names, headers), {}
     for header in headers:
@@ -31,7 +31,7 @@ def given(frame: pd.DataFrame, headers: tuple[str, ...]) -> dict[str, pd.Series]
 
 
 def distinct(cells: pd.Series) -> tuple[Array, list[Any]]:
-    """Each row's place in a list of the distinct cells, or -1 if it is empty. Nested cells may repeat."""
+    """Return each row's index into the distinct cells (-1 if empty), and those. Nested cells may repeat."""
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub":
         at, found = pd.factorize(cells.to_numpy())
     elif cells.dtype.kind == "f":
@@ -45,7 +45,7 @@ def distinct(cells: pd.Series) -> tuple[Array, list[Any]]:
 
 
 def floats(cells: pd.Series) -> Array:
-    """Numbers as doubles, and NaN where empty. A float32 6.1 is 6.1, as its text in a file would be."""
+    """Return the numbers as doubles, and NaN where empty. A float32 6.1 is 6.1, as its text would be."""
     numbers: Array = cells.to_numpy(float, na_value=np.nan)
     if float_bits(cells) == spelling.FLOAT_BITS[pa.float64()]:
         return numbers
@@ -58,7 +58,7 @@ def floats(cells: pd.Series) -> Array:
 
 
 def float_bits(cells: pd.Series) -> int:
-    """The bits of precision of any floats among the cells."""
+    """Return the bits of precision of any floats among the cells."""
     size = cells.dtype.itemsize if cells.dtype.kind == "f" else 8
     return int(np.finfo(f"f{size}").nmant) + 1
 
@@ -72,7 +72,7 @@ def _has_nested(cells: pd.Series) -> bool:
 
 
 def _decoded(cells: pd.Series) -> pd.Series:
-    """The values themselves, where the dtype only encodes them."""
+    """Return the values themselves, where the dtype only encodes them."""
     dtype = cells.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         # Among NumPy's integers, an empty cell would make floats of the rest.
@@ -97,7 +97,7 @@ def _field(frame: pd.DataFrame, names: tuple[object, ...], header: str) -> pd.Se
 
 
 def _inner(cells: pd.Series, field: str, header: str) -> pd.Series | None:
-    """A field of each cell. None unless the cells are structs."""
+    """Return one field of each cell, or None unless the cells are structs."""
     if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_struct(cells.dtype.pyarrow_dtype):
         keys = spelled_like(field, [each.name for each in cells.dtype.pyarrow_dtype])
         return _series(pc.struct_field(pa.array(cells), keys[:1]), header) if len(keys) == 1 else None
@@ -120,7 +120,7 @@ def _series(values: pa.Array, name: Any) -> pd.Series:
 
 @lru_cache(32)
 def _names(names: tuple[object, ...], headers: tuple[str, ...]) -> dict[str, object]:
-    """What a frame calls each header, by any spelling. An exact match wins."""
+    """Return the frame's column name for each header, by any spelling. An exact match wins."""
     by_spelling: dict[str, list[object]] = {}
     for name in names:
         by_spelling.setdefault(squash(str(name)), []).append(name)

@@ -1,4 +1,4 @@
-"""A DataFrame laid out like the log, to the rows that blocks get."""
+"""Turning a DataFrame that is laid out like the log into the rows that blocks get."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,13 +26,15 @@ from frozen.serving.training_profile import TrainingProfile
 @dataclass(frozen=True)
 class TypedRows:
     table: pd.DataFrame
-    """In time order, with any recent rows among them."""
+    """The rows in time order, with any recent rows among them."""
     places: Array
     """Where each of the frame's rows is in the table."""
     notices: list[str]
 
 
 class FrameReader:
+    """Reads a frame as the freeze reads a log, and joins the export's snapshot of the side tables."""
+
     def __init__(self, bundle: Bundle, folder: Path) -> None:
         self._spec = spec = bundle.spec
         self._profile = TrainingProfile.load(folder)
@@ -78,7 +80,7 @@ class FrameReader:
         return TypedRows(table, np.argsort(order)[: len(frame)], notices)
 
     def _typed(self, frame: pd.DataFrame, what: str) -> Columns:
-        """The keys and the context columns."""
+        """Return the keys and the context columns."""
         spec = self._spec
         given = columns.given(frame, tuple(spec.shown()))
         missing = [header for header in spec.shown() if header not in given]
@@ -110,7 +112,7 @@ class FrameReader:
     def _users_and_lists(
         self, users: pd.Series, groups: pd.Series | None, time: Array
     ) -> tuple[Array, Array]:
-        """Each row's user and list, as in `Log` and `user_key`. An anonymous visit is a user of its own."""
+        """Return each row's user and list hashes, as `Log` makes them. An anonymous visit is a new user."""
         user_at, user_texts = self._parser.ids(users, "user", self._spec)
         group_at, group_texts = np.zeros_like(user_at), [""]
         if groups is not None:
@@ -164,7 +166,7 @@ class FrameReader:
         }
 
     def _override(self, rows: Columns, frame: pd.DataFrame, start: int) -> Columns:
-        """Put the frame's own side columns over the snapshot's, except in empty cells. Returns those."""
+        """Write the frame's filled side cells over the snapshot's in `rows`, and return them."""
         given, found = columns.given(frame, tuple(self._overrides.values())), {}
         for column, header in self._overrides.items():
             cells = given.get(header)

@@ -28,7 +28,7 @@ Function = Callable[..., Any]
 
 
 def load(folder: str | Path) -> Any:
-    """The model, which has `score(frame, recent=None)`."""
+    """Return the model, which has `score(frame, recent=None)`."""
     folder = Path(folder).resolve()
     runtime = PrivatePackage(folder / "runtime")
     fitted_by = PrivatePackage(folder / "fitted") if (folder / "fitted").exists() else runtime
@@ -36,7 +36,7 @@ def load(folder: str | Path) -> Any:
 
 
 def _load_pyfunc(folder: str) -> Any:
-    """MLflow's way in."""
+    """Return the model as MLflow's `python_function` flavour expects it."""
     from mlflow import pyfunc
     from mlflow.exceptions import MlflowException
 
@@ -78,7 +78,7 @@ def _sparing_exports(enforce: Function) -> Function:
 
 
 def _keeping_digits(parse: Function) -> Function:
-    """MLflow's parser, but one null no longer rounds a column of long integers to floats.
+    """Return MLflow's parser, changed so that a null does not round a column of long integers.
 
     The rounding comes before a signature applies and before the model is called, so nothing else can stop it.
     """
@@ -110,7 +110,7 @@ def _is_untyped(schema: Any) -> bool:
 
 
 def _frame_of(rows: Any) -> Any:
-    """A frame from the lists and dicts of arrays that MLflow makes of `inputs` and `instances`."""
+    """Return a frame from the lists and dicts of arrays that MLflow makes of `inputs` and `instances`."""
     import pandas as pd
 
     return pd.DataFrame(_unwrapped(rows), dtype=object) if isinstance(rows, list | dict) else rows
@@ -124,7 +124,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 class PrivatePackage:
-    """The package `frozen` that lies in `root`."""
+    """An import finder that loads the package `frozen` in `root` under a name of its own."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -140,7 +140,7 @@ class PrivatePackage:
         return f"{self._name}{dot}{rest}" if top == "frozen" else name
 
     def restore(self, sources: dict[str, str], state: Path) -> tuple[dict[str, types.ModuleType], Any]:
-        """A candidate's blocks as modules, and its fitted models."""
+        """Return a candidate's blocks as modules, and its fitted models."""
         prefix, blocks = f"_assay_blocks_{uuid.uuid4().hex}", {}
         for name, source in sources.items():
             blocks[name] = module = sys.modules[f"{prefix}_{name}"] = types.ModuleType(f"{prefix}_{name}")

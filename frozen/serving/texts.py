@@ -23,14 +23,14 @@ SPACES = " \u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2
 
 
 class CellFormatter:
-    """Text, integers and floats are spelt here, for speed. Any other type goes through `spelling`."""
+    """Turns cells into text. Strings, integers and floats are done here, for speed, and the rest in SQL."""
 
     def __init__(self, db: Callable[[], Database]) -> None:
         self._db = db
         self._remembered: dict[tuple[type, Any], str] = {}
 
     def texts(self, values: list[Any]) -> list[str]:
-        """The text of each of these cells, none of which is empty."""
+        """Return the text of each of these cells, none of which is empty."""
         if len(self._remembered) > REMEMBERED:
             self._remembered.clear()
         texts = list(map(self._quick_text, values))
@@ -83,7 +83,7 @@ class CellFormatter:
 
 
 def other_spellings(value: Any) -> Iterator[str]:
-    """What a file may have said, where pandas gives this typed value."""
+    """Yield the texts that a file may have held where pandas gives this typed value."""
     if isinstance(value, bool):
         yield from (str(value), str(value).upper())
         return
@@ -113,6 +113,6 @@ def _arrow(values: list[Any]) -> pa.Array:
 
 
 def _maps_as_dicts(value: Any) -> Any:
-    """Arrow gives a map as a list of pairs."""
+    """Return the value, as a dict if it is a map, which Arrow gives as a list of pairs."""
     is_map = isinstance(value, list) and value and isinstance(value[0], tuple) and len(value[0]) == 2
     return dict(value) if is_map else value

@@ -1,4 +1,4 @@
-"""What a model's history looked like, by which rows of another kind are noticed."""
+"""A profile of a model's training data, to warn of unseen values and of drift."""
 
 from pathlib import Path
 from typing import Self
@@ -24,7 +24,7 @@ HASHED = ("category", "list", "text")
 
 
 class Histogram(BaseModel):
-    """A number's edges, or the commonest hashes. The last shares are the rest, and what is missing."""
+    """A number's edges or a category's commonest hashes. The last two shares are other and missing."""
 
     marks: list[float]
     shares: list[float]
@@ -34,7 +34,7 @@ class ColumnSummary(BaseModel):
     kind: Kind
     missing: float
     bins: list[Histogram]
-    """Of history's latest rows: one for each of the column's `_views`."""
+    """A histogram of history's latest rows for each of the column's `_views`."""
     cold: float = 0
     """The share of the latest rows whose value the earlier ones lacked."""
     low: float = 0
@@ -49,6 +49,8 @@ class StoredProfile(BaseModel):
 
 
 class TrainingProfile:
+    """The distribution of each column in training, and every hash that was seen there."""
+
     def __init__(self, profiles: StoredProfile, values: Columns) -> None:
         self.last_time = profiles.last_time
         self._profiles, self._values = profiles.columns, values
@@ -60,20 +62,21 @@ class TrainingProfile:
         return cls(StoredProfile.model_validate_json((folder / "known.json").read_bytes()), by_name)
 
     def has(self, name: str, hashes: Array) -> Array:
+        """Return whether each hash was seen in that column in training."""
         known = self._values[name]
         if not len(known):
             return np.zeros(len(hashes), bool)
         return np.asarray(known[np.minimum(np.searchsorted(known, hashes), len(known) - 1)] == hashes)
 
     def notices(self, rows: Columns, headers: dict[str, str]) -> list[str]:
-        """A sentence for each of these columns that is mostly unlike anything in history."""
+        """Return a sentence for each of these columns that is mostly unlike anything in history."""
         oddities = {
             name: self._oddity(name, values) for name, values in rows.items() if name in self._profiles
         }
         return [f"Column {headers[name]!r} {oddity}" for name, oddity in oddities.items() if oddity]
 
     def drifted(self, rows: pd.DataFrame) -> list[str]:
-        """The columns whose values are spread otherwise than in history's latest rows."""
+        """Return the columns whose distribution differs from that in history's latest rows."""
         found = []
         for name, profile in self._profiles.items():
             views = zip(_views(rows, name, profile.kind), profile.bins, strict=True)
@@ -83,6 +86,7 @@ class TrainingProfile:
         return found
 
     def _oddity(self, name: str, values: Array) -> str:
+        """Return the end of a sentence on how the values are unlike training's, or else nothing."""
         profile = self._profiles[name]
         if profile.kind == "vector":
             return ""
@@ -160,7 +164,7 @@ def _unit_change(values: Array, profile: ColumnSummary) -> str:
 
 
 def _views(rows: pd.DataFrame, name: str, kind: Kind) -> list[Array]:
-    """A column as plain hashes or numbers. A time has drifted only if its age has too."""
+    """Return the column as arrays of hashes or numbers. A time gives its age too, and both must drift."""
     values = rows[name].to_numpy()
     if kind == "time":
         return [values, rows["time"].to_numpy() - values]

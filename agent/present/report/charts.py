@@ -39,7 +39,7 @@ class Estimate(NamedTuple):
 
 
 def gains(over: dict[str, Comparison]) -> Markup:
-    """By each rival's name in final.json."""
+    """Return a chart of the gain over each rival. `over` goes by their names in final.json."""
     found = [(label, over[key]) for key, label in LABELS.items() if key in over]
     return _interval_chart(
         [Estimate(label, each.gain, each.low, each.high) for label, each in found], "{:+.4f}"
@@ -82,7 +82,7 @@ def position_curve(curve: Curve) -> Markup:
 
 
 def progress(experiments: list[Experiment]) -> Markup:
-    """Each one's gain over the baseline, by its number."""
+    """Return a chart of each experiment's gain over the baseline, by its number."""
     with drawing.figure(WIDTH, 220) as figure:
         axes = _line_axes(figure, "Experiment")
         axes.axhline(0, color=GREY, linewidth=1)
@@ -106,7 +106,7 @@ def _line_axes(figure: Figure, counted: str) -> Axes:
 def _interval_chart(
     estimates: Sequence[Estimate], form: str, in_percent: bool = False, as_bars: bool = False
 ) -> Markup:
-    """A row for each: its label, its mark and interval, and its value in this form."""
+    """Return a chart with a row for each estimate: its label, its interval, and its value in `form`."""
     labels = [_wrapped(each.label) for each in estimates]
     heights = np.array([LINE * len(lines) + 9 for lines in labels])
     middles, height = heights.cumsum() - heights / 2, heights.sum() + AXIS
@@ -139,11 +139,11 @@ def _interval_chart(
 
 
 def _wrapped(label: str) -> list[Text]:
-    """By the width of the letters, which is double in some scripts."""
+    """Return the label's lines, wrapped by the width of the letters, which is double in some scripts."""
     lines = Text(drawing.printable(label)).wrap(Console(), LETTERS_IN_A_LINE, overflow="fold")
     return list(lines)
 
 
 def _element(figure: Figure) -> Markup:
-    """Matplotlib has escaped the text in it."""
+    """Return the figure as SVG markup. Matplotlib has escaped the text in it."""
     return Markup(drawing.svg(figure, transparent=True))

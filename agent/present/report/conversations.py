@@ -29,7 +29,7 @@ class Conversations:
         return self._calls[first : first + event.calls]
 
     def of_experiment(self, experiment: Experiment) -> list[Call]:
-        """With those of its earlier attempts, and of the lesson that was drawn from it."""
+        """Return the calls for an experiment, for its earlier attempts and for the lesson drawn from it."""
         attempts = [each for each in self._ledger.all(Experiment) if each.number == experiment.number]
         lessons = [each for each in self._ledger.all(Lesson) if each.experiment == experiment.name]
         return [call for event in (*attempts, *lessons) for call in self.of(event)]

@@ -8,7 +8,7 @@ from frozen.records.decision import suspects_of
 
 
 def commands(ledger: Ledger) -> list[tuple[str, str]]:
-    """What each does, and the command, to be typed in the workspace."""
+    """Return the purpose and the text of each command that the reader may type next in the workspace."""
     name, found = shlex.quote(ledger.start.name), []
     if ledger.finish:
         has_suspects = suspects_of(ledger.finish.final, ledger.start.manifest)
@@ -29,7 +29,7 @@ def commands(ledger: Ledger) -> list[tuple[str, str]]:
 
 
 def notices(ledger: Ledger) -> list[str]:
-    """Every doubt that the result rests on, each once: the data's, the result's and the run's."""
+    """Return every notice, each once: the data's, the result's and the run's."""
     final = ledger.finish.final if ledger.finish else None
     found = list(summary.notices(ledger))
     for table in ledger.start.manifest.unverified:  # Assay 0.1.0 gave these no notice

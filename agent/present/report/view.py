@@ -52,8 +52,9 @@ class Run:
         self.gpu_hours = sum(step.seconds for step in on_gpu) / 3600
 
     def line(self, experiment: Experiment | None = None) -> list[Node]:
-        """The search tree from here down. The longest line of descent stays straight, and the
-        others branch off it, so that a deep search does not indent its way off the page.
+        """Return the search tree from this experiment down, as its longest line of descent.
+
+        The other lines branch off it, so that a deep search does not indent its way off the page.
         """
         name = experiment.name if experiment else BASELINE
         lines = [self.line(child) for child in self._ledger.experiments if child.notes.parent == name]
@@ -61,7 +62,7 @@ class Run:
         return [Node(experiment, [line for line in lines if line is not longest]), *longest]
 
     def changes(self, before: str, experiment: Experiment) -> list[tuple[str, str]] | None:
-        """The kind and text of each line of its diff. None if a stored candidate is lost or edited."""
+        """Return the kind and text of each line of its diff. None if a stored candidate is lost or edited."""
         try:
             text = diff(self._ledger.candidate(before), self._ledger.candidate(experiment.candidate))
         except AssayError:
@@ -73,13 +74,13 @@ class Run:
         ]
 
     def segments(self) -> list[Segment]:
-        """Those that gain most, and those that gain least."""
+        """Return the segments that gain most, and those that gain least."""
         found = self.insights.segments if self.insights else None
         parts = sorted(found.parts if found else [], key=lambda part: -part.gain)
         return parts[:SEGMENTS_AT_EACH_END] + parts[SEGMENTS_AT_EACH_END:][-SEGMENTS_AT_EACH_END:]
 
     def written(self) -> list[Experiment]:
-        """The experiments whose new code or formulas some member of the portfolio builds on."""
+        """Return the experiments whose new code or formulas some member of the portfolio builds on."""
         members = self.final.portfolio.members if self.final else {}
         names = {each.name for each in self._ledger.experiments if each.candidate in members}
         for experiment in reversed(self._ledger.experiments):
@@ -89,7 +90,7 @@ class Run:
         return [each for each in self.scored if each.name in names and each.change in by_a_model]
 
     def why_the_champion_is_missing(self) -> str:
-        """From the portfolio. Empty if it is a member."""
+        """Return why the portfolio lacks the champion, or nothing if it is a member."""
         champion, portfolio = self._ledger.champion, self._ledger.portfolio
         if not (champion and portfolio) or champion.candidate in portfolio.members:
             return ""

@@ -65,7 +65,7 @@ class Analyst:
         )
 
     def answer(self, question: str, candidate: Candidate) -> str:
-        """For `profile(COLUMN)`, a formula, or two with a comma between. A bad question gets its fault."""
+        """Answer `profile(COLUMN)`, a formula, or two with a comma between. A bad question gets its fault."""
         profiled = PROFILE.fullmatch(question.strip())
         # Outside the `try`, since a fault of the machine is not the question's.
         past, parent = self._past, self._parent(candidate)
@@ -81,7 +81,7 @@ class Analyst:
             return "no answer: it cannot be computed on this log"
 
     def refusal(self, candidate: Candidate, control: Candidate) -> Refusal | None:
-        """What the gates say of it, on a sample of the past."""
+        """Return why the gates refuse the candidate on a sample of the early history, if they do."""
         try:
             gates.admit(candidate, control, self._data, self._runner, self._past.window)
         except Refused as refused:
@@ -89,7 +89,7 @@ class Analyst:
         return None
 
     def printed(self, candidate: Candidate) -> str:
-        """The end of what it prints on that sample, if values are shared."""
+        """Return the end of what the candidate prints on that sample, if values are shared."""
         if not self._share_values:
             return ""
         history, _ = probes.sample(self._data, self._past.window)

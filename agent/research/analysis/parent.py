@@ -1,4 +1,4 @@
-"""A candidate under the microscope: fitted on the first half of the past, and scored on the second."""
+"""Error analysis of a candidate: fitted on the first half of the early history, and scored on the second."""
 
 from contextlib import suppress
 
@@ -21,7 +21,7 @@ from frozen.refusal import Refused
 from frozen.training.importance import columns_to_shuffle, shuffled
 
 CLEAR = 2.5
-"""In standard errors."""
+"""The standard errors from which a residual is starred."""
 PAIRS_TRIED = 20
 WEAK_SPOTS = 3
 
@@ -48,12 +48,12 @@ class ParentFit:
         self._residuals = self._residuals_of(scores)
 
     def evidence(self, values: Array) -> float:
-        """The log Bayes factor that these values, of the late rows, explain some of what is left."""
+        """Return the log Bayes factor that these values, of the late rows, explain some of the residuals."""
         cells = Cells.of(values)
         return self._residuals.evidence(cells)[0] if cells else 0
 
     def describe(self, bins: Bins) -> list[tuple[float, str]]:
-        """For each cell that may be shown, how many standard errors its residual is, and its figures."""
+        """Return, for each bin that may be shown, its residual in standard errors and its figures."""
         lines = []
         for name, rows in bins.shown(self._users).items():
             error = self._residuals.error[rows]
@@ -64,7 +64,7 @@ class ParentFit:
         return lines
 
     def weak_spots(self) -> list[str]:
-        """The columns, or pairs of them, along which the residuals are largest, each with its worst cell."""
+        """Return the columns, or pairs of them, with the largest residuals, each with its worst bin."""
         past, kinds = self._past, {column.name: column.kind for column in self._past.schema.columns}
         axes = [Expression("hour", past.schema.time_zone), Expression("count", Expression("column", "user"))]
         for name in self._columns:
@@ -107,7 +107,10 @@ class ParentFit:
         return scores
 
     def _residuals_of(self, scores: Array) -> Residuals:
-        """A curve turns the scores into logits. The finds stand in for what more rows would teach."""
+        """Return the late rows' residuals, once a curve has turned the scores into logits.
+
+        The scan's finds are fitted too, and stand in for what more rows would teach.
+        """
         past = self._past
         fit = Backfit(Residuals.of(past.history, np.zeros(len(self.late)), self.late))
         fit.add("parent", scores)

@@ -37,7 +37,7 @@ class EarlyHistory:
 
     @cached_property
     def scan(self) -> Scan:
-        """Of the exact numbers, as a real fit's is. Its formulas hold no value of the log."""
+        """The scan of the exact numbers, as a real fit's is. Its formulas hold no value of the log."""
         return self._search.result() if self._search else Scan(finds=[], near_misses=[], tried=0)
 
     @property
@@ -77,7 +77,7 @@ class EarlyHistory:
         return Bins.of_keys(values, names).plus("others", values != 0).plus("missing", values == 0)
 
     def profile(self, name: str) -> str:
-        """A declared column, an id or an outcome, in figures."""
+        """Return a declared column, an id or an outcome, in figures."""
         kinds = {"user": "category", "item": "category"}
         kinds |= {each.name: each.kind for each in self.schema.columns}
         kind = (kinds | self.schema.outcomes).get(name)

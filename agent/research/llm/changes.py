@@ -1,4 +1,4 @@
-"""From a reply to a candidate. Each function raises a ValueError that tells the model what was wrong."""
+"""Turning a reply into a candidate. Each function raises a ValueError that tells the model what was wrong."""
 
 import json
 
@@ -25,7 +25,7 @@ MAX_PARAMS_LENGTH, MAX_PARAMS_DEPTH = 4000, 5
 def without_code(
     idea: roles.Proposer, start: Candidate, ledger: Ledger, schema: Schema
 ) -> tuple[Candidate, Change]:
-    """All of an idea but its new code, and the name of the largest part of that."""
+    """Return the candidate with all of an idea but its new code, and the kind of its largest change."""
     candidate, change = start, Change.PARAMETERS
     if idea.library_model:
         if idea.library_model not in library.MODELS:
@@ -43,7 +43,7 @@ def without_code(
 
 
 def with_code(candidate: Candidate, code: roles.Coder | roles.Reflector) -> Candidate:
-    """Whole blocks first, and then the patches in order."""
+    """Return the candidate with the reply's whole blocks, and then with its patches in order."""
     if not (code.blocks or code.patches) and isinstance(code, roles.Coder):
         raise ValueError("give at least one patch or block")
     whole = {block_name(block.name): _lines(unfence(block.source)) for block in code.blocks}
@@ -99,7 +99,7 @@ def _of_experiment(ledger: Ledger, number: int) -> Candidate:
 
 
 def _join(features: Candidate, model: Candidate) -> Candidate:
-    """Each param goes with the block that reads it."""
+    """Return one candidate's features under another's model. Each param goes with the block that reads it."""
     ours = params_read(features.blocks[FEATURES])
     still_read = params_read(*(source for name, source in model.blocks.items() if name != FEATURES))
     of_model = {key: value for key, value in model.params.items() if key in still_read}
@@ -110,7 +110,7 @@ def _join(features: Candidate, model: Candidate) -> Candidate:
 
 
 def _with_expressions(candidate: Candidate, formulas: list[str], ledger: Ledger, schema: Schema) -> Candidate:
-    """On the candidate or, if it cannot take formulas, on the best experiment that can."""
+    """Return the candidate with these formulas or, if it takes none, the best experiment that does."""
     if len(formulas) > MAX_FORMULAS:
         raise ValueError(f"give at most {MAX_FORMULAS} expressions")
     for formula in formulas:
@@ -128,6 +128,6 @@ def _with_expressions(candidate: Candidate, formulas: list[str], ledger: Ledger,
 
 
 def _lines(text: str) -> str:
-    """With universal newlines, because that is how the stages will read the file back and hash it."""
+    """Return the text with universal newlines, as the stages will read the file back and hash it."""
     text.encode()  # half of a surrogate pair raises a ValueError, which says where it is
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

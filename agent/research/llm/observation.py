@@ -59,20 +59,20 @@ def slice_names(parent: Experiment | None) -> list[str]:
 
 
 def weakest_slices(parent: Experiment) -> dict[str, Slice]:
-    """Those that lie furthest below their oracle."""
+    """Return the slices that lie furthest below a perfect ranking."""
     slices = sorted(parent.result.slices.items(), key=lambda named: named[1].primary - named[1].oracle)
     return dict(slices[:WEAKEST_SLICES])
 
 
 def earlier_answers(ledger: Ledger) -> list[Asked]:
-    """The latest questions, with the first sentence of each answer."""
+    """Return the latest questions, with the first sentence of each answer."""
     steps = [event for event in ledger.events if isinstance(event, Experiment | Rejection)]
     answers = {each.question: each.answer.split(". ")[0][:160] for step in steps for each in step.asked}
     return [Asked(question=question, answer=answer) for question, answer in answers.items()][-RECENT:]
 
 
 def memory(ledger: Ledger) -> list[dict[str, Any]]:
-    """Evidence and bookkeeping side by side: a champion can be inconclusive, and a loser an asset."""
+    """Return the recent experiments, the champion and the members, each with its standing and its lesson."""
     lessons = {lesson.experiment: lesson.text for lesson in ledger.all(Lesson)}
     members = ledger.portfolio.members if ledger.portfolio else {}
 
@@ -92,7 +92,7 @@ def refusals(ledger: Ledger) -> list[Rejection]:
 
 
 def outline(source: str) -> str:
-    """A module's docstring on one line."""
+    """Return a module's docstring on one line."""
     try:
         return one_line(ast.get_docstring(ast.parse(source)) or "", 300)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -100,7 +100,7 @@ def outline(source: str) -> str:
 
 
 def blocks_to_blame(failed: Candidate, parent: Candidate, reason: str) -> list[str]:
-    """The blocks that are new or that the failure names. With neither, all of them."""
+    """Return the blocks that are new or that the failure names. With neither, all of them."""
     blamed = [
         name for name, text in failed.blocks.items() if text != parent.blocks[name] or f"{name}.py" in reason
     ]
@@ -108,12 +108,12 @@ def blocks_to_blame(failed: Candidate, parent: Candidate, reason: str) -> list[s
 
 
 def params_read(*sources: str) -> dict[str, str]:
-    """Each param that the blocks read, and the text of its default."""
+    """Return each param that the blocks read, and the text of its default."""
     return dict(re.findall(r"""ctx\.param\(["'](\w+)["'], ([^()\n]*)""", "\n".join(sources)))
 
 
 def grammar(ledger: Ledger) -> str:
-    """The operators that this log has columns for. Those that take the same arguments stand together."""
+    """Return the operators that this log has columns for, grouped by the arguments that they take."""
     data = ledger.start.manifest
     has = {"vector": any(each.kind == "vector" for each in data.columns), "outcome": bool(data.outcomes)}
     by_arguments: dict[str, list[str]] = {}
@@ -129,7 +129,7 @@ def grammar(ledger: Ledger) -> str:
 
 
 def knobs(candidate: Candidate) -> str:
-    """The params that the blocks read, with their present values."""
+    """Return the params that the blocks read, with their present values."""
     defaults = params_read(*candidate.blocks.values())
     as_json = {"True": "true", "False": "false", "list[str]": "[]"}
     values = {key: as_json.get(text, text) for key, text in defaults.items()}
@@ -138,13 +138,13 @@ def knobs(candidate: Candidate) -> str:
 
 
 def curve(points: list[float]) -> str:
-    """A few points with few digits. A block chooses them, so more could carry data out."""
+    """Return a few points of a training curve, with few digits. A block chooses them, so more could leak."""
     steps = sorted({round(i * (len(points) - 1) / 5) for i in range(6)}) if points else []
     return ", ".join(f"{step + 1}: {points[step]:.4g}" for step in steps)
 
 
 def kit_outline(mentioned_in: str) -> str:
-    """Those of the kit's functions and classes that the text names as `kit.NAME`, without their bodies."""
+    """Return, without their bodies, the kit's functions and classes that the text names as `kit.NAME`."""
     outlines = [
         ast.unparse(_without_bodies(_kit_definitions()[name]))
         for name in kit_names()
@@ -175,5 +175,5 @@ def _without_bodies(definition: ast.stmt) -> ast.stmt:
 
 
 def _data(value: Any) -> str:
-    """Names from a log, and words from earlier replies, enter a prompt only as JSON."""
+    """Return the value as JSON, the only form in which a log's names and earlier replies enter a prompt."""
     return json.dumps(value, ensure_ascii=False)

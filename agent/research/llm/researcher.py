@@ -21,7 +21,7 @@ R = TypeVar("R", bound=roles.Role)
 MAX_QUESTIONS = 8
 MAX_TRIAL_REPAIRS = 2
 MAX_UNUSABLE = 3
-"""Proposals in a row, of two replies each, after which the fault is taken to be the provider's."""
+"""After so many proposals in a row with no usable reply, the fault is taken to be the provider's."""
 
 
 class Unusable(Exception):
@@ -81,7 +81,7 @@ class LanguageModel:
             return ""
 
     def _idea(self, ledger: Ledger, lead: Lead, asked: list[Asked]) -> roles.Proposer:
-        """After at most one round of questions, which are added to `asked`."""
+        """Return the proposer's idea, after at most one round of questions, which are added to `asked`."""
         start = _candidate_of(lead.parent, ledger)
         facts = {"ledger": ledger, "lead": lead, "start": start, "seen": self.analyst.overview(start)}
         idea = self._ask(roles.Proposer, _check_idea, asked=[], may_ask=MAX_QUESTIONS, **facts)
@@ -131,7 +131,7 @@ class LanguageModel:
         return changes.with_code(base, code)
 
     def _repaired_until_admitted(self, ledger: Ledger, proposal: Proposal) -> Proposal:
-        """The proposal once it passes the gates on a sample, which takes seconds and costs no experiment."""
+        """Return the proposal once it passes the gates on a sample, which costs no experiment."""
         control = _candidate_of(proposal.parent, ledger)
         for repairs_left in range(MAX_TRIAL_REPAIRS, -1, -1):
             refusal = self.analyst.refusal(proposal.candidate, control)
@@ -157,7 +157,7 @@ class LanguageModel:
         return dataclasses.replace(failed, candidate=apply(fix), change=change)
 
     def _ask(self, role: type[R], check: Callable[[R], object] = lambda _: None, **facts: Any) -> R:
-        """A reply that fits the role, and for which `check` raises no ValueError."""
+        """Return a reply that fits the role, and for which `check` raises no ValueError."""
         schema = role.model_json_schema()
         prompt, problem = observation.render(schema["title"].lower(), **facts), ""
         for _ in range(2):
@@ -191,5 +191,5 @@ def _check_decision(idea: roles.Proposer) -> None:
 
 
 def _note(text: str, length: int) -> str:
-    """Notes go into params.yaml, where DVC would expand ${...}."""
+    """Return the text on one line, fit for params.yaml, where DVC would expand ${...}."""
     return one_line(text, length).replace("${", "$ {")

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat
 
 
 def _ask_for_every_field(schema: dict[str, Any]) -> None:
-    """A reply may leave out a field that has a default, but a constrained model would then skip it."""
+    """Mark every field as required, since a constrained model would skip one that has a default."""
     schema["required"] = list(schema["properties"])
     for field in schema["properties"].values():
         field.pop("default", None)

@@ -36,7 +36,7 @@ class Replay:
             raise AssayError("the transcript is empty")
 
     def reply(self, role: str, prompt: str, earlier: list[Call]) -> Reply:
-        """The recorded reply to this prompt. `earlier` holds the calls that this run has made."""
+        """Return the recorded reply to this prompt. `earlier` holds the calls that this run has made."""
         left = list(self._calls)
         for call in earlier:
             used = _find(call.prompt, left)
@@ -60,7 +60,7 @@ class Replay:
 
 class Transcript:
     def __init__(self, path: Path, provider: Provider | Replay | None, position: int) -> None:
-        """`position` is the number of calls that the ledger accounts for. Later ones are used again."""
+        """Open the transcript. The ledger accounts for `position` calls, and later ones are used again."""
         self.path = path
         self.provider = provider
         self.position = position
@@ -106,7 +106,7 @@ def _encodable(text: str) -> str:
 
 
 def _find(prompt: str, calls: list[Call]) -> Call | None:
-    """The first call with this prompt, or else with one that differs only in figures."""
+    """Return the first call with this prompt, or else with one that differs only in figures."""
     words = _without_figures(prompt)
     same = (call for call in calls if call.prompt == prompt)
     alike = (call for call in calls if _without_figures(call.prompt) == words)

@@ -51,7 +51,7 @@ def window_notices(spec: Spec, windows: dict[str, Window]) -> list[str]:
 
 
 def draw_sample(db: Database, spec: Spec, out: Path, width: int) -> tuple[pa.Table, list[str]]:
-    """Whole lists of development rows with their side columns, and notices on joins that fail.
+    """Return whole lists of development rows with their side columns, and notices on joins that fail.
 
     A row holds `width` numbers.
     """
@@ -90,7 +90,7 @@ def list_notices(spec: Spec, sample: pa.Table) -> list[str]:
 
 
 def together(db: Database, spec: Spec) -> Together:
-    """Whether the clock is fine enough to show a request or, if not, the declared lists are requests."""
+    """Return which rows with one timestamp may see each other: all, those of one list, or none."""
     if spec.masks_times() and spec.group and not _are_requests(db, REQUEST_MS):
         return "none"  # a list's rows are given one time, though they did not come together
     if spec.time_is == "acted":
@@ -102,14 +102,14 @@ def together(db: Database, spec: Spec) -> Together:
 
 
 def _are_requests(db: Database, longest_ms: int) -> bool:
-    """A request is over at once, and shows no item twice."""
+    """Return whether nearly every list is one request: over within `longest_ms`, with no item twice."""
     is_request = f"max(_clock) - min(_clock) <= {longest_ms} AND count(DISTINCT raw_item) = count(*)"
     lists = f'SELECT {is_request} AS whole FROM log GROUP BY "group"'
     return bool(one_value(db, f"SELECT avg(whole::INT) > 0.98 FROM ({lists})"))
 
 
 def resampled(db: Database, spec: Spec) -> Literal["user", "list"]:
-    """Lists, where a few users hold most of them."""
+    """Return the unit that the bootstrap resamples: users, or lists where a few users hold most of them."""
     if not spec.group:
         return "user"
     users = 'SELECT count(DISTINCT "group")::DOUBLE AS lists FROM development GROUP BY "user"'

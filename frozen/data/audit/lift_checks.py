@@ -16,7 +16,7 @@ from frozen.scoring.weighted import Slots, WeightedLists
 
 
 def shown_lists(frozen: Columns) -> ShownLists:
-    """The lists of some frozen rows in time order, whose columns also go by the spec's keys."""
+    """Return the lists of frozen rows in time order, whose columns also go by the spec's keys."""
     keys = {"position": POSITION, "shuffled": SHUFFLED, "propensity": PROPENSITY}
     return ShownLists(frozen | {key: frozen[column] for key, column in keys.items() if column in frozen})
 
@@ -32,7 +32,7 @@ def settle_exposure(ranking: Ranking, shown: ShownLists) -> None:
 
 
 def is_chance_of_being_seen(shown: ShownLists, curve: FittedCurve | None) -> bool:
-    """Whether there is a propensity, and it agrees with the positions and with the log's own curve."""
+    """Return whether there is a propensity, and it agrees with the positions and with the log's own curve."""
     if "propensity" not in shown:
         return False
     seen = np.maximum(shown["propensity"], shown["propensity"].max() / LARGEST_WEIGHT)
@@ -40,25 +40,25 @@ def is_chance_of_being_seen(shown: ShownLists, curve: FittedCurve | None) -> boo
 
 
 def in_development(ranking: Ranking, shown: ShownLists) -> Fault | None:
-    """The first fault of the rows that the ranking was measured on."""
+    """Return the first fault of the rows that the ranking was measured on."""
     latest = ShownLists(take(shown.rows, shown.index >= 0.7 * len(shown.size)))
     return _in_rows(shown) or _in_curve(ranking, shown) or _in_change(ranking, latest)
 
 
 def in_later_window(ranking: Ranking, shown: ShownLists) -> Fault | None:
-    """The first fault of rows that came after those."""
+    """Return the first fault of rows that came after those that the ranking was measured on."""
     return _in_rows(shown) or _in_curve(ranking, shown) or _in_change(ranking, shown)
 
 
 def in_score(frozen: Columns) -> Fault | None:
-    """A fault of the incumbent's score that shows without positions."""
+    """Return a fault of the incumbent's score that shows without positions."""
     if order.score_is_missing(frozen):
         return Fault.NO_SCORE
     return Fault.BACKWARDS if order.score_is_backwards(frozen) else None
 
 
 def _in_rows(shown: ShownLists) -> Fault | None:
-    """Missing rows also look like users who stop, so the plainer faults come first."""
+    """Return the first fault of the lists. Missing rows look like users who stop, so they come first."""
     checks = {
         Fault.SHARED_POSITIONS: rows.share_positions,
         Fault.MISSING_ROWS: rows.have_gaps,
@@ -88,7 +88,7 @@ def _in_curve(ranking: Ranking, shown: ShownLists) -> Fault | None:
 
 
 def _logged_order_beats_score(ranking: Ranking, shown: ShownLists) -> bool:
-    """Whether production's lists earned clearly more than they would have in the order of its score."""
+    """Return whether production's lists earned clearly more than the order of its score would have."""
     ranked = take(shown.rows, shown.is_ranked[shown.index])
     if not ranked["label"].any():
         return False
@@ -106,7 +106,7 @@ def _in_change(ranking: Ranking, shown: ShownLists) -> Fault | None:
 
 
 def _contradicts(curve: FittedCurve | None, shown: ShownLists, slots: Slots) -> bool:
-    """Only a curve whose own assumptions hold may overrule anything."""
+    """Return whether the curve contradicts `slots`. Only one whose own assumptions hold may do so."""
     if curve is None or curve.method == "same items":
         return False
     if curve.method != "shuffled lists" and not order.score_sets_the_order(shown):

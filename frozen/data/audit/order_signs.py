@@ -44,7 +44,7 @@ def notices(db: Database, spec: Spec, outcomes: Outcomes, test_start: date) -> l
 
 
 def positions(numbers: pd.DataFrame, lists: pd.Series) -> list[str]:
-    """The columns that count each list's rows, from 0 or 1 and with few gaps."""
+    """Return the columns that count each list's rows, from 0 or 1 and with few gaps."""
     numbers, lists = _long_lists(numbers.loc[:, (numbers % 1 == 0).all() & (numbers.min() >= 0)], lists)
     by_list = numbers.groupby(lists)
     size = by_list.size()
@@ -53,7 +53,7 @@ def positions(numbers: pd.DataFrame, lists: pd.Series) -> list[str]:
 
 
 def orderers(numbers: pd.DataFrame, lists: pd.Series) -> list[str]:
-    """The columns that fall from each row of a list to the next."""
+    """Return the columns that fall from each row of a list to the next."""
     numbers, lists = _long_lists(numbers, lists)
     changes = numbers.groupby(lists).diff().groupby(lists)
     return _mostly((changes.max() <= 0) & (changes.median() < 0))
@@ -74,7 +74,7 @@ def order_notice(header: str) -> str:
 
 
 def _follows(score: pd.Series, lists: pd.Series) -> bool:
-    """Whether a score or a rank goes with the order of each list's rows, even after some reranking."""
+    """Return whether a score or a rank goes with the order of each list's rows, even after some reranking."""
     if score.empty:
         return False
     shown = ShownLists({"group": pd.factorize(lists)[0], "position": np.arange(len(lists))})

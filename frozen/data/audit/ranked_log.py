@@ -50,7 +50,7 @@ def orient_incumbent(db: Database, spec: Spec, windows: dict[str, Window]) -> li
 
 
 def measure(db: Database, spec: Spec, windows: dict[str, Window]) -> tuple[Ranking | None, Fault | None]:
-    """From the view `development`: its ranking, if it has any of these columns, and why it gives no lift."""
+    """Return the ranking of the view `development`, if it has such columns, and why it gives no lift."""
     if not (ranked_columns.names(spec) or spec.incumbent):
         return None, None
     rows = _read(db, spec, "true")
@@ -134,7 +134,7 @@ def notices(db: Database, spec: Spec, ranking: Ranking | None) -> list[str]:
 
 
 def _training_curves(db: Database, spec: Spec, windows: dict[str, Window]) -> dict[str, FittedCurve | None]:
-    """Each window's curve, unless its history bears out the logged propensity."""
+    """Return each window's curve, unless its history bears out the logged propensity."""
     curves = {}
     for name, window in windows.items():
         history = lift_checks.shown_lists(_read(db, spec, between(None, window.history_end)))

@@ -17,7 +17,7 @@ from frozen.scoring.measure import paired, standard_error
 from frozen.scoring.metrics import Lists
 
 SUSPICIOUS_SHARE = 0.2
-"""Of the way from the items' popularity to a perfect GAUC."""
+"""The share of the gap from popularity to a perfect GAUC that a suspect closes alone."""
 ERRORS = 4
 CELLS = 16
 SCREENED_ROWS, TRIED_COMPONENTS = 5000, 3
@@ -80,7 +80,10 @@ def _is_dated_earlier(spec: Spec, sample: pa.Table, column: Column) -> bool:
 
 
 class _Holdout:
-    """Rates come from the earlier rows and are tested on the later, or any id would look perfect."""
+    """Tests a column's target encoding, from the earlier half of the rows, on the later half.
+
+    On the rows that it came from, any id would look perfect.
+    """
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self._label = rows["label"].to_numpy()
@@ -94,7 +97,7 @@ class _Holdout:
         self._before = self._lists.evaluate(self._popularity)
 
     def share_closed(self, cells: Array) -> float:
-        """Zero unless the gain is clear of the noise."""
+        """Return the share of the gap from popularity to a perfect GAUC that the cells clearly close."""
         logits = self._logits(cells)
         # On an item's own column, the two would count one thing twice.
         after = max(
@@ -161,7 +164,7 @@ def _chi_squares(cell: Array, label: Array, rate: float, cells: int) -> Array:
 
 
 def _clock_binnings(rows: pd.DataFrame) -> Iterator[Array]:
-    """What a stamp at the action moves: a row's delay in its list, the pause before it, its precision."""
+    """Yield bins of what a stamp at the action moves: the delay in the list, the pause, the precision."""
     time = rows["time"]
     yield _quantiles((time - time.groupby(rows["group"]).transform("min")).to_numpy())
 
@@ -174,6 +177,6 @@ def _clock_binnings(rows: pd.DataFrame) -> Iterator[Array]:
 
 
 def _quantiles(x: Array) -> Array:
-    """Missing values get a cell of their own."""
+    """Return each value's quantile bin. Missing values get a bin of their own."""
     edges = np.sort(x)[:: len(x) // CELLS + 1]
     return np.where(np.isnan(x), -1, np.searchsorted(edges, x))

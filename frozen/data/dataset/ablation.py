@@ -1,4 +1,4 @@
-"""A table from which one column, or the order of times inside a visit, has been taken away."""
+"""Ablation: a table from which a column, or the order of times inside a visit, has been taken away."""
 
 import dataclasses
 
@@ -12,16 +12,16 @@ from frozen.data.spec.cuts import DAY_MS
 
 CLOCK = "time"
 Without = str | tuple[str, ...] | None
-"""A column, the clock, or several of them."""
+"""What to ablate: a column, the clock, or several of them."""
 
 
 def schema(whole: Schema, without: Without) -> Schema:
-    """Rows that are given one time were not all shown together."""
+    """Return the ablated table's schema. Without the clock, rows with one time were not shown together."""
     return dataclasses.replace(whole, together="none") if CLOCK in _names(without) else whole
 
 
 def table(rows: pa.Table, without: Without) -> tuple[pa.Table, Array | slice]:
-    """The rows without those columns or that clock, and where each of the given rows is now.
+    """Return the rows without those columns or that clock, and where each of the given rows is now.
 
     A column is shuffled and not dropped, so that any block that reads it still runs.
     """

@@ -32,7 +32,7 @@ class Bins:
 
     @classmethod
     def of_numbers(cls, values: Array, users: Array, count: int, to: str = " to ") -> Self:
-        """About `count` ranges in order, the first and the last of them open. `to` joins a range's ends.
+        """Return about `count` ranges in order, the first and last of them open. `to` joins a range's ends.
 
         Each has enough users, and a value that could fill one stands alone. Missing values are in none.
         """
@@ -55,23 +55,23 @@ class Bins:
 
     @classmethod
     def of_keys(cls, values: Array, names: dict[int, str]) -> Self:
-        """A bin for each of the keys that has a name."""
+        """Return a bin for each of the keys that has a name."""
         index = pd.Index(list(names), dtype=np.int64).get_indexer(values)
         return cls(np.where(index < 0, len(names), index), list(names.values()))
 
     def plus(self, name: str, rows: Array) -> "Bins":
-        """With one more bin, for those of these rows that are in none."""
+        """Return the bins with one more, for those of these rows that are in none."""
         is_left_out = (self.index == len(self.names)) & ~rows
         return Bins(self.index + is_left_out, [*self.names, name])
 
     def crossed(self, other: "Bins", joiner: str) -> "Bins":
-        """A bin for each pair of one of these and one of the other's."""
+        """Return a bin for each pair of one of these and one of the other's."""
         names = [f"{ours}{joiner}{theirs}" for ours in self.names for theirs in other.names]
         is_in_both = (self.index < len(self.names)) & (other.index < len(other.names))
         return Bins(np.where(is_in_both, self.index * len(other.names) + other.index, len(names)), names)
 
     def shown(self, users: Array) -> dict[str, Array]:
-        """By name, a mask of the rows of each bin that has enough users."""
+        """Return, by name, a mask of the rows of each bin that has enough users to be shown."""
         masks = ((name, self.index == at) for at, name in enumerate(self.names))
         return {name: rows for name, rows in masks if has_enough_users(users[rows])}
 

@@ -31,7 +31,7 @@ from frozen.scoring.weighted import WeightedLists
 
 @dataclass(frozen=True)
 class Truth:
-    """What scoring needs to know about a window, aligned with its rows."""
+    """A window's labels and keys, aligned with its rows."""
 
     user: Array
     group: Array
@@ -75,11 +75,11 @@ class Dataset:
         return TopValues.model_validate_json((self.path / TOP_VALUES_FILE).read_bytes())
 
     def surfaces(self, window: str) -> list[str]:
-        """The sets of rows that a model fitted for `window` is scored on."""
+        """Return the sets of rows that a model fitted for `window` is scored on."""
         return [window, *(name for name in self.manifest.random_windows if surface(name).window == window)]
 
     def history(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """Labelled rows before the cut-off. `columns` may also name `row_id`, a key for file order."""
+        """Return the labelled rows before the cut-off. `columns` may name `row_id`, a key for file order."""
         default = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
         read = partial(self._read, DEVELOPMENT_FILE, start=None, end=self._window(window).history_end)
         table = read(_checked_columns(columns or default, [*default, "row_id"]))
@@ -92,7 +92,7 @@ class Dataset:
         return table
 
     def rows(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """The rows to score. No choice of `columns` yields an outcome."""
+        """Return the rows to score. No choice of `columns` yields an outcome."""
         default = [*KEYS, *self.schema.names()]
         return self._span(window, _checked_columns(columns or default, default))
 
@@ -109,7 +109,7 @@ class Dataset:
         )
 
     def lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
-        """The window's labelled lists, or those of the rows in `keep`, under the judge's metric."""
+        """Return the window's labelled lists, or those of the rows in `keep`, under the judge's metric."""
         ranking = self.manifest.ranking
         if not (ranking and ranking.is_weighted) or window in self.manifest.random_windows:
             return self.plain_lists(window, keep)
@@ -121,7 +121,7 @@ class Dataset:
         )
 
     def earnings(self, window: str, keep: Array | slice, guardrail: str | None) -> WeightedLists:
-        """The same lists, whose metric is all that an order earns of the value, or else of a guardrail."""
+        """Return the window's lists, scored by all that an order earns of the value or of a guardrail."""
         ranking = self.manifest.ranking
         assert ranking
         rows = take(self._labelled(window, ranking.logged), keep)
@@ -129,24 +129,24 @@ class Dataset:
         return WeightedLists(amount=amount, slots=slots(ranking, rows), **self._list_arguments(window, keep))
 
     def past_earnings(self, window: str, guardrail: str | None) -> Array:
-        """What each row of the window's history earned of the same."""
+        """Return what each row of the window's history earned of the value, or of a guardrail."""
         ranking, end = self.manifest.ranking, self._window(window).history_end
         assert ranking
         history = self._read(DEVELOPMENT_FILE, ["label", *ranking.logged], None, end)
         return real_amounts(ranking, _arrays(history), guardrail)
 
     def as_shown(self, window: str) -> Columns:
-        """The window's keys and labels, with all that the log says of how its rows were ranked."""
+        """Return the window's keys and labels, with all that the log says of how its rows were ranked."""
         ranked = self.manifest.ranking.logged if self.manifest.ranking else []
         incumbent = ["incumbent"] if self.manifest.has_incumbent else []
         return self._labelled(window, ["user", "group", "item", *ranked, *incumbent])
 
     def plain_lists(self, window: str, keep: Array | slice = slice(None)) -> Lists:
-        """The same with the primary metric, whatever the spec says of positions and values."""
+        """Return the window's lists under the primary metric, with no weights for position or value."""
         return Lists(**self._list_arguments(window, keep))
 
     def identities(self, window: str, shift: int | Array = 0, keep: slice = slice(None)) -> Array:
-        """A hash of each row's user, item and logged time, by which it is known again in another freeze.
+        """Return a hash of each row's user, item and logged time, which is the same in another freeze.
 
         `shift` is added to the times, in milliseconds. A column of shifts gives a row of hashes for each.
         """
@@ -158,18 +158,18 @@ class Dataset:
         return _row_hashes(*self._logged_keys(DEVELOPMENT_FILE, None, self._window("test").start))
 
     def logged_times(self, window: str) -> Array:
-        """Each row's time as the log has it, which blocks may not get."""
+        """Return each row's time as the log has it, which blocks may not get."""
         span = self._window(window)
         return self._logged_keys(surface(window).rows_file, span.start, span.end)[-1]
 
     def ids(self, window: str) -> pa.Table:
-        """Each row's id, and its user and item as the log spells them."""
+        """Return each row's id, and its user and item as the log spells them."""
         table = self._span(window, ["row_id", "raw_user", "raw_item"])
         row_id = _ranks(numpy(table["row_id"]))
         return pa.table({"row_id": row_id, "user": table["raw_user"], "item": table["raw_item"]})
 
     def _labelled(self, window: str, names: list[str]) -> Columns:
-        """These columns and the label. The test window's outcomes come from its sealed file."""
+        """Return these columns and the label. The test window's outcomes come from its sealed file."""
         sealed = surface(window).labels_file
         if not sealed:
             return _arrays(self._span(window, [*names, "label"]))
@@ -177,7 +177,7 @@ class Dataset:
         return _arrays(shown) | _arrays(pq.ParquetFile(self.path / sealed).read())
 
     def _list_arguments(self, window: str, keep: Array | slice) -> dict[str, Any]:
-        """The arguments of `Lists`."""
+        """Return the arguments of `Lists`."""
         truth, manifest = self.truth(window), self.manifest
         return {
             "user": (truth.user if manifest.resampled == "user" else truth.group)[keep],

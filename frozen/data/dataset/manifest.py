@@ -11,7 +11,7 @@ LEAST_USERS = 20
 
 
 class TopValues(BaseModel):
-    """By column, the commonest first. It has its own file, since a manifest holds no value of the log."""
+    """Each column's commonest values. They have their own file, as a manifest holds no value of the log."""
 
     values: dict[str, list[str]] = {}
     texts: dict[str, list[str]] = {}
@@ -19,6 +19,6 @@ class TopValues(BaseModel):
 
 
 class FrozenManifest(Manifest):
-    """manifest.json. A ledger stores it without the hashes, one of which derives from the test labels."""
+    """The manifest with its files' hashes. A ledger leaves those out, since one is of the test labels."""
 
     files: dict[str, str]

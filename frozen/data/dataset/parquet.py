@@ -14,7 +14,7 @@ from frozen.data.spec.cuts import clock, tick
 
 
 def read_span(path: Path, columns: Sequence[str], start: date | None, end: date) -> pa.Table:
-    """Rows from `start`, or from the first, up to `end`. Row groups that lie outside are not read."""
+    """Return the rows from `start`, or from the first, up to `end`. Other row groups are not read."""
     first = np.iinfo(np.int64).min if start is None else tick(start)
     last, cut_by = tick(end) - 1, clock(end)
     with pq.ParquetFile(path) as file:
@@ -41,12 +41,15 @@ def attach(table: pa.Table, side: pa.Table) -> pa.Table:
 
 
 def side_rows(table: pa.Table, side: pa.Table) -> Array:
+    """Return the row of the side table that each row of `table` is joined to."""
     index = SideIndex(side)
     clock = KNOWN_AT if KNOWN_AT in table.column_names else "time"
     return index.rows(numpy(table[side.column_names[0]]), numpy(table[clock]) if index.has_versions else None)
 
 
 class SideIndex:
+    """An index for point-in-time joins to a side table."""
+
     def __init__(self, side: pa.Table) -> None:
         self._keys = numpy(side.column(0))
         self.has_versions = VALID_FROM in side.column_names
@@ -56,7 +59,7 @@ class SideIndex:
             self._versions = np.searchsorted(self._keys, self._keys) * len(self._times) + rank
 
     def rows(self, wanted: Array, moment: Array | None) -> Array:
-        """For each key, the side table's row: the latest version that is not after its moment, or else 0."""
+        """Return each key's row in the side table: its latest version as of the moment, or else 0."""
         at = first = np.minimum(np.searchsorted(self._keys, wanted), len(self._keys) - 1)
         if self.has_versions and moment is not None:
             rank = np.searchsorted(self._times, moment, side="right") - 1

@@ -56,7 +56,7 @@ def for_blocks(ranking: Ranking, window: str, history: Columns) -> Columns:
 
 
 def cap(amounts: Array) -> float:
-    """The size that one in a hundred of the amounts that are not 0 exceeds, and at least a few do.
+    """Return the cap on amounts: what one in a hundred of those that are not 0 exceed, and at least a few.
 
     It is higher if that would cut much of the total, since rare large sales are then the business itself.
     """

@@ -1,4 +1,4 @@
-"""A spec to a folder of frozen data. Rows stream through DuckDB, so a log may exceed memory."""
+"""Freezing a spec's log into a folder of Parquet. Rows stream through DuckDB, so a log may exceed memory."""
 
 import hashlib
 import json
@@ -152,7 +152,7 @@ def _random_windows(
 
 
 def _unranked(spec: Spec) -> Spec:
-    """A random-exposure log is judged by the plain metric, so it needs none of these columns."""
+    """Return the spec without its ranking columns, as a random-exposure log is judged by the plain metric."""
     nothing = dict.fromkeys(("position", "shuffled", "propensity", "value"))
     return spec.model_copy(update={**nothing, "guardrails": []})
 
@@ -210,7 +210,7 @@ def _write(db: Database, query: str, out: Path, name: str) -> list[str]:
 
 
 def _row_groups(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    """DuckDB's batches vary with its threads and memory. Groups of one size give the same bytes."""
+    """Yield row groups of one size, so that the bytes do not vary with DuckDB's threads and memory."""
     pending = batches.schema.empty_table()
     for batch in batches:
         pending = pa.concat_tables([pending, pa.table(batch)])
@@ -242,6 +242,7 @@ def _sides_as_joined(db: Database, spec: Spec, out: Path) -> dict[str, str]:
 
 
 def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window], together: str) -> str:
+    """Return a hash of the development data and of the settings that affect scores."""
     development = {name: sha for name, sha in files.items() if name not in TEST_FILES}
     cuts = [(window.start, window.history_end) for window in windows.values()]
     settings = [spec.k, spec.ties, spec.refit, spec.time_zone, together, baseline_fields(spec), cuts]

@@ -1,4 +1,4 @@
-"""How a test window is known again in another freeze of the same log."""
+"""The hash by which a test window is recognised in another freeze of the same log."""
 
 import hashlib
 from pathlib import Path
@@ -15,7 +15,7 @@ from frozen.records.manifest import Window
 
 
 def test_key(db: Database, spec: Spec, test: Window, out: Path) -> str:
-    """The canonical order sorts by these three columns first, so file order cannot matter."""
+    """Return a hash of the test rows' user, item and time, which does not depend on file order."""
     columns = ["user", "item", "time"]
     batches = pq.ParquetFile(out / surface("test").rows_file).iter_batches(columns=columns)
     if spec.masks_times():

@@ -9,7 +9,7 @@ from frozen.records.manifest import ColumnProfile, Profile, Window
 
 
 def profile(db: Database, spec: Spec, valid: Window, columns: list[Column]) -> Profile:
-    """Reads the views `development`, `users` and `items`."""
+    """Return the profile of validation's history, from the views `development`, `users` and `items`."""
     history = f"(SELECT *, 1 AS _rows FROM development WHERE {between(None, valid.history_end)})"
     tables = {"context": history}
     joined_at = KNOWN_AT if spec.time_is == "acted" else "time"
@@ -61,7 +61,7 @@ def _profile_columns(db: Database, table: str, columns: list[Column], rows: int)
 
 
 def _hash_if_known(column: Column) -> str:
-    """SQL for a hash of the column's value, NULL where it is missing."""
+    """Return SQL for a hash of the column's value, NULL where it is missing."""
     name = quoted(column.name)
     is_known = {
         "category": f"{name} <> 0",

@@ -34,7 +34,7 @@ FOR_ANONYMOUS = "For anonymous rows, name their request or session with --group.
 def read_rows(
     spec: Spec, path: Path, lengths: Lengths, snapshots: Path | None = None
 ) -> tuple[pa.Table, pa.Table]:
-    """New rows to score, exactly as a window's would be, and their ids (row_id, user, item).
+    """Return new rows to score, exactly as a window's would be, and their ids (row_id, user, item).
 
     A side table is read as it is now or, if its file is gone, from `snapshots`.
     """
@@ -54,7 +54,7 @@ def read_rows(
 
 
 def read_texts(spec: Spec, path: Path, headers: list[str]) -> list[tuple[str | None, ...]]:
-    """These columns of a file of rows, as it spells them."""
+    """Return these columns of a file of rows, as it spells them."""
     with connect() as db:
         files = Log(db, spec, [path]).files
         queries = [file.select(", ".join(Cell(file, header).text for header in headers)) for file in files]
@@ -112,7 +112,7 @@ class ScoreColumns:
 
 @dataclass(frozen=True)
 class Scores:
-    """In file order. Users and lists are hashed."""
+    """The columns of a file of scores, in file order. Users and lists are hashed."""
 
     user: Array
     group: Array

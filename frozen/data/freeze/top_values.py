@@ -17,7 +17,7 @@ MAX_VALUES, MAX_TEXTS, MAX_LETTERS = 12, 3, 120
 
 
 def top_values(db: Database, spec: Spec, columns: list[Column], first: Window) -> TopValues:
-    """From the first window's history. Reads the tables `log`, `user_side` and `item_side`."""
+    """Return the commonest values in the first window's history, from `log`, `user_side` and `item_side`."""
     columns = [column for column in columns if column.kind in ("category", "list", "text")][:MAX_COLUMNS]
     names = ["raw_user", "raw_item", *(quoted(each.name) for each in columns if each.source == "context")]
     drawn = f"{between(None, first.history_end)} AND rowid % {first.history_rows // SAMPLE_ROWS + 1} = 0"

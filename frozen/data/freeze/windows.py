@@ -75,7 +75,7 @@ def settle_cuts(spec: Spec, log: Log) -> Boundaries:
 
 
 def _check_one_reading(cut: date, zone: str) -> None:
-    """The very start of an hour that is repeated or skipped is clear: the clock first reaches it once."""
+    """Raise if a cut is inside an hour that the clocks repeat or skip. Its very start is clear."""
     if not isinstance(cut, datetime) or cut.tzinfo:
         return
     change = clock_change(cut, zone)
@@ -88,7 +88,7 @@ def _check_one_reading(cut: date, zone: str) -> None:
 
 
 def _check_rows_fall_clearly(cut: date, log: Log) -> None:
-    """A time with no zone in a repeated hour has two moments, and a cut must not lie between them."""
+    """Raise if a cut lies between the two moments that a row's time, in a repeated hour, may mean."""
     if not isinstance(cut, datetime):
         return
     zone = log.spec.time_zone
@@ -105,7 +105,7 @@ def _check_rows_fall_clearly(cut: date, log: Log) -> None:
 
 
 def test_start(spec: Spec) -> date:
-    """Where the spec's test window begins, as the log stands now."""
+    """Return where the spec's test window begins, as the log stands now."""
     with connect(spec.time_zone) as db:
         return settle_cuts(spec, Log(db, spec, spec.log)).test
 
@@ -175,7 +175,7 @@ class WindowCutter:
         return {f"fold{number}": self.measure("fold", start, end) for number, (start, end) in spans}
 
     def _derived_folds(self) -> dict[str, Window]:
-        """As many useful folds as fit, up to three. Steps with no rows, as in an outage, do not count."""
+        """Return as many useful folds as fit, up to three. Steps with no rows do not count."""
         before = self._ticks < tick(self.cuts.valid)
         seen = np.cumsum(self._counts[before])
         enough_history = self._ticks[np.searchsorted(seen, MIN_HISTORY_SHARE * seen[-1])]
@@ -232,7 +232,7 @@ class WindowCutter:
 
 
 def _by_rows(ticks: Array, counts: Array, parts: int) -> Array:
-    """Where to begin each of so many parts with about equal numbers of rows."""
+    """Return where to begin each of so many parts with about equal numbers of rows."""
     rows_before = np.cumsum(counts) - counts
     targets = counts.sum() * np.arange(parts) / parts
     starts: Array = ticks[np.abs(rows_before[:, None] - targets).argmin(axis=0)]

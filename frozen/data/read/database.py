@@ -20,7 +20,7 @@ MEMORY_MB_A_THREAD = 400
 def connect(
     time_zone: str = "UTC", memory_mb: int = MEMORY_MB, spill: Path | None = None
 ) -> Iterator[Database]:
-    """A database that spills to disk beyond `memory_mb` and never goes to the network."""
+    """Yield a database that spills to disk beyond `memory_mb` and never goes to the network."""
     with scratch.folder("spill", spill) as folder:
         threads = max(1, min(os.cpu_count() or 1, memory_mb // MEMORY_MB_A_THREAD))
         settings = {"memory_limit": f"{memory_mb}MB", "temp_directory": str(folder), "threads": str(threads)}
@@ -39,7 +39,7 @@ def connect(
 
 
 def scratch_file(db: Database) -> Path:
-    """A new empty file, which is removed when the database closes."""
+    """Return a new empty file, which is removed when the database closes."""
     handle, name = tempfile.mkstemp(dir=one_value(db, "SELECT current_setting('temp_directory')"))
     os.close(handle)
     return Path(name)

@@ -36,6 +36,7 @@ def check(files: Sequence[RawFile], columns: Sequence[str]) -> None:
 
 
 def _examples(files: Sequence[RawFile], columns: Sequence[str], pattern: str, unless: str = "") -> Examples:
+    """Return, by column, a cell that matches `pattern` and not `unless`."""
     mark = "," if pattern == DECIMAL_COMMA else "."
     found: Examples = {}
     for file in files:

@@ -43,7 +43,7 @@ def drop(db: Database, spec: Spec, table: str) -> int:
 
 
 def measure_unmerged(db: Database, spec: Spec) -> Repeats:
-    """Return what the repeats tell that `drop` was told to leave in the log."""
+    """Return how the repeats that `duplicates: keep` leaves in the log leak the label."""
     if spec.duplicates != "keep":
         return Repeats()
     return repeats.measure(db, spec, f"FROM log WHERE {_is_development(db, spec)}")

@@ -15,7 +15,7 @@ MAY_BE_RESPELT = re.compile(r"-?\d+([.,]\d+([eE]\+?\d+)?|[eE]\+\d+)|[\[{].*|True
 
 
 def whole(text: str, decimal: str | None) -> str:
-    """The text, or the integer if it is one written as a float."""
+    """Return SQL for the text, or for the integer if it is one written as a float."""
     # With a decimal comma, `1.000` is a thousand.
     zeros = r"(,0+|\.00?|\.0{4,})" if decimal == "," else r"\.0+"
     number = f"try_cast({text} AS DOUBLE)"
@@ -27,7 +27,10 @@ def whole(text: str, decimal: str | None) -> str:
 
 
 def is_rounded(text: str, float_bits: int | None) -> str:
-    """Whether the text is a float that several integers round to. `float_bits` is for a typed column."""
+    """Return SQL for whether the text is a float that several integers round to.
+
+    `float_bits` is for a typed column.
+    """
     size = f"abs(try_cast({text} AS DOUBLE))"
     if float_bits:
         return f"{size} >= {2**float_bits} AND isfinite({size})"
@@ -38,7 +41,7 @@ def is_rounded(text: str, float_bits: int | None) -> str:
 
 
 def category(text: str, otherwise: str) -> str:
-    """A truth value or a nested value as DuckDB writes it, and any other text as `otherwise` says."""
+    """Return SQL that spells a truth or nested value as DuckDB does, and other text as `otherwise` says."""
     # In a nested value, pandas makes a float of an integer and NaN of a null, and writers leave nulls out.
     string = r'("(?:[^"\\]|\\.)*")'
     compact = f"json_merge_patch('{{}}', regexp_replace({text}, '\\bNaN\\b', 'null', 'g'))"
@@ -49,13 +52,13 @@ def category(text: str, otherwise: str) -> str:
 
 
 def is_spelling_of(written: str, known_id: str) -> bool:
-    """Whether a file that was made from the log may have written the id so."""
+    """Return whether a file that was made from the log may have written the id so."""
     if re.fullmatch(EXACT_EXPONENT, written):
         return f"{float(written):.0f}" == known_id
     return known_id in (written, re.sub(r"[.,]0+$", "", written))
 
 
 def _has_mark(text: str, decimal: str | None) -> str:
-    """A quick test that spares most ids the patterns."""
+    """Return SQL for whether the text has a decimal mark or a plus, which spares most ids the patterns."""
     marks = ".+," if decimal == "," else ".+"
     return "(" + " OR ".join(f"contains({text}, '{mark}')" for mark in marks) + ")"

@@ -19,7 +19,7 @@ Lengths = dict[str, int]
 
 
 def typed(cell: Cell, column: Column, lengths: Lengths) -> str:
-    """Categories, items and words stay text here, to be hashed later."""
+    """Return SQL for the cell's typed value. Categories, items and words stay text, to be hashed later."""
     match column.kind:
         case "category":
             return cell.category()
@@ -36,7 +36,7 @@ def typed(cell: Cell, column: Column, lengths: Lengths) -> str:
 
 
 def blank(column: Column, lengths: Lengths) -> str:
-    """What `typed` gives for an empty cell."""
+    """Return SQL for what `typed` gives for an empty cell."""
     if column.kind == "vector":
         return blank_vector(lengths[column.name])
     if column.kind in ("number", "time"):
@@ -45,7 +45,7 @@ def blank(column: Column, lengths: Lengths) -> str:
 
 
 def vector_lengths(files: list[RawFile], columns: dict[Column, str]) -> Lengths:
-    """The commonest length among each vector column's first rows, so that an odd one gets the blame."""
+    """Return each vector column's commonest length in its first rows, so that an odd row is blamed."""
     lengths = {}
     for column, header in columns.items():
         if column.kind != "vector":
@@ -66,7 +66,7 @@ def vector_lengths(files: list[RawFile], columns: dict[Column, str]) -> Lengths:
 
 
 def hashed(rows: str, columns: Iterable[Column], sample_from: str | None = None) -> str:
-    """A query for these columns of `rows`, with their texts hashed.
+    """Return a query for these columns of `rows`, with their texts hashed.
 
     md5 costs more than a small join, so common values are hashed once. A large join would not stream.
     """

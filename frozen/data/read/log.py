@@ -1,4 +1,4 @@
-"""A log's files to one typed table, in file order."""
+"""Loading a log's files into one typed table, in file order."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -46,11 +46,11 @@ class Log:
         return self._end(min)
 
     def last(self) -> tuple[date, int]:
-        """The last row's day, and its time in epoch milliseconds."""
+        """Return the last row's day, and its time in epoch milliseconds."""
         return self._end(max)
 
     def find_outcomes(self, test_start: date) -> Outcomes:
-        """Every column that the spec does not name. Only development rows shape the schema."""
+        """Return every column that the spec does not name. Only development rows decide their kinds."""
         found: dict[str, Kind] = {}
         seen: set[str] = set()
         for file in self.files:
@@ -97,7 +97,7 @@ class Log:
             settle_labels(self.db, table, self.spec.label.column)
 
     def count_words(self, test_start: date) -> dict[str, int]:
-        """How many development rows hold each of the label's `one_of` words."""
+        """Return how many development rows hold each of the label's `one_of` words."""
         counts = dict.fromkeys(self.spec.label.one_of or [], 0)
         if not counts:
             return {}
@@ -109,7 +109,7 @@ class Log:
         return counts
 
     def has_local_times(self, start_ms: int, end_ms: int) -> bool:
-        """Whether any row in this span is stamped by a wall clock, with no zone."""
+        """Return whether any row in this span is stamped by a wall clock, with no zone."""
         for file in self.files:
             is_local = Cell(file, self.spec.time).lacks_zone()
             is_inside = f"_clock >= {start_ms} AND _clock < {end_ms}"
@@ -135,7 +135,7 @@ class Log:
         return date.fromordinal(EPOCH.toordinal() + day), clock
 
     def _dated(self, file: RawFile, expressions: str) -> str:
-        """A query over the file's cells, and each row's `day` and `_clock`."""
+        """Return a query over the file's cells, and each row's `day` and `_clock`."""
         time = Cell(file, self.spec.time)
         day = "to_timestamp(_clock // 1000)::DATE"
         if self.spec.day:
@@ -188,7 +188,7 @@ class Log:
         return fields
 
     def _undeclared(self, file: RawFile) -> list[int]:
-        """The positions of the outcomes. A rating or a word says more than the label that is made from it."""
+        """Return the positions of the outcomes, which include a rating or word behind the label."""
         spec = self.spec
         named = [*spec.shown(), *([spec.incumbent] if spec.incumbent else [])]
         is_wanted = spec.label.filled and spec.label.column in spec.outcomes
@@ -201,7 +201,7 @@ class Log:
         ]
 
     def _check_roles(self, file: RawFile, outcomes_so_far: dict[str, Kind]) -> None:
-        """Two spellings in the spec may mean one column of the file, and a struct holds its fields."""
+        """Raise if a hidden column is also a shown one, under another spelling or as a field of a struct."""
         spec = self.spec
         shown = [file.locate(name) for name in spec.shown()]
         label = file.locate(spec.label.column, if_missing=f"{NEEDS_NEGATIVES} {ONE_ROW}")

@@ -21,7 +21,7 @@ TIE_BREAK = f'{PAIR_HASH}, "user", item, {ROW_HASH}, row_id'
 
 
 def user_key(spec: Spec) -> str:
-    """SQL for who a row belongs to. Each anonymous list is a new user, whom no history knows."""
+    """Return SQL for who a row belongs to. Each anonymous list is a new user, whom no history knows."""
     visit = '"group"' if spec.group else "_clock"
     return f"CASE WHEN _anonymous THEN chr(31) || {visit} ELSE raw_user END"
 
@@ -33,7 +33,7 @@ def list_key(spec: Spec) -> str:
 def ordered(
     spec: Spec, table: str, where: str = "true", outcomes: Iterable[Column] = (), extra: Iterable[str] = ()
 ) -> str:
-    """A query for some rows of `table`: numbered in file order, hashed, then put in time order."""
+    """Return a query for some rows of `table`: numbered in file order, hashed, then put in time order."""
     ids = ["user", "item", "group"] if spec.group else ["user", "item"]
     plain = ["time", "day", "row_id", "raw_user", "raw_item", *extra]
     columns = [
@@ -53,14 +53,14 @@ def ordered(
 
 
 def time_order(time: Array, user: Array, item: Array) -> Array:
-    """The order of `ordered`, for a few rows that cannot wait for a query."""
+    """Return the row order that `ordered` gives, in NumPy, for a few rows that cannot wait for a query."""
     pair = (user % PRIME * 1103515245 + item % PRIME * 1664525 + 12345) % PRIME
     mixed = (np.arange(len(time)) % PRIME * 1103515245 + 12345) % PRIME
     return np.lexsort((mixed * mixed % PRIME, item, user, pair, time))
 
 
 def with_masked_times(spec: Spec, rows: str) -> str:
-    """The query `rows`, with the times and the days that blocks get."""
+    """Return the query `rows`, with times that tell neither a position nor how long an action took."""
     if spec.time_is == "acted":
         return _without_pauses(spec, rows)
     if spec.position:
@@ -71,7 +71,7 @@ def with_masked_times(spec: Spec, rows: str) -> str:
 
 
 def _without_pauses(spec: Spec, rows: str) -> str:
-    """Each row's time becomes its visit's, plus a millisecond for each earlier step of the visit.
+    """Return the query `rows`, with each time as its visit's plus a millisecond for each earlier step.
 
     A step is the rows with one stamp, since nothing says which came first, and a server's candidates all
     have one. A declared list is one step too, since the order of the actions on it is an outcome.

@@ -7,7 +7,7 @@ from frozen.data.spec.spec import Spec
 
 
 def names(spec: Spec) -> list[str]:
-    """The frozen columns that the spec asks for."""
+    """Return the frozen columns that the spec asks for."""
     headers = {
         POSITION: spec.position,
         SHUFFLED: spec.shuffled,
@@ -19,7 +19,7 @@ def names(spec: Spec) -> list[str]:
 
 
 def fields(spec: Spec, file: RawFile) -> dict[str, str]:
-    """SQL for each of them, which refuses a cell that makes no sense."""
+    """Return SQL for each of those columns, which refuses a cell that makes no sense."""
     found = {}
     if spec.position:
         is_whole = "{0} BETWEEN 0 AND 1e6 AND {0} = floor({0})"

@@ -35,13 +35,16 @@ class Location(NamedTuple):
     fields: tuple[str, ...] = ()
 
     def overlaps(self, other: "Location") -> bool:
-        """Whether the two are the same, or one is a part of the other."""
+        """Return whether the two are the same, or one is a part of the other."""
         shared = min(len(self.fields), len(other.fields))
         return self.at == other.at and self.fields[:shared] == other.fields[:shared]
 
 
 class RawFile:
-    """In `select`, column n is `_n`: trimmed text, and NULL when empty. Subclasses read one format each."""
+    """One file of a table. In `select`, column n is `_n`: trimmed text, and NULL when empty.
+
+    Subclasses read one format each.
+    """
 
     def __init__(self, db: Database, path: Path, reading: Reading, names: list[str]) -> None:
         if len(names) > MAX_COLUMNS:
@@ -61,7 +64,7 @@ class RawFile:
             self._spelled_alike[squash(name)].append(at)
 
     def matches(self, column: str) -> list[int]:
-        """The columns that a name could mean. An exact match wins."""
+        """Return the columns that a name could mean. An exact match wins."""
         alike = self._spelled_alike.get(squash(column), [])
         return [at for at in alike if self.header[at] == column] or alike
 
@@ -69,7 +72,7 @@ class RawFile:
         return bool(self.locations(column))
 
     def position(self, column: str, if_missing: str = "") -> int:
-        """The column's place in the header. A field has that of its struct."""
+        """Return the column's place in the header. A field has that of its struct."""
         return self.locate(column, if_missing).at
 
     def locate(self, column: str, if_missing: str = "") -> Location:
@@ -90,12 +93,12 @@ class RawFile:
         return found[0]
 
     def text(self, column: str) -> str:
-        """SQL, for `select`, for the text of a column or a field."""
+        """Return SQL, for use in `select`, for the text of a column or a field."""
         location = self.locate(column)
         return f"nullif(trim({self._field_text(location)}), '')" if location.fields else f"_{location.at}"
 
     def leaves(self, column: str) -> list[str]:
-        """The name of each innermost field of a struct, or the column's own."""
+        """Return the name of each innermost field of a struct, or the column's own."""
 
         def under(name: str, location: Location) -> list[str]:
             inner = [
@@ -107,7 +110,7 @@ class RawFile:
         return under(column, self.locate(column))
 
     def select(self, expressions: str) -> str:
-        """A query over the rows in file order. Only a row with every cell empty is left out."""
+        """Return a query over the rows in file order. Only a row with every cell empty is left out."""
         source, texts = self._source
         texts = texts + [
             f"{literal(value) if value else 'NULL'}::VARCHAR" for value in self._partitions.values()
@@ -127,7 +130,7 @@ class RawFile:
                 raise
 
     def row_start(self) -> str:
-        """SQL for enough of a row to find it by."""
+        """Return SQL for enough of a row to find it by."""
         first_cells = ", ".join(f"_{at}" for at in range(min(len(self.header), 5)))
         return f"left(concat_ws(', ', {first_cells}), 120)"
 
@@ -135,15 +138,15 @@ class RawFile:
         return f"row {row}"
 
     def float_bits(self, column: str) -> int | None:
-        """The bits of precision of a column that is stored as floats."""
+        """Return the bits of precision of a column that is stored as floats."""
         return None
 
     def is_text(self, column: str) -> bool:
-        """If not, its decimal mark is a point, whatever the text beside it uses."""
+        """Return whether the column is stored as text. If not, its decimal mark is a point."""
         return True
 
     def may_hold(self, mark: str) -> bool:
-        """False if no cell of text can have this character, which spares looking for it."""
+        """Return False if no cell of text can have this character, which spares looking for it."""
         return True
 
     @contextmanager
@@ -170,7 +173,7 @@ class RawFile:
         return ""
 
     def locations(self, column: str) -> list[Location]:
-        """What a name could mean. `device.os` is a column of just that name, or else a field."""
+        """Return what a name could mean. `device.os` is a column of just that name, or else a field."""
         columns = [Location(at) for at in self.matches(column)]
         if "." not in column or (columns and self.header[columns[0].at] == column):
             return columns
@@ -192,10 +195,10 @@ class RawFile:
         raise NotImplementedError
 
     def _structs(self) -> list[str]:
-        """What `_field_text` needs of the source."""
+        """Return the source's columns that `_field_text` reads."""
         return []
 
 
 def spelled_like(wanted: str, names: list[str]) -> list[str]:
-    """The names that `wanted` could mean. An exact match wins."""
+    """Return the names that `wanted` could mean. An exact match wins."""
     return [wanted] if wanted in names else [name for name in names if squash(name) == squash(wanted)]

@@ -97,7 +97,7 @@ class ParquetFile(RawFile):
         return f"{scan} t({', '.join(names)}) WHERE {filled}", texts
 
     def _readable(self) -> Path:
-        """The file or, if DuckDB would lose digits of it, a copy with those columns as text."""
+        """Return the file or, if DuckDB would lose digits of it, a copy with those columns as text."""
         schema = pa.schema([field.with_type(spelling.readable(field.type)) for field in self._schema])
         if schema.types == self._schema.types:
             return self.path
@@ -108,7 +108,7 @@ class ParquetFile(RawFile):
         return copy
 
     def _typed(self, location: Location) -> tuple[str, pa.DataType]:
-        """The SQL for a stored value, and its type."""
+        """Return the SQL for a stored value, and its type."""
         value = f"c{location.at}"
         kind = self._schema.types[location.at] if location.at < len(self._schema) else pa.string()
         for name in location.fields:
@@ -156,7 +156,7 @@ class JsonFile(RawFile):
 
     @staticmethod
     def share_keys(files: list[RawFile]) -> None:
-        """Writers leave out a key whose value is null, so one part may lack a key that others have."""
+        """Give each JSON part the keys of all, since writers leave out a key whose value is null."""
         parts = [file for file in files if isinstance(file, JsonFile)]
         keys = list(dict.fromkeys(key for part in parts for key in part._keys))
         for part in parts:
@@ -189,7 +189,7 @@ class JsonFile(RawFile):
         return ["cells"]
 
     def _distinct(self, expression: str, pointer: str) -> list[Any]:
-        """The values that an expression takes in this part, where `?` is the pointer."""
+        """Return the values that an expression takes in this part, where `?` is the pointer."""
         if (expression, pointer) not in self._found:
             rows = self.db.execute(f"SELECT DISTINCT {expression} FROM {self._scan}", [pointer]).fetchall()
             self._found[expression, pointer] = [value for (value,) in rows]
@@ -204,13 +204,13 @@ def _pointer(*keys: str) -> str:
 
 
 def _json_text(cell: str) -> str:
-    """A whole float is spelt as an integer, unless it is so long that it may have lost digits."""
+    """Return SQL for a JSON cell's text. A whole float is an integer, unless it may have lost digits."""
     is_whole = rf"regexp_full_match({cell}, '-?\d{{1,15}}\.0')"
     return f"CASE WHEN {is_whole} THEN split_part({cell}, '.', 1) ELSE {cell} ->> '$' END"
 
 
 def _json_fault(file: Path) -> str:
-    """DuckDB's own line numbers are not to be relied on."""
+    """Return which line is not valid JSON. DuckDB's own line numbers are not to be relied on."""
     with file.open(encoding="utf-8") as lines:
         for number, line in enumerate(lines, 1):
             try:
@@ -223,7 +223,7 @@ def _json_fault(file: Path) -> str:
 def open_table(
     db: Database, path: Path, reading: Reading, keys: str, likely_separator: str | None = None
 ) -> list[RawFile]:
-    """The file, or each part of the folder. `keys` matches `squash`ed names that it should have."""
+    """Return the file, or each part of the folder. `keys` matches `squash`ed names that it should have."""
     likely = (likely_separator,) if likely_separator else ()
     separators = (reading.separator,) if reading.separator else (*likely, *SEPARATORS)
 
@@ -238,7 +238,7 @@ def open_table(
 
 
 def any_of(*columns: str) -> str:
-    """A pattern for `keys` that matches these names, however they are spelled."""
+    """Return a pattern for `keys` that matches these names, however they are spelled."""
     return "|".join(re.escape(squash(column) or column) for column in columns)
 
 

@@ -24,7 +24,7 @@ GAPS_MS = (0, AT_ONCE_MS, MINUTE_MS, 30 * MINUTE_MS, DAY_MS, 30 * DAY_MS)
 ERRORS = 4
 LEAST_ROWS = 10
 LEAST_SHARE = 0.005
-"""Of the positives or of the negatives. Telling fewer apart moves an AUC by under 0.0025."""
+"""The least share of the positives or negatives that repeats must leak. Less moves an AUC by under 0.0025."""
 HARDLY = 0.1
 """A label hardly occurs if it has under this share of its usual rate."""
 MOSTLY, NEARLY_ALL = 0.8, 0.98
@@ -34,6 +34,8 @@ COARSE_ODDS = 3
 
 @dataclass(frozen=True)
 class Repeats:
+    """How a log's repeated rows leak the label, if they do."""
+
     copies_leak: bool = False
     """Whether rows with one timestamp give the label away."""
     reach_ms: int = 0
@@ -56,7 +58,7 @@ def has_fine_clock(db: Database, table: str) -> bool:
 
 
 def measure(db: Database, spec: Spec, development: str) -> Repeats:
-    """Return what the repeats among the rows of the query `development` tell."""
+    """Return how the repeats among the rows of the query `development` leak the label."""
     thinning = one_value(db, f"SELECT count(*) FROM ({development})") // SAMPLE_ROWS + 1
     is_drawn = f"md5_number_lower(raw_user || raw_item) % {thinning} = 0" if thinning > 1 else "true"
     categories = [quoted(column.name) for column in declared(spec, "context") if column.kind == "category"]
@@ -148,5 +150,6 @@ def _one_label_reach(rows: pd.DataFrame, spec: Spec) -> int:
 
 
 def _is_rare(happened: pd.Series, usual_rate: float) -> bool:
+    """Return whether something happened far less often than its usual rate predicts."""
     expected = usual_rate * len(happened)
     return bool(expected >= LEAST_ROWS and happened.sum() < HARDLY * expected)

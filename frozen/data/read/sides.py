@@ -19,6 +19,8 @@ WRITTEN_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|[-+][\d:]+)$"
 
 
 class Side:
+    """The files of one side table, and their loading into DuckDB."""
+
     def __init__(self, db: Database, spec: Spec, source: Source) -> None:
         self.db = db
         self.source = source
@@ -31,7 +33,7 @@ class Side:
         )
 
     def load(self, lengths: Lengths) -> str:
-        """A query for the table by hashed key. Its first row, key 0, serves ids that it lacks."""
+        """Load the files, and return a query for the table by hashed key. Row 0 serves ids that it lacks."""
         rows = 0
         for number, file in enumerate(self.files):
             fields = self._identity(file)
@@ -85,7 +87,7 @@ class Side:
         self.db.execute(f"CREATE OR REPLACE TABLE {self.table} AS {moved}")
 
     def _identity(self, file: RawFile) -> dict[str, str]:
-        """The columns that tell one row from another."""
+        """Return the columns that tell one row from another."""
         fields: dict[str, str] = {self.source: Cell(file, self.key).required_id()}
         if self.side.valid_from:
             fields[VALID_FROM] = Cell(file, self.side.valid_from).other_time()

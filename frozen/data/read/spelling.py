@@ -10,7 +10,7 @@ FLOAT_BITS = {pa.float16(): 11, pa.float32(): 24, pa.float64(): 53}
 
 
 def text_sql(value: str, kind: pa.DataType) -> str:
-    """SQL for the text of a value of this type. Equal numbers are spelt alike, whatever their types."""
+    """Return SQL for the text of a value of this type. Equal numbers of any type are spelt alike."""
     kind = plain(kind)
     if pa.types.is_floating(kind):
         return _float_text(value)
@@ -24,12 +24,12 @@ def text_sql(value: str, kind: pa.DataType) -> str:
 
 
 def plain(kind: pa.DataType) -> pa.DataType:
-    """The type of the values themselves, however they are encoded."""
+    """Return the type of the values themselves, however they are encoded."""
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
 def readable(kind: pa.DataType) -> pa.DataType:
-    """The type to cast to, so that DuckDB loses no digit. `text_sql` still takes the original type."""
+    """Return the type to cast to, so that DuckDB loses no digit. `text_sql` still takes the original type."""
     if pa.types.is_decimal(kind) and kind.precision > DUCKDB_DIGITS:
         return pa.string()
     if pa.types.is_struct(kind):
@@ -40,7 +40,7 @@ def readable(kind: pa.DataType) -> pa.DataType:
 
 
 def float_bits(kind: pa.DataType) -> int | None:
-    """The bits of precision of a float, or of a list's floats."""
+    """Return the bits of precision of a float, or of a list's floats."""
     kind = plain(kind)
     return float_bits(kind.value_type) if is_list(kind) else FLOAT_BITS.get(kind)
 
@@ -64,7 +64,7 @@ def _float_text(value: str) -> str:
 
 
 def _decimal_text(digits: str) -> str:
-    """Without the zeros that only the scale adds. Arrow writes zero and tiny numbers with an exponent."""
+    """Return SQL for a decimal without trailing zeros. Arrow writes zero and tiny ones with an exponent."""
     with_units = rf"regexp_replace({digits}, '^(-?)\.', '\10.')"
     return f"""CASE WHEN contains({digits}, 'E') THEN {_float_text(f"{digits}::DOUBLE")}
                     WHEN contains({digits}, '.') THEN rtrim(rtrim({with_units}, '0'), '.')
@@ -72,7 +72,10 @@ def _decimal_text(digits: str) -> str:
 
 
 def _binary_text(value: str) -> str:
-    """Hive and Impala store text as bytes. Other bytes are escaped, as is a space at either end."""
+    """Return SQL for bytes as text, as Hive and Impala store it.
+
+    Other bytes are escaped, as is a space at either end.
+    """
     decoded = f"try(decode({value}))"
     is_plain_text = rf"NOT regexp_matches({decoded}, '[\p{{Cc}}\\]|^\pZ|\pZ$')"
     escaped = rf"regexp_replace({value}::VARCHAR, '^ | $', '\\x20', 'g')"
@@ -80,7 +83,7 @@ def _binary_text(value: str) -> str:
 
 
 def _exact_in_json(value: str, kind: pa.DataType, depth: int = 0) -> str:
-    """The value with its decimals and bytes as text, since a reader of JSON takes a number for a float."""
+    """Return SQL for the value with decimals and bytes as text, since JSON readers make floats."""
     if pa.types.is_decimal(kind) or _is_binary(kind):
         return text_sql(value, kind)
 

@@ -23,12 +23,12 @@ def quoted(name: str) -> str:
 
 
 def aliased(fields: dict[str, str]) -> str:
-    """A select list, from each column's name and SQL."""
+    """Return a select list, from each column's name and SQL."""
     return ", ".join(f"{sql} AS {quoted(name)}" for name, sql in fields.items())
 
 
 def path_literal(path: Path) -> str:
-    """DuckDB takes every path for a glob."""
+    """Return the path as an SQL literal, escaped because DuckDB takes every path for a glob."""
     return literal(glob.escape(str(path.resolve())))
 
 

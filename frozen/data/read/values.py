@@ -33,18 +33,20 @@ IF_FILLED = "If a row is positive whenever this cell is filled, write `label: {c
 
 
 def code(text: str) -> str:
-    """A 53-bit hash, which survives a cast to float64. 0 is kept for a missing value."""
+    """Return SQL for a text's 53-bit hash, which survives a cast to float64. 0 is for a missing value."""
     half = f"(md5_number({text}) >> 64)::UBIGINT"  # what md5_number_lower gives, three times as fast
     return f"coalesce(({half} % 9007199254740991 + 1)::BIGINT, 0)"
 
 
 def codes(texts: str) -> str:
-    """The hash of each text in a list."""
+    """Return SQL for the hash of each text in a list."""
     return f"coalesce(list_transform({texts}, lambda s: {code('s')}), [])"
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One column of a file. Each method returns SQL that reads its cells as one type, or refuses them."""
+
     file: RawFile
     column: str
 
@@ -78,20 +80,20 @@ class Cell:
         return f"nfc_normalize({ids.category(self.value, otherwise=self._exact(self.value))})"
 
     def outcome_category(self) -> str:
-        """As `category`, for a column that the spec need not name, and which therefore stops nothing."""
+        """The cell as a category, never refused, since the spec need not name an outcome."""
         return f"nfc_normalize({ids.category(self.value, otherwise=ids.whole(self.value, self._decimal))})"
 
     def is_missing_id(self) -> str:
         return f"({self.text} IS NULL OR {self.text} IN ({', '.join(map(literal, MISSING_IDS))}))"
 
     def looks_numeric(self) -> str:
-        """NULL when missing."""
+        """Whether the cell could be a number, or NULL when it is missing."""
         plain = f"try_cast({self.text} AS DOUBLE) IS NOT NULL"
         separated = f"regexp_full_match({self.text}, '{SEPARATED}')"
         return f"CASE WHEN NOT {self._missing()} THEN {plain} OR {separated} END"
 
     def number(self) -> str:
-        """NaN when missing or infinite."""
+        """The cell as a number, or NaN when it is missing or infinite."""
         plain = f"try_cast({self.text} AS DOUBLE)"
         other = f"CASE WHEN isinf({plain}) OR {self._missing()} THEN {NAN} ELSE {self._number()} END"
         other = self._or_refuse_number(other)
@@ -102,24 +104,24 @@ class Cell:
         return self._or_refuse_number(f"CASE WHEN isfinite({number}) THEN {number} END")
 
     def number_where(self, condition: str, expected: str) -> str:
-        """Refused unless the SQL `condition` holds, in which {0} stands for the number."""
+        """The number, refused unless the SQL `condition` holds, in which {0} stands for it."""
         number = self._number()
         return self._or_refuse(f"CASE WHEN {condition.format(f'({number})')} THEN {number} END", expected)
 
     def yes_or_no(self) -> str:
-        """An empty cell says no."""
+        """The cell as a boolean. An empty one is false."""
         flag = f"CASE WHEN {self._missing()} THEN 0 ELSE {self.flag()} END"
         return f"{self._or_refuse(flag, '0/1, true/false or yes/no')} = 1"
 
     def amount(self) -> str:
-        """A number or a flag. An empty cell is 0."""
+        """The cell as a number, where a flag is 0 or 1 and an empty cell is 0."""
         flag = f"CASE WHEN {self._missing()} THEN 0 ELSE try_cast({self.text} AS BOOLEAN)::INT END"
         return self._or_refuse_number(
             f"CASE WHEN isfinite({self._number()}) THEN {self._number()} ELSE {flag} END"
         )
 
     def label(self, rule: Label | None = None) -> str:
-        """1 or 0. A cell that says -1 stays -1, so that a column with all three can be refused."""
+        """The label, 1 or 0. A cell that says -1 stays -1, so that a column with all three can be refused."""
         if rule and rule.filled:
             return f"(NOT {self._missing()} AND {self.text} NOT IN ('[]', '{{}}'))::TINYINT"
         if rule and rule.at_least is not None:
@@ -136,18 +138,18 @@ class Cell:
         return self._or_refuse(self.flag(), "0/1, -1/1, true/false or yes/no", fix)
 
     def is_one_of(self, words: list[str]) -> str:
-        """False when empty. A word that is a number matches every spelling of it."""
+        """Whether the cell is one of the words. A word that is a number matches every spelling of it."""
         texts = ", ".join(f"lower({literal(word.strip())})" for word in words)
         numbers = ", ".join(f"try_cast({literal(word)} AS DOUBLE)" for word in words)
         return f"coalesce(lower({self.text}) IN ({texts}) OR {self._number()} IN ({numbers}), false)"
 
     def flag(self) -> str:
-        """NULL unless the cell says yes or no."""
+        """The cell as 1, 0 or -1, or NULL unless it says yes or no."""
         digits = f"CASE {self._number()} WHEN 1 THEN 1 WHEN 0 THEN 0 WHEN -1 THEN -1 END"
         return f"coalesce(try_cast({self.text} AS BOOLEAN)::TINYINT, {digits})::TINYINT"
 
     def time(self) -> str:
-        """Epoch milliseconds. Text without a zone is in the database's zone."""
+        """The time in epoch milliseconds. Text without a zone is in the database's zone."""
         return self._or_refuse_time(self.try_time(self.file.reading.time_format))
 
     def real_time(self, time: str) -> str:
@@ -157,13 +159,13 @@ class Cell:
         )
 
     def other_time(self) -> str:
-        """As `time`, for a further column, which need not be written as the first one is."""
+        """The time in a further column, which need not be written as the first one is."""
         form = self.file.reading.time_format
         value = f"coalesce({self.try_time(form)}, {self.try_time(None)})" if form else self.try_time(None)
         return self._or_refuse_time(value)
 
     def optional_time(self) -> str:
-        """As `other_time`, but a float, and NaN when missing."""
+        """The time in a further column as a float, or NaN when it is missing."""
         return f"CASE WHEN {self._missing()} THEN {NAN} ELSE {self.other_time()}::DOUBLE END"
 
     def lacks_zone(self) -> str:
@@ -175,7 +177,7 @@ class Cell:
         return f"({self._number()} IS NULL AND NOT {has_zone})"
 
     def try_time(self, form: str | None) -> str:
-        """NULL unless the cell is a time in this format or, with none, a time with one reading."""
+        """The time, or NULL unless the cell has this format or, with none, has one reading."""
         number = self._number()
         if form in MILLISECONDS:
             return f"try_cast({number} * {MILLISECONDS[form]} AS BIGINT)"
@@ -228,7 +230,7 @@ class Cell:
         return f"CASE WHEN NOT {self._missing()} THEN coalesce({_spark_vector(self.text)}, {pieces}) END"
 
     def vector(self, length: int) -> str:
-        """`length` floats, all NaN when it is missing."""
+        """The cell as `length` floats, all NaN when it is missing."""
         items = self.vector_items()
         number = "try_cast(s AS FLOAT)"
         is_gap = f"isinf({number}) OR lower(s) IN {MISSING}"
@@ -297,7 +299,7 @@ class Cell:
         return f"coalesce({value}, {self._refuse(expected, fix)})"
 
     def _refuse(self, expected: str, fix: str) -> str:
-        """The message begins with the row's number, which `RawFile.explaining` puts into words."""
+        """An error about this cell. It begins with the row's number, which `RawFile.explaining` words."""
         column, begins = literal(f" column {self.column!r}"), self.file.row_start()
         advice = literal(f". {fix}".rstrip())
         cause = literal(f"`, which is not {expected}, in the row that begins: ")
@@ -307,7 +309,7 @@ class Cell:
 
 
 def _with_offset(text: str, form: str) -> tuple[str, str]:
-    """A time and its pattern, with any zone as an offset, which is all that `strptime` heeds."""
+    """Return a time's SQL and its pattern, with any zone as an offset, which is all `strptime` heeds."""
     if "%z" in form:
         return f"regexp_replace({text}, '(Z|UTC|GMT)$', '+00')", form
     zone = LITERAL_ZONE.search(form)
@@ -317,7 +319,7 @@ def _with_offset(text: str, form: str) -> tuple[str, str]:
 
 
 def _spark_vector(text: str) -> str:
-    """The numbers of one of Spark ML's vectors, dense or sparse, as texts. NULL for any other cell."""
+    """Return SQL for the numbers of a Spark ML vector, dense or sparse, as texts, and else NULL."""
     as_struct = r"""'{"size": \1, "indices": \2, "values": \3}'"""
     struct = f"regexp_replace({text}, '{SPARSE_VECTOR}', {as_struct})"
     shape = """'{"size": "BIGINT", "indices": ["BIGINT"], "values": ["VARCHAR"]}'"""
@@ -332,7 +334,7 @@ def _spark_vector(text: str) -> str:
 
 
 def _with_century(moment: str) -> str:
-    """%Y takes 24 for the year 24."""
+    """Return SQL for the moment, or NULL if its year lacks a century: %Y takes 24 for the year 24."""
     return f"CASE WHEN year({moment}) >= 100 THEN {moment} END"
 
 

@@ -26,7 +26,7 @@ LONGEST = timedelta(days=3650)
 
 @dataclass(frozen=True)
 class RelativeCut:
-    """`-14d` counts back from the end of the log's last day, and `-2h` from the end of its last hour."""
+    """A cut before the log's end: `-14d` from the end of its last day, `-2h` from that of its last hour."""
 
     count: int
     unit: str
@@ -59,7 +59,7 @@ def _write_gap(gap: timedelta) -> str:
 
 
 def _parse_gap(value: Any) -> timedelta:
-    """A bare number is days."""
+    """Return the duration. A bare number is days."""
     if isinstance(value, timedelta):
         return value
     text = str(value).strip().removesuffix(".0")
@@ -74,24 +74,24 @@ Gap = Annotated[
 
 
 def in_zone(cut: date, zone: str) -> datetime:
-    """The moment at which a day begins, or the moment itself with its zone made explicit."""
+    """Return the moment at which a day begins, or the moment itself with its zone made explicit."""
     moment = cut if isinstance(cut, datetime) else datetime.combine(cut, time())
     return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
 
 
 def clock_change(moment: datetime, zone: str) -> timedelta:
-    """How far the clocks go back over this wall-clock time, which comes twice. Negative if it is skipped."""
+    """Return how far the clocks go back over this wall-clock time: negative if they skip it."""
     wall = moment.replace(tzinfo=ZoneInfo(zone))
     return wall.replace(fold=1).astimezone(UTC) - wall.replace(fold=0).astimezone(UTC)
 
 
 def clock(cut: date) -> str:
-    """The column of frozen rows that is compared with this cut's `tick`."""
+    """Return the column of frozen rows that is compared with this cut's `tick`."""
     return "_clock" if isinstance(cut, datetime) else "day"
 
 
 def tick(cut: date) -> int:
-    """Epoch milliseconds for a moment, and days since 1970 for a date."""
+    """Return epoch milliseconds for a moment, and days since 1970 for a date."""
     return round(cut.timestamp() * 1000) if isinstance(cut, datetime) else (cut - EPOCH).days
 
 
@@ -100,6 +100,6 @@ def day_of(cut: date) -> date:
 
 
 def between(start: date | None, end: date) -> str:
-    """SQL for the rows from `start`, or from the first, up to `end`."""
+    """Return SQL for the rows from `start`, or from the first, up to `end`."""
     before_end = f"{clock(end)} < {tick(end)}"
     return before_end if start is None else f"{clock(start)} >= {tick(start)} AND {before_end}"

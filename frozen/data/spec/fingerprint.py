@@ -9,7 +9,7 @@ from frozen.files import sha256_file, write_json
 
 
 def fingerprint(spec: Spec) -> dict[str, Any]:
-    """A log can be tens of gigabytes, so a file is hashed again only once it has been touched."""
+    """Return the spec and its files' hashes. A file is hashed again only once it has been touched."""
     cache = paths.home() / paths.HASH_CACHE
     known = json.loads(cache.read_bytes()) if cache.exists() else {}
     keys = {f"{file}:{file.stat().st_size}:{file.stat().st_ctime_ns}": file for file in spec.files()}

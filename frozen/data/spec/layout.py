@@ -11,7 +11,7 @@ RESERVED = (*KEYS, "label", "row_id", "incumbent", "raw_user", "raw_item")
 
 
 def free_name(header: str, prefix: str, taken: Container[str]) -> str:
-    """The header in snake case, behind `prefix` if that name already means something else."""
+    """Return the header in snake case, behind `prefix` if that name already means something else."""
     name = re.sub(r"\W+", "_", header).strip("_").lower() or prefix
     while name in RESERVED or name in taken:
         name = f"{prefix}_{name}"
@@ -19,7 +19,7 @@ def free_name(header: str, prefix: str, taken: Container[str]) -> str:
 
 
 def declared(spec: Spec, source: Source | None = None) -> dict[Column, str]:
-    """Each column known at impression time, or those from one source, and its header in the raw file."""
+    """Return each column known at impression time, or those of one source, with its header in the file."""
     tables: dict[Source, dict[str, Kind]] = {"context": spec.context}
     tables |= {owner: side.columns for owner, side in spec.sides().items()}
 

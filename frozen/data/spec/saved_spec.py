@@ -1,4 +1,4 @@
-"""The spec that a run keeps, so that later edits to the user's own change nothing about its model."""
+"""The copy of the spec that a run saves, so that later edits to the user's own do not change its model."""
 
 import os
 from collections.abc import Callable
@@ -14,7 +14,7 @@ FILE = "dataset.yaml"
 
 
 def save(spec: Spec, manifest: Manifest, folder: Path) -> None:
-    """Write it with its cuts as they fell, so that a longer log gives the same."""
+    """Write the spec with its cuts as they fell, so that a longer log gives the same windows."""
     home = paths.home().resolve()
 
     def spell(path: Path) -> str:
@@ -30,7 +30,7 @@ def save(spec: Spec, manifest: Manifest, folder: Path) -> None:
 
 
 def load(folder: Path) -> Spec | None:
-    """None for a run of Assay 0.1.0, which saved none. Its files need not exist any more."""
+    """Return the saved spec, whose files need not exist any more. Assay 0.1.0 saved none."""
     if not (folder / FILE).exists():
         return None
     spec = Spec.model_validate(read_yaml(folder / FILE))
@@ -38,7 +38,7 @@ def load(folder: Path) -> Spec | None:
 
 
 def written(spec: Spec, spell: Callable[[Path], str]) -> dict[str, Any]:
-    """The keys that were given, with each path as `spell` writes it."""
+    """Return the keys that were given, with each path as `spell` writes it."""
     fields = spec.model_dump(mode="json", exclude_unset=True)
     fields["log"], fields["random_log"] = list(map(spell, spec.log)), list(map(spell, spec.random_log))
     for source, side in spec.sides().items():
@@ -55,7 +55,7 @@ def is_earlier_state_of(saved: Spec, today: Spec) -> bool:
 
 
 def over_files_of(saved: Spec, newer: Spec, split: Split) -> Spec:
-    """The saved columns and meanings, on a newer spec's files as that one reads them."""
+    """Return the saved columns and meanings, on a newer spec's files as that one reads them."""
     changes = {key: getattr(newer, key) for key in (*Reading.model_fields, "log", "duplicates", "incumbent")}
     for source, side in saved.sides().items():
         changes[f"{source}s"] = newer.sides().get(source, side).model_copy(update={"columns": side.columns})

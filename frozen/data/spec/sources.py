@@ -29,7 +29,7 @@ TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson"}
 
 
 def find(folder: Path, pattern: Path, spec_path: Path) -> list[Path]:
-    """The files and folders that a path or glob in a spec names."""
+    """Return the files and folders that a path or glob in a spec names."""
     pattern = pattern.expanduser()
     if (folder / pattern).exists():
         return [_absolute(folder / pattern)]
@@ -53,12 +53,12 @@ def covers(pattern: Path, path: Path) -> bool:
 
 
 def _is_bookkeeping(match: Path, pattern: Path) -> bool:
-    """Whether a wildcard, and not the user, has named one of Spark's own files or folders."""
+    """Return whether a wildcard, and not the user, has named one of Spark's own files or folders."""
     return any(BOOKKEEPING.fullmatch(part) for part in match.parts if part not in pattern.parts)
 
 
 def parts(path: Path) -> list[Path]:
-    """The file itself, or every part of a table that is a folder.
+    """Return the file itself, or every part of a table that is a folder.
 
     Spark and Hive leave empty parts, and markers whose names begin with a dot or an underscore.
     """
@@ -92,7 +92,7 @@ def _refuse_table_format(folder: Path) -> None:
 
 
 def _without_sidecars(paths: list[Path]) -> list[Path]:
-    """The parts among the paths. One that a manifest beside it leaves out is refused."""
+    """Return the data files among the paths. One that a manifest beside it leaves out is refused."""
     sidecars = {path for path in paths if SIDECAR.fullmatch(path.name) and path.is_file()}
     data_files = [path for path in paths if path not in sidecars]
 
@@ -113,7 +113,7 @@ def _without_sidecars(paths: list[Path]) -> list[Path]:
 
 
 def _listed_in(manifest: Path) -> set[str]:
-    """The names of the files in one of Redshift's manifests. Empty for any other file."""
+    """Return the names of the files in one of Redshift's manifests. Empty for any other file."""
     try:
         return {entry["url"].rpartition("/")[2] for entry in json.loads(manifest.read_bytes())["entries"]}
     except (OSError, ValueError, LookupError, TypeError):
@@ -121,7 +121,7 @@ def _listed_in(manifest: Path) -> set[str]:
 
 
 def partition_columns(file: Path) -> dict[str, str | None]:
-    """The columns in a path such as `dt=2024-03-01/site=web/part-0.parquet`."""
+    """Return the columns in a path such as `dt=2024-03-01/site=web/part-0.parquet`."""
     columns: dict[str, str | None] = {}
     for folder in file.parents:
         name, equals, value = folder.name.partition("=")
@@ -132,5 +132,5 @@ def partition_columns(file: Path) -> dict[str, str | None]:
 
 
 def _absolute(path: Path) -> Path:
-    """A link keeps its own name, which says how to read it."""
+    """Return the absolute path. A link to a file keeps its own name, which says how to read it."""
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name

@@ -50,7 +50,7 @@ Declared = Annotated[dict[str, Kind], BeforeValidator(lambda value: value or {})
 
 
 def squash(column: str) -> str:
-    """What spellings of one header share: `User ID`, `userId` and `user_id` are one column."""
+    """Return a header without case or punctuation, so that `User ID`, `userId` and `user_id` are equal."""
     return re.sub(r"[\W_]+", "", column).casefold()
 
 
@@ -129,7 +129,7 @@ class SideTable(Reading):
 class GuardrailSpec(Strict):
     column: str
     direction: Literal["up", "down"] = "up"
-    """The good one."""
+    """The direction in which a change is good."""
 
 
 def _as_column(value: Any) -> Any:
@@ -188,7 +188,7 @@ class Spec(Reading):
     @field_validator("description", mode="before")
     @classmethod
     def _one_text(cls, description: Any) -> Any:
-        """People also write it as a line for each column."""
+        """Return the description as one text. People also write it as a line for each column."""
         if isinstance(description, dict):
             return "\n".join(f"{column}: {words}" for column, words in description.items())
         return description
@@ -245,22 +245,22 @@ class Spec(Reading):
         return [key for key in (self.user, self.item, self.time, self.day, self.group) if key is not None]
 
     def shown(self) -> list[str]:
-        """The log's columns that a model sees on a row to score."""
+        """Return the log's columns that a model sees on a row to score."""
         return [*self.key_columns(), *self.context]
 
     def hidden(self) -> list[tuple[str, str]]:
-        """The role and the name of each column that a model must not see there."""
+        """Return the role and the name of each column that a model must not see on a row to score."""
         roles = {"the label": self.label.column, "the position": self.position}
         roles |= {"the propensity": self.propensity, "the flag of shuffled lists": self.shuffled}
         guardrails = [("a guardrail", guardrail.column) for guardrail in self.guardrails]
         return [(role, name) for role, name in roles.items() if name] + guardrails
 
     def is_trusted(self, header: str) -> bool:
-        """Production's score was known before the impression, by its nature."""
+        """Return whether the column is listed as trusted, or is production's score, which came before."""
         return header in (*self.trusted, self.incumbent)
 
     def masks_times(self) -> bool:
-        """Whether blocks get other times than the log has."""
+        """Return whether blocks get other times than the log has."""
         return self.time_is == "acted" or self.position is not None
 
     def sides(self) -> dict[Source, SideTable]:
@@ -279,7 +279,7 @@ class Spec(Reading):
         return [file for table in self.tables() for file in sources.parts(table)]
 
     def portable(self) -> dict[str, Any]:
-        """The spec with bare file names, to record where no path of one machine belongs."""
+        """Return the spec with bare file names, to record where no path of one machine belongs."""
         data = self.model_dump(mode="json")
         for key in ("log", "random_log"):
             data[key] = [Path(path).name for path in data[key]]

@@ -13,7 +13,7 @@ MOST_TIED = 0.05
 
 
 def is_random(shown: ShownLists) -> bool:
-    """Whether the flagged rows cover the positions, and keep no trace of production's order."""
+    """Return whether the flagged rows cover the positions, and keep no trace of production's order."""
     if not shown.is_shuffled.any():
         return False
     flagged = shown["shuffled"] == 1
@@ -27,13 +27,13 @@ def is_random(shown: ShownLists) -> bool:
 
 
 def score_sets_the_order(shown: ShownLists) -> bool:
-    """Whether production's lists follow the score so closely that little else can have moved a row."""
+    """Return whether production's lists follow the score so closely that little else can have moved a row."""
     agreement = shown.agreement(shown["incumbent"])[shown.is_ranked]
     return not len(agreement) or np.mean(agreement == 1) >= 0.5 or agreement.mean() >= CLOSE_AGREEMENT
 
 
 def score_is_unrelated(shown: ShownLists) -> bool:
-    """Whether, in some period, production's lists have little to do with the score."""
+    """Return whether, in some period, production's lists have little to do with the score."""
     agreement, period = shown.agreement(shown["incumbent"]), periods(shown)
     by_period = [agreement[shown.is_ranked & (period == each)] for each in range(period.max() + 1)]
     unrelated = sum(len(each) for each in by_period if is_clearly_above(-each, -LEAST_AGREEMENT))
@@ -41,7 +41,7 @@ def score_is_unrelated(shown: ShownLists) -> bool:
 
 
 def score_knows_position(shown: ShownLists) -> bool:
-    """Whether the flagged lists follow the score in full, or follow it although their items did move."""
+    """Return whether the shuffled lists follow the score in full, or although their items moved."""
     flagged = shown.is_shuffled & (shown.size > 1)
     agreement = shown.agreement(shown["incumbent"])[flagged]
     if not is_clearly_above(agreement, 0.1):
@@ -57,7 +57,7 @@ def score_knows_position(shown: ShownLists) -> bool:
 
 
 def score_is_missing(rows: Columns) -> bool:
-    """Whether many lists of three rows or more have one score throughout."""
+    """Return whether many lists of three rows or more have one score throughout."""
     _, first, index, size = np.unique(
         rows["group"], return_index=True, return_inverse=True, return_counts=True
     )
@@ -66,14 +66,14 @@ def score_is_missing(rows: Columns) -> bool:
 
 
 def score_is_backwards(rows: Columns) -> bool:
-    """Whether the lists would clearly be better in the opposite order."""
+    """Return whether the lists would clearly be better in the opposite order."""
     lists = Lists(rows["group"], rows["label"])
     given, opposite = lists.evaluate(rows["incumbent"]), lists.evaluate(-rows["incumbent"])
     return opposite.primary - given.primary > ERRORS * standard_error(paired(opposite, given)) > 0
 
 
 def follows_position(propensity: Array, shown: ShownLists) -> bool:
-    """Whether it is highest near the top, and the position explains most of how it varies within a list.
+    """Return whether the propensity is highest near the top, and mostly explained by the position.
 
     The chance of being seen does. A policy's chance of putting an item in a slot depends on the item.
     """
@@ -85,7 +85,7 @@ def follows_position(propensity: Array, shown: ShownLists) -> bool:
 
 
 def _usual_height(shown: ShownLists) -> Array:
-    """How far above the middle of production's other lists each row's item usually stands."""
+    """Return how far above the middle of production's other lists each row's item usually stands."""
     item = np.unique(shown["item"], return_inverse=True)[1]
     counts = shown.is_ranked[shown.index]
     height = -shown.centred(shown["position"]) * counts

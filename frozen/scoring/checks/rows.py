@@ -9,13 +9,13 @@ MOST_SHARED, MOST_MISSING = 0.02, 0.1
 
 
 def share_positions(shown: ShownLists) -> bool:
-    """Whether lists have several rows in one position, as when `group` names a session."""
+    """Return whether lists have several rows in one position, as when `group` names a session."""
     is_repeat = (np.diff(shown.index) == 0) & (np.diff(shown["position"]) == 0)
     return bool(is_repeat.sum() > MOST_SHARED * len(shown.index))
 
 
 def have_gaps(shown: ShownLists) -> bool:
-    """Whether rows are missing between each list's top and bottom. A position that no list has is no gap."""
+    """Return whether rows are missing inside the lists. A position that no list has is no gap."""
     rows_in_slot = np.bincount(shown.slot)
     slots_so_far = np.cumsum(rows_in_slot > 0.01 * rows_in_slot.max())[shown.slot]
     steps = np.diff(slots_so_far)[np.diff(shown.index) == 0]
@@ -24,7 +24,7 @@ def have_gaps(shown: ShownLists) -> bool:
 
 
 def end_at_a_positive(shown: ShownLists) -> bool:
-    """Whether a list's last row is a positive twice as often as rows in that position that are not last."""
+    """Return whether a list's last row is a positive twice as often as other rows in that position."""
     label, slot = shown["label"], shown.slot
     is_last = np.append(np.diff(shown.index) != 0, True)
 
@@ -39,7 +39,7 @@ def end_at_a_positive(shown: ShownLists) -> bool:
 
 
 def lack_empty_lists(shown: ShownLists) -> bool:
-    """Whether the lists with no positive were left out: there are hardly any, where chance gives many."""
+    """Return whether lists with no positive were left out: hardly any exist, where chance gives many."""
     slot = shown.slot
     rate = np.bincount(slot, shown["label"]) / np.bincount(slot)
     expected = np.exp(shown.total(np.log1p(-np.minimum(rate, 0.99))[slot])).sum()

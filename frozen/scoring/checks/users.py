@@ -7,14 +7,14 @@ from frozen.scoring.checks.rows import lack_empty_lists
 from frozen.scoring.shown import ERRORS, ShownLists
 
 LEAST_PAIRS = 0.9
-"""Of the pairs of positives that lists would hold, if one positive did not bear on the next."""
+"""The least share of the pairs of positives that lists would hold if positives were independent."""
 PRIOR_POSITIVES = 10
 MOST_CRAWLED = 0.02
 """The share of all positives that crawlers may hold."""
 
 
 def stop_after_a_positive(shown: ShownLists) -> bool:
-    """Whether two positives share a list less often than two positives of one user share two lists.
+    """Return whether two positives share a list less often than two positives of one user share two lists.
 
     Keen users and good queries bring positives together, so under the lift's assumptions it is never less.
     """
@@ -42,7 +42,7 @@ def stop_after_a_positive(shown: ShownLists) -> bool:
 
 
 def include_crawlers(shown: ShownLists) -> bool:
-    """Whether users who choose one and the same position in all their lists hold many of the positives."""
+    """Return whether users who choose the same position in all their lists hold many of the positives."""
     label = shown["label"]
     positives = shown.total(label)
     slot = shown.slot
@@ -60,7 +60,7 @@ def include_crawlers(shown: ShownLists) -> bool:
 
 
 def _expected_rate(shown: ShownLists, item: Array) -> Array:
-    """Each row's chance of a positive, from its position and from the other rows of its item."""
+    """Return each row's chance of a positive, from its position and from the other rows of its item."""
     label = shown["label"]
     slot = shown.slot
     by_slot = (np.bincount(slot, label) / np.bincount(slot))[slot]
@@ -72,7 +72,7 @@ def _expected_rate(shown: ShownLists, item: Array) -> Array:
 
 
 def _is_rarer(pairs: list[Array], usual: list[Array]) -> bool:
-    """Whether one ratio of found to expected pairs is clearly below another. Each is given by user."""
+    """Return whether one ratio of found to expected pairs is clearly below another. Each is given by user."""
     (ratio, errors), (level, level_errors) = _ratio(*pairs), _ratio(*usual)
     # A count of no pairs has no spread of its own, so Poisson's is the least.
     least_error = np.sqrt(2 * level / max(pairs[1].sum(), 1e-9))
@@ -81,7 +81,7 @@ def _is_rarer(pairs: list[Array], usual: list[Array]) -> bool:
 
 
 def _ratio(found: Array, expected: Array) -> tuple[float, Array]:
-    """The ratio of the totals, and each user's share of its error."""
+    """Return the ratio of the totals, and each user's share of its error."""
     total = max(expected.sum(), 1e-9)
     ratio = found.sum() / total
     return float(ratio), (found - ratio * expected) / total
