@@ -175,9 +175,11 @@ def test_an_edited_file_is_named(tmp_path):
 
 
 def test_a_stage_loads_no_heavy_library(data):
-    script = f"""import sys, pathlib, frozen.data.presets as presets, frozen.data.dataset as frozen
+    script = f"""import sys, pathlib
+from frozen.data.dataset.dataset import Dataset
+from frozen.data.presets import presets
 folder = pathlib.Path({str(data.path)!r})
-presets.resolve("dataset.yaml", folder.parent), frozen.Dataset(folder).truth("valid")
+presets.resolve("dataset.yaml", folder.parent), Dataset(folder).truth("valid")
 print(sorted({{"duckdb", "pandas", "scipy", "pooch"}} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
