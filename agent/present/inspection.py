@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from rich.console import Console
 from rich.table import Table
 
-from agent.present import lift
+from agent.present import lift, summary
 from agent.record.text import one_line
 from frozen.records.manifest import Manifest, Window
 from frozen.records.ranking import Ranking
@@ -28,7 +28,7 @@ class ColumnSeen(BaseModel):
     kind: str
     role: str
     length: int | None = None
-    """Of a vector."""
+    """The length of a vector."""
     distinct: int | None = None
     missing: float | None = None
     """Both are measured on validation's history."""
@@ -50,7 +50,7 @@ class Inspection(BaseModel):
 
 
 def describe(manifest: Manifest, keys: dict[str, str]) -> Inspection:
-    """`keys` has the header of the user, the item and each other key that the spec names."""
+    """Return what `assay inspect` shows. `keys` has the header of each key that the spec names."""
     columns = [
         ColumnSeen(header=header, name=key, kind=KEY_KINDS[key], role=key) for key, header in keys.items()
     ]
@@ -83,9 +83,8 @@ def show(found: Inspection) -> None:
     if not console.is_terminal:
         console.width = 400  # so that no name is folded in a file or a pipe
 
-    caveat = f" ({found.caveat})" if found.caveat else ""
     counts = f"{found.rows:,} rows, {found.users:,} users, {found.items:,} items"
-    title = one_line(found.name + caveat)
+    title = one_line(found.name + summary.bracketed(found.caveat))
     console.print(f"{title}: {counts}. In training {found.positive_rate:.1%} are positive.\n")
     console.print(_windows(found), "", _columns(found), "", sep="\n")
 

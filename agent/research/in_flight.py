@@ -30,7 +30,7 @@ class Attempt(BaseModel):
     asked: list[Asked]
     params: dict[str, Any]
     spent: Spent
-    """On proposing it."""
+    """What proposing it cost."""
 
 
 ATTEMPTS = TypeAdapter(list[Attempt])
@@ -46,7 +46,9 @@ def saved(ledger: Ledger) -> list[Attempt]:
     return [attempt for attempt in attempts if attempt.name not in recorded]
 
 
-class Flight:
+class InFlight:
+    """Runs experiments side by side, one in each lab, and hands them back in the order that they began."""
+
     def __init__(self, ledger: Ledger, labs: list[Lab], own: Params) -> None:
         self._ledger, self._labs, self._own = ledger, labs, own
         self._threads = ThreadPoolExecutor(len(labs))
@@ -63,7 +65,7 @@ class Flight:
         self.start()
 
     def start(self) -> None:
-        """Any that is not running yet, under the limits that the user has set now."""
+        """Start each attempt that is not running yet, under the limits that the user has set now."""
         for attempt in self.attempts:
             if attempt.name not in self._running:
                 busy = [lab for lab, _ in self._running.values()]
@@ -72,20 +74,18 @@ class Flight:
                 params = parse_params(attempt.params).changed(runner=runner)
                 attempt.params = params.written()
                 candidate = self._ledger.candidate(attempt.candidate)
-                self._running[attempt.name] = (
-                    lab,
-                    self._threads.submit(lab.run, attempt.name, candidate, params),
-                )
+                running = self._threads.submit(lab.run, attempt.name, candidate, params)
+                self._running[attempt.name] = lab, running
 
-    def oldest(self) -> Experiment:
-        """Once it has ended. It stays in flight until `landed`."""
+    def wait_for_oldest(self) -> Experiment:
+        """Wait for the oldest experiment to end, and return it. It stays in flight until `drop_oldest`."""
         attempt = self.attempts[0]
         lab, running = self._running[attempt.name]
         running.result()
         fields = attempt.model_dump(exclude={"candidate", "spent"}) | attempt.spent.model_dump()
         return Experiment(**fields, result=lab.judgement(), portfolio=lab.portfolio())
 
-    def landed(self) -> None:
+    def drop_oldest(self) -> None:
         del self._running[self.attempts.pop(0).name]
         self._save()
 

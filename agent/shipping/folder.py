@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from agent.shipping import closure
 from agent.shipping.trained import Trained
 from frozen.contracts import Kind
 from frozen.data.read.values import MILLISECONDS
@@ -36,17 +37,19 @@ EXAMPLE_MS = 1_894_708_800_000
 
 
 def write(out: Path, model: Trained, blend: Blend, fits: Path, fitted_by: Path = CODE) -> bundle.Bundle:
-    """`fits` holds the members' models/ and serving/, and `fitted_by` the frozen/ that made them."""
+    """Write the folder to `out`, and return its export.json.
+
+    `fits` holds the members' models/ and serving/, and `fitted_by` the frozen/ that made them.
+    """
     for name in blend.members:
         model.candidate(name).save(out / "candidates")
         (out / "models").mkdir(exist_ok=True)
         shutil.copyfile(fits / "models" / f"{name}.bin", out / "models" / f"{name}.bin")
     shutil.copytree(fits / training_profile.FOLDER, out / training_profile.FOLDER)
 
-    only_code = shutil.ignore_patterns("__pycache__", ".*")
-    shutil.copytree(CODE / "frozen", out / "runtime/frozen", ignore=only_code)
+    closure.copy(CODE, out / "runtime")
     if fitted_by != CODE:
-        shutil.copytree(fitted_by / "frozen", out / "fitted/frozen", ignore=only_code)
+        closure.copy(fitted_by, out / "fitted")
     write_atomic(out / f"code/{loader.MODULE}.py", (CODE / "frozen/serving/loader.py").read_bytes())
 
     described = _describe(model, blend)

@@ -143,6 +143,6 @@ def _fitted(home: Path, params: Params, members: list[str]) -> Path:
         candidates = map(candidate_store.find, members)
         fit_into(folder, candidates, data.history("test"), data.sides(), Queue(data, params.runner))
 
-    saved_spec.keep(spec, manifest, folder)
+    saved_spec.save(spec, manifest, folder)
     write_json(folder / "manifest.json", manifest.model_dump(mode="json", exclude={"files"}))
     return folder

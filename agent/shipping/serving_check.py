@@ -1,4 +1,4 @@
-"""What an exported folder does when it is given one request at a time."""
+"""Checks of an exported folder: that it gives the submission, and how it scores one request at a time."""
 
 import contextlib
 import json
@@ -35,8 +35,11 @@ class TooHeavy(AssayError):
 
 
 @dataclass(frozen=True)
-class Rehearsal:
-    """Each array is in the order of the window's rows, and all but `whole` count only where `served`."""
+class ServingRun:
+    """A window's scores from an export: all at once, a request at a time, and with recent rows.
+
+    Each array is in the order of the window's rows, and all but `whole` count only where `served`.
+    """
 
     served: Array
     requests: int
@@ -47,21 +50,19 @@ class Rehearsal:
     """The median for one request."""
 
     def gaps(self, data: Dataset, window: str) -> dict[str, Comparison]:
-        """The gain of each way of serving over scoring the whole window."""
+        """Return the gain of each way of serving over scoring the whole window."""
         ways = {"alone": self.alone, "with_recent": self.with_recent}
         return {name: gain_over(data, window, ways[name], self.whole, self.served) for name in ways}
 
 
-def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int) -> Rehearsal:
-    """On the window's rows as pandas reads them. About so many requests, of whole users, are served."""
+def serve_window(export: Path, spec: Spec, data: Dataset, window: str, requests: int) -> ServingRun:
+    """Score a window from the export, and serve about so many `requests`, of whole users, one at a time."""
     keys = data.rows(window, ["user", "group", "time"]).to_pandas()
     request = keys.groupby(["user", "group"] if spec.group else ["user", "time"], sort=False).ngroup()
-    by_user = (
-        pd.DataFrame({"user": keys["user"], "first": request}).groupby(["user", "first"]).ngroup().to_numpy()
-    )
+    by_user = keys.groupby([keys["user"], request]).ngroup().to_numpy()
     plan = np.stack([np.where(by_user < requests, by_user, -1), keys["user"]])
 
-    with scratch.folder("rehearsal") as stage:
+    with scratch.folder("serving-check") as stage:
         write_rows(spec, window, stage / "rows.csv")
         row_id = pd.read_csv(stage / "rows.csv", usecols=[0]).iloc[:, 0].to_numpy()
         in_file = np.argsort(row_id)[data.ids(window)["row_id"].to_numpy()]
@@ -69,14 +70,14 @@ def rehearse(export: Path, spec: Spec, data: Dataset, window: str, requests: int
         whole, alone, with_recent, seconds = _run(export, stage, len(keys))[:, in_file]
 
     served = plan[0] >= 0
-    each = pd.Series(seconds[served]).groupby(plan[0][served]).first()
-    return Rehearsal(served, len(each), whole, alone, with_recent, 1000 * float(each.median()))
+    by_request = pd.Series(seconds[served]).groupby(plan[0][served]).first()
+    return ServingRun(served, len(by_request), whole, alone, with_recent, 1000 * float(by_request.median()))
 
 
-def check_on_test(export: Path, spec: Spec, data: Dataset, submitted: Array | None) -> Rehearsal:
+def check_on_test(export: Path, spec: Spec, data: Dataset, submitted: Array | None) -> ServingRun:
     """Raise `CheckFailed` unless the folder scores the test rows, and gives any `submitted` scores."""
     try:
-        found = rehearse(export, spec, data, "test", TIMED_REQUESTS)
+        found = serve_window(export, spec, data, "test", TIMED_REQUESTS)
         difference = 0 if submitted is None else np.abs(found.whole - submitted).max()
         if difference >= ROUNDING:
             raise CheckFailed(
@@ -98,13 +99,14 @@ def score_example(export: Path) -> None:
     """Raise `CheckFailed` unless the folder loads and scores its own invented example, which needs no log."""
     example = json.loads((export / "input_example.json").read_bytes())
     rows = pd.DataFrame(example["data"], columns=example["columns"])
-    with scratch.folder("rehearsal") as stage:
+    with scratch.folder("serving-check") as stage:
         rows.to_csv(stage / "rows.csv", index=False)
         np.save(stage / "plan.npy", np.full((2, len(rows)), -1))
         _run(export, stage, len(rows))
 
 
 def _run(export: Path, stage: Path, rows: int) -> Array:
+    """Run the worker on the files in `stage`, and return its four rows of results."""
     command = [sys.executable, watchdog.FLAGS, str(SCRIPT), str(export.resolve()), str(stage)]
     environment = watchdog.bare_environment() | dict.fromkeys(("HOME", "TMPDIR"), str(stage))
     try:

@@ -60,7 +60,8 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
             ANONYMOUS: keys["user"] and survey.has_gaps(file, keys["user"]),
         }
 
-        lists = [name for name in ([found["group"]] if found["group"] else [keys["user"], time]) if name]
+        list_keys = [found["group"]] if found["group"] else [keys["user"], time]
+        lists = [name for name in list_keys if name]
         positions, scores = survey.order_signs(file, lists, columns) if lists else ([], [])
 
         split, problem = None, None
@@ -68,7 +69,7 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
             split = survey.propose_split(files, time) if time else None
         except AssayError as error:
             problem = str(error).removeprefix(f"{log}: ")
-        sides = survey.neighbours(db, log, keys, encoding)
+        sides = survey.side_tables(db, log, keys, encoding)
 
     notices = [notice for notice, holds in causes.items() if holds]
     notices += [*map(position_notice, positions), *map(order_notice, scores)]
@@ -99,8 +100,8 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
     return [*notices, problem] if problem else notices  # it quotes a row, so it stays out of the draft
 
 
-def _label(named: str | None, columns: list[survey.Guess]) -> str | None:
-    """The binary column that is named as a label, or the only one."""
+def _label(named: str | None, columns: list[survey.ColumnGuess]) -> str | None:
+    """Return the binary column that is named as a label, or the only one."""
     binary = [column.name for column in columns if column.binary]
     if named in binary:
         return named
@@ -114,7 +115,7 @@ def _path(path: Path, destination: Path) -> str:
 
 
 def _text(value: str) -> str:
-    """One line of YAML that reads back as this string, whatever a header holds."""
+    """Return one line of YAML that reads back as this string, whatever a header holds."""
     is_word = re.fullmatch(r"[\w/][\w./-]*", value) and not value[0].isdigit()
     if is_word and dump_yaml([value]) == f"- {value}\n":
         return value

@@ -10,15 +10,16 @@ import numpy as np
 from frozen.contracts import Kind
 from frozen.data.audit.order_signs import orderers, positions
 from frozen.data.dataset.manifest import LEAST_USERS
-from frozen.data.read.database import Database, one_value
-from frozen.data.read.reader import DelimitedFile, RawFile, any_of, open_table
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.reader import DelimitedFile, any_of, open_table
+from frozen.data.read.sql import Database, one_value
 from frozen.data.read.values import MISSING_IDS, Cell
 from frozen.data.spec.spec import Reading, squash
 from frozen.errors import AssayError
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2_000_000
-MAX_NEIGHBOURS = 20
+MAX_SIDE_TABLES = 20
 MAX_CATEGORIES = 30
 """With more values than this, a column of numbers is a number, and one of several words is text."""
 MAX_LABEL_WORDS = 12
@@ -42,7 +43,7 @@ LIST_PATTERNS = {None: r"^[^(]*[,|;]\S[^)]*$", "^": r"^\S+\^\S+$", " ": r"^(\S*\
 
 
 @dataclass(frozen=True)
-class Guess:
+class ColumnGuess:
     name: str
     kind: Kind
     binary: bool = False
@@ -56,17 +57,17 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Neighbour:
+class SideTableGuess:
     """A table that has the log's user or item column, but not both."""
 
     source: str
     path: Path
-    columns: list[Guess]
+    columns: list[ColumnGuess]
     valid_from: str | None
 
 
 def open_log(db: Database, path: Path, encoding: str) -> tuple[list[RawFile], bool]:
-    """The log's files, and whether they have a header. If not, their columns get numbers for names."""
+    """Return the log's files, and whether they have a header. If not, their columns get numbers for names."""
     files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
     first = files[0]
     if not isinstance(first, DelimitedFile) or not _is_a_row(first.header, first.lines.has_keys):
@@ -76,20 +77,23 @@ def open_log(db: Database, path: Path, encoding: str) -> tuple[list[RawFile], bo
 
 
 def _is_a_row(first_line: list[str], has_keys: bool) -> bool:
-    """A row may hold a word such as `video`, and a header a year. No header holds a time or an address."""
+    """Return whether a file's first line is data, and not a header.
+
+    A row may hold a word such as `video`, and a header a year. No header holds a time or an address.
+    """
     has_number = any(NUMBER.fullmatch(cell) for cell in first_line)
     return any(NO_NAME.fullmatch(cell) for cell in first_line) or (has_number and not has_keys)
 
 
 def named(file: RawFile, key: str) -> str | None:
-    """The one column that is named as this key usually is. A type after a colon does not count."""
+    """Return the one column that is named as this key usually is. A type after a colon does not count."""
     matches = [name for name in usable(file) if re.fullmatch(NAMES[key], squash(name.partition(":")[0]))]
     best = [name for name in matches if squash(name).endswith("id")] or matches
     return best[0] if len(best) == 1 else None
 
 
 def usable(file: RawFile) -> list[str]:
-    """What a spec could name: each column that has a name of its own, and a struct by its fields."""
+    """Return the names that a spec could use: each column with a name of its own, and a struct's fields."""
     names = []
     for at, name in enumerate(file.header):
         if at not in file.unnamed and file.matches(name) == [at]:
@@ -110,11 +114,11 @@ def sample(files: list[RawFile]) -> None:
             rows += file.execute(f"INSERT INTO head {file.select('*')} LIMIT {wanted - rows}")[0][0]
 
 
-def guess_columns(file: RawFile, leaving_out: set[str | None]) -> list[Guess]:
+def guess_columns(file: RawFile, leaving_out: set[str | None]) -> list[ColumnGuess]:
     return [_guess(Cell(file, name)) for name in usable(file) if name not in leaving_out]
 
 
-def without_personal_values(file: RawFile, guess: Guess, user: str | None) -> Guess:
+def without_personal_values(file: RawFile, guess: ColumnGuess, user: str | None) -> ColumnGuess:
     """Return the guess without the words that few users have, and with a round threshold."""
     if guess.threshold is not None:
         return replace(guess, threshold=float(f"{guess.threshold:.2g}"))
@@ -124,13 +128,13 @@ def without_personal_values(file: RawFile, guess: Guess, user: str | None) -> Gu
     if user:
         users = f"count(DISTINCT {Cell(file, user).text})"
         many = min(LEAST_USERS, max(one_value(file.db, f"SELECT {users} FROM head") // 2, 2))
-        common = f"SELECT {Cell(file, guess.name).text} FROM head GROUP BY 1 HAVING {users} >= {many}"
-        shared = {word for (word,) in file.db.execute(common).fetchall()}
+        frequent = f"SELECT {Cell(file, guess.name).text} FROM head GROUP BY 1 HAVING {users} >= {many}"
+        shared = {word for (word,) in file.db.execute(frequent).fetchall()}
     return replace(guess, words=tuple(word if word in shared else "WORD" for word in guess.words))
 
 
-def order_signs(file: RawFile, lists: list[str], columns: list[Guess]) -> tuple[list[str], list[str]]:
-    """The columns that look like positions, and the scores that order the `lists` with these keys."""
+def order_signs(file: RawFile, lists: list[str], columns: list[ColumnGuess]) -> tuple[list[str], list[str]]:
+    """Return the columns that look like positions, and the scores that order the `lists` with these keys."""
     numbers = [column.name for column in columns if column.threshold is not None]
     cells = "".join(f", try_cast({Cell(file, name).text} AS FLOAT)" for name in numbers)
     key = ", ".join(Cell(file, name).text for name in lists)
@@ -149,7 +153,7 @@ def has_repeats(file: RawFile, columns: list[str]) -> bool:
 
 
 def propose_split(files: list[RawFile], time: str) -> tuple[str, str] | None:
-    """Where validation and test begin for about 70%, 15% and 15% of the rows: days, or else minutes."""
+    """Return where validation and test begin for a 70/15/15 split of the rows: days, or else minutes."""
     for form in ("%Y-%m-%d", "%Y-%m-%d %H:%M"):
         counts: dict[str, int] = {}
         for file in files:
@@ -165,22 +169,22 @@ def propose_split(files: list[RawFile], time: str) -> tuple[str, str] | None:
     return None
 
 
-def neighbours(db: Database, log: Path, keys: dict[str, str | None], encoding: str) -> list[Neighbour]:
+def side_tables(db: Database, log: Path, keys: dict[str, str | None], encoding: str) -> list[SideTableGuess]:
     beside = [
         path for path in sorted(log.parent.iterdir()) if TABLE_SUFFIXES & set(path.suffixes) and path != log
     ]
     found = []
-    for path in beside[:MAX_NEIGHBOURS]:
-        with suppress(AssayError):  # An unreadable neighbour is just not suggested.
+    for path in beside[:MAX_SIDE_TABLES]:
+        with suppress(AssayError):  # An unreadable table is just not suggested.
             files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
             ids = {source: keys[source] or "" for source in ("user", "item") if keys[source]}
             shared = [source for source, name in ids.items() if files[0].has(name)]
             if len(shared) == 1:
-                found.append(_neighbour(files, path, shared[0], ids[shared[0]]))
+                found.append(_guess_side_table(files, path, shared[0], ids[shared[0]]))
     return found
 
 
-def _neighbour(files: list[RawFile], path: Path, source: str, key: str) -> Neighbour:
+def _guess_side_table(files: list[RawFile], path: Path, source: str, key: str) -> SideTableGuess:
     file = files[0]
     sample(files)
     columns = guess_columns(file, {key, file.header[file.position(key)]})
@@ -188,10 +192,12 @@ def _neighbour(files: list[RawFile], path: Path, source: str, key: str) -> Neigh
     # A key that repeats, but never at one time, has versions.
     times = [column.name for column in columns if column.kind == "time"] if has_repeats(file, [key]) else []
     valid_from = next((name for name in times if not has_repeats(file, [key, name])), None)
-    return Neighbour(source, path, [column for column in columns if column.name != valid_from], valid_from)
+    return SideTableGuess(
+        source, path, [column for column in columns if column.name != valid_from], valid_from
+    )
 
 
-def _guess(cell: Cell) -> Guess:
+def _guess(cell: Cell) -> ColumnGuess:
     db, x, name = cell.file.db, cell.text, cell.column
     filled = f"FROM head WHERE {x} NOT IN {MISSING_IDS}"
     is_id = squash(name.partition(":")[0]).endswith("id")
@@ -202,18 +208,18 @@ def _guess(cell: Cell) -> Guess:
     ).fetchall()
 
     if binary and distinct == 2:
-        return Guess(name, "category", binary=True)
+        return ColumnGuess(name, "category", binary=True)
     if timed and not is_id:
-        return Guess(name, "time", has_gaps=has_gaps(cell.file, name))
+        return ColumnGuess(name, "time", has_gaps=has_gaps(cell.file, name))
     if numeric:
         kind: Kind = "number" if distinct > MAX_CATEGORIES and not is_id else "category"
-        return Guess(name, kind, threshold=median if distinct > 2 and median else None)
-    return (
-        _guess_words(cell, f"FROM ({filled} LIMIT 2000)", distinct) if distinct else Guess(name, "category")
-    )
+        return ColumnGuess(name, kind, threshold=median if distinct > 2 and median else None)
+    if not distinct:
+        return ColumnGuess(name, "category")
+    return _guess_words(cell, f"FROM ({filled} LIMIT 2000)", distinct)
 
 
-def _guess_words(cell: Cell, rows: str, distinct: int) -> Guess:
+def _guess_words(cell: Cell, rows: str, distinct: int) -> ColumnGuess:
     db, x, name = cell.file.db, cell.text, cell.column
     items = cell.vector_items()
     all_numbers = (
@@ -221,20 +227,19 @@ def _guess_words(cell: Cell, rows: str, distinct: int) -> Guess:
     )
     one_length = f"min(len({items})) = max(len({items})) AND min(len({items})) > 1"
     if one_value(db, f"SELECT {all_numbers} AND {one_length} AND bool_or(contains({x}, '.')) {rows}"):
-        return Guess(name, "vector")
+        return ColumnGuess(name, "vector")
 
     for separator, pattern in LIST_PATTERNS.items():
         if one_value(db, f"SELECT avg(regexp_matches({x}, '{pattern}')::INT) {rows}") > 0.05:
-            return Guess(name, "list", list_separator=separator)
+            return ColumnGuess(name, "list", list_separator=separator)
 
-    spaced = (
-        f"avg((contains({x}, ' ') OR strlen({x}) > 2 * length({x}))::INT)"  # or in a script without spaces
-    )
+    # A script without spaces shows by its three bytes to a letter.
+    spaced = f"avg((contains({x}, ' ') OR strlen({x}) > 2 * length({x}))::INT)"
     if distinct > MAX_CATEGORIES and one_value(db, f"SELECT {spaced} {rows}") > 0.5:
-        return Guess(name, "text")
+        return ColumnGuess(name, "text")
     if not 1 < distinct <= MAX_LABEL_WORDS:
-        return Guess(name, "category")
+        return ColumnGuess(name, "category")
     words = db.execute(
         f"SELECT {x} FROM head WHERE {x} IS NOT NULL GROUP BY 1 ORDER BY count(*), 1"
     ).fetchall()
-    return Guess(name, "category", words=tuple(word for (word,) in words))
+    return ColumnGuess(name, "category", words=tuple(word for (word,) in words))

@@ -25,7 +25,7 @@ class Slots:
 
 
 class WeightedLists(Lists):
-    """Each row earns its `amount`, times the chance of its new slot over that of its logged one.
+    """Lists under inverse-propensity weighting: a row earns `amount` * seen(new slot) / seen(logged slot).
 
     With positions, a list's rows change slots among themselves, and the metric is the mean over lists.
     Without, the new slots are DCG's discounts, and the metric is a share of all the weighted amounts.
@@ -46,7 +46,8 @@ class WeightedLists(Lists):
             self._targets = self._in_order(np.zeros(len(user)))
             lists = self.index[self._targets]
             self._reach = 1 / np.log2(2 + np.arange(len(lists)) - np.searchsorted(lists, lists))
-            self._worth /= np.abs(self._worth[amount != 0]).mean() if len(earning) else 1
+            if len(earning):
+                self._worth /= np.abs(self._worth[amount != 0]).mean()
             self._totals = np.bincount(self._row_owner, np.abs(self._worth))
         else:
             self._targets = self._in_order(-slots.position)
@@ -73,28 +74,29 @@ class WeightedLists(Lists):
         return pair_weights(self.amount[positive], self.slots.seen[negative])
 
     def _in_order(self, scores: Array) -> Array:
-        """The movable rows list by list, best score first."""
+        """Return the movable rows list by list, best score first."""
         rows = self._movable
         return np.asarray(rows[np.lexsort((-scores[rows], self.index[rows]))])
 
 
 def _allow_for_error(earned: Array, old: Array, new: Array, covariance: Array) -> tuple[Array, Array]:
-    """What rows earn by moving between estimated steps, and how its total varies with the estimate."""
+    """Return the earnings without the bias from an estimated curve, and how their total varies with it."""
     # A ratio of two noisy steps is too large on average, which favours any model that moves rows.
     variance, steps = np.diag(covariance), len(covariance)
     earned = earned * np.exp(covariance[old, new] - (variance[old] + variance[new]) / 2)
 
     moved = np.bincount(old * steps + new, earned, steps**2).reshape(steps, steps)
-    errors = (
-        np.random.default_rng(0).standard_normal((CURVES, steps - 1))
-        @ np.linalg.cholesky(covariance[1:, 1:]).T
-    )
+    draws = np.random.default_rng(0).standard_normal((CURVES, steps - 1))
+    errors = draws @ np.linalg.cholesky(covariance[1:, 1:]).T
     curves = np.exp(np.pad(errors, ((0, 0), (1, 0))))
     totals = ((1 / curves) @ moved * curves).sum(axis=1)
     return earned, (totals - totals.mean()) / np.sqrt(CURVES)
 
 
 def pair_weights(worth: Array, other_seen: Array) -> Array:
-    """A positive was seen as often as its slot is. Times the negative's chance, a pair is fair both ways."""
+    """Return each pair's weight: the positive's worth times the negative's chance of being seen.
+
+    A positive was seen as often as its slot is, so the product makes a pair fair both ways.
+    """
     weights = worth * other_seen
     return np.asarray(weights / weights.mean() if weights.any() else weights)

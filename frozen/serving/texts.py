@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from frozen.data.read import spelling
-from frozen.data.read.database import Database
+from frozen.data.read.sql import Database
 from frozen.errors import AssayError
 from frozen.serving.columns import NESTED
 
@@ -22,15 +22,15 @@ SPACES = " \u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2
 """What DuckDB's `trim` removes."""
 
 
-class Speller:
-    """Text, integers and floats are spelt here, for speed. Any other type goes through `spelling`."""
+class CellFormatter:
+    """Turns cells into text. Strings, integers and floats are done here, for speed, and the rest in SQL."""
 
     def __init__(self, db: Callable[[], Database]) -> None:
         self._db = db
         self._remembered: dict[tuple[type, Any], str] = {}
 
     def texts(self, values: list[Any]) -> list[str]:
-        """The text of each of these cells, none of which is empty."""
+        """Return the text of each of these cells, none of which is empty."""
         if len(self._remembered) > REMEMBERED:
             self._remembered.clear()
         texts = list(map(self._quick_text, values))
@@ -83,18 +83,18 @@ class Speller:
 
 
 def other_spellings(value: Any) -> Iterator[str]:
-    """What a file may have said, where pandas gives this typed value."""
+    """Yield the texts that a file may have held where pandas gives this typed value."""
     if isinstance(value, bool):
         yield from (str(value), str(value).upper())
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float | Decimal)
-        or not np.isfinite(float(value))
-    ):
+        return
+    if not isinstance(value, int | float | Decimal) or not np.isfinite(float(value)):
         return
 
-    yield from (str(value), str(float(value))) if abs(float(value)) < 2**53 else [str(value)]
-    yield from (text for places in (1, 2, 3) if Decimal(text := f"{value:.{places}f}") == Decimal(str(value)))
+    yield str(value)
+    if abs(float(value)) < 2**53:
+        yield str(float(value))
+    padded = (f"{value:.{places}f}" for places in (1, 2, 3))
+    yield from (text for text in padded if Decimal(text) == Decimal(str(value)))
     if value == int(value):
         yield from (f"{int(value):0{width}d}" for width in range(len(str(int(value))) + 1, LONGEST_PADDING))
     elif abs(float(value)) < 2**24 and float(np.float32(value)) == value:
@@ -113,6 +113,6 @@ def _arrow(values: list[Any]) -> pa.Array:
 
 
 def _maps_as_dicts(value: Any) -> Any:
-    """Arrow gives a map as a list of pairs."""
+    """Return the value, as a dict if it is a map, which Arrow gives as a list of pairs."""
     is_map = isinstance(value, list) and value and isinstance(value[0], tuple) and len(value[0]) == 2
     return dict(value) if is_map else value

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agent.record.text import one_line
-from agent.research.analysis.parent import Parent
-from agent.research.analysis.past import Past
+from agent.research.analysis.parent import ParentFit
+from agent.research.analysis.past import EarlyHistory
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS
 from frozen.data.dataset.dataset import Dataset
@@ -46,7 +46,7 @@ class Analyst:
     def __init__(self, data: Dataset, runner: Runner, share_values: bool) -> None:
         self._data, self._runner, self._share_values = data, runner, share_values
         self.schema = data.schema
-        self._parents: dict[str, Parent] = {}
+        self._parents: dict[str, ParentFit] = {}
 
     def overview(self, candidate: Candidate) -> Overview:
         past, parent = self._past, self._parent(candidate)
@@ -60,12 +60,12 @@ class Analyst:
             threshold=past.threshold,
             importances=parent.importances,
             weak_spots=parent.weak_spots(),
-            values=past.common.values | past.common.texts,
+            values=past.top_values.values | past.top_values.texts,
             printed=parent.printed[:MAX_PRINTED] if self._share_values else "",
         )
 
     def answer(self, question: str, candidate: Candidate) -> str:
-        """For `profile(COLUMN)`, a formula, or two with a comma between. A bad question gets its fault."""
+        """Answer `profile(COLUMN)`, a formula, or two with a comma between. A bad question gets its fault."""
         profiled = PROFILE.fullmatch(question.strip())
         # Outside the `try`, since a fault of the machine is not the question's.
         past, parent = self._past, self._parent(candidate)
@@ -81,7 +81,7 @@ class Analyst:
             return "no answer: it cannot be computed on this log"
 
     def refusal(self, candidate: Candidate, control: Candidate) -> Refusal | None:
-        """What the gates say of it, on a sample of the past."""
+        """Return why the gates refuse the candidate on a sample of the early history, if they do."""
         try:
             gates.admit(candidate, control, self._data, self._runner, self._past.window)
         except Refused as refused:
@@ -89,7 +89,7 @@ class Analyst:
         return None
 
     def printed(self, candidate: Candidate) -> str:
-        """The end of what it prints on that sample, if values are shared."""
+        """Return the end of what the candidate prints on that sample, if values are shared."""
         if not self._share_values:
             return ""
         history, _ = probes.sample(self._data, self._past.window)
@@ -101,15 +101,15 @@ class Analyst:
             return job.printed()[-MAX_PRINTED:]
 
     @cached_property
-    def _past(self) -> Past:
-        return Past(self._data, self._share_values)
+    def _past(self) -> EarlyHistory:
+        return EarlyHistory(self._data, self._share_values)
 
-    def _parent(self, candidate: Candidate) -> Parent:
+    def _parent(self, candidate: Candidate) -> ParentFit:
         if candidate.hash not in self._parents:
-            self._parents[candidate.hash] = Parent(candidate, self._past, self._runner)
+            self._parents[candidate.hash] = ParentFit(candidate, self._past, self._runner)
         return self._parents[candidate.hash]
 
-    def _tabulate(self, expressions: list[Expression], parent: Parent) -> str:
+    def _tabulate(self, expressions: list[Expression], parent: ParentFit) -> str:
         past = self._past
         if len(expressions) == 1:
             [whole] = expressions

@@ -1,10 +1,10 @@
-"""A candidate under the microscope: fitted on the first half of the past, and scored on the second."""
+"""Error analysis of a candidate: fitted on the first half of the early history, and scored on the second."""
 
 from contextlib import suppress
 
 import numpy as np
 
-from agent.research.analysis.past import Past
+from agent.research.analysis.past import EarlyHistory
 from frozen import kit
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS, Array
@@ -21,13 +21,13 @@ from frozen.refusal import Refused
 from frozen.training.importance import columns_to_shuffle, shuffled
 
 CLEAR = 2.5
-"""In standard errors."""
+"""The standard errors from which a residual is starred."""
 PAIRS_TRIED = 20
 WEAK_SPOTS = 3
 
 
-class Parent:
-    def __init__(self, candidate: Candidate, past: Past, runner: Runner) -> None:
+class ParentFit:
+    def __init__(self, candidate: Candidate, past: EarlyHistory, runner: Runner) -> None:
         self._past = past
         stretch = kit.stretches(past.history)
         self.late: Array = stretch >= np.median(np.unique(stretch))
@@ -45,32 +45,34 @@ class Parent:
         scores = np.zeros(len(self._label))
         with suppress(Refused):  # half of the past may be too little for it, and questions still get answers
             scores = self._fit(candidate, runner)
-        self._residuals = self._left_by(scores)
+        self._residuals = self._residuals_of(scores)
 
     def evidence(self, values: Array) -> float:
-        """The log Bayes factor that these values, of the late rows, explain some of what is left."""
+        """Return the log Bayes factor that these values, of the late rows, explain some of the residuals."""
         cells = BinnedFeature.of(values)
         return self._residuals.evidence(cells)[0] if cells else 0
 
     def describe(self, bins: Bins) -> list[tuple[float, str]]:
-        """For each cell that may be shown, how many standard errors its residual is, and its figures."""
+        """Return, for each bin that may be shown, its residual in standard errors and its figures."""
         lines = []
         for name, rows in bins.shown(self._users).items():
             error = self._residuals.error[rows]
             clarity = abs(error.sum()) / np.sqrt(self._residuals.weight[rows].sum())
             figures = f"{rows.mean():.0%} {self._label[rows].mean():.2f} {error.mean():+.2f}"
-            lines.append((clarity, f"{name}: {figures}{'*' * int(clarity > CLEAR)}"))
+            star = "*" if clarity > CLEAR else ""
+            lines.append((clarity, f"{name}: {figures}{star}"))
         return lines
 
     def weak_spots(self) -> list[str]:
-        """The columns, or pairs of them, along which the residuals are largest, each with its worst cell."""
+        """Return the columns, or pairs of them, with the largest residuals, each with its worst bin."""
         past, kinds = self._past, {column.name: column.kind for column in self._past.schema.columns}
         axes = [Expression("hour", past.schema.time_zone), Expression("count", Expression("column", "user"))]
         for name in self._columns:
             column, kind = Expression("column", name), kinds.get(name)
-            axes += (
-                [column] if kind in ("category", "number") else [Expression("age", column)] * (kind == "time")
-            )
+            if kind in ("category", "number"):
+                axes.append(column)
+            elif kind == "time":
+                axes.append(Expression("age", column))
 
         tables = {axis: past.bins(axis, 4, self.late) for axis in axes}
         spots = {write(axis): table for axis, table in tables.items()}
@@ -82,7 +84,9 @@ class Parent:
         lines = []
         for name in sorted(scores, key=lambda name: -scores[name])[:WEAK_SPOTS]:
             cells = self.describe(spots[name])
-            lines += [f"{name} (score {round(scores[name])}), worst at {max(cells)[1]}"] if cells else []
+            if cells:
+                _, worst = max(cells)
+                lines.append(f"{name} (score {round(scores[name])}), worst at {worst}")
         return lines
 
     def _fit(self, candidate: Candidate, runner: Runner) -> Array:
@@ -102,8 +106,11 @@ class Parent:
             self.printed = job.printed()
         return scores
 
-    def _left_by(self, scores: Array) -> Residuals:
-        """A curve turns the scores into logits. The finds stand in for what more rows would teach."""
+    def _residuals_of(self, scores: Array) -> Residuals:
+        """Return the late rows' residuals, once a curve has turned the scores into logits.
+
+        The scan's finds are fitted too, and stand in for what more rows would teach.
+        """
         past = self._past
         fit = Backfit(Residuals.of(past.history, np.zeros(len(self.late)), self.late))
         fit.add("parent", scores)

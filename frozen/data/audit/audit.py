@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from frozen.contracts import Together
 from frozen.data.dataset.manifest import FOLDS
 from frozen.data.dataset.parquet import attach, side_rows
-from frozen.data.read.database import Database, one_value
 from frozen.data.read.repeats import has_fine_clock
+from frozen.data.read.sql import Database, one_value
 from frozen.data.spec.cuts import day_of
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
@@ -51,18 +51,17 @@ def window_notices(spec: Spec, windows: dict[str, Window]) -> list[str]:
 
 
 def draw_sample(db: Database, spec: Spec, out: Path, width: int) -> tuple[pa.Table, list[str]]:
-    """Whole lists of development rows with their side columns, and notices on joins that fail.
+    """Return whole lists of development rows with their side columns, and notices on joins that fail.
 
     A row holds `width` numbers.
     """
     rows = one_value(db, "SELECT count(*) FROM development")
     thinning = rows // min(SAMPLE_ROWS, SAMPLE_CELLS // width) + 1
-    thinning = (
-        thinning if one_value(db, 'SELECT count(DISTINCT "group") FROM development') > 20 * thinning else 1
-    )
-    sample = db.sql(
-        f'FROM development WHERE "group" % {thinning} = 0 LIMIT {2 * SAMPLE_ROWS}'
-    ).to_arrow_table()
+    lists = one_value(db, 'SELECT count(DISTINCT "group") FROM development')
+    if lists <= 20 * thinning:
+        thinning = 1
+    drawn = f'FROM development WHERE "group" % {thinning} = 0 LIMIT {2 * SAMPLE_ROWS}'
+    sample = db.sql(drawn).to_arrow_table()
 
     notices = []
     for source, side in spec.sides().items():
@@ -91,8 +90,8 @@ def list_notices(spec: Spec, sample: pa.Table) -> list[str]:
 
 
 def together(db: Database, spec: Spec) -> Together:
-    """Whether the clock is fine enough to show a request or, if not, the declared lists are requests."""
-    if spec.blurs_time() and spec.group and not _are_requests(db, REQUEST_MS):
+    """Return which rows with one timestamp may see each other: all, those of one list, or none."""
+    if spec.masks_times() and spec.group and not _are_requests(db, REQUEST_MS):
         return "none"  # a list's rows are given one time, though they did not come together
     if spec.time_is == "acted":
         return "list" if spec.group else "none"  # two actions with one stamp say that one was quick
@@ -103,26 +102,25 @@ def together(db: Database, spec: Spec) -> Together:
 
 
 def _are_requests(db: Database, longest_ms: int) -> bool:
-    """A request is over at once, and shows no item twice."""
+    """Return whether nearly every list is one request: over within `longest_ms`, with no item twice."""
     is_request = f"max(_clock) - min(_clock) <= {longest_ms} AND count(DISTINCT raw_item) = count(*)"
     lists = f'SELECT {is_request} AS whole FROM log GROUP BY "group"'
     return bool(one_value(db, f"SELECT avg(whole::INT) > 0.98 FROM ({lists})"))
 
 
 def resampled(db: Database, spec: Spec) -> Literal["user", "list"]:
-    """Lists, where a few users hold most of them."""
+    """Return the unit that the bootstrap resamples: users, or lists where a few users hold most of them."""
     if not spec.group:
         return "user"
     users = 'SELECT count(DISTINCT "group")::DOUBLE AS lists FROM development GROUP BY "user"'
-    [(effective, lists)] = db.execute(
-        f"SELECT sum(lists) ** 2 / sum(lists ** 2), sum(lists) FROM ({users})"
-    ).fetchall()
+    totals = f"SELECT sum(lists) ** 2 / sum(lists ** 2), sum(lists) FROM ({users})"
+    [(effective, lists)] = db.execute(totals).fetchall()
     return "list" if effective < min(FEW_USERS, lists / 2) else "user"
 
 
 def clock_and_unit_notices(spec: Spec, shown: Together, unit: str, valid: Window) -> list[str]:
     notices = []
-    if shown == "none" and spec.blurs_time() and spec.group:
+    if shown == "none" and spec.masks_times() and spec.group:
         notices.append(
             f"The lists in {spec.group!r} last over a minute or show an item twice, so they may not be "
             "single requests, and a model may not use the other rows of a row's list."

@@ -5,8 +5,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from frozen.data.read.database import Database, one_value, quoted
 from frozen.data.read.log import Outcomes
+from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.cuts import between
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
@@ -29,10 +29,11 @@ def notices(db: Database, spec: Spec, outcomes: Outcomes, test_start: date) -> l
     key = '"group"' if spec.group else "raw_user || '@' || _clock"
     rows = f"FROM log WHERE {between(None, test_start)}"
     thinning = one_value(db, f"SELECT count(*) {rows}") // SAMPLE_ROWS + 1
-    chosen = ", ".join([f"{key} AS _list", "_clock", *cells, *["incumbent"] * bool(spec.incumbent)])
-    sample = db.sql(
-        f"SELECT {chosen} {rows} AND md5_number_lower({key}) % {thinning} = 0 LIMIT {5 * SAMPLE_ROWS}"
-    ).df()
+    chosen = [f"{key} AS _list", "_clock", *cells]
+    if spec.incumbent:
+        chosen.append("incumbent")
+    is_drawn = f"md5_number_lower({key}) % {thinning} = 0"
+    sample = db.sql(f"SELECT {', '.join(chosen)} {rows} AND {is_drawn} LIMIT {5 * SAMPLE_ROWS}").df()
 
     lists = sample.pop("_list")
     found = [position_notice(headers[name]) for name in positions(sample[list(headers)], lists)]
@@ -43,7 +44,7 @@ def notices(db: Database, spec: Spec, outcomes: Outcomes, test_start: date) -> l
 
 
 def positions(numbers: pd.DataFrame, lists: pd.Series) -> list[str]:
-    """The columns that count each list's rows, from 0 or 1 and with few gaps."""
+    """Return the columns that count each list's rows, from 0 or 1 and with few gaps."""
     numbers, lists = _long_lists(numbers.loc[:, (numbers % 1 == 0).all() & (numbers.min() >= 0)], lists)
     by_list = numbers.groupby(lists)
     size = by_list.size()
@@ -52,7 +53,7 @@ def positions(numbers: pd.DataFrame, lists: pd.Series) -> list[str]:
 
 
 def orderers(numbers: pd.DataFrame, lists: pd.Series) -> list[str]:
-    """The columns that fall from each row of a list to the next."""
+    """Return the columns that fall from each row of a list to the next."""
     numbers, lists = _long_lists(numbers, lists)
     changes = numbers.groupby(lists).diff().groupby(lists)
     return _mostly((changes.max() <= 0) & (changes.median() < 0))
@@ -73,7 +74,7 @@ def order_notice(header: str) -> str:
 
 
 def _follows(score: pd.Series, lists: pd.Series) -> bool:
-    """Whether a score or a rank goes with the order of each list's rows, even after some reranking."""
+    """Return whether a score or a rank goes with the order of each list's rows, even after some reranking."""
     if score.empty:
         return False
     shown = ShownLists({"group": pd.factorize(lists)[0], "position": np.arange(len(lists))})

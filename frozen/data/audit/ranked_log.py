@@ -7,7 +7,7 @@ from frozen.contracts import Columns
 from frozen.data.audit import lift_checks
 from frozen.data.dataset.weights import LARGEST_WEIGHT, cap, slots
 from frozen.data.read import ranked_columns
-from frozen.data.read.database import Database, one_value
+from frozen.data.read.sql import Database, one_value
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED, VALUE, guardrail_column
 from frozen.data.spec.cuts import between
 from frozen.data.spec.spec import Spec
@@ -50,7 +50,7 @@ def orient_incumbent(db: Database, spec: Spec, windows: dict[str, Window]) -> li
 
 
 def measure(db: Database, spec: Spec, windows: dict[str, Window]) -> tuple[Ranking | None, Fault | None]:
-    """From the view `development`: its ranking, if it has any of these columns, and why it gives no lift."""
+    """Return the ranking of the view `development`, if it has such columns, and why it gives no lift."""
     if not (ranked_columns.names(spec) or spec.incumbent):
         return None, None
     rows = _read(db, spec, "true")
@@ -134,7 +134,7 @@ def notices(db: Database, spec: Spec, ranking: Ranking | None) -> list[str]:
 
 
 def _training_curves(db: Database, spec: Spec, windows: dict[str, Window]) -> dict[str, FittedCurve | None]:
-    """Each window's curve, unless its history bears out the logged propensity."""
+    """Return each window's curve, unless its history bears out the logged propensity."""
     curves = {}
     for name, window in windows.items():
         history = lift_checks.shown_lists(_read(db, spec, between(None, window.history_end)))
@@ -146,14 +146,9 @@ def _training_curves(db: Database, spec: Spec, windows: dict[str, Window]) -> di
 
 
 def _read(db: Database, spec: Spec, where: str) -> Columns:
-    columns = [
-        '"user"',
-        '"group"',
-        "item",
-        "label",
-        *ranked_columns.names(spec),
-        *["incumbent"] * bool(spec.incumbent),
-    ]
+    columns = ['"user"', '"group"', "item", "label", *ranked_columns.names(spec)]
+    if spec.incumbent:
+        columns.append("incumbent")
     return _arrays(db, f"SELECT {', '.join(columns)} FROM development WHERE {where}")
 
 

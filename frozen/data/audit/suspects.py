@@ -17,7 +17,7 @@ from frozen.scoring.measure import paired, standard_error
 from frozen.scoring.metrics import Lists
 
 SUSPICIOUS_SHARE = 0.2
-"""Of the way from the items' popularity to a perfect GAUC."""
+"""The share of the gap from popularity to a perfect GAUC that a suspect closes alone."""
 ERRORS = 4
 CELLS = 16
 SCREENED_ROWS, TRIED_COMPONENTS = 5000, 3
@@ -35,28 +35,30 @@ def trusted(spec: Spec, sample: pa.Table) -> list[str]:
     return [*names, "time"] if spec.is_trusted(spec.time) else names
 
 
-def find(spec: Spec, sample: pa.Table, trusted: list[str], repeats_tell: bool) -> dict[str, str]:
+def find(spec: Spec, sample: pa.Table, trusted: list[str], repeats_leak: bool) -> dict[str, str]:
     """Return a notice for each suspect, the strongest first, by its name in the blocks.
 
-    With `repeats_tell`, the log keeps repeats that give the label away, and the clock is what shows them.
+    With `repeats_leak`, the log keeps repeats that give the label away, and the clock is what shows them.
     """
     rows = sample.select(["user", "item", "group", "time", "label"]).to_pandas()
-    trial = _Trial(rows)
+    holdout = _Holdout(rows)
 
     shares = {}
     headers = {column.name: header for column, header in declared(spec).items()} | {"time": spec.time}
     for column in declared(spec):
         if column.name not in trusted:
-            shares[column.name] = max(map(trial.share_closed, _cells(sample, column, trial.early_labels)))
+            shares[column.name] = max(
+                map(holdout.share_closed, _binnings(sample, column, holdout.early_labels))
+            )
     if "time" not in trusted:
-        shares["time"] = max(map(trial.share_closed, _clock_cells(rows)))
+        shares["time"] = max(map(holdout.share_closed, _clock_binnings(rows)))
 
     suspects = sorted(
         (name for name in shares if shares[name] > SUSPICIOUS_SHARE), key=lambda name: -shares[name]
     )
     evidence = "predicts the label suspiciously well: alone, it closes {:.0%} of the gap to a perfect GAUC"
     notices = {name: notice(name, headers[name], evidence.format(shares[name])) for name in suspects}
-    if repeats_tell and "time" not in trusted:
+    if repeats_leak and "time" not in trusted:
         notices.setdefault("time", repeats_notice(spec.time))
     return notices
 
@@ -77,8 +79,11 @@ def _is_dated_earlier(spec: Spec, sample: pa.Table, column: Column) -> bool:
     return bool((age < 0).sum() < FEW_LATER * (age > 0).sum())
 
 
-class _Trial:
-    """Rates come from the earlier rows and are tested on the later, or any id would look perfect."""
+class _Holdout:
+    """Tests a column's target encoding, from the earlier half of the rows, on the later half.
+
+    On the rows that it came from, any id would look perfect.
+    """
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self._label = rows["label"].to_numpy()
@@ -92,7 +97,7 @@ class _Trial:
         self._before = self._lists.evaluate(self._popularity)
 
     def share_closed(self, cells: Array) -> float:
-        """Zero unless the gain is clear of the noise."""
+        """Return the share of the gap from popularity to a perfect GAUC that the cells clearly close."""
         logits = self._logits(cells)
         # On an item's own column, the two would count one thing twice.
         after = max(
@@ -111,7 +116,7 @@ class _Trial:
         return np.asarray(special.logit(rate)[cell[~self._early]])
 
 
-def _cells(sample: pa.Table, column: Column, early_labels: Array) -> Iterator[Array]:
+def _binnings(sample: pa.Table, column: Column, early_labels: Array) -> Iterator[Array]:
     """Yield ways to cut the column into cells, each with its own positive rate."""
     values = sample[column.name].combine_chunks()
     match column.kind:
@@ -158,8 +163,8 @@ def _chi_squares(cell: Array, label: Array, rate: float, cells: int) -> Array:
     return np.asarray(excess**2 / (rows * rate * (1 - rate) + 1))
 
 
-def _clock_cells(rows: pd.DataFrame) -> Iterator[Array]:
-    """What a stamp at the action moves: a row's delay in its list, the pause before it, its precision."""
+def _clock_binnings(rows: pd.DataFrame) -> Iterator[Array]:
+    """Yield bins of what a stamp at the action moves: the delay in the list, the pause, the precision."""
     time = rows["time"]
     yield _quantiles((time - time.groupby(rows["group"]).transform("min")).to_numpy())
 
@@ -172,6 +177,6 @@ def _clock_cells(rows: pd.DataFrame) -> Iterator[Array]:
 
 
 def _quantiles(x: Array) -> Array:
-    """Missing values get a cell of their own."""
+    """Return each value's quantile bin. Missing values get a bin of their own."""
     edges = np.sort(x)[:: len(x) // CELLS + 1]
     return np.where(np.isnan(x), -1, np.searchsorted(edges, x))

@@ -1,4 +1,4 @@
-"""A table from which one column, or the order of times inside a visit, has been taken away."""
+"""Ablation: a table from which a column, or the order of times inside a visit, has been taken away."""
 
 import dataclasses
 
@@ -7,20 +7,21 @@ import pyarrow as pa
 
 from frozen.contracts import Array, Schema
 from frozen.data.dataset.parquet import arrow, numpy
-from frozen.data.read.visits import HOUR_MS, with_visits
+from frozen.data.read.visits import with_visits
+from frozen.data.spec.cuts import DAY_MS
 
 CLOCK = "time"
 Without = str | tuple[str, ...] | None
-"""A column, the clock, or several of them."""
+"""What to ablate: a column, the clock, or several of them."""
 
 
 def schema(whole: Schema, without: Without) -> Schema:
-    """Rows that are given one time were not all shown together."""
+    """Return the ablated table's schema. Without the clock, rows with one time were not shown together."""
     return dataclasses.replace(whole, together="none") if CLOCK in _names(without) else whole
 
 
 def table(rows: pa.Table, without: Without) -> tuple[pa.Table, Array | slice]:
-    """The rows without those columns or that clock, and where each of the given rows is now.
+    """Return the rows without those columns or that clock, and where each of the given rows is now.
 
     A column is shuffled and not dropped, so that any block that reads it still runs.
     """
@@ -51,9 +52,9 @@ def _take_away(rows: pa.Table, name: str) -> tuple[pa.Table, Array | slice]:
 
 def _visits(rows: pa.Table) -> pa.Table:
     """Return the `time` and the `day` of each row's visit."""
-    from frozen.data.read.database import connect  # most stages blind nothing, and need not wait for DuckDB
+    from frozen.data.read.database import connect  # most stages ablate nothing, and need not wait for DuckDB
 
-    day = rows["day"] if "day" in rows.column_names else arrow(numpy(rows["time"]) // (24 * HOUR_MS))
+    day = rows["day"] if "day" in rows.column_names else arrow(numpy(rows["time"]) // DAY_MS)
     keys = {"user": rows["user"], "time": rows["time"], "day": day, "place": arrow(np.arange(len(rows)))}
     with connect() as db:
         db.register("keys", pa.table(keys))

@@ -4,14 +4,14 @@ from pydantic import BaseModel
 
 from frozen.records.manifest import Manifest
 
-COMMON_FILE = "common.json"
+TOP_VALUES_FILE = "common.json"
 FOLDS = 3
 LEAST_USERS = 20
 """A figure or a value is shown only if it rests on this many users, however many rows or lists it has."""
 
 
-class Common(BaseModel):
-    """By column, the commonest first. It has its own file, since a manifest holds no value of the log."""
+class TopValues(BaseModel):
+    """Each column's commonest values. They have their own file, as a manifest holds no value of the log."""
 
     values: dict[str, list[str]] = {}
     texts: dict[str, list[str]] = {}
@@ -19,6 +19,6 @@ class Common(BaseModel):
 
 
 class FrozenManifest(Manifest):
-    """manifest.json. A ledger stores it without the hashes, one of which derives from the test labels."""
+    """The manifest with its files' hashes. A ledger leaves those out, since one is of the test labels."""
 
     files: dict[str, str]

@@ -1,7 +1,7 @@
 """Validation's history in figures, with no raw value."""
 
 from frozen.contracts import Column
-from frozen.data.read.database import Database, one_value, quoted
+from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.columns import KNOWN_AT, VALID_FROM
 from frozen.data.spec.cuts import between
 from frozen.data.spec.spec import Spec
@@ -9,7 +9,7 @@ from frozen.records.manifest import ColumnProfile, Profile, Window
 
 
 def profile(db: Database, spec: Spec, valid: Window, columns: list[Column]) -> Profile:
-    """Reads the views `development`, `users` and `items`."""
+    """Return the profile of validation's history, from the views `development`, `users` and `items`."""
     history = f"(SELECT *, 1 AS _rows FROM development WHERE {between(None, valid.history_end)})"
     tables = {"context": history}
     joined_at = KNOWN_AT if spec.time_is == "acted" else "time"
@@ -28,7 +28,8 @@ def profile(db: Database, spec: Spec, valid: Window, columns: list[Column]) -> P
     found: dict[str, ColumnProfile] = {}
     for owner, table in tables.items():
         own = [column for column in columns if column.source == owner]
-        found |= _profile_columns(db, table, own, valid.history_rows) if own else {}
+        if own:
+            found |= _profile_columns(db, table, own, valid.history_rows)
 
     positives = one_value(db, f"SELECT sum(label) FROM {history}")
     in_order = {column.name: found[column.name] for column in columns}
@@ -60,7 +61,7 @@ def _profile_columns(db: Database, table: str, columns: list[Column], rows: int)
 
 
 def _hash_if_known(column: Column) -> str:
-    """SQL for a hash of the column's value, NULL where it is missing."""
+    """Return SQL for a hash of the column's value, NULL where it is missing."""
     name = quoted(column.name)
     is_known = {
         "category": f"{name} <> 0",

@@ -17,11 +17,12 @@ from frozen.data.read import duplicates, ranked_columns
 from frozen.data.read.database import connect
 from frozen.data.read.kinds import Lengths
 from frozen.data.read.log import Log, settle_labels
-from frozen.data.read.order import MINUTE_MS, ordered
-from frozen.data.read.reader import RawFile, any_of, open_table
+from frozen.data.read.order import ordered
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.reader import any_of, open_table
 from frozen.data.read.sides import Side
 from frozen.data.read.values import Cell, code
-from frozen.data.spec.cuts import DAY, between, tick
+from frozen.data.spec.cuts import DAY, MINUTE_MS, between, tick
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Reading, Spec
 from frozen.errors import AssayError
@@ -33,7 +34,7 @@ FOR_ANONYMOUS = "For anonymous rows, name their request or session with --group.
 def read_rows(
     spec: Spec, path: Path, lengths: Lengths, snapshots: Path | None = None
 ) -> tuple[pa.Table, pa.Table]:
-    """New rows to score, exactly as a window's would be, and their ids (row_id, user, item).
+    """Return new rows to score, exactly as a window's would be, and their ids (row_id, user, item).
 
     A side table is read as it is now or, if its file is gone, from `snapshots`.
     """
@@ -53,7 +54,7 @@ def read_rows(
 
 
 def read_texts(spec: Spec, path: Path, headers: list[str]) -> list[tuple[str | None, ...]]:
-    """These columns of a file of rows, as it spells them."""
+    """Return these columns of a file of rows, as it spells them."""
     with connect() as db:
         files = Log(db, spec, [path]).files
         queries = [file.select(", ".join(Cell(file, header).text for header in headers)) for file in files]
@@ -82,9 +83,8 @@ def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source
 
     for side in sides.values():
         table = attach(table, side)
-    history = table.select(
-        [*KEYS, *(column.name for column in manifest.columns), "label", *manifest.outcomes]
-    )
+    declared_names = [column.name for column in manifest.columns]
+    history = table.select([*KEYS, *declared_names, "label", *manifest.outcomes])
     if ranking and (ranking.has_position or ranking.is_weighted):
         shown = {name: table[name].to_numpy() for name in ("label", *ranking.logged)}
         for name, values in for_blocks(ranking, "test", shown).items():
@@ -112,7 +112,7 @@ class ScoreColumns:
 
 @dataclass(frozen=True)
 class Scores:
-    """In file order. Users and lists are hashed."""
+    """The columns of a file of scores, in file order. Users and lists are hashed."""
 
     user: Array
     group: Array

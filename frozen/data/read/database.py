@@ -1,19 +1,17 @@
-"""DuckDB, set up for one freeze, and the quoting that keeps a user's text out of its SQL."""
+"""DuckDB, set up for one freeze."""
 
-import glob
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
 from frozen import scratch
+from frozen.data.read.sql import Database, literal, one_value
 from frozen.errors import AssayError
 
-Database = duckdb.DuckDBPyConnection
 MEMORY_MB = 2000
 MEMORY_MB_A_THREAD = 400
 
@@ -22,7 +20,7 @@ MEMORY_MB_A_THREAD = 400
 def connect(
     time_zone: str = "UTC", memory_mb: int = MEMORY_MB, spill: Path | None = None
 ) -> Iterator[Database]:
-    """A database that spills to disk beyond `memory_mb` and never goes to the network."""
+    """Yield a database that spills to disk beyond `memory_mb` and never goes to the network."""
     with scratch.folder("spill", spill) as folder:
         threads = max(1, min(os.cpu_count() or 1, memory_mb // MEMORY_MB_A_THREAD))
         settings = {"memory_limit": f"{memory_mb}MB", "temp_directory": str(folder), "threads": str(threads)}
@@ -41,30 +39,7 @@ def connect(
 
 
 def scratch_file(db: Database) -> Path:
-    """A new empty file, which is removed when the database closes."""
+    """Return a new empty file, which is removed when the database closes."""
     handle, name = tempfile.mkstemp(dir=one_value(db, "SELECT current_setting('temp_directory')"))
     os.close(handle)
     return Path(name)
-
-
-def one_value(db: Database, query: str) -> Any:
-    [(value,)] = db.execute(query).fetchall()
-    return value
-
-
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def aliased(fields: dict[str, str]) -> str:
-    """A select list, from each column's name and SQL."""
-    return ", ".join(f"{sql} AS {quoted(name)}" for name, sql in fields.items())
-
-
-def path_literal(path: Path) -> str:
-    """DuckDB takes every path for a glob."""
-    return literal(glob.escape(str(path.resolve())))

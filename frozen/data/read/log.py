@@ -1,4 +1,4 @@
-"""A log's files to one typed table, in file order."""
+"""Loading a log's files into one typed table, in file order."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -6,9 +6,10 @@ from pathlib import Path
 
 from frozen.contracts import Column, Kind
 from frozen.data.read import decimal_marks, kinds, ranked_columns
-from frozen.data.read.database import Database, aliased, one_value
 from frozen.data.read.kinds import Lengths
-from frozen.data.read.reader import EmptyFile, JsonFile, RawFile, any_of, open_table
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.reader import EmptyFile, JsonFile, any_of, open_table
+from frozen.data.read.sql import Database, aliased, one_value
 from frozen.data.read.values import Cell
 from frozen.data.spec.cuts import EPOCH, between
 from frozen.data.spec.layout import declared, free_name
@@ -45,11 +46,11 @@ class Log:
         return self._end(min)
 
     def last(self) -> tuple[date, int]:
-        """The last row's day, and its time in epoch milliseconds."""
+        """Return the last row's day, and its time in epoch milliseconds."""
         return self._end(max)
 
     def find_outcomes(self, test_start: date) -> Outcomes:
-        """Every column that the spec does not name. Only development rows shape the schema."""
+        """Return every column that the spec does not name. Only development rows decide their kinds."""
         found: dict[str, Kind] = {}
         seen: set[str] = set()
         for file in self.files:
@@ -57,7 +58,8 @@ class Log:
             headers = [file.header[at] for at in self._undeclared(file)]
             new = [header for header in headers if squash(header) not in seen]
             seen.update(map(squash, new))
-            found |= self._infer_kinds(file, new, test_start) if new else {}
+            if new:
+                found |= self._infer_kinds(file, new, test_start)
 
         given = {squash(header): kind for header, kind in self.spec.outcomes.items()}
         outcomes, taken = {}, {column.name for column in declared(self.spec)}
@@ -86,9 +88,8 @@ class Log:
             if outcomes is not None:
                 fields |= self._outcome_fields(file, lengths, outcomes, test_start)
             query = self._dated(file, aliased(fields))
-            [(rows,)] = file.execute(
-                f"INSERT INTO {table} {query}" if number else f"CREATE TABLE {table} AS {query}"
-            )
+            statement = f"INSERT INTO {table}" if number else f"CREATE TABLE {table} AS"
+            [(rows,)] = file.execute(f"{statement} {query}")
             if not rows:
                 self.empty_files.append(file.path)
 
@@ -96,9 +97,11 @@ class Log:
             settle_labels(self.db, table, self.spec.label.column)
 
     def count_words(self, test_start: date) -> dict[str, int]:
-        """How many development rows hold each of the label's `one_of` words."""
+        """Return how many development rows hold each of the label's `one_of` words."""
         counts = dict.fromkeys(self.spec.label.one_of or [], 0)
-        for file in self.files if counts else []:
+        if not counts:
+            return {}
+        for file in self.files:
             cell = Cell(file, self.spec.label.column)
             tallies = ", ".join(f"count(*) FILTER ({cell.is_one_of([word])})" for word in counts)
             [found] = file.execute(f"{self._dated(file, tallies)} WHERE {between(None, test_start)}")
@@ -106,13 +109,11 @@ class Log:
         return counts
 
     def has_local_times(self, start_ms: int, end_ms: int) -> bool:
-        """Whether any row in this span is stamped by a wall clock, with no zone."""
+        """Return whether any row in this span is stamped by a wall clock, with no zone."""
         for file in self.files:
             is_local = Cell(file, self.spec.time).lacks_zone()
-            query = (
-                f"{self._dated(file, '1')} WHERE _clock >= {start_ms} AND _clock < {end_ms} AND {is_local}"
-            )
-            if file.execute(f"{query} LIMIT 1"):
+            is_inside = f"_clock >= {start_ms} AND _clock < {end_ms}"
+            if file.execute(f"{self._dated(file, '1')} WHERE {is_inside} AND {is_local} LIMIT 1"):
                 return True
         return False
 
@@ -134,13 +135,11 @@ class Log:
         return date.fromordinal(EPOCH.toordinal() + day), clock
 
     def _dated(self, file: RawFile, expressions: str) -> str:
-        """A query over the file's cells, and each row's `day` and `_clock`."""
+        """Return a query over the file's cells, and each row's `day` and `_clock`."""
         time = Cell(file, self.spec.time)
-        day = (
-            Cell(file, self.spec.day).day(self.spec.day_format)
-            if self.spec.day
-            else "to_timestamp(_clock // 1000)::DATE"
-        )
+        day = "to_timestamp(_clock // 1000)::DATE"
+        if self.spec.day:
+            day = Cell(file, self.spec.day).day(self.spec.day_format)
         stamped = file.select(f"*, {time.time()} AS _stamp")
         timed = f"SELECT *, {time.real_time('_stamp')} AS _clock FROM ({stamped})"
         return f"SELECT {expressions} FROM (SELECT *, ({day} - DATE '{EPOCH}')::BIGINT AS day FROM ({timed}))"
@@ -189,7 +188,7 @@ class Log:
         return fields
 
     def _undeclared(self, file: RawFile) -> list[int]:
-        """The positions of the outcomes. A rating or a word says more than the label that is made from it."""
+        """Return the positions of the outcomes, which include a rating or word behind the label."""
         spec = self.spec
         named = [*spec.shown(), *([spec.incumbent] if spec.incumbent else [])]
         is_wanted = spec.label.filled and spec.label.column in spec.outcomes
@@ -202,7 +201,7 @@ class Log:
         ]
 
     def _check_roles(self, file: RawFile, outcomes_so_far: dict[str, Kind]) -> None:
-        """Two spellings in the spec may mean one column of the file, and a struct holds its fields."""
+        """Raise if a hidden column is also a shown one, under another spelling or as a field of a struct."""
         spec = self.spec
         shown = [file.locate(name) for name in spec.shown()]
         label = file.locate(spec.label.column, if_missing=f"{NEEDS_NEGATIVES} {ONE_ROW}")

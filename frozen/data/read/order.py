@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from frozen.contracts import Array, Column
-from frozen.data.read.database import literal
 from frozen.data.read.kinds import hashed
+from frozen.data.read.sql import literal
 from frozen.data.read.visits import PRIME, with_visits
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_AT, LOGGED_DAY
+from frozen.data.spec.cuts import MINUTE_MS
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
 
@@ -18,11 +19,9 @@ _MIXED = f"((row_id % {PRIME} * 1103515245 + 12345) % {PRIME})"
 ROW_HASH = f"{_MIXED} * {_MIXED} % {PRIME}"
 TIE_BREAK = f'{PAIR_HASH}, "user", item, {ROW_HASH}, row_id'
 
-MINUTE_MS = 60_000
-
 
 def user_key(spec: Spec) -> str:
-    """SQL for who a row belongs to. Each anonymous list is a new user, whom no history knows."""
+    """Return SQL for who a row belongs to. Each anonymous list is a new user, whom no history knows."""
     visit = '"group"' if spec.group else "_clock"
     return f"CASE WHEN _anonymous THEN chr(31) || {visit} ELSE raw_user END"
 
@@ -34,7 +33,7 @@ def list_key(spec: Spec) -> str:
 def ordered(
     spec: Spec, table: str, where: str = "true", outcomes: Iterable[Column] = (), extra: Iterable[str] = ()
 ) -> str:
-    """A query for some rows of `table`: numbered in file order, hashed, then put in time order."""
+    """Return a query for some rows of `table`: numbered in file order, hashed, then put in time order."""
     ids = ["user", "item", "group"] if spec.group else ["user", "item"]
     plain = ["time", "day", "row_id", "raw_user", "raw_item", *extra]
     columns = [
@@ -48,20 +47,20 @@ def ordered(
     )
     numbered = f"(SELECT row_number() OVER () - 1 AS row_id, * FROM {chosen})"
 
-    rows = blurred(spec, hashed(numbered, columns, sample_from=chosen))
+    rows = with_masked_times(spec, hashed(numbered, columns, sample_from=chosen))
     fields = "*" if spec.group else '*, "user" AS "group"'
     return f"SELECT {fields} FROM ({rows}) ORDER BY time, {TIE_BREAK}"
 
 
 def time_order(time: Array, user: Array, item: Array) -> Array:
-    """The order of `ordered`, for a few rows that cannot wait for a query."""
+    """Return the row order that `ordered` gives, in NumPy, for a few rows that cannot wait for a query."""
     pair = (user % PRIME * 1103515245 + item % PRIME * 1664525 + 12345) % PRIME
     mixed = (np.arange(len(time)) % PRIME * 1103515245 + 12345) % PRIME
     return np.lexsort((mixed * mixed % PRIME, item, user, pair, time))
 
 
-def blurred(spec: Spec, rows: str) -> str:
-    """The query `rows`, with the times and the days that blocks get."""
+def with_masked_times(spec: Spec, rows: str) -> str:
+    """Return the query `rows`, with times that tell neither a position nor how long an action took."""
     if spec.time_is == "acted":
         return _without_pauses(spec, rows)
     if spec.position:
@@ -72,7 +71,7 @@ def blurred(spec: Spec, rows: str) -> str:
 
 
 def _without_pauses(spec: Spec, rows: str) -> str:
-    """Each row's time becomes its visit's, plus a millisecond for each earlier step of the visit.
+    """Return the query `rows`, with each time as its visit's plus a millisecond for each earlier step.
 
     A step is the rows with one stamp, since nothing says which came first, and a server's candidates all
     have one. A declared list is one step too, since the order of the actions on it is an outcome.

@@ -2,41 +2,38 @@
 
 from frozen.contracts import Column, Source
 from frozen.data.read import kinds
-from frozen.data.read.database import Database, aliased, one_value, quoted
 from frozen.data.read.kinds import Lengths
-from frozen.data.read.reader import RawFile, any_of, open_table
+from frozen.data.read.raw_file import RawFile
+from frozen.data.read.reader import any_of, open_table
+from frozen.data.read.sql import Database, aliased, one_value, quoted
 from frozen.data.read.values import Cell
 from frozen.data.spec.columns import VALID_FROM
+from frozen.data.spec.cuts import DAY_MS
 from frozen.data.spec.layout import declared
-from frozen.data.spec.spec import SideTable, Spec
+from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 
-INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
-"""How the log is read holds for its side tables too, unless they say otherwise."""
-DAY_MS = 86_400_000
 NEARLY_ALL = 0.99
 WRITTEN_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|[-+][\d:]+)$"
 """Midnight with an offset, which need not be that of the spec's zone."""
 
 
-def reading_of(spec: Spec, source: Source) -> SideTable:
-    own = spec.sides()[source]
-    return own.model_copy(update=spec.model_dump(include=INHERITED - own.model_fields_set))
-
-
 class Side:
+    """The files of one side table, and their loading into DuckDB."""
+
     def __init__(self, db: Database, spec: Spec, source: Source) -> None:
-        own = spec.sides()[source]
         self.db = db
         self.source = source
         self.table = f"{source}_side"
-        self.side = reading_of(spec, source)
-        self.key = own.key or (spec.user if source == "user" else spec.item)
+        self.side = spec.side_reading(source)
+        self.key = self.side.key or (spec.user if source == "user" else spec.item)
         self.columns = declared(spec, source)
-        self.files = open_table(db, own.file, self.side, any_of(self.key), likely_separator=spec.separator)
+        self.files = open_table(
+            db, self.side.file, self.side, any_of(self.key), likely_separator=spec.separator
+        )
 
     def load(self, lengths: Lengths) -> str:
-        """A query for the table by hashed key. Its first row, key 0, serves ids that it lacks."""
+        """Load the files, and return a query for the table by hashed key. Row 0 serves ids that it lacks."""
         rows = 0
         for number, file in enumerate(self.files):
             fields = self._identity(file)
@@ -90,7 +87,7 @@ class Side:
         self.db.execute(f"CREATE OR REPLACE TABLE {self.table} AS {moved}")
 
     def _identity(self, file: RawFile) -> dict[str, str]:
-        """The columns that tell one row from another."""
+        """Return the columns that tell one row from another."""
         fields: dict[str, str] = {self.source: Cell(file, self.key).required_id()}
         if self.side.valid_from:
             fields[VALID_FROM] = Cell(file, self.side.valid_from).other_time()
@@ -99,7 +96,8 @@ class Side:
     def _check_unique(self) -> None:
         names = ", ".join(map(quoted, self._identity(self.files[0])))
         repeated = f"SELECT {names} FROM {self.table} GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1"
-        for twice in self.db.execute(repeated).fetchall():
+        twice = self.db.execute(repeated).fetchone()
+        if twice:
             first, second, *_ = self._places(twice)
             if self.side.valid_from:
                 problem = f"has two versions of the key {twice[0]!r} with one {self.side.valid_from!r}"
@@ -119,9 +117,8 @@ class Side:
             fields = self._identity(file)
             numbered = file.select(f"{aliased(fields)}, row_number() OVER () AS _number")
             same = " AND ".join(f"{quoted(name)} = ?" for name in fields)
-            rows = self.db.execute(
-                f"SELECT _number FROM ({numbered}) WHERE {same} LIMIT 2", identity
-            ).fetchall()
+            first_two = f"SELECT _number FROM ({numbered}) WHERE {same} LIMIT 2"
+            rows = self.db.execute(first_two, identity).fetchall()
             part = f" of {file.path.name}" if len(self.files) > 1 else ""
             places += [file.place(row) + part for (row,) in rows]
         return places

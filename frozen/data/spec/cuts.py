@@ -12,6 +12,7 @@ from frozen.records.moment import AS_TEXT, parse_moment
 
 EPOCH = date(1970, 1, 1)
 DAY = timedelta(days=1)
+MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 UNITS = {
     "s": timedelta(seconds=1),
     "m": timedelta(minutes=1),
@@ -24,8 +25,8 @@ LONGEST = timedelta(days=3650)
 
 
 @dataclass(frozen=True)
-class Back:
-    """`-14d` counts back from the end of the log's last day, and `-2h` from the end of its last hour."""
+class RelativeCut:
+    """A cut before the log's end: `-14d` from the end of its last day, `-2h` from that of its last hour."""
 
     count: int
     unit: str
@@ -42,14 +43,14 @@ class Back:
         return (end - self.count * unit).astimezone(last_time.tzinfo)
 
 
-def _duration(text: str) -> Back:
+def _duration(text: str) -> RelativeCut:
     found = re.fullmatch(rf"(\d{{1,9}}) ?({'|'.join(UNITS)})", text)
     if not found or int(found[1]) > LONGEST / UNITS[found[2]]:
         raise ValueError(f"{text!r} is not a duration of up to ten years, such as 30m, 2h or 7d")
-    return Back(int(found[1]), found[2])
+    return RelativeCut(int(found[1]), found[2])
 
 
-def _parse_cut(value: Any) -> date | Back:
+def _parse_cut(value: Any) -> date | RelativeCut:
     return _duration(str(value)[1:]) if str(value).startswith("-") else parse_moment(value)
 
 
@@ -58,7 +59,7 @@ def _write_gap(gap: timedelta) -> str:
 
 
 def _parse_gap(value: Any) -> timedelta:
-    """A bare number is days."""
+    """Return the duration. A bare number is days."""
     if isinstance(value, timedelta):
         return value
     text = str(value).strip().removesuffix(".0")
@@ -66,31 +67,31 @@ def _parse_gap(value: Any) -> timedelta:
     return gap.count * UNITS[gap.unit]
 
 
-Cut = Annotated[date | Back, PlainValidator(_parse_cut), AS_TEXT]
+Cut = Annotated[date | RelativeCut, PlainValidator(_parse_cut), AS_TEXT]
 Gap = Annotated[
     timedelta, PlainValidator(_parse_gap), PlainSerializer(_write_gap, return_type=str, when_used="json")
 ]
 
 
 def in_zone(cut: date, zone: str) -> datetime:
-    """The moment at which a day begins, or the moment itself with its zone made explicit."""
+    """Return the moment at which a day begins, or the moment itself with its zone made explicit."""
     moment = cut if isinstance(cut, datetime) else datetime.combine(cut, time())
     return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
 
 
 def clock_change(moment: datetime, zone: str) -> timedelta:
-    """How far the clocks go back over this wall-clock time, which comes twice. Negative if it is skipped."""
+    """Return how far the clocks go back over this wall-clock time: negative if they skip it."""
     wall = moment.replace(tzinfo=ZoneInfo(zone))
     return wall.replace(fold=1).astimezone(UTC) - wall.replace(fold=0).astimezone(UTC)
 
 
 def clock(cut: date) -> str:
-    """The column of frozen rows that is compared with this cut's `tick`."""
+    """Return the column of frozen rows that is compared with this cut's `tick`."""
     return "_clock" if isinstance(cut, datetime) else "day"
 
 
 def tick(cut: date) -> int:
-    """Epoch milliseconds for a moment, and days since 1970 for a date."""
+    """Return epoch milliseconds for a moment, and days since 1970 for a date."""
     return round(cut.timestamp() * 1000) if isinstance(cut, datetime) else (cut - EPOCH).days
 
 
@@ -99,6 +100,6 @@ def day_of(cut: date) -> date:
 
 
 def between(start: date | None, end: date) -> str:
-    """SQL for the rows from `start`, or from the first, up to `end`."""
+    """Return SQL for the rows from `start`, or from the first, up to `end`."""
     before_end = f"{clock(end)} < {tick(end)}"
     return before_end if start is None else f"{clock(start)} >= {tick(start)} AND {before_end}"

@@ -21,7 +21,7 @@ from pydantic import (
 from frozen.contracts import Kind, Source
 from frozen.data.spec import sources
 from frozen.data.spec.columns import MAX_GUARDRAILS
-from frozen.data.spec.cuts import Back, Cut, Gap, in_zone
+from frozen.data.spec.cuts import Cut, Gap, RelativeCut, in_zone
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 
@@ -33,22 +33,24 @@ NEEDS_NEGATIVES = (
     "Assay learns to put chosen items above the others, so the log needs a label, and rows for "
     "items that were shown and not chosen (negatives)."
 )
+INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
+"""How the log is read holds for its side tables too, unless they say otherwise."""
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _words(value: Any) -> list[str]:
-    return [str(word) for word in _listed(value)]
+def _as_texts(value: Any) -> list[str]:
+    return [str(word) for word in _as_list(value)]
 
 
-Paths = Annotated[list[Path], BeforeValidator(_listed)]
+Paths = Annotated[list[Path], BeforeValidator(_as_list)]
 Declared = Annotated[dict[str, Kind], BeforeValidator(lambda value: value or {})]
 
 
 def squash(column: str) -> str:
-    """What spellings of one header share: `User ID`, `userId` and `user_id` are one column."""
+    """Return a header without case or punctuation, so that `User ID`, `userId` and `user_id` are equal."""
     return re.sub(r"[\W_]+", "", column).casefold()
 
 
@@ -99,7 +101,7 @@ class Reading(Strict):
 class Label(Strict):
     column: str
     at_least: float | None = None
-    one_of: Annotated[list[str], BeforeValidator(_words), Field(min_length=1)] | None = None
+    one_of: Annotated[list[str], BeforeValidator(_as_texts), Field(min_length=1)] | None = None
     filled: bool = False
     """Whether a row is positive if the cell is not empty, as with the time of a purchase."""
 
@@ -124,13 +126,13 @@ class SideTable(Reading):
     """Whether a row whose `valid_from` is a bare date holds from that day's start, or from its end."""
 
 
-class Guardrail(Strict):
+class GuardrailSpec(Strict):
     column: str
     direction: Literal["up", "down"] = "up"
-    """The good one."""
+    """The direction in which a change is good."""
 
 
-def _named(value: Any) -> Any:
+def _as_column(value: Any) -> Any:
     return {"column": value} if isinstance(value, str) else value
 
 
@@ -150,7 +152,7 @@ class Spec(Reading):
     time: str
     time_is: Literal["shown", "acted"] = "shown"
     day: str | None = None
-    label: Annotated[Label, BeforeValidator(_named)]
+    label: Annotated[Label, BeforeValidator(_as_column)]
     context: Declared = {}
     outcomes: Declared = {}
     """Kinds of outcome columns, where the first rows would suggest the wrong one."""
@@ -174,7 +176,9 @@ class Spec(Reading):
     shuffled: str | None = None
     propensity: str | None = None
     value: str | None = None
-    guardrails: list[Annotated[Guardrail, BeforeValidator(_named)]] = Field([], max_length=MAX_GUARDRAILS)
+    guardrails: list[Annotated[GuardrailSpec, BeforeValidator(_as_column)]] = Field(
+        [], max_length=MAX_GUARDRAILS
+    )
     random_log: Paths = []
     baseline_fields: list[str] | None = Field(None, min_length=1)
     simulated: bool = False
@@ -184,7 +188,7 @@ class Spec(Reading):
     @field_validator("description", mode="before")
     @classmethod
     def _one_text(cls, description: Any) -> Any:
-        """People also write it as a line for each column."""
+        """Return the description as one text. People also write it as a line for each column."""
         if isinstance(description, dict):
             return "\n".join(f"{column}: {words}" for column, words in description.items())
         return description
@@ -200,7 +204,7 @@ class Spec(Reading):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        fixed = [in_zone(cut, self.time_zone) for cut in self.cuts() if not isinstance(cut, Back)]
+        fixed = [in_zone(cut, self.time_zone) for cut in self.cuts() if not isinstance(cut, RelativeCut)]
         if any(earlier >= later for earlier, later in pairwise(fixed)):
             raise ValueError("dates must rise: each of folds, then split.valid, split.test and split.end")
 
@@ -225,42 +229,48 @@ class Spec(Reading):
             *self.context,
             *(name for side in self.sides().values() for name in side.columns),
         }
-        for name in sorted({*self.trusted} - auditable):
-            raise ValueError(f"trusted: {name!r} is neither a declared column nor the time column")
+        unknown = {*self.trusted} - auditable
+        if unknown:
+            raise ValueError(f"trusted: {min(unknown)!r} is neither a declared column nor the time column")
         return self
 
-    def cuts(self) -> list[date | Back]:
+    def cuts(self) -> list[date | RelativeCut]:
         end = [self.split.end] if self.split.end else []
         return [*(self.folds or []), self.split.valid, self.split.test, *end]
 
     def is_relative(self) -> bool:
-        return any(isinstance(cut, Back) for cut in self.cuts())
+        return any(isinstance(cut, RelativeCut) for cut in self.cuts())
 
     def key_columns(self) -> list[str]:
         return [key for key in (self.user, self.item, self.time, self.day, self.group) if key is not None]
 
     def shown(self) -> list[str]:
-        """The log's columns that a model sees on a row to score."""
+        """Return the log's columns that a model sees on a row to score."""
         return [*self.key_columns(), *self.context]
 
     def hidden(self) -> list[tuple[str, str]]:
-        """The role and the name of each column that a model must not see there."""
+        """Return the role and the name of each column that a model must not see on a row to score."""
         roles = {"the label": self.label.column, "the position": self.position}
         roles |= {"the propensity": self.propensity, "the flag of shuffled lists": self.shuffled}
         guardrails = [("a guardrail", guardrail.column) for guardrail in self.guardrails]
         return [(role, name) for role, name in roles.items() if name] + guardrails
 
     def is_trusted(self, header: str) -> bool:
-        """Production's score was known before the impression, by its nature."""
+        """Return whether the column is listed as trusted, or is production's score, which came before."""
         return header in (*self.trusted, self.incumbent)
 
-    def blurs_time(self) -> bool:
-        """Whether blocks get other times than the log has."""
+    def masks_times(self) -> bool:
+        """Return whether blocks get other times than the log has."""
         return self.time_is == "acted" or self.position is not None
 
     def sides(self) -> dict[Source, SideTable]:
         both: dict[Source, SideTable | None] = {"user": self.users, "item": self.items}
         return {source: side for source, side in both.items() if side}
+
+    def side_reading(self, source: Source) -> SideTable:
+        """Return a side table's spec, with the log's reading rules wherever it gives none of its own."""
+        own = self.sides()[source]
+        return own.model_copy(update=self.model_dump(include=INHERITED - own.model_fields_set))
 
     def tables(self) -> list[Path]:
         return [*self.log, *self.random_log, *(side.file for side in self.sides().values())]
@@ -269,7 +279,7 @@ class Spec(Reading):
         return [file for table in self.tables() for file in sources.parts(table)]
 
     def portable(self) -> dict[str, Any]:
-        """The spec with bare file names, to record where no path of one machine belongs."""
+        """Return the spec with bare file names, to record where no path of one machine belongs."""
         data = self.model_dump(mode="json")
         for key in ("log", "random_log"):
             data[key] = [Path(path).name for path in data[key]]
