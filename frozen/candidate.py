@@ -30,7 +30,7 @@ class Candidate(BaseModel):
 
     @classmethod
     def from_blocks(cls, folder: Path, params: dict[str, JsonValue]) -> Self:
-        """The candidate made of the six blocks in `folder` and these params."""
+        """Return the candidate made of the six blocks in `folder` and these params."""
         try:
             blocks = {name: (folder / f"{name}.py").read_text("utf-8-sig") for name in SIGNATURES}
         except (OSError, UnicodeError) as error:
@@ -47,7 +47,7 @@ class Candidate(BaseModel):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """The saved candidate, provided that it still has the hash that names its folder."""
+        """Return the saved candidate, provided that it still has the hash that names its folder."""
         try:
             params = json.loads((folder / "params.json").read_bytes())
         except (OSError, ValueError) as error:
@@ -61,7 +61,7 @@ class Candidate(BaseModel):
 
 @lru_cache(maxsize=256)
 def _bare(source: str) -> str:
-    """The source without comments, docstrings or layout. Unchanged if it does not parse."""
+    """Return the source without comments, docstrings or layout. Unchanged if it does not parse."""
     try:
         tree = ast.parse(source)
         for node in ast.walk(tree):

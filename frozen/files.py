@@ -59,7 +59,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def dump_yaml(value: Any) -> str:
-    """The value as YAML 1.2, with keys in their order and no line folded."""
+    """Return the value as YAML 1.2, with keys in their order and no line folded."""
     yaml, text = YAML(), io.StringIO()
     yaml.width = sys.maxsize
     yaml.dump(value, text)
@@ -67,7 +67,7 @@ def dump_yaml(value: Any) -> str:
 
 
 def read_lines(path: Path) -> list[bytes]:
-    """The whole lines of an append-only file. A last line torn by a crash does not count."""
+    """Return the whole lines of an append-only file. A last line torn by a crash does not count."""
     return path.read_bytes().split(b"\n")[:-1] if path.exists() else []
 
 

@@ -13,22 +13,21 @@ STARTING_MODEL: dict[str, JsonValue] = {"loss": "bce"}
 PREDICTION = r"^(primary|GAUC|nDCG) on (.+) (up|down) by (\d*\.?\d+(?:e-\d+)?)$"
 
 Hash = Annotated[str, Field(pattern=r"^c[0-9a-f]{11}$")]
-Fusion = Literal["score", "rank"]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     def written(self) -> dict[str, Any]:
-        """What params.yaml holds. Keys that were left out stay out: each is a column in `dvc exp show`."""
+        """Return the keys that were set, and no defaults: each is a column in `dvc exp show`."""
         return self.model_dump(exclude_unset=True)
 
     def changed(self, **keys: Any) -> Self:
-        """A validated copy with these keys set."""
+        """Return a validated copy with these keys set."""
         return self.model_validate(self.written() | keys)
 
 
-class Experiment(Section):
+class Notes(Section):
     hypothesis: str = ""
     parent: str = ""
     mechanism: str = ""
@@ -57,7 +56,7 @@ class Judge(Section):
 
 class Ensemble(Section):
     members: list[Hash] = []
-    fusion: Fusion = "score"
+    fusion: Literal["score", "rank"] = "score"
 
 
 class Previous(Section):
@@ -93,7 +92,7 @@ class Search(Section):
 
 class Params(Section):
     dataset: str = "simulated"
-    experiment: Experiment = Experiment()
+    experiment: Notes = Notes()
     model: dict[str, JsonValue] = STARTING_MODEL
     runner: Runner = Runner()
     judge: Judge = Judge()

@@ -30,5 +30,5 @@ KEPT_SOURCE = "ASSAY_KEPT_SOURCE"
 
 
 def home() -> Path:
-    """The user's workspace, even when the stage runs in a copy of it (the lab, `--temp`)."""
+    """Return the user's workspace, even when the stage runs in a copy of it (the lab, `--temp`)."""
     return Path(os.environ.get("ASSAY_HOME") or os.environ.get("DVC_ROOT") or Path.cwd())

@@ -32,7 +32,7 @@ def working_candidate(params: Params) -> Candidate:
 
 
 def admitted_candidate(params: Params, status: Status) -> Candidate:
-    """The working candidate, provided that it is the one that passed the guard."""
+    """Return the working candidate, provided that it is the one that passed the guard."""
     candidate = working_candidate(params)
     if candidate.hash != status.candidate:
         raise AssayError("blocks/ or the model params changed after the guard stage: run the whole pipeline")

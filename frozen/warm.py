@@ -32,7 +32,7 @@ class Child:
         self.returncode: int | None = None
 
     def wait(self, seconds: float | None = None) -> int | None:
-        """Its exit code, or None if it has not ended in that time."""
+        """Return the exit code, or None if the process has not ended in that time."""
         if self.returncode is None and select.select([self._connection], [], [], seconds)[0]:
             self.returncode = int(self._connection.recv(16) or -signal.SIGKILL)
         return self.returncode
@@ -70,7 +70,7 @@ def start(
 
 
 def _start_server(address: str, arguments: list[str], environment: Mapping[str, str]) -> None:
-    """Its socket listens from now on, so that requests wait for its imports."""
+    """Start a server. Its socket listens from now on, so that requests wait for its imports."""
     import subprocess
 
     with contextlib.suppress(FileNotFoundError):
@@ -90,7 +90,7 @@ def _start_server(address: str, arguments: list[str], environment: Mapping[str, 
 
 
 def _serve(folder: str, imports: list[str]) -> socket.socket:
-    """Returns only in a fork, with the connection of one request."""
+    """Accept requests for ever. Return only in a fork, with the connection of one request."""
     import gc
     import importlib
     import pathlib
@@ -120,7 +120,7 @@ def _serve(folder: str, imports: list[str]) -> socket.socket:
 
 
 def _become_the_child(connection: socket.socket) -> list[str]:
-    """Returns only in a further fork. This one stays to watch it, and to tell how it ended."""
+    """Return the request's arguments in a further fork. This one stays to tell how that ended."""
     message, streams, _, _ = socket.recv_fds(connection, LONGEST_REQUEST, 3)
     request = json.loads(message)
     for number, stream in enumerate(streams):

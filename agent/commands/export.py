@@ -14,7 +14,7 @@ def export(
         bool, typer.Option("--single", help="Take its best single model, which is quicker.")
     ] = False,
 ) -> None:
-    """Write one folder that scores without the workspace, through assay.load or as an MLflow model."""
+    """Write the folder, which appears whole or not at all, and only once it has been seen to work."""
     from agent.present import card
     from agent.present.display import Display
     from agent.shipping.export import export

@@ -30,7 +30,7 @@ Split = Annotated[Literal["valid", "test"], typer.Option(help="The window.")]
 
 
 def open_workspace(dataset: str | None = None) -> tuple[Path, Params]:
-    """The workspace's folder and its params, with `--dataset` applied."""
+    """Return the workspace's folder and its params, with `--dataset` applied."""
     from agent.replay.carry_over import carry_over
     from frozen.data.presets.presets import PRESETS, spec_file
     from frozen.data.spec.spec import load_spec

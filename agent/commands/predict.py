@@ -27,8 +27,8 @@ def predict(
     model = find(home, name, params.runner)
     scored = predict(model, rows, out, keep or [])
     suspected = [f"This model reads {name!r}, which may hold an outcome." for name in untrusted(model)]
-    for doubt in scored.doubts + suspected:
-        print(f"Warning: {doubt}", file=sys.stderr)
+    for notice in scored.notices + suspected:
+        print(f"Warning: {notice}", file=sys.stderr)
     kind = "run" if model.ledger else "experiment"
     print(f"Scored {scored.rows:,} rows with the {kind} {model.name}: {out}")
     if model.portfolio.fusion == "rank":

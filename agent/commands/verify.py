@@ -14,7 +14,7 @@ def verify(
     experiment: Annotated[str | None, typer.Option(help="Only this one: its number, or `final`.")] = None,
     dataset: Annotated[str | None, typer.Option(help="Where the run's dataset spec is now.")] = None,
 ) -> None:
-    """Recompute a run from its folder, with no cache and no key, and name the first difference."""
+    """Recompute the run, or `only` one step, and raise at the first difference. `dataset` is a moved spec."""
     from agent.present.display import Display
     from agent.record.ledger import open_run
     from agent.replay.verify import published, verify

@@ -7,7 +7,7 @@ from frozen.candidate import Candidate
 
 
 def diff(before: Candidate, after: Candidate, context: int = 2) -> str:
-    """A unified diff of the six blocks and the params."""
+    """Return a unified diff of the six blocks and the params."""
     old, new = _texts(before), _texts(after)
     lines: list[str] = []
     for name in new:

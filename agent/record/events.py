@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from agent.record.migrations import FORMAT, without_retired
-from frozen.params import Experiment as Notes
-from frozen.params import Params, Search, parse_params
+from frozen.params import Notes, Params, Search, parse_params
 from frozen.records.final import Final
 from frozen.records.judgement import Judgement
 from frozen.records.manifest import Manifest

@@ -34,7 +34,7 @@ class Ledger:
             self._read(line, f"{folder / FILE} line {number}")
 
     def append(self, event: AnyEvent) -> None:
-        """Each line carries its time, and a hash of itself and of all before it, so that an edit shows."""
+        """Write a line with its time, and a hash of itself and of all before it, so that an edit shows."""
         fields = event.model_dump(mode="json") | {"written": datetime.now(UTC).isoformat()}
         chain = sha256_json([self._chain, fields])[:16]
         append_line(self.folder / FILE, json.dumps({"kind": event.kind, **fields, "chain": chain}))
@@ -155,7 +155,7 @@ class Ledger:
 
 
 def check_name(name: str) -> str:
-    """A run's name is a folder, and part of each experiment's git ref."""
+    """Return the name if it can be a folder's, and part of each experiment's git ref."""
     is_plain = re.fullmatch(r"[A-Za-z0-9][\w-]*(\.[\w-]+)*", name, re.ASCII)
     if not is_plain or len(name) > 80 or name == "published":
         raise AssayError(f"{name!r} cannot name a run: use up to 80 letters, digits, dashes and underscores")
@@ -163,7 +163,7 @@ def check_name(name: str) -> str:
 
 
 def open_run(home: Path, name: str | None) -> Ledger:
-    """A run by name or folder. With no name, the one that was written to last."""
+    """Return a run by name or folder. With no name, the one that was written to last."""
     if name is None:
         folders = sorted((file.parent for file in home.glob(f"runs/*/{FILE}")), key=recency, reverse=True)
     else:
@@ -197,7 +197,7 @@ def recency(folder: Path) -> tuple[str, str, float, str]:
 
 
 def readable_runs(home: Path) -> Iterator[Ledger]:
-    """The workspace's own runs, passing over any that is damaged."""
+    """Yield the workspace's own runs, passing over any that is damaged."""
     for file in sorted(home.glob(f"runs/*/{FILE}")):
         try:
             ledger = Ledger(file.parent)

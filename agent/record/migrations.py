@@ -20,7 +20,7 @@ FORMAT_1_STOPS = {
 
 
 def migrate(line: Line, written_in: int) -> Line:
-    """The line as today's format would have it."""
+    """Return the line as today's format would have it."""
     for version in range(written_in, FORMAT):
         line = STEPS[version](line)
     return line

@@ -13,7 +13,7 @@ PROCESSOR_FACTS = ("model", "vendor_id", "cache size", "CPU part")
 
 
 def machine() -> dict[str, str]:
-    """Everything outside the repository that can change the last bits of a score."""
+    """Return everything outside the repository that can change the last bits of a score."""
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     facts = sorted({line for line in lines if line.startswith(PROCESSOR_FACTS)})
@@ -26,6 +26,6 @@ def machine() -> dict[str, str]:
 
 
 def working_tree(home: Path) -> str:
-    """A hash of the files that a person might edit during a run."""
+    """Return a hash of the files that a person might edit during a run."""
     files = [home / "params.yaml", *sorted(home.glob("blocks/*.py"))]
     return sha256_json([sha256_file(file) for file in files if file.exists()])[:16]

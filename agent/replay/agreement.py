@@ -124,7 +124,7 @@ class Agreement:
 
 
 def _check_changes(name: str, recorded: dict[str, Lift], found: dict[str, Lift]) -> None:
-    """A lift or a guardrail has a scale of its own, so its tolerance is its recomputed interval."""
+    """Check each lift against its recomputed interval, since it has a scale of its own."""
     for key, now in found.items():
         before = recorded[key].estimate if key in recorded else None
         if before is None or not min(now.low, now.estimate) <= before <= max(now.high, now.estimate):

@@ -30,7 +30,7 @@ def carry_over(home: Path) -> None:
 
 
 def _has_plain_names(ledger: Ledger) -> bool:
-    """A run folder may come from anyone, and these hashes become the names of files."""
+    """Return whether its hashes are safe as file names. A run folder may come from anyone."""
     manifest = ledger.start.manifest
     names = [manifest.digest, manifest.test_key, *(step.result.candidate for step in ledger.steps)]
     return all(name.isalnum() for name in names)

@@ -35,7 +35,7 @@ def restore(home: Path, ledger: Ledger) -> int:
 
 
 def _write_results(folder: Path, step: Experiment | Finish) -> None:
-    """The files that the judge and finalize stages would have written."""
+    """Write the files that the judge and finalize stages would have written."""
     step.result.publish(folder)
 
     final = step.final if isinstance(step, Finish) else None

@@ -31,7 +31,7 @@ from frozen.training import candidate_store
 def verify(
     home: Path, ledger: Ledger, only: str | None, dataset: str | None, runner: Runner, display: Display
 ) -> None:
-    """Raises `AssayError` at the first difference. `only` names one step, and `dataset` a moved spec."""
+    """Recompute the run, or `only` one step, and raise at the first difference. `dataset` is a moved spec."""
     start, steps = ledger.start, _steps(ledger, only)
     try:
         todays_pins = pins.verify()
@@ -83,7 +83,7 @@ def verify(
 
 
 def published(home: Path, display: Display) -> Iterator[Ledger]:
-    """Each published run whose data is here."""
+    """Yield each published run whose data is here."""
     files = sorted(home.glob(f"runs/published/*/{FILE}"))
     if not files:
         raise AssayError("nothing is published in runs/published: name a run")

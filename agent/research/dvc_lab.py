@@ -62,7 +62,7 @@ DVC_IMPORTS = (
 
 @contextlib.contextmanager
 def warm_servers() -> Iterator[str]:
-    """A folder for frozen/warm.py's servers, which end with this block. Empty where forks are unsafe."""
+    """Yield a folder for frozen/warm.py's servers, which end with this block. None start off Linux."""
     if sys.platform != "linux":
         yield ""
         return
@@ -193,7 +193,7 @@ class DvcLab:
             self._has_spec = True
 
     def _copy_spec(self, dataset: str) -> None:
-        """If git tracks the spec, an experiment holds it as it is now, as one of DVC's own would."""
+        """Copy the spec as it is now into the lab, if git tracks it, as DVC's own experiments do."""
         spec, home = spec_file(dataset, self.home), self.home.resolve()
         if spec and spec.resolve().is_relative_to(home):
             committed = self.folder / spec.resolve().relative_to(home)

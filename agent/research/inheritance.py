@@ -15,7 +15,7 @@ MAX_LESSONS = 12
 
 
 def inherit(earlier: Ledger, ours: Ledger, schema: Schema) -> Inheritance:
-    """Its candidates are put on our shelf."""
+    """Return the earlier run's candidates and failed moves, and save the candidates in our run folder."""
     if not earlier.portfolio:
         raise AssayError(f"the run {earlier.start.name} has no portfolio to start from")
     by_candidate = {each.candidate: each for each in earlier.experiments}
@@ -45,7 +45,7 @@ def inherit(earlier: Ledger, ours: Ledger, schema: Schema) -> Inheritance:
 
 
 def lessons(earlier: Ledger) -> list[Hint]:
-    """For a language model. The data is the same product's, so the gains are kept."""
+    """Return the earlier run's experiments as hints for a language model, with their gains."""
     drawn = {lesson.experiment: lesson.text for lesson in earlier.all(Lesson)}
     return [
         Hint(
@@ -61,7 +61,7 @@ def lessons(earlier: Ledger) -> list[Hint]:
 
 
 def _with_findings(earlier: Ledger, members: list[Candidate], schema: Schema) -> list[Candidate]:
-    """The heaviest member that takes formulas, given the findings outright, in case a new scan misses one."""
+    """Return the heaviest member that takes formulas, given the findings, in case a new scan misses one."""
     from frozen.kit.grammar import Expression, formula  # the kit is slow to import
 
     formulas = []

@@ -175,7 +175,7 @@ class Loop:
         )
 
     def _twin(self, candidate: Candidate) -> str | None:
-        """The name of an attempt with the same code and params, unless it only ran out of time or memory."""
+        """Return the attempt with the same code and params, unless it only ran out of time or memory."""
         ended = [each for each in self.ledger.all(Experiment) if not each.result.retry]
         names = {each.name: each.candidate for each in ended} | {
             each.name: each.candidate for each in self._flight.attempts
@@ -200,7 +200,7 @@ class Loop:
             raise Exhausted(spent.reason, spent.cause)
 
     def _unaccounted(self) -> Spent:
-        """The calls that belong neither to a line of the ledger nor to an experiment in flight."""
+        """Return the calls that belong neither to a line of the ledger nor to an experiment in flight."""
         in_flight = [attempt.spent for attempt in self._flight.attempts]
         first = self.ledger.calls + sum(each.calls for each in in_flight)
         tokens = self.transcript.tokens - self.ledger.tokens - sum(each.tokens for each in in_flight)

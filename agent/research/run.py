@@ -50,7 +50,7 @@ class Plan:
 
 
 def open_ledger(home: Path, params: Params, name: str | None, source: Source, recurs: bool = False) -> Ledger:
-    """The ledger of the run that these arguments mean. It is empty for a new run."""
+    """Return the ledger of the run that these arguments mean. It is empty for a new run."""
     pins.verify()
     head(home)
     spec = resolve(params.dataset, home)
@@ -127,7 +127,7 @@ def advance(
 
 
 def for_submission(ledger: Ledger, own: Params) -> Params:
-    """The params under which a sealed run goes on: its own data and rules, and this user's limits."""
+    """Return the params under which a sealed run goes on: its own data and rules, and this user's limits."""
     begun = ledger.start
     if not ledger.stop:
         raise AssayError(f"the run {begun.name} has not ended its search: repeat its `assay run` command")
@@ -141,7 +141,7 @@ def for_submission(ledger: Ledger, own: Params) -> Params:
 
 
 def how_to_finish(home: Path, ledger: Ledger) -> str:
-    """For a run that other code began. One judge must decide a whole run, so that code must end it."""
+    """Return the message for a run that other code began. One judge must decide a whole run."""
     began = ledger.start
     problem = f"runs/{began.name} was begun under other pinned code (Assay {began.version})"
     otherwise = "To start another run with today's code, give a new --name"
@@ -156,7 +156,7 @@ def how_to_finish(home: Path, ledger: Ledger) -> str:
 
 
 def _with_the_runs_own_rules(ledger: Ledger, params: Params) -> Params:
-    """A rule that the user does not name stays as the run began with it. Sharing must be asked for."""
+    """Return the params with each unnamed rule as the run began with it. Sharing must be asked for."""
     if not ledger.events:
         return params
     return params.changed(search=ledger.start.search.model_dump(exclude={"share"}) | params.search.written())
@@ -194,7 +194,7 @@ def _has_moved(home: Path, ledger: Ledger) -> bool:
 
 
 def _is_extended(ledger: Ledger, params: Params) -> bool:
-    """Whether a larger budget is asked for. If none is named, the run keeps its own."""
+    """Return whether a larger budget is asked for. If none is named, the run keeps its own."""
     if not ledger.events or "max_experiments" not in params.search.written():
         return False
     asked, budget = params.search.max_experiments, ledger.search.max_experiments

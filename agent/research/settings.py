@@ -6,7 +6,7 @@ from agent.research import policy
 from agent.research.researcher import Proposal
 from agent.research.source import PLAYBOOK
 from frozen.candidate import Candidate
-from frozen.params import BASELINE, Experiment, Finalize, Judge, Params, Previous
+from frozen.params import BASELINE, Finalize, Judge, Notes, Params, Previous
 
 
 def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
@@ -15,7 +15,7 @@ def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
     author = PLAYBOOK if proposal.move else ledger.start.researcher
     if ledger.start.inherited and proposal.change is Change.INHERITED:
         author = ledger.start.inherited.run
-    notes = Experiment(
+    notes = Notes(
         hypothesis=proposal.hypothesis,
         parent=parent.name if parent else BASELINE,
         mechanism=proposal.mechanism,
@@ -31,9 +31,9 @@ def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
 def for_submission(
     own: Params, ledger: Ledger, candidate: Candidate, reference: list[Candidate], previous: Previous | None
 ) -> Params:
-    """The champion's params again, so that all but the last two stages come from the cache."""
+    """Return the champion's params again, so that all but the last two stages come from the cache."""
     champion = ledger.champion
-    notes = Experiment(
+    notes = Notes(
         hypothesis="The final portfolio",
         parent=champion.name if champion else BASELINE,
         mechanism="",
@@ -55,7 +55,7 @@ def for_submission(
     return params.changed(ensemble=ensemble, finalize=finalize)
 
 
-def _params(own: Params, ledger: Ledger, candidate: Candidate, notes: Experiment, judge: Judge) -> Params:
+def _params(own: Params, ledger: Ledger, candidate: Candidate, notes: Notes, judge: Judge) -> Params:
     # A key that dvc.yaml names must be written, even where it has its default.
     return Params(
         dataset=own.dataset,

@@ -19,7 +19,7 @@ class Source:
     transcript: Path | None = None
 
     def connect(self) -> Provider | Replay | None:
-        """What answers the prompts. None for the playbook, which has none."""
+        """Return what answers the prompts. None for the playbook, which has none."""
         if self.provider == PLAYBOOK:
             if self.model or self.base_url or self.command or self.transcript:
                 raise AssayError("--model, --base-url, --command and --transcript need a --provider")

@@ -27,7 +27,7 @@ MAX_HINTS = 12
 
 
 def describe(name: str, lab: Lab, params: Params, researcher: str, starting: Candidate) -> Start:
-    """The first line of a run that begins now, in a lab that has been prepared."""
+    """Return the first line of a run that begins now, in a lab that has been prepared."""
     manifest = lab.manifest()
     return Start(
         version=VERSION,
@@ -48,7 +48,7 @@ def describe(name: str, lab: Lab, params: Params, researcher: str, starting: Can
 
 
 def check_same(before: Start, now: Start, is_finished: bool = False) -> None:
-    """The budget of experiments is left to the caller, since it may grow.
+    """Raise if the data or a rule has changed. The budget of experiments may grow.
 
     A finished run decides nothing more, so its suspects may have been trusted since.
     """
@@ -85,7 +85,7 @@ def _fixed(start: Start, same_code: bool) -> dict[str, object]:
 
 
 def _hints(home: Path, digest: str, share: str) -> list[Hint]:
-    """From this workspace's own runs. Published ones would hand a model the answer."""
+    """Return hints from this workspace's own runs. Published ones would hand a model the answer."""
     hints = {}
     for ledger in readable_runs(home):
         if ledger.has_shared_values and share != "values":

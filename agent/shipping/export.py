@@ -48,7 +48,7 @@ PARTS = re.compile(
 
 
 def export(model: Trained, out: Path, refit: bool, single: bool, begin: Callable[[str], None]) -> Card:
-    """The folder appears whole or not at all, and only once it has been seen to work."""
+    """Write the folder, which appears whole or not at all, and only once it has been seen to work."""
     suspects = suspects_of(model.final, model.manifest)
     model = trust.cleared(model)
     blend = _blend(model, single)
@@ -125,7 +125,7 @@ class _Export:
         )
 
     def _freeze(self) -> tuple[Spec, Dataset]:
-        """The run's own windows if they are still in the log, and else today's."""
+        """Return the run's own windows if they are still in the log, and else today's."""
         spec, place = self._model.spec, self._work / "frozen"
         try:
             freeze(spec, place)
@@ -136,7 +136,7 @@ class _Export:
         return spec, Dataset(place)
 
     def _fits(self, log: tuple[Spec, Dataset] | None, refit: bool) -> tuple[Path, int]:
-        """The folder with the fitted members, and the number of rows that they learnt from."""
+        """Return the folder with the fitted members, and the number of rows that they learnt from."""
         model, fits = self._model, self.fits
         rows = model.manifest.windows["test"].history_rows
         if log is None or (not refit and (model.folder / training_profile.FOLDER).exists()):
@@ -217,7 +217,7 @@ class _Export:
         return next((each.notes.hypothesis for each in experiments if each.candidate == name), "")
 
     def _to_review(self) -> list[BlockToReview]:
-        """Every block that is not the library's."""
+        """Return every block that is not the library's."""
         shipped = pins.read(self._code)["shipped"]
         by_model = self._model.ledger.model_written if self._model.ledger else set()
         digests = {

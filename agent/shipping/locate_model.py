@@ -36,7 +36,7 @@ FITS = Path(".assay/fits")
 
 
 def find(home: Path, name: str | None, own: Runner) -> Trained:
-    """A run comes first. With no name it is the latest or, if there is none, the last `dvc exp run`."""
+    """Return the run, or else the DVC experiment, with this name. With none, return the latest."""
     try:
         ledger = open_run(home, name)
     except AssayError:
@@ -51,7 +51,7 @@ def find(home: Path, name: str | None, own: Runner) -> Trained:
 
 
 def _files_of(home: Path, name: str) -> Callable[[Path], bytes] | None:
-    """A reader of the files of the DVC experiment with this name."""
+    """Return a reader of the files of the DVC experiment with this name."""
     if name == WORKSPACE:
         return (lambda file: (home / file).read_bytes()) if (home / paths.PORTFOLIO).exists() else None
     ref = next((ref for ref in _experiments(home) if ref.rpartition("/")[2] == name), None)
@@ -91,7 +91,7 @@ def _shelve(home: Path, members: set[str], own: Candidate) -> None:
 
 
 def _hand_made(home: Path, name: str, read: Callable[[Path], bytes], own: Runner) -> Trained:
-    """Its portfolio is fitted as a submission's would be, once for each state of the log."""
+    """Return an experiment's portfolio, fitted as a submission's is, once for each state of the log."""
     chosen = json.loads(read(paths.PORTFOLIO))
     if chosen is None:
         raise AssayError(

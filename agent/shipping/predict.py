@@ -24,12 +24,12 @@ SCRIPT = "frozen/serving/predict.py"
 SCRIPT_FOR_0_1_0 = Path(__file__).parent / "scripts/predict_0_1_0.py"
 
 
-class Scored(NamedTuple):
+class Predicted(NamedTuple):
     rows: int
-    doubts: list[str]
+    notices: list[str]
 
 
-def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Scored:
+def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Predicted:
     """Write the scores of `rows` to `out`, and after them the columns in `keep`."""
     keep = [name for name in dict.fromkeys(keep) if name not in _header(model)]
     texts = []
@@ -48,7 +48,7 @@ def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Scored:
 def on_test_window(
     model: Trained, spec: Spec, dataset: str, data: Dataset, only: Array | slice = slice(None)
 ) -> Array:
-    """Its scores for the test rows of other data, which `spec` reads by the model's own rules.
+    """Return the model's scores for the test rows of other data, which `spec` reads by its rules.
 
     Rows outside `only` are not shown to it, so that none of its history counts twice, and they score 0.
     """
@@ -77,7 +77,7 @@ def on_test_window(
     return np.asarray(by_row_id[test_ids])
 
 
-def _score(model: Trained, rows: Path, out: Path, spec: Spec, dataset: str) -> Scored:
+def _score(model: Trained, rows: Path, out: Path, spec: Spec, dataset: str) -> Predicted:
     request = _request(model) | {"rows": str(rows), "out": str(out), "dataset": dataset}
     request["spec"] = saved_spec.written(spec, str)
     with pinned_code(model.home, model.pins, model.commit) as code:
@@ -94,12 +94,12 @@ def _score(model: Trained, rows: Path, out: Path, spec: Spec, dataset: str) -> S
         raise AssayError(
             message.strip() or f"scoring ended with status {done.returncode}: {done.stderr[-500:]}"
         )
-    *doubts, count = done.stdout.splitlines()
-    return Scored(int(count), doubts)
+    *notices, count = done.stdout.splitlines()
+    return Predicted(int(count), notices)
 
 
 def _request(model: Trained) -> dict[str, object]:
-    """What `Request` in the script takes, in any version."""
+    """Return what `Request` in the script takes, in any version."""
     manifest = model.manifest
     return {
         "run": str(model.folder),

@@ -76,7 +76,7 @@ class Trained:
         return Output(self.home, path, self.dataset, [*(as_made.tables() if as_made else []), *also_reads])
 
     def todays_spec(self) -> Spec | None:
-        """The user's own spec as it is now. None if it cannot be read, or has become another data set's."""
+        """Return the user's spec as it is now, unless it cannot be read or has become another data set's."""
         try:
             spec = resolve(self.dataset, self.home)
         except AssayError:
@@ -85,5 +85,5 @@ class Trained:
 
 
 def trusting(recorded: Runner, own: Runner) -> Runner:
-    """The record says how it was fitted. This user says where its code runs, and whether confined."""
+    """Return the recorded settings, with this user's choice of where code runs and whether confined."""
     return recorded.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)

@@ -58,7 +58,7 @@ def _on_a_log(which: str, home: Path, params: Params, real_test: bool) -> tuple[
 
 
 def _carve(spec: Spec, whole: Dataset) -> Spec:
-    """A spec that tests on the validation days, and validates on those of the last two folds."""
+    """Return a spec that tests on the validation days, and validates on those of the last two folds."""
     fold_starts = [whole.manifest.windows[name].start for name in whole.folds]
     if not fold_starts:
         raise AssayError("this log is too short to carve a test window from its development data")

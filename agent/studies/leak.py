@@ -12,7 +12,7 @@ from frozen.scoring.metrics import centre
 
 
 def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
-    """The study's table in Markdown, and its plot in SVG."""
+    """Return the study's table in Markdown, and its plot in SVG."""
     rows = []
     points = []
     for name, running in (("Frozen at the cut-off", False), ("Running (a leak)", True)):

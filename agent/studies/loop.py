@@ -64,7 +64,7 @@ class Outcome:
 
 
 def run(home: Path, logs: int) -> tuple[str, str]:
-    """The study's table and notes in Markdown, and its plot in SVG."""
+    """Return the study's table and notes in Markdown, and its plot in SVG."""
     outcomes: dict[str, list[Outcome]] = {kind: [] for kind in KINDS}
     with warm_servers() as servers, patch.dict(os.environ, {warm.VARIABLE: servers}):
         for seed in range(logs):
@@ -126,7 +126,7 @@ def _search(home: Path, liking: float, seed: int) -> Outcome:
 
 
 def _simulate(folder: Path, liking: float, rng: np.random.Generator) -> tuple[Spec, Array]:
-    """A log in time order whose declared columns all mean nothing, and each row's chance of a click."""
+    """Return a log in time order whose declared columns mean nothing, and each row's chance of a click."""
     seconds = np.sort(rng.integers(DAYS * 86_400, size=VISITS))
     user = np.repeat(rng.integers(USERS, size=VISITS), SHOWN)
     item = rng.random((VISITS, ITEMS)).argsort(axis=1)[:, :SHOWN].ravel()
@@ -142,7 +142,7 @@ def _simulate(folder: Path, liking: float, rng: np.random.Generator) -> tuple[Sp
 
 
 def _true_gain(lab: QuickLab, scores: Array, chance: Array) -> float:
-    """The submission's mean gain over the FM, with the test labels drawn afresh. Both are in file order."""
+    """Return the mean gain over the FM, with the test labels drawn afresh. Arrays are in file order."""
     test, rng = lab.data.truth("test"), np.random.default_rng(0)
     fm = lab.experimenter.saved.read_one(BASELINE, "test").seeds
     gains = []

@@ -46,7 +46,7 @@ RULES: dict[str, Callable[[Comparison, Comparison], bool]] = {
 
 
 def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
-    """The study's table and notes in Markdown, and its plot in SVG."""
+    """Return the study's table and notes in Markdown, and its plot in SVG."""
     lists = {window: data.lists(window) for window in (*data.folds, "valid")}
     models = _train(data, runner, list(lists))
     null, planted = _pairs(lists, models)
@@ -79,7 +79,7 @@ def _calibration(null: tuple[Comparison, ...]) -> str:
 
 
 def _train(data: Dataset, runner: Runner, windows: list[str]) -> list[Seeds]:
-    """For each model, its seeds' scores by window. One job for each window trains them all."""
+    """Return each model's seeds' scores by window. One job for each window trains them all."""
     source = (Path(__file__).parent / "blocks/subsample.py").read_text("utf-8")
     params: dict[str, JsonValue] = {"loss": "pointwise", "crosses": False, "seeds_each": runner.seeds}
     candidate = edit(adopt("linear"), {"train": source}, params)
@@ -95,7 +95,7 @@ def _train(data: Dataset, runner: Runner, windows: list[str]) -> list[Seeds]:
 
 
 def _pairs(lists: dict[str, Lists], models: list[Seeds]) -> tuple[list[Pair], list[Pair]]:
-    """Every pair of models compared as they are, and again with a gain planted in the candidate."""
+    """Return every pair of models compared as they are, and again with a gain planted in the candidate."""
     plain = [_measure(lists, model) for model in models]
     null = []
     planted = []

@@ -14,7 +14,7 @@ WIDTH = 720
 
 
 def intervals(title: str, x_label: str, rows: Sequence[tuple[str, float, float, float]]) -> str:
-    """A dot and an interval for each (label, value, low, high)."""
+    """Return a dot and an interval for each (label, value, low, high)."""
     labels, values, lows, highs = zip(*rows, strict=True)
     with drawing.figure(WIDTH, 110 + 26 * len(rows)) as figure:
         axes = _titled(figure, title, x_label)
@@ -32,7 +32,7 @@ def scatter(
     series: Mapping[str, Sequence[Point]],
     callouts: Mapping[str, Point],
 ) -> str:
-    """Each series has a colour and a shape. A callout names a point, from the middle of the plot's side."""
+    """Return a plot in which each series has a colour and a shape, and each callout names a point."""
     with drawing.figure(WIDTH, 440) as figure:
         axes = _titled(figure, title, x_label)
         axes.set_ylabel(y_label)

@@ -39,7 +39,7 @@ class Entry:
 
 
 def run(data: Dataset, runner: Runner, label: str) -> tuple[str, str]:
-    """The study's three tables in Markdown, and its plot in SVG."""
+    """Return the study's three tables in Markdown, and its plot in SVG."""
     entries = _enter_all(data, runner)
     honest = [entry for entry in entries if not entry.leaky]
     leaky = [entry for entry in entries if entry.leaky]
@@ -96,7 +96,7 @@ def _entries_table(entries: list[Entry]) -> str:
 
 
 def _pool() -> dict[str, tuple[Candidate, bool]]:
-    """Each candidate by name, and whether it leaks."""
+    """Return each candidate by name, and whether it leaks."""
     pool = {}
     for move in library.MOVES:
         if move.cost <= MAX_COST:
@@ -117,7 +117,7 @@ def _enter_all(data: Dataset, runner: Runner) -> list[Entry]:
 
 
 def _enter(name: str, candidate: Candidate, leaky: bool, fm: Measurements, queue: Queue) -> Entry:
-    """The gates are not told which candidates leak. One that they refuse runs in the careless harness."""
+    """Return a candidate's figures. One that the gates refuse runs in the careless harness."""
     data, runner, windows = queue.data, queue.runner, [*fm, "test"]
     try:
         gates.admit(candidate, None, data, runner)

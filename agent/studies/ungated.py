@@ -20,13 +20,13 @@ from frozen.scoring.prediction import Prediction
 
 
 def user_history(**params: JsonValue) -> Candidate:
-    """The library's GBDT with each user's record as a feature. With `running=True` it leaks."""
+    """Return the library's GBDT with each user's record as a feature. With `running=True` it leaks."""
     source = (Path(__file__).parent / "blocks/user_history.py").read_text("utf-8")
     return edit(adopt("gbdt"), {"build_features": source}, {"loss": "lambdarank", **params})
 
 
 def score(candidate: Candidate, window: str, data: Dataset, runner: Runner) -> tuple[Prediction, Columns]:
-    """Scores and features. Nobody has the test labels in advance, so there they are stored as 0."""
+    """Return scores and features. Nobody has the test labels in advance, so there they are 0."""
     rows = data.rows(window)
     label = np.zeros(len(rows), np.int8) if window == "test" else data.truth(window).label
     with open_job(candidate, data.schema, runner, data.manifest.rows) as job:

@@ -21,7 +21,7 @@ OWN_HISTORY = ("HEAD", "--branches", "--tags")
 
 
 def find_commit(home: Path, digest: str, likely: str) -> str:
-    """A commit whose pins have this digest: the `likely` one, if it is ours and fits."""
+    """Return a commit whose pins have this digest: the `likely` one, if it is ours and fits."""
     commits = git(home, "rev-list", "--full-history", *OWN_HISTORY, "--", pins.MANIFEST, check=False).split()
     if likely in git(home, "rev-list", *OWN_HISTORY, check=False).split():
         commits.insert(0, likely)
@@ -41,7 +41,7 @@ def find_commit(home: Path, digest: str, likely: str) -> str:
 
 @contextmanager
 def pinned_code(home: Path, digest: str, likely: str) -> Iterator[Path]:
-    """A folder with the frozen/, stages/ and dvc.yaml that have this digest: today's, or a copy."""
+    """Yield a folder with the frozen/, stages/ and dvc.yaml that have this digest: today's, or a copy."""
     if pins.verify() == digest:
         yield CODE
         return

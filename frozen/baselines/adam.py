@@ -29,7 +29,7 @@ class Adam:
         self._waits = len(table) > SMALL_TABLE
 
     def read(self, slots: Array) -> tuple[Array, Array]:
-        """Rows that are up to date, and where among them each of `slots` lies."""
+        """Return rows that are up to date, and where among them each of `slots` lies."""
         if not self._waits:
             return self._rows[0], slots
 
@@ -43,7 +43,7 @@ class Adam:
         return self._rows[0], places.astype(slots.dtype)
 
     def step(self, gradient: Array) -> None:
-        """One step. `gradient` belongs to the rows last read; for every other row it is zero."""
+        """Take one step. `gradient` belongs to the rows last read; for every other row it is zero."""
         taken = len(self._schedule)
         root = (1 - 0.999 ** (taken + 1)) ** 0.5
         rate = RATE * root / (1 - 0.9 ** (taken + 1))

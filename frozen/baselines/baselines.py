@@ -45,7 +45,7 @@ def popularity(data: Dataset, window: str) -> dict[str, Prediction]:
 
 
 def random_scores(row_id: Array, rng: np.random.Generator) -> Array:
-    """One uniform draw for each row, in file order."""
+    """Return one uniform draw for each row, in file order."""
     scores: Array = rng.random(len(row_id))[row_id]
     return scores
 

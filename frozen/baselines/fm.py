@@ -36,7 +36,7 @@ class Encoder:
         self.size = sum(len(values) + 1 for values in self.values.values())
 
     def __call__(self, rows: pa.Table) -> Array:
-        """Each row's slot for each field."""
+        """Return each row's slot for each field."""
         slots = np.empty((len(rows), len(self.values)), np.int32)
         offset = 0
         for field, (name, known) in enumerate(self.values.items()):
@@ -64,7 +64,7 @@ class FM:
         self.bias = np.float32(bias)
 
     def score(self, slots: Array) -> Array:
-        """One logit for each row of `slots`."""
+        """Return one logit for each row of `slots`."""
         squares = _squares(self.table)
         logits = []
         for start in range(0, len(slots), 4 * BATCH):
@@ -73,13 +73,13 @@ class FM:
         return np.concatenate(logits).astype(float)
 
     def logits(self, summed: Array, squares: Array) -> Array:
-        """From each impression's sum of its slots' rows, and of their embeddings' squares."""
+        """Return logits from each impression's sum of its slots' rows, and of their embeddings' squares."""
         logits: Array = self.bias + summed[:, K] + np.float32(0.5) * (_squares(summed) - squares)
         return logits
 
 
 def epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[FM]:
-    """The same model after each further epoch."""
+    """Yield the same model after each further epoch."""
     table = np.zeros((size, K + 1), np.float32)
     table[:, :K] = np.random.default_rng(seed).normal(0, 0.01, (size, K))
     model = FM(table)
@@ -107,7 +107,7 @@ def epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[FM]:
 
 
 def fit(slots: Array, label: Array, size: int, seed: int, primary: Callable[[FM], float]) -> tuple[FM, int]:
-    """The best model by `primary`, and its epoch."""
+    """Return the best model by `primary`, and its epoch."""
     best = -np.inf
     best_epoch = 0
     kept = FM(np.empty(0))
@@ -124,7 +124,7 @@ def fit(slots: Array, label: Array, size: int, seed: int, primary: Callable[[FM]
 
 @numba.njit(nogil=True)
 def _drop_own_pairs(gradient: Array, rows: Array) -> None:
-    """A slot's embedding is part of each sum that it meets, but does not interact with itself."""
+    """Take each slot's interaction with itself out of the gradient."""
     for row in range(len(rows)):
         error = gradient[row, K]
         if error != 0:

@@ -31,7 +31,7 @@ def explain(
 
 @contextmanager
 def _optional(part: str) -> Iterator[None]:
-    """The look has been taken by now, so no fault in a chart's figures may cost the user the result."""
+    """Print any error and go on. The look is taken, so no chart may cost the user the result."""
     try:
         yield
     except Exception as error:

@@ -68,7 +68,7 @@ def measure_result(
 
 
 def _figures(contest: Contest, counted: Counted, cross_validated: Metrics | None) -> Figures:
-    """`cross_validated` stands for our validation metrics, if the blend was chosen on these very fits."""
+    """Return the contest's figures. `cross_validated` replaces ours on validation, if it is given."""
     measured = {surface: contest.measure(surface, counted) for surface in contest.surfaces}
     k = contest.saved.data.manifest.k
     rows = {}

@@ -22,7 +22,7 @@ FILE = "previous.npz"
 
 
 def save(file: Path, scores: Array, is_new: Array, history_end: str, problem: str = "") -> None:
-    """`problem` says why there are no scores. It may quote the log, so it stays out of params.yaml."""
+    """Write the scores or the `problem`, which may quote the log and so stays out of params.yaml."""
     content = io.BytesIO()
     np.savez(content, scores=scores, is_new=is_new, history_end=history_end, problem=problem)
     write_atomic(file, content.getvalue())

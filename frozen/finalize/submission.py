@@ -19,7 +19,7 @@ def header(manifest: Manifest) -> list[str]:
 
 
 def write(path: Path, columns: list[str], ids: pa.Table, scores: Array) -> None:
-    """In file order, with every digit: rounding would create ties."""
+    """Write the scores in file order, with every digit: rounding would create ties."""
     table = ids.select(["row_id", "user", "item"]).append_column("score", pa.array(scores)).sort_by("row_id")
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
@@ -29,7 +29,7 @@ def write(path: Path, columns: list[str], ids: pa.Table, scores: Array) -> None:
 
 
 def check(path: Path, data: Dataset, window: str) -> int:
-    """The organisers' checks. Returns the number of rows."""
+    """Run the organisers' checks, and return the number of rows."""
     found, *lines = _records(path)
     wanted = header(data.manifest)
     if found != wanted:
@@ -47,7 +47,7 @@ def check(path: Path, data: Dataset, window: str) -> int:
 
 
 def read(path: Path, data: Dataset, window: str) -> Array:
-    """A file's scores, in the order of the window's rows. Its rows and columns may be in any order."""
+    """Return a file's scores in the order of the window's rows, whatever its own order."""
     found, *lines = _records(path)
     wanted = header(data.manifest)
     for name in wanted:
@@ -81,7 +81,7 @@ def read(path: Path, data: Dataset, window: str) -> Array:
 
 
 def _records(path: Path) -> list[list[str]]:
-    """The header, and then each row."""
+    """Return the header, and then each row."""
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
             return [fields for fields in csv.reader(file) if fields] or [[]]

@@ -78,7 +78,7 @@ def fit_without(suspects: list[str], portfolio: Portfolio, queue: Queue) -> Abla
 
 
 def _pause_notice(findings: list[Finding], manifest: Manifest) -> str | None:
-    """If rows are stamped at the action, the pause before one is the user's response time."""
+    """Return a notice if a finding uses the pause before a row, which may be the response time."""
     if manifest.time_is == "acted" or ablation.CLOCK in manifest.trusted:
         return None
     for finding in findings:

@@ -14,12 +14,12 @@ from frozen.runner.job import Job
 
 
 def open_job(candidate: Candidate, schema: Schema, runner: Runner, log_rows: int) -> Job:
-    """A job for this candidate, to use in a `with` statement."""
+    """Return a job for this candidate, to use in a `with` statement."""
     return Job(candidate, schema, _trusting_shipped(candidate, runner), log_rows)
 
 
 def scorer(state: Path, candidate: Candidate, schema: Schema, runner: Runner, log_rows: int) -> Scorer:
-    """A function that scores tables with the fitted models in `state`, in one job for each call."""
+    """Return a function that scores tables with the fitted models in `state`, in one job for each call."""
 
     def score(tables: list[pa.Table]) -> list[Array]:
         with open_job(candidate, schema, runner, log_rows) as job:

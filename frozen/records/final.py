@@ -91,7 +91,7 @@ class Final(Figures):
         return left
 
     def shown(self) -> str | float:
-        """The `test` metric in `dvc exp show`."""
+        """Return the `test` metric in `dvc exp show`."""
         if self.final.test is None:
             return SEALED
         primary = round(self.final.test["primary"], 6)

@@ -45,7 +45,7 @@ class Insights(BaseModel):
 
 
 def read_insights(folder: Path) -> Insights | None:
-    """None before the submission, for a run of Assay 0.1.0, and if the file is lost or damaged."""
+    """Return a run folder's insights, or None if it has no readable file of them."""
     try:
         return Insights.model_validate_json((folder / FILE).read_bytes())
     except (OSError, ValidationError):

@@ -60,7 +60,7 @@ class Judgement(BaseModel):
         return cls(**status.model_dump(exclude={"refusal"}), **refusal.model_dump())
 
     def metrics(self, submitted: dict[str, float] | None = None) -> dict[str, str | float]:
-        """The few figures that `dvc exp show` displays. A refusal has none, rather than zeros.
+        """Return the few figures that `dvc exp show` displays. A refusal has none, rather than zeros.
 
         In a submission's row, the portfolio's validation metrics take the place of the candidate's.
         """
@@ -76,7 +76,7 @@ class Judgement(BaseModel):
         return shown
 
     def in_words(self) -> str:
-        """The same figures as a sentence, for a candidate that has them."""
+        """Return the same figures as a sentence, for a candidate that has them."""
         over = self.against["control"]
         metric = "corrected" if "corrected" in self.valid else "primary"
         return (

@@ -8,7 +8,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 
 def parse_moment(value: Any) -> date:
-    """A date, or a datetime. Midnight with no zone is the date."""
+    """Return a date, or a datetime. Midnight with no zone is the date."""
     text = str(value).strip()
     try:
         if re.fullmatch(r"\d{9,10}", text):

@@ -1,8 +1,10 @@
 """The ensemble that a run submits: its members and their weights."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
-from frozen.params import Fusion
+Fusion = Literal["score", "rank"]
 
 
 class Member(BaseModel):

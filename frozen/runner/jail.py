@@ -65,12 +65,12 @@ _SYSTEM = (
 
 
 def level() -> str:
-    """The confinement that this machine offers."""
+    """Return the confinement that this machine offers."""
     return CONFINED if landlock_version() else UNCONFINED
 
 
 def installation() -> list[Path]:
-    """What every worker may read. Not `sys.prefix`, under which people keep their own files."""
+    """Return what every worker may read. It omits `sys.prefix`, where people keep their own files."""
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
     python += package_folders()
     paths = (Path(path) for path in (*python, f"{sys.base_prefix}/lib", *zoneinfo.TZPATH, *_SYSTEM))
@@ -113,7 +113,7 @@ def confine(inputs: Iterable[Path], scratch: Path, gpu: bool, landlock: int | No
 
 
 def landlock_version() -> int:
-    """The latest that both this kernel and Assay know, or 0. Version 1 came with Linux 5.13."""
+    """Return the latest version that this kernel and Assay know, or 0. Version 1 came with Linux 5.13."""
     if sys.platform != "linux" or platform.machine() not in _ARCHITECTURES:
         return 0
     try:
@@ -151,7 +151,7 @@ def _restrict_calls(gpu: bool) -> None:
 
 
 def _rules(gpu: bool) -> dict[str, list[_Instruction]]:
-    """For each system call, the instructions that decide on it."""
+    """Return, for each system call, the instructions that decide on it."""
     rules: dict[str, list[_Instruction]] = {name: [_ALLOW] for name in ALLOWED}
     rules["open"], rules["openat"] = _truncate_only_to_write(1), _truncate_only_to_write(2)
     rules["clone"] = _allow_if(0, _HAS_BITS, _CLONE_THREAD)  # threads, but no processes
@@ -172,7 +172,7 @@ def _truncate_only_to_write(flags: int) -> list[_Instruction]:
 
 
 def _allow_if(argument: int, test: int, *values: int) -> list[_Instruction]:
-    """A rule that allows the call if this argument passes the test against any of the values."""
+    """Return a rule that allows the call if this argument passes the test against any of the values."""
     rule = [(_LOAD, 0, 0, 16 + 8 * argument)]
     for value in values:
         rule += [(test, 0, 1, value), _ALLOW]

@@ -36,7 +36,7 @@ BATCH_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
-class Step:
+class JobStep:
     """A handle on one step's results, to be read after `Job.run`."""
 
     scratch: Path
@@ -55,7 +55,7 @@ class Step:
         return Prediction(seeds=scores[:-1], combined=scores[-1])
 
     def features(self) -> Columns:
-        """One number for each feature and row. Only a step made with `inspect` has them."""
+        """Return one number for each feature and row. Only a step made with `inspect` has them."""
         names = self.report().features
         values = untrusted.read_matrix(self.scratch / "features.bin", len(names), self.rows)
         return dict(zip(names, values, strict=True))
@@ -68,7 +68,7 @@ class Job:
         self.schema = schema
         self.runner = runner
         self.seeds = list(range(runner.first_seed, runner.first_seed + runner.seeds))
-        self.limits = watchdog.Limits(
+        self.limits = watchdog.JobLimits(
             seconds=runner.timeout_s or 300 + log_rows * 5e-4,
             memory=int((runner.memory_gb or 3 + log_rows * 1e-6) * 2**30),
             threads=runner.threads,
@@ -91,17 +91,17 @@ class Job:
         train: bool = True,
         inspect: bool = False,
         shared: dict[str, Any] | None = None,
-    ) -> Step:
-        """A new step that builds features on `history` and, with `train`, a model for each seed."""
+    ) -> JobStep:
+        """Add a step that builds features on `history` and, with `train`, a model for each seed."""
         seeds = self.seeds if train else []
         return self._add(history, None, seeds, inspect, shared or {})
 
-    def score(self, state: Path, rows: pa.Table, *, inspect: bool = False) -> Step:
-        """A new step that scores `rows` with the fitted models in `state`."""
+    def score(self, state: Path, rows: pa.Table, *, inspect: bool = False) -> JobStep:
+        """Add a step that scores `rows` with the fitted models in `state`."""
         return self._add(rows, state, self.seeds, inspect, {})
 
-    def score_variants(self, state: Path, tables: list[pa.Table]) -> Step:
-        """One step for several versions of the same rows. It is quicker, and proves nothing of look-ahead."""
+    def score_variants(self, state: Path, tables: list[pa.Table]) -> JobStep:
+        """Add one step for several versions of the same rows. It proves nothing of look-ahead."""
         step = self.score(state, pa.concat_tables(tables))
         self._steps[-1]["variants"] = len(tables)
         return step
@@ -121,7 +121,7 @@ class Job:
             raise self._explain(exit_code, output)
 
     def printed(self) -> str:
-        """What the blocks have printed. It may hold data."""
+        """Return what the blocks have printed. It may hold data."""
         return (self.folder / "output.log").read_text("utf-8", errors="replace")
 
     def _plan(self) -> JobPlan:
@@ -139,7 +139,7 @@ class Job:
 
     def _add(
         self, table: pa.Table, state: Path | None, seeds: list[int], inspect: bool, shared: dict[str, Any]
-    ) -> Step:
+    ) -> JobStep:
         folder = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
         inputs = Inputs(table=str(self.folder / f"{folder.name}.arrow"))
         if state is not None:
@@ -149,7 +149,7 @@ class Job:
         self._steps.append(
             StepPlan(scratch=str(folder), inputs=inputs, seeds=seeds, inspect=inspect, shared=shared)
         )
-        return Step(folder, len(table), len(seeds))
+        return JobStep(folder, len(table), len(seeds))
 
     def _explain(self, exit_code: int, output: Path) -> Exception:
         if full_disk := scratch.full_disk(Path(tempfile.gettempdir())):
@@ -200,7 +200,7 @@ class Job:
         return Refused(Verdict.INVALID, trace)
 
     def _columns_with_outliers(self) -> list[str]:
-        """Those of numbers, times and vectors that hold an outlier in any of the job's tables."""
+        """Return the columns of numbers, times and vectors that hold an outlier in any table."""
         from frozen.kit.outliers import outlier_limit  # the kit is slow to import, and seldom needed here
 
         names = [column.name for column in self.schema.columns if column.kind in ("number", "time", "vector")]

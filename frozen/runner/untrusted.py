@@ -42,7 +42,7 @@ class Crash(BaseModel):
     places: list[tuple[str, int]] = Field(max_length=4)
 
     def describe(self, candidate: Candidate) -> str:
-        """A trimmed traceback. The quoted lines come from our own copy of the blocks."""
+        """Return a trimmed traceback. The quoted lines come from our own copy of the blocks."""
         lines = [f"{scrub(self.kind, 40)}: {scrub(self.message)}"]
         for block, number in self.places:
             source = candidate.blocks.get(block, "").split("\n")
@@ -52,7 +52,7 @@ class Crash(BaseModel):
 
 
 def scrub(text: str, length: int = 240) -> str:
-    """The first line of a worker's text, less what could be data, because it may reach a prompt.
+    """Return the first line of a worker's text, less what could be data, because it may reach a prompt.
 
     A worker holds only hashed ids and numbers. Short integers stay, since shape errors need them,
     unless there are enough of them to be a row.
@@ -66,7 +66,7 @@ def scrub(text: str, length: int = 240) -> str:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """The content of a plain file of at most `limit` bytes. Raises `Refused` for anything else."""
+    """Return the content of a plain file of at most `limit` bytes. Raises `Refused` for anything else."""
     try:
         handle = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
@@ -85,7 +85,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_json(path: Path, shape: type[M]) -> M:
-    """The file's content, validated as `shape`."""
+    """Return the file's content, validated as `shape`."""
     try:
         return shape.model_validate_json(read_bytes(path, MAX_JSON_BYTES))
     except ValidationError:
@@ -93,7 +93,7 @@ def read_json(path: Path, shape: type[M]) -> M:
 
 
 def read_matrix(path: Path, height: int, width: int) -> Array:
-    """The file's float64 values, which must be finite and fill exactly this shape."""
+    """Return the file's float64 values, which must be finite and fill exactly this shape."""
     size = 8 * height * width
     content = read_bytes(path, size)
     if len(content) != size:

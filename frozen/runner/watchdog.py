@@ -26,7 +26,7 @@ MAX_FILES = 1000
 
 
 @dataclass(frozen=True)
-class Limits:
+class JobLimits:
     seconds: float
     memory: int
     threads: int
@@ -48,8 +48,8 @@ class _Cold:
         """It holds nothing open."""
 
 
-def supervise(job_file: Path, libraries: list[str], output: Path, scratch: Path, limits: Limits) -> int:
-    """The worker's exit code. Raises `Refused` if it broke a limit."""
+def supervise(job_file: Path, libraries: list[str], output: Path, scratch: Path, limits: JobLimits) -> int:
+    """Run the worker, and return its exit code. Raise `Refused` if it broke a limit."""
     worker = _start(job_file, libraries, output)
     deadline = time.monotonic() + limits.seconds
     seen: set[psutil.Process] = set()
@@ -75,7 +75,7 @@ def supervise(job_file: Path, libraries: list[str], output: Path, scratch: Path,
 
 
 def bare_environment() -> dict[str, str]:
-    """For a Python that runs blocks: none of the user's variables."""
+    """Return the environment for a Python that runs blocks, with none of the user's variables."""
     # Libraries must start no thread pool before the fork. Blocks get theirs from ctx.threads.
     environment = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
     environment |= {"PYTHONHASHSEED": "0", "USER": "worker", "TORCHINDUCTOR_CACHE_DIR": "."}
@@ -87,8 +87,8 @@ def bare_environment() -> dict[str, str]:
     return environment | ({"PYTHONPATH": os.pathsep.join(elsewhere)} if elsewhere else {})
 
 
-def out_of_memory(limits: Limits) -> Refused:
-    """The refusal for a worker that went over the memory limit."""
+def out_of_memory(limits: JobLimits) -> Refused:
+    """Return the refusal for a worker that went over the memory limit."""
     gigabytes = limits.memory / 2**30
     return Refused(Verdict.INVALID, f"went over the memory limit of {gigabytes:.1f} GB", retry=True)
 
@@ -138,7 +138,7 @@ def _alive(process: psutil.Process) -> bool:
     return False
 
 
-def _check_processes(tree: list[psutil.Process], limits: Limits) -> None:
+def _check_processes(tree: list[psutil.Process], limits: JobLimits) -> None:
     if len(tree) > 1:
         raise Refused(Verdict.INVALID, "it started a process; blocks may not start processes")
     for step in tree:
@@ -153,7 +153,7 @@ def _check_output(output: Path) -> None:
         raise Refused(Verdict.INVALID, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB of output")
 
 
-def _check_scratch(scratch: Path, steps: list[psutil.Process], limits: Limits) -> None:
+def _check_scratch(scratch: Path, steps: list[psutil.Process], limits: JobLimits) -> None:
     sizes = [size for step in steps for size in _unlinked_sizes(step)]
     with contextlib.suppress(FileNotFoundError):
         for path in islice(scratch.rglob("*"), MAX_FILES + 1):
@@ -163,7 +163,7 @@ def _check_scratch(scratch: Path, steps: list[psutil.Process], limits: Limits) -
 
 
 def _unlinked_sizes(step: psutil.Process) -> Iterator[int]:
-    """A file that has no name keeps its room on the disk for as long as it is open."""
+    """Yield the sizes of open files that have no name, which still take room on the disk."""
     with contextlib.suppress(OSError):
         for descriptor in Path(f"/proc/{step.pid}/fd").iterdir():
             file = descriptor.stat()

@@ -24,7 +24,7 @@ HARNESS_FAULT = 70
 
 
 def main(job_file: str) -> int:
-    """The exit code: 0, 1 for a failed step, 128 plus the signal that killed one, or HARNESS_FAULT."""
+    """Return 0, 1 for a failed step, 128 plus the signal that killed one, or HARNESS_FAULT."""
     content = json.loads(Path(job_file).read_bytes())
     steps: list[StepPlan] = content.pop("steps")
     job: JobPlan = content

@@ -3,8 +3,7 @@
 import numpy as np
 
 from frozen.contracts import Array
-from frozen.params import Fusion
-from frozen.records.portfolio import Blend
+from frozen.records.portfolio import Blend, Fusion
 
 
 def fuse_scores(blend: Blend, scores: dict[str, Array], group: Array) -> Array:

@@ -23,7 +23,7 @@ def has(name: str) -> bool:
 
 
 def find(name: str) -> Candidate:
-    """The candidate with this hash, from the shelf or from any run folder."""
+    """Return the candidate with this hash, from the shelf or from any run folder."""
     for folder in _folders(name):
         return Candidate.load(folder)
     raise AssayError(f"the candidate {name} is in no run folder here, and no experiment here has judged it")

@@ -59,7 +59,7 @@ class ModelCache:
         self._has_one_history = windows["valid"].history_end == windows["test"].history_end
 
     def place(self, candidate: Candidate, window: str) -> Path | None:
-        """Where a fit for this window should leave its state, if that can be used again."""
+        """Return where a fit for this window should leave its state, if that can be used again."""
         return (
             self._folder / candidate.hash / "state.bin"
             if self._has_one_history and window == "valid"

@@ -10,7 +10,7 @@ from frozen.refusal import Refused, Verdict
 def admit(
     candidate: Candidate, control: Candidate | None, data: Dataset, runner: Runner, window: str = "valid"
 ) -> list[str]:
-    """Warnings for a candidate that may be trained. Raises `Refused` for one that may not."""
+    """Return the warnings for a candidate that may be trained. Raise `Refused` for one that may not."""
     if control and candidate.essence == control.essence:
         raise Refused(Verdict.NO_OP, "its code and params are the control's")
 
@@ -32,6 +32,6 @@ def admit(
 
 
 def inspect(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> probes.TrialReport:
-    """What a trial on a sample showed, once the static checks have passed."""
+    """Return what a trial on a sample showed, once the static checks have passed."""
     static.check(candidate, data.schema)
     return probes.trial(candidate, data, runner, window)

@@ -13,7 +13,7 @@ MAX_COLUMNS = 24
 
 
 def columns_to_shuffle(schema: Schema, first: Iterable[str] = (), limit: int = MAX_COLUMNS) -> list[str]:
-    """The item and the declared columns. On a wide log, those in `first` have precedence."""
+    """Return the item and the declared columns. On a wide log, those in `first` have precedence."""
     declared = schema.names()
     return list(dict.fromkeys(["item", *(name for name in first if name in declared), *declared]))[:limit]
 

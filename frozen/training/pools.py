@@ -62,7 +62,7 @@ class LocalPool:
         return future.result()
 
     def _in_a_slot(self, job: Callable[..., T], *arguments: Any) -> T:
-        """A run's experiments share the machine's jobs, and so its memory, through these locks."""
+        """Run the job once a slot is free. All of a run's experiments share the slots, and so the memory."""
         folder = os.environ.get(warm.VARIABLE)
         if not folder:
             return job(*arguments)

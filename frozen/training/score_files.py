@@ -22,12 +22,12 @@ def save_predictions(folder: Path, predictions: Predictions) -> None:
 
 
 def saved_surfaces(folder: Path) -> list[str]:
-    """The surfaces that the folder has predictions for."""
+    """Return the surfaces that the folder has predictions for."""
     return [path.stem for path in sorted(folder.glob(f"*{SUFFIX}"))]
 
 
 def load_predictions(folder: Path, surfaces: Iterable[str] | None = None) -> Predictions:
-    """The predictions for these surfaces, or for all that the folder has."""
+    """Return the predictions for these surfaces, or for all that the folder has."""
     wanted = saved_surfaces(folder) if surfaces is None else surfaces
     return {surface: _load(folder / f"{surface}{SUFFIX}") for surface in wanted}
 

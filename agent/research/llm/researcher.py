@@ -16,7 +16,7 @@ from agent.research.providers import Outage, parse
 from agent.research.researcher import Lead, Proposal, edit
 from frozen.candidate import Candidate
 
-R = TypeVar("R", bound=roles.Role)
+R = TypeVar("R", bound=roles.RoleReply)
 
 MAX_QUESTIONS = 8
 MAX_TRIAL_REPAIRS = 2

@@ -12,11 +12,11 @@ def _ask_for_every_field(schema: dict[str, Any]) -> None:
         field.pop("default", None)
 
 
-class Role(BaseModel):
+class RoleReply(BaseModel):
     model_config = ConfigDict(json_schema_extra=_ask_for_every_field)
 
 
-class Proposer(Role):
+class Proposer(RoleReply):
     bottleneck: str = ""
     action: Literal["change", "decline", "ask"]
     questions: list[str] = []
@@ -35,29 +35,29 @@ class Proposer(Role):
     size: FiniteFloat = 0
 
 
-class Critic(Role):
+class Critic(RoleReply):
     reason: str
     prediction_follows: bool
     diff_matches: bool
 
 
-class Block(Role):
+class Block(RoleReply):
     name: str
     source: str
 
 
-class Patch(Role):
+class Patch(RoleReply):
     name: str
     old: str
     new: str
 
 
-class Coder(Role):
+class Coder(RoleReply):
     patches: list[Patch] = []
     blocks: list[Block] = []
 
 
-class Reflector(Role):
+class Reflector(RoleReply):
     diagnosis: str
     action: Literal["repair", "abandon"]
     patches: list[Patch] = []
@@ -65,7 +65,7 @@ class Reflector(Role):
     params: str = ""
 
 
-class LessonReply(Role):
+class LessonReply(RoleReply):
     # Transcripts store the title as the name of the role.
     model_config = ConfigDict(title="Lesson")
 

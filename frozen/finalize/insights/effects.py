@@ -38,7 +38,7 @@ CALENDAR: dict[str, Callable[..., str]] = {
 
 
 def features(result: Final, schema: Schema) -> tuple[Features, Features]:
-    """Those that the members found, and those that they were given as formulas.
+    """Return the features that the members found, and those that they were given as formulas.
 
     A block may call anything a finding. Only what reads as a formula is computed outside the sandbox.
     """
@@ -60,7 +60,7 @@ def features(result: Final, schema: Schema) -> tuple[Features, Features]:
 
 
 def of_features(data: Dataset, expressions: Features) -> dict[str, list[Effect]]:
-    """On the latest rows of the submission's history. One that cannot be drawn is left out."""
+    """Return each feature's effects on the latest rows of history, unless it cannot be drawn."""
     if not expressions:
         return {}
     table = data.history("test")
@@ -97,7 +97,7 @@ def _bins(expression: Expression, rows: Timeline, users: Array, common: TopValue
 
 
 def _effects(named: dict[str, Array], history: pd.DataFrame, lists: Array) -> list[Effect]:
-    """A Poisson fit with a level for each list and a rate for each cell. Other rows share a last cell."""
+    """Return each cell's rate, from a Poisson fit with a level for each list. Other rows share a cell."""
     cell = np.select(list(named.values()), range(len(named)), len(named))
     label = history["label"].to_numpy()
     seen = history[SEEN].to_numpy() if SEEN in history else np.ones(len(label))
@@ -128,6 +128,6 @@ def _effects(named: dict[str, Array], history: pd.DataFrame, lists: Array) -> li
 
 
 def _strongest(effects: list[Effect]) -> list[Effect]:
-    """A cross has many cells, of which those that are most surely unlike the average are kept."""
+    """Return the cells that are most surely unlike the average, since a cross has many."""
     by_clarity = sorted(effects, key=lambda each: -max(each.low, 1 / max(each.high, 1e-9)))
     return [each for each in effects if each in by_clarity[:MAX_CELLS]]

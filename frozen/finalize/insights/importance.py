@@ -55,7 +55,7 @@ def _sample(rows: pa.Table) -> pa.Table:
 
 
 def _shuffled(rows: pa.Table, name: str, lists: Array) -> pa.Table:
-    """A column that is one value for each list stays so, or its mere level would seem to order the list."""
+    """Return the rows with a column shuffled. One that is constant in each list is shuffled by list."""
     rng, cells = np.random.default_rng(0), np.array([str(cell) for cell in rows[name].to_pylist()], object)
     first_rows = np.unique(lists, return_index=True)[1]
     is_of_the_list = (cells == cells[first_rows[lists]]).all()

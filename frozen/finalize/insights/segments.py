@@ -58,7 +58,7 @@ def against_the_rival(
 
 
 def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Array]]:
-    """Masks of the counted rows, by what is known of the user and the request. Each has enough users."""
+    """Yield a mask of the counted rows for each segment of users or requests that has enough users."""
     usable = [each for each in data.schema.columns if each.source != "item"]
     usable = [each for each in usable if each.kind in ("category", "number")]
     usable.sort(key=lambda each: each.kind == "number" and each.source == "context")  # these seldom qualify

@@ -17,7 +17,7 @@ MIN_LISTS = 30
 
 
 def by_slice(data: Dataset, ours: Prediction, control: Prediction) -> dict[str, Slice]:
-    """Each slice of validation that is a proper part of it, and has enough users and lists."""
+    """Return each slice of validation that is a proper part of it, and has enough users and lists."""
     # A baseline is judged by the mean of its seeds' metrics, and a candidate by its combined scores.
     control_seeds = control.seeds if control.combined is None else control.scores[None]
 
@@ -48,7 +48,7 @@ def _slice(lists: Lists, scores: Array, control: Prediction, share: float) -> Sl
 
 
 def _masks(data: Dataset) -> Iterator[tuple[str, Array]]:
-    """Categories are named by how common they are, so that no value from the log reaches a prompt."""
+    """Yield each slice's name and rows. Categories go by rank, so that no value reaches a prompt."""
     rows, history = data.rows("valid"), data.history("valid", ["user", "item"])
 
     _, list_of_row, list_size = np.unique(numpy(rows["group"]), return_inverse=True, return_counts=True)

@@ -28,7 +28,7 @@ def decide(comparison: Comparison) -> Verdict:
 
 
 def transfer(over_baseline: Comparison) -> float:
-    """The pooled gain, less half of each of its two errors. It does not depend on when a candidate came."""
+    """Return what champions are chosen on: the pooled gain, less half of each of its two errors."""
     return round(over_baseline.gain - over_baseline.instability / 2 - over_baseline.se / 2, 6)
 
 
@@ -37,13 +37,13 @@ def identical(ours: Measured, control: Measured) -> bool:
 
 
 def is_jump(ours: Measured, best_known: Measured, oracle: float, share: float) -> bool:
-    """Whether the gain is beyond both the noise and this share of the headroom."""
+    """Return whether the gain is beyond both the noise and this share of the headroom."""
     jump = ours.primary - best_known.primary
     return jump > share * (oracle - best_known.primary) and jump > 6 * noise(ours, best_known)
 
 
 def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Slice]) -> bool | None:
-    """None without a prediction, or for one about a slice that does not exist."""
+    """Return whether the prediction held. None if there is none, or its slice does not exist."""
     claim = re.match(PREDICTION, prediction or "")
     if not claim:
         return None

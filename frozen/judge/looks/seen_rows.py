@@ -82,7 +82,7 @@ def read_log(home: Path, file: Path, kind: type[S]) -> list[S]:
 
 
 def save_rows(home: Path, test: str, scored: Array, development: Array) -> None:
-    """Rows are hashes, so the lowest of the development rows are a fair sample of them."""
+    """Save the scored rows' hashes, and the lowest development ones, which are a fair sample."""
     content = io.BytesIO()
     np.savez(content, scored=scored, development=np.sort(development)[:DEVELOPMENT_SAMPLE])
     write_atomic(home / ROWS / f"{test}.npz", content.getvalue())
@@ -142,7 +142,7 @@ def _share_among(rows: Array, development: Array) -> float:
 
 
 def _goes_by_dates(theirs: ScoredWindow, ours: ScoredWindow, has_hashes: bool) -> bool:
-    """Whether it is the same log, and its rows may not have the hashes that they had."""
+    """Return whether it is the same log, and its rows may not have the hashes that they had."""
     if theirs.name != ours.name:
         return False
     is_read_otherwise = (theirs.keys, theirs.time_zone) != (ours.keys, ours.time_zone)

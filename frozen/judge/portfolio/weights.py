@@ -8,8 +8,7 @@ differently.
 import numpy as np
 
 from frozen.contracts import Array
-from frozen.params import Fusion
-from frozen.records.portfolio import Blend, Member, Portfolio
+from frozen.records.portfolio import Blend, Fusion, Member, Portfolio
 from frozen.scoring.fusion import normalised
 from frozen.scoring.metrics import Lists, centre
 
@@ -22,7 +21,7 @@ CLEAR_OF_CHANCE = 2.5
 
 
 def select(windows: dict[str, Lists], scores: dict[str, dict[str, Array]], fusion: Fusion) -> Portfolio:
-    """The blend that fits all the `windows` best. `scores` is by candidate, then by window."""
+    """Return the blend that fits all the `windows` best. `scores` is by candidate, then by window."""
     names, valid = list(scores), windows["valid"]
     scales = {name: _spread(scores[name]["valid"], valid.index) for name in names}
 
@@ -62,14 +61,14 @@ def select(windows: dict[str, Lists], scores: dict[str, dict[str, Array]], fusio
 
 
 def equal_weights(valid: dict[str, Array], group: Array) -> Blend:
-    """A blend in which each model, given by its validation scores, counts the same."""
+    """Return a blend in which each model, given by its validation scores, counts the same."""
     weight = 1 / len(valid)
     members = {name: Member(weight=weight, scale=_spread(scores, group)) for name, scores in valid.items()}
     return Blend(fusion="score", members=members)
 
 
 def _pair_gaps(windows: dict[str, Lists], inputs: dict[str, Array]) -> tuple[Array, Array, Array]:
-    """For sampled pairs: each candidate's lead of the positive over the negative, a weight, and the user."""
+    """Return, for sampled pairs, each candidate's lead of the positive, a weight, and the user."""
     rng = np.random.default_rng(0)
     gaps, relevance, users = [], [], []
     for window, lists in windows.items():
@@ -81,7 +80,7 @@ def _pair_gaps(windows: dict[str, Lists], inputs: dict[str, Array]) -> tuple[Arr
 
 
 def _pairs(lists: Lists, rng: np.random.Generator) -> tuple[Array, Array]:
-    """A few negatives from the same list for each positive, which is how GAUC weights pairs."""
+    """Return a few negatives from the same list for each positive, which is how GAUC weights pairs."""
     negative = np.flatnonzero(lists.label == 0)
     negative = negative[np.argsort(lists.index[negative], kind="stable")]
     negatives_in_list = np.bincount(lists.index[negative], minlength=lists.index.max() + 1)
@@ -113,7 +112,7 @@ def _weights(gaps: Array, relevance: Array) -> Array:
 
 
 def _better_than_chance(gaps: Array, relevance: Array) -> Array:
-    """Those candidates, or all if there is none. On a small log, noise would otherwise earn some weight."""
+    """Return the candidates that beat chance, or all if none does. Noise would otherwise earn weight."""
     lead, variance = relevance @ gaps, PAIRS_PER_POSITIVE * (relevance**2 @ gaps**2)
     is_clear = lead > CLEAR_OF_CHANCE * np.sqrt(variance)
     return np.flatnonzero(is_clear) if is_clear.any() else np.arange(len(lead))
