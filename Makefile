@@ -42,7 +42,7 @@ test-slow: $(READY)
 test-lowest: $(LOWEST)/ready
 	PYTHONPATH=$$(echo "$(abspath $(LOWEST))"/lib/*/site-packages) $(BIN)/pytest -n 2 --dist loadfile -m 'not slow' \
 		tests/e2e/test_lowest.py tests/agent/research/providers tests/agent/research/test_quick_dvc.py \
-		tests/agent/shipping/test_folder.py tests/frozen/serving/test_loader.py \
+		tests/agent/shipping/test_folder.py tests/frozen/serving/test_loader.py tests/frozen/data/presets/test_presets.py \
 		--ignore tests/agent/research/providers/test_fuzz.py
 
 $(LOWEST)/ready: $(READY) tests/lowest.py

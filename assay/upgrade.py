@@ -10,6 +10,8 @@ import shutil
 from configparser import ConfigParser
 from pathlib import Path
 
+from packaging.version import Version
+
 from agent import workspace
 from agent.workspace import release
 from agent.workspace.git import ensure_identity, git, git_bytes, head
@@ -36,8 +38,8 @@ def upgrade(home: Path) -> str | None:
 
     with workspace.lock(home):
         given, new = _given(home), release.describe(CODE)
-        had = max(given.version, release.version_of(home), key=_numbers)
-        if _numbers(had) > _numbers(new.version):
+        had = max(given.version, release.version_of(home), key=Version)
+        if Version(had) > Version(new.version):
             raise AssayError(
                 f"this workspace has Assay {had}, which is newer than the installed {new.version}"
             )
@@ -59,10 +61,6 @@ def _given(home: Path) -> Release:
     """What Assay last put in this workspace. The first version kept no record, so we carry one."""
     recorded = git_bytes(home, "cat-file", "blob", f"HEAD:{release.FILE}", check=False)
     return Release.model_validate_json(recorded or FIRST_RELEASE.read_bytes())
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
 
 
 def _plan(home: Path, given: Release, new: Release) -> Changes:

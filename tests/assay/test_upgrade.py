@@ -159,6 +159,17 @@ def test_a_live_run_a_newer_workspace_and_no_workspace_are_refused(tmp_path):
     assert "newer than the installed" in call(home, "assay", "upgrade", status=2)
 
 
+def test_a_release_candidate_comes_before_its_release(tmp_path):
+    home = Path(tmp_path, "home")
+    workspace.create(home)
+    (home / "frozen/version.py").write_text(f'VERSION = "{VERSION}rc1"\n')
+    (home / release.FILE).write_text(release.describe(home).model_dump_json())
+    git(home, "commit", "--quiet", "--all", "--message", "A release candidate")
+
+    assert "Upgraded" in call(home, "assay", "upgrade")
+    assert release.version_of(home) == VERSION
+
+
 def test_a_merge_takes_what_only_assay_changed():
     given = {"same": "a", "mine": "a", "theirs": "a", "both": "a", "gone": "a", "agreed": "a"}
     present = given | {"mine": "b", "both": "b", "agreed": "c", "added": "b", "clash": "b"}

@@ -2,13 +2,14 @@
 
 import json
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple, Protocol, TypeVar
+
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 from agent.record.calls import Reply
 from agent.research.providers.contract import (
@@ -186,12 +187,9 @@ def unanswered(error: Exception) -> Transient:
 
 
 def _asked_delay(response: Response) -> float:
-    """Seconds from Retry-After (a number or a date), or from Google's RetryInfo or message."""
-    header = response.headers.get("retry-after", "")
-    if re.fullmatch(r"\d+(\.\d+)?", header):
-        return float(header)
-    with suppress(ValueError, OverflowError):  # a year that no calendar has
-        if date := parsedate_tz(header):
-            return mktime_tz(date) - time.time()
+    """Return the seconds to wait, from Retry-After, or else from Google's RetryInfo or message."""
+    with suppress(InvalidHeader, ValueError, OverflowError):  # older urllib3 lets an impossible year through
+        return Retry().parse_retry_after(response.headers.get("retry-after", ""))
+
     found = re.search(r'(?:"retryDelay":\s*"|retry in )(\d+(?:\.\d+)?)s', response.text)
     return float(found[1]) if found else 0.0

@@ -1,8 +1,6 @@
 """Named data sets. Every experiment resolves one, so heavy imports wait until there is fetching to do."""
 
 import os
-import shutil
-import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
@@ -143,20 +141,11 @@ def _release(name: str, store: Path, archive: Path) -> Spec:
 
 
 def _unpack(release: Release, archive: Path, out: Path) -> None:
-    import pooch
+    """Put the archive's tables in `out/data`. All else stays in the temporary folder that holds `out`."""
+    from frozen.data.presets import download
 
-    from frozen.data.presets.download import download
-
-    if not archive.is_file():
-        download(URL + archive.name, release.md5, archive)
-    elif pooch.file_hash(archive, "md5") != release.md5:
-        raise AssayError(f"{archive} has the wrong checksum: its md5 should be {release.md5}.")
-
+    files = download.unpack(URL + archive.name, release.md5, archive, out.with_name("unpacked"))
     (out / "data").mkdir(parents=True)
-    with tarfile.open(archive, "r|gz") as tar:
-        for member in tar:
-            name = Path(member.name).name
-            source = tar.extractfile(member) if member.isfile() else None
-            if source and name.endswith(".csv") and "statistic" not in name and not name.startswith("."):
-                with (out / "data" / name).open("wb") as target:
-                    shutil.copyfileobj(source, target)
+    for file in files:
+        if file.match("[!.]*.csv") and "statistic" not in file.name:
+            file.rename(out / "data" / file.name)

@@ -23,25 +23,31 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 SEPARATORS = (",", "\t", ";", "|", "::", "\x01")
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 MAX_TITLE_LINES = 10
 MAX_LINE_CHARACTERS = 2_000_000
 
 csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
+def compression_of(path: Path) -> str | None:
+    """Return the name of the codec that the file's suffix stands for, in upper or lower case."""
+    try:
+        return str(pa.Codec.detect(path.name.lower()).name)
+    except (TypeError, ValueError):
+        return None
+
+
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     """The file's text, unpacked and decoded, with every kind of line end read as one."""
-    compression = COMPRESSIONS.get(path.suffix.lower())
     try:
-        with pa.input_stream(path, compression=compression, buffer_size=1 << 20) as stream:
+        with pa.input_stream(path, compression=compression_of(path), buffer_size=1 << 20) as stream:
             yield io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
     except UnicodeError:
         raise AssayError(
             f"{path} is not {encoding} text. Name its `encoding` (cp1252 and utf-16 are common), "
-            "or save it as UTF-8. Assay reads CSV, TSV, JSON lines and Parquet, and unpacks .gz, .bz2 "
-            "and .zst."
+            "or save it as UTF-8. Assay reads CSV, TSV, JSON lines and Parquet, and unpacks .gz, .bz2, "
+            ".lz4 and .zst."
         ) from None
     except OSError as error:
         raise AssayError(f"cannot read {path}: {error}") from None

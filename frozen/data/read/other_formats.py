@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from frozen.data.read.delimited import COMPRESSIONS
+from frozen.data.read.delimited import compression_of
 from frozen.errors import AssayError
 
 EXPORT = "Export its rows as Parquet or CSV."
@@ -34,7 +34,7 @@ SIGNATURES = {
     rb"7z\xbc\xaf": ("a 7z archive", UNPACK),
     rb"Rar!\x1a": ("a RAR archive", UNPACK),
     rb"\xfd7zXZ": ("packed with xz", UNPACK),
-    rb"\x04\x22\x4d\x18": ("packed with LZ4", UNPACK),
+    rb"\x04\x22\x4d\x18": ("packed with LZ4", "End its name with .lz4."),
     rb"\xff\x06\x00\x00sNaPpY": ("packed with Snappy", UNPACK),
     rb"PAR1\x15": ("a packed Parquet file", UNPACK),
     rb"\x1f\x8b": ("packed with gzip", "End its name with .gz."),
@@ -48,7 +48,7 @@ SIGNATURES = {
 def refuse(path: Path) -> None:
     """Raise if the file, once unpacked, is in one of these formats."""
     try:
-        with pa.input_stream(path, compression=COMPRESSIONS.get(path.suffix.lower())) as stream:
+        with pa.input_stream(path, compression=compression_of(path)) as stream:
             begins = stream.read(512)
     except OSError as error:
         raise AssayError(f"cannot read {path}: {error}") from None

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from frozen.data.read import other_formats, spelling
 from frozen.data.read.database import Database, literal, path_literal, scratch_file
-from frozen.data.read.delimited import COMPRESSIONS, SEPARATORS, Copy, Delimited, open_text
+from frozen.data.read.delimited import SEPARATORS, Copy, Delimited, compression_of, open_text
 from frozen.data.spec import sources
 from frozen.data.spec.spec import ONE_ROW, Reading, squash
 from frozen.errors import AssayError
@@ -438,7 +438,7 @@ def _open(db: Database, path: Path, reading: Reading, keys: str, separators: tup
         raise EmptyFile(path)
 
     name = path.name.lower()
-    suffix = Path(Path(name).stem if Path(name).suffix in COMPRESSIONS else name).suffix
+    suffix = Path(Path(name).stem if compression_of(path) else name).suffix
     with path.open("rb") as file:
         begins = file.read(5)  # Hive's and BigQuery's parts have no suffix
     if begins == b"PAR1\x15":
