@@ -1,4 +1,7 @@
-"""The command line: every command in agent/commands/, and how errors leave it."""
+"""The command line: every command in agent/commands/, and how an error becomes an exit code.
+
+`upgrade` and `--version` are in assay/cli.py, because the installed Assay answers them.
+"""
 
 import sys
 
@@ -13,7 +16,6 @@ from agent.commands import (
     export,
     init,
     inspect,
-    installed,
     pin,
     predict,
     report,
@@ -30,6 +32,9 @@ from frozen.errors import ERROR_PREFIX, AssayError
 HELP = """Improve a ranking model on an impression log, and report only the gains that are real.
 
 Start with `assay init DIR --log FILE`, then `assay inspect` and `assay run` inside DIR.
+
+`assay --version` prints the installed version and the workspace's.
+`assay upgrade` brings the workspace up to the installed one.
 
 Exit codes: 0 done; 1 a check or verification failed; 2 bad input or settings;
 75 the provider is down (run again to resume); 130 interrupted (likewise).
@@ -53,11 +58,9 @@ COMMANDS = (
     adopt.adopt,
     study.study,
     pin.pin,
-    installed.upgrade,
 )
 
 app = typer.Typer(help=HELP, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.callback()(installed.options)
 for command in COMMANDS:
     app.command()(command)
 

@@ -16,9 +16,7 @@ def evaluate(
     user: Annotated[str, typer.Option(help="The user's column.")] = "user",
     label: Annotated[str, typer.Option(help="The label's column.")] = "label",
     score: Annotated[str, typer.Option(help="The score's column.")] = "score",
-    group: Annotated[
-        str | None, typer.Option("--group", "--list", help="A request or session column, to rank within.")
-    ] = None,
+    group: Annotated[str | None, typer.Option(help="A request or session column, to rank within.")] = None,
 ) -> None:
     """Print GAUC, nDCG and their mean as JSON. `low` and `high` are the mean's 95% interval over users."""
     from frozen.data.freeze.rows import ScoreColumns, read_scores

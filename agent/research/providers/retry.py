@@ -38,9 +38,7 @@ def retry(attempt: Callable[[], Reply], limits: Limits) -> Reply:
         return retrying(attempt)
     except Transient as failure:
         if failure.delay > LONGEST_DELAY:
-            raise Outage(
-                f"The provider asks to wait {failure.delay:.0f} s or more. {failure}"
-            ) from None
+            raise Outage(f"The provider asks to wait {failure.delay:.0f} s or more. {failure}") from None
         raise Outage(f"The provider failed {limits.attempts} times in a row. {failure}") from None
 
 
