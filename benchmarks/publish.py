@@ -14,7 +14,7 @@ from pathlib import Path
 from agent.workspace.git import git
 from benchmarks import discovery, figures, hard_worlds, trial, tutorial, worlds
 from benchmarks.figures import PUBLISHED
-from frozen.files import dump_yaml, write_atomic
+from frozen.files import dump_yaml, sha256_file, write_atomic
 from frozen.paths import CODE
 
 ASSAY = Path(sys.executable).with_name("assay")
@@ -32,16 +32,18 @@ REPLAYED = "frames-model"
 """A language model's run, which is made again from its transcript."""
 STUDIES = ("leak", "lift", "loop", "null", "selection")
 KEPT = ("ledger.jsonl", "transcript.jsonl", "final.json", "insights.json", "report.html", "candidates")
+BLOCK_STORE = "blocks"
+"""The folder beside the published runs that holds the texts of their blocks."""
 
 
 def record(name: str, folder: Path) -> None:
-    """In a folder of its own, so that no run's look at a test window blocks another's."""
+    """Make and publish a run, a study or the tutorial. Each needs its own `folder`, for a first look."""
     if name == "tutorial":
         tutorial.record(folder)
         return
     if name == REPLAYED:
         replay = ["--provider", "replay", "--transcript", str(PUBLISHED / name / "transcript.jsonl")]
-        keep(trial.run("frames", folder / "model", replay).folder)
+        publish(trial.run("frames", folder / "model", replay).folder)
         return
 
     git(folder, "clone", "--quiet", CODE, ".")
@@ -50,12 +52,12 @@ def record(name: str, folder: Path) -> None:
         shutil.copytree(folder / "runs/studies", PUBLISHED / "studies", dirs_exist_ok=True)
         return
 
-    furnish(folder)
+    write_datasets(folder)
     subprocess.run([ASSAY, "run", "--name", name, "--dataset", RUNS[name]], cwd=folder, check=True)
-    keep(folder / "runs" / name)
+    publish(folder / "runs" / name)
 
 
-def furnish(home: Path) -> None:
+def write_datasets(home: Path) -> None:
     """Write the two data sets that are neither a preset nor, as they stand, under $ASSAY_DATA."""
     worlds.write(hard_worlds.TRIAL["frames"], home / "data/frames")
     polis = Path(os.environ.get("ASSAY_DATA", "."), "polis-climate/dataset.yaml")
@@ -64,20 +66,36 @@ def furnish(home: Path) -> None:
         write_atomic(home / POLIS, dump_yaml(spec).encode())
 
 
-def keep(run: Path) -> None:
-    """Publish everything but the submission and the fitted models, which hold data."""
+def publish(run: Path, published: Path = PUBLISHED) -> None:
+    """Copy a run's record into `published`. The submission and the fitted models hold data, and stay out."""
 
     def left_out(folder: str, names: list[str]) -> set[str]:
         return set(names) - set(KEPT) if folder == str(run) else set()
 
-    shutil.rmtree(PUBLISHED / run.name, ignore_errors=True)
-    shutil.copytree(run, PUBLISHED / run.name, ignore=left_out)
+    shutil.rmtree(published / run.name, ignore_errors=True)
+    shutil.copytree(run, published / run.name, ignore=left_out)
+    link_blocks(published)
+
+
+def link_blocks(published: Path) -> None:
+    """Store each block's text once, under its hash, and make the candidates' files relative links to it."""
+    store, used = published / BLOCK_STORE, set()
+    for block in sorted(published.glob("*/candidates/*/*.py")):
+        stored = store / f"{sha256_file(block)[:16]}.py"
+        used.add(stored)
+        if not block.is_symlink():
+            write_atomic(stored, block.read_bytes())
+            block.unlink()
+            block.symlink_to(os.path.relpath(stored, block.parent))
+
+    for unused in set(store.glob("*.py")) - used:
+        unused.unlink()
 
 
 if __name__ == "__main__":
     for wanted in sys.argv[1:] or (*RUNS, REPLAYED, "tutorial", *STUDIES):
         if wanted == "data":
-            furnish(CODE)
+            write_datasets(CODE)
         elif wanted != "figures":
             with tempfile.TemporaryDirectory() as scratch:
                 record(wanted, Path(scratch))

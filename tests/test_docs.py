@@ -1,9 +1,11 @@
 import re
+import shutil
 
 import pytest
 
 from agent.record.ledger import Ledger
-from benchmarks import figures, tutorial
+from benchmarks import figures, publish, tutorial
+from frozen.files import write_atomic
 from frozen.paths import CODE
 
 PAGES = pytest.mark.parametrize("page", figures.pages(), ids=lambda page: page.name)
@@ -39,3 +41,25 @@ def test_no_published_run_holds_data_rows():
     for ledger in figures.PUBLISHED.glob("*/ledger.jsonl"):
         assert Ledger(ledger.parent).finish
         assert not {"submission.csv", "models"} & {path.name for path in ledger.parent.iterdir()}
+
+
+def test_every_published_block_is_a_link_that_a_copy_of_its_run_follows(tmp_path):
+    assert all(block.is_symlink() for block in figures.PUBLISHED.glob("*/candidates/*/*.py"))
+    for file in figures.PUBLISHED.glob("*/ledger.jsonl"):
+        copy = Ledger(shutil.copytree(file.parent, tmp_path / file.parent.name))
+        assert all(copy.candidate(step.candidate).hash == step.candidate for step in copy.steps)
+
+
+def test_publishing_stores_each_text_once_and_drops_those_that_no_run_uses(tmp_path):
+    def publish_run(name, *texts):
+        for number, text in enumerate(texts):
+            write_atomic(tmp_path / name / f"candidates/c{number}/train.py", text)
+        publish.publish(tmp_path / name, tmp_path / "published")
+        return sorted(file.read_bytes() for file in (tmp_path / "published" / publish.BLOCK_STORE).iterdir())
+
+    assert publish_run("first", b"a", b"a", b"b") == [b"a", b"b"]
+    assert publish_run("second", b"a") == [b"a", b"b"]
+    assert publish_run("first", b"c", b"c", b"c") == [b"a", b"c"]
+
+    moved = (tmp_path / "published").rename(tmp_path / "moved")
+    assert (moved / "second/candidates/c0/train.py").read_bytes() == b"a"

@@ -1,9 +1,1 @@
-"""For a `train` that returns the scoring function itself."""
-
-from collections.abc import Callable
-
-from frozen.contracts import Array, Columns, Context
-
-
-def infer(model: Callable[[Columns], Array], x: Columns, ctx: Context) -> Array:
-    return model(x)
+../../../blocks/534a7faa6d5baf4a.py

@@ -1,0 +1,56 @@
+"""Category codes, raw numbers and the calendar, plus the expressions that a scan of history finds."""
+
+import numpy as np
+import pandas as pd
+
+from frozen import kit
+from frozen.contracts import Columns, Context, Features, Finding
+from frozen.kit import Expression
+
+
+def own_features(past: pd.DataFrame, rows: pd.DataFrame) -> Columns:
+    """Numbers for `rows` that the grammar cannot give, by name. `past` has outcomes, and may be empty."""
+    return {}
+
+
+def build_features(history: pd.DataFrame, ctx: Context) -> Features:
+    limit = ctx.param("finds", 20)
+    scan = ctx.share(f"scan for {limit}", lambda: kit.scan(history, ctx.schema, limit))
+    findings = [Finding(**fields) for fields in scan["finds"]]
+    finds = [Expression.from_json(finding.expression) for finding in findings]
+    written = [kit.parse(formula, ctx.schema) for formula in ctx.param("expressions", list[str]())]
+
+    # The first word of a name tells `train` what to do with it. Only trees take a hint.
+    numbers = [Expression("column", name) for name in ctx.schema.names("number")]
+    numbers += [Expression("age", Expression("column", name)) for name in ctx.schema.names("time")]
+    hints = [Expression("hour", ctx.schema.time_zone), *map(Expression.from_json, scan["near_misses"])]
+    outcomes = {"label", *ctx.schema.outcomes}
+    roles = dict.fromkeys(hints, "hint") | dict.fromkeys(numbers, "plain")
+    roles |= {find: "plain" if outcomes.isdisjoint(find.columns) else "past" for find in finds + written}
+    names, expressions = [f"{role} {each}" for each, role in roles.items()], list(roles)
+
+    # A cross of categories gets codes.
+    tastes = kit.Tastes(history, ctx.schema)
+    on_history = dict(zip(names, kit.compute(expressions, history), strict=True))
+    crosses = {
+        name: kit.Vocabulary(values) for name, values in on_history.items() if values.dtype.kind != "f"
+    }
+
+    def assemble(rows: pd.DataFrame, found: Columns, own: Columns) -> Columns:
+        for name, values in own.items():
+            found[f"plain own {name}"] = np.where(np.isfinite(values), values, np.nan).astype(float)
+        coded = {name: codes(found[name][:, None]) for name, codes in crosses.items()}
+        return tastes(rows) | found | coded | {"hint weekday": (rows["day"].to_numpy() + 3.0) % 7}
+
+    # Scoring needs the earlier rows too, but only the columns that are read.
+    own = kit.in_stretches(own_features, history, ctx.schema)
+    needed = {"user", "item", "group", "time", "day"}.union(*(each.columns for each in expressions))
+    past = history if own else history[sorted(needed)]
+
+    def transform(rows: pd.DataFrame) -> Columns:
+        found = dict(zip(names, kit.compute(expressions, past, rows), strict=True))
+        return assemble(rows, found, own_features(past, rows))
+
+    sizes = tastes.sizes | {name: codes.size for name, codes in crosses.items()}
+    told = tuple(finding for find, finding in zip(finds, findings, strict=True) if find.size)
+    return Features(assemble(history, on_history, own), transform, sizes, findings=told)
