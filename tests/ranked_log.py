@@ -1,12 +1,23 @@
-"""A simulated shop whose lists production ranked. It overlooks discounts, which sell but earn less."""
+"""The lift study's shop as a log. What production overlooks shows as a discount, which earns less."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from agent.studies import ranked
+from frozen.data.spec.columns import POSITION, SHUFFLED
 from tests.known_logs import DAY
 
 SEEN = np.array([1, 0.6, 0.4, 0.25, 0.2, 0.35])
+HEADERS = {
+    "group": "request",
+    "user": "user_id",
+    "item": "item_id",
+    POSITION: "slot",
+    SHUFFLED: "is_random",
+    "incumbent": "production",
+    "label": "clicked",
+}
 KEYS = {
     "group": "request",
     "incumbent": "production",
@@ -17,35 +28,23 @@ KEYS = {
 
 
 def ranked_log(lists=4000, shuffled=0.15, seed=0):
-    """The log, and each row's chance of a click once it is seen."""
-    rng, shape = np.random.default_rng(seed), (lists, len(SEEN))
-    item = rng.random((lists, 60)).argsort(axis=1)[:, : len(SEEN)]
-    known = rng.normal(0, 0.4, 60)[item] + rng.normal(0, 0.3, shape)
-    discount = rng.choice([0, 0.25, 0.5], shape)
-    chance = expit(known + 3.5 * discount - 2.2)
+    """Return the log, and each row's chance of a click once it is seen."""
+    rng = np.random.default_rng(seed)
+    size = {"lists": lists, "items": 60, "retrieved": len(SEEN), "shown": len(SEEN)}
+    settings = ranked.ShopSettings(ranked.by_position(SEEN), shuffled, error=1.2, mean_appeal=-1.3, **size)
+    rows = pd.DataFrame(ranked.simulate(rng, settings).rows)
 
-    production = known + rng.normal(0, 0.3, shape)
-    is_random = rng.random((lists, 1)) < shuffled
-    slot = np.where(is_random, rng.random(shape), -production).argsort(axis=1).argsort(axis=1)
-    clicked = rng.random(shape) < chance * SEEN[slot]
-
-    columns = {
-        "request": np.arange(lists)[:, None],
-        "user_id": rng.integers(1500, size=(lists, 1)),
-        "item_id": item,
-        "shown_at": 1_709_251_200 + np.sort(rng.integers(12 * DAY - 9, size=(lists, 1)), axis=0) + slot,
-        "slot": slot + 1,
-        "is_random": is_random.astype(int),
-        "production": production,
-        "discount": discount,
-        "clicked": clicked.astype(int),
-        "margin": clicked * (100 - 190 * discount),
-        "seen": SEEN[slot],
-        "chance": chance,
-    }
-    log = pd.DataFrame({name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()})
-    log = log.sort_values(["request", "slot"], ignore_index=True)
-    return log.drop(columns="chance"), log["chance"]
+    request_time = 1_709_251_200 + np.sort(rng.integers(12 * DAY - 9, size=lists))
+    rows["incumbent"] /= 3  # calibrated, so that what it overlooks is independent of it
+    discount = 0.25 * pd.qcut(rows["appeal"] - rows["incumbent"], 3, labels=False)
+    log = rows[list(HEADERS)].rename(columns=HEADERS)
+    log = log.assign(
+        shown_at=request_time[log["request"]] + log["slot"] - 1,
+        discount=discount,
+        margin=log["clicked"] * (100 - 190 * discount),
+        seen=SEEN[log["slot"] - 1],
+    )
+    return log, expit(rows["appeal"])
 
 
 def true_lift(rows, chance, scores):

@@ -26,23 +26,23 @@ from frozen.scoring.weighted import WeightedLists
 
 SHUFFLED_SHARES = (0, 0.03, 0.2)
 INCUMBENTS = {"strong": 0.4, "middling": 0.9, "weak": 1.8}
-"""The size of their errors. The challenger's is drawn from the same range."""
+"""The size of each incumbent's error. The challenger's is drawn from the same range."""
 SETTINGS = list(product(ranked.CURVES, SHUFFLED_SHARES, INCUMBENTS))
 SOUND = "All sound logs"
 
 
 @dataclass(frozen=True)
-class Trial:
+class LiftTrial:
     truth: float
     answer: Lift | Fault
     plain_gain: float
 
 
 def run(logs: int) -> tuple[str, str]:
-    """The study's tables and notes in Markdown, and its plot in SVG."""
-    sound: dict[str, list[Trial]] = {}
+    """Return the study's tables and notes in Markdown, and its plot in SVG."""
+    sound: dict[str, list[LiftTrial]] = {}
     for seed, (shape, share, incumbent) in enumerate(islice(cycle(SETTINGS), logs)):
-        trial = try_on(ranked.simulate(np.random.default_rng(seed), _setting(shape, share, incumbent)))
+        trial = estimate_lift(ranked.simulate(np.random.default_rng(seed), _setting(shape, share, incumbent)))
         for group in (SOUND, f"Curve: {shape}", f"Shuffled: {share:.0%}", f"Incumbent: {incumbent}"):
             sound.setdefault(group, []).append(trial)
 
@@ -50,7 +50,7 @@ def run(logs: int) -> tuple[str, str]:
     for number, (name, mistake) in enumerate(MISTAKES.items()):
         rng = np.random.default_rng([1, number])
         settings = islice(cycle(rng.permutation(len(SETTINGS))), max(logs // 6, 1))
-        faulty[name] = [try_on(mistake.simulate(rng, _setting(*SETTINGS[each]))) for each in settings]
+        faulty[name] = [estimate_lift(mistake.simulate(rng, _setting(*SETTINGS[each]))) for each in settings]
 
     low, high = np.quantile([trial.truth for trial in sound[SOUND]], (0.05, 0.95))
     notes = f"Nine in ten of their true lifts lie between {low:+.0%} and {high:+.0%}. Intervals are 95%."
@@ -62,44 +62,49 @@ def run(logs: int) -> tuple[str, str]:
     return text, plots.intervals(title, "Share of logs", points)
 
 
-def try_on(shop: ranked.Shop) -> Trial:
-    """What the freeze and the look would say of the shop's challenger."""
-    development, test = (_oriented(take(shop.rows, shop.rows["is_test"] == each)) for each in (False, True))
+def estimate_lift(shop: ranked.Shop) -> LiftTrial:
+    """Return the challenger's lift as a run would estimate it, or the fault for which it is withheld."""
+    development = _with_best_on_top(take(shop.rows, ~shop.rows["is_test"]))
+    test = _with_best_on_top(take(shop.rows, shop.rows["is_test"]))
+
     ranking = Ranking(earns="label", has_position=True, effective_rows=0)
     ranking.value_cap = cap(development[VALUE] * development["label"]) if VALUE in development else None
     shown = lift_checks.shown_lists(development)
     lift_checks.settle_exposure(ranking, shown)
-    fault = lift_checks.in_development(ranking, shown) or lift_checks.in_later_window(
-        ranking, lift_checks.shown_lists(test)
-    )
+    fault = lift_checks.in_development(ranking, shown)
+    if not fault:
+        fault = lift_checks.in_later_window(ranking, lift_checks.shown_lists(test))
 
     keys = test["user"], test["label"], test["group"]
     ours, theirs = (Lists(*keys).evaluate(test[name]).primary for name in ("challenger", "incumbent"))
     if fault:
-        return Trial(shop.true_lift, fault, ours - theirs)
+        return LiftTrial(shop.true_lift, fault, ours - theirs)
 
     lists = WeightedLists(*keys, real_amounts(ranking, test, None), slots(ranking, test))
     sides = ({"test": measure(lists, Prediction(test[name][None]))} for name in ("challenger", "incumbent"))
     change = lift(*sides)
     assert change
     change = allow_for_rare_amounts(change, lists.amount, real_amounts(ranking, development, None))
-    return Trial(shop.true_lift, change, ours - theirs)
+    return LiftTrial(shop.true_lift, change, ours - theirs)
 
 
-def _setting(shape: str, shuffled_share: float, incumbent: str) -> ranked.Setting:
-    return ranked.Setting(ranked.by_position(ranked.CURVES[shape]), shuffled_share, INCUMBENTS[incumbent])
+def _setting(shape: str, shuffled_share: float, incumbent: str) -> ranked.ShopSettings:
+    return ranked.ShopSettings(
+        ranked.by_position(ranked.CURVES[shape]), shuffled_share, INCUMBENTS[incumbent]
+    )
 
 
-def _oriented(rows: Columns) -> Columns:
+def _with_best_on_top(rows: Columns) -> Columns:
+    """Return the rows with the incumbent negated wherever its lowest value is shown first."""
     sign = np.where(is_reversed(lift_checks.shown_lists(rows)), -1, 1)
     return rows | {"incumbent": sign * rows["incumbent"]}
 
 
-def _claims(trials: list[Trial]) -> list[tuple[Lift, float]]:
+def _claimed_lifts(trials: list[LiftTrial]) -> list[tuple[Lift, float]]:
     return [(trial.answer, trial.truth) for trial in trials if isinstance(trial.answer, Lift)]
 
 
-def _is_right(trial: Trial) -> bool:
+def _is_right(trial: LiftTrial) -> bool:
     return isinstance(trial.answer, Fault) or trial.answer.low <= trial.truth <= trial.answer.high
 
 
@@ -107,10 +112,10 @@ def _has_wrong_sign(claim: Lift, truth: float) -> bool:
     return claim.low > 0 > truth or claim.high < 0 < truth
 
 
-def _sound_table(groups: dict[str, list[Trial]]) -> str:
+def _sound_table(groups: dict[str, list[LiftTrial]]) -> str:
     rows = []
     for group, trials in groups.items():
-        claims = _claims(trials)
+        claims = _claimed_lifts(trials)
         if not claims:
             continue
         covers = rate([claim.low <= truth <= claim.high for claim, truth in claims])
@@ -129,10 +134,10 @@ def _sound_table(groups: dict[str, list[Trial]]) -> str:
     )
 
 
-def _faulty_table(groups: dict[str, list[Trial]]) -> str:
+def _faulty_table(groups: dict[str, list[LiftTrial]]) -> str:
     rows = []
     for name, trials in groups.items():
-        claims = _claims(trials)
+        claims = _claimed_lifts(trials)
         covered = sum(claim.low <= truth <= claim.high for claim, truth in claims)
         wrong = sum(_has_wrong_sign(*each) for each in claims)
         counts = (len(trials), len(trials) - len(claims), covered, len(claims) - covered, wrong)

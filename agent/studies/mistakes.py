@@ -1,4 +1,4 @@
-"""The ways in which a real team's ranked log breaks what a lift assumes."""
+"""Faults for the lift study: the ways in which a real ranked log breaks what a lift assumes."""
 
 import dataclasses
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from agent.studies import ranked
-from agent.studies.ranked import PLACE, SHOWN, Looking, Setting, Shop
+from agent.studies.ranked import PLACE, SHOWN, Examination, Shop, ShopSettings
 from frozen.contracts import Array, Columns
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED
 from frozen.scoring.shown import take
@@ -19,35 +19,36 @@ Rng = np.random.Generator
 
 @dataclass(frozen=True)
 class Mistake:
-    setting: dict[str, Any] = field(default_factory=dict)
-    """What is different in the shop itself."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The `ShopSettings` that differ from the usual ones."""
     logging: Callable[[Columns, Rng], Columns] = lambda rows, _: rows
-    """What happens to its rows on their way into the spec."""
+    """Given the true rows, return those that are logged."""
 
-    def simulate(self, rng: Rng, usual: Setting) -> Shop:
-        shop = ranked.simulate(rng, dataclasses.replace(usual, **self.setting))
+    def simulate(self, rng: Rng, usual: ShopSettings) -> Shop:
+        shop = ranked.simulate(rng, dataclasses.replace(usual, **self.settings))
         return Shop(self.logging(shop.rows, rng), shop.true_lift)
 
 
-def leaving(share: float) -> Looking:
-    """Users read from the top, tire a little with each row, and this share of them leave after a click."""
+def cascade(share: float) -> Examination:
+    """Return a cascade model: users read from the top, tire with each row, and `share` leave on a click."""
 
-    def looking(chance: Array) -> Array:
+    def examination(chance: Array) -> Array:
         goes_on = np.cumprod(0.9 * (1 - share * chance), axis=1)
         return np.column_stack([np.ones(len(chance)), goes_on[:, :-1]])
 
-    return looking
+    return examination
 
 
 def new_layout(chance: Array) -> Array:
-    """A list becomes a grid just before the test window."""
+    """Return each row's chance of being seen, if a list becomes a grid just before the test window."""
     is_late = np.arange(len(chance))[:, None] > 0.7 * len(chance)
     return np.where(is_late, ranked.CURVES["gentle"], ranked.CURVES["power law"])
 
 
 def _rank(rows: Columns) -> Array:
-    """Each row's rank by the incumbent, from 1."""
-    return np.asarray((-rows["incumbent"]).reshape(-1, SHOWN).argsort(axis=1).argsort(axis=1).ravel() + 1.0)
+    """Return each row's rank in its list by the incumbent, from 1."""
+    order = np.argsort(-rows["incumbent"].reshape(-1, SHOWN), axis=1)
+    return np.argsort(order, axis=1).ravel() + 1.0
 
 
 def _from_halfway(rows: Columns, later_score: Array) -> Columns:
@@ -67,7 +68,8 @@ def _lists_with(rows: Columns, chosen: Array) -> Columns:
 
 def _cut_at_last_click(rows: Columns, _: Rng) -> Columns:
     clicks_from_here = np.cumsum(rows["label"].reshape(-1, SHOWN)[:, ::-1], axis=1)[:, ::-1]
-    return take(rows, ((clicks_from_here > 0) | (clicks_from_here[:, :1] == 0)).ravel())
+    has_no_click = clicks_from_here[:, :1] == 0
+    return take(rows, ((clicks_from_here > 0) | has_no_click).ravel())
 
 
 def _crawlers(rows: Columns, _: Rng) -> Columns:
@@ -82,7 +84,7 @@ def _sessions(rows: Columns, _: Rng) -> Columns:
 
 EXPLORING = {"shuffled_share": 0.2}
 MISTAKES = {
-    "A few dear items bring much of the `value`": Mistake({"dear_items": 15}),
+    "A few dear items bring much of the `value`": Mistake({"expensive_items": 15}),
     "The incumbent is a rank": Mistake(logging=lambda rows, _: rows | {"incumbent": _rank(rows)}),
     "The incumbent becomes a rank halfway": Mistake(logging=lambda rows, _: _from_halfway(rows, _rank(rows))),
     "The incumbent becomes a probability halfway": Mistake(
@@ -118,8 +120,8 @@ MISTAKES = {
         logging=lambda rows, _: _lists_with(rows, rows["label"] == 1)
     ),
     "Lists are cut at the last click": Mistake(logging=_cut_at_last_click),
-    "Users stop after a click": Mistake({"looking": leaving(1)}),
-    "Half of the users stop after a click": Mistake({"looking": leaving(0.5)}),
+    "Users stop after a click": Mistake({"examination": cascade(1)}),
+    "Half of the users stop after a click": Mistake({"examination": cascade(0.5)}),
     "Crawlers open the top of every list": Mistake(logging=_crawlers),
-    "The layout changes before the test": Mistake({"looking": new_layout}),
+    "The layout changes before the test": Mistake({"examination": new_layout}),
 }

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from agent.studies import ranked
-from agent.studies.lift import try_on
+from agent.studies.lift import estimate_lift
 from agent.studies.mistakes import MISTAKES, Mistake
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED
 from frozen.scoring.checks.faults import Fault
 from frozen.scoring.shown import take
 
 CURVE = ranked.CURVES["power law"]
-USUAL = ranked.Setting(ranked.by_position(CURVE), shuffled_share=0.3, error=0.9, lists=9000)
+USUAL = ranked.ShopSettings(ranked.by_position(CURVE), shuffled_share=0.3, error=0.9, lists=9000)
 WITHHELD = {
     "The incumbent is missing on a fifth of the lists": Fault.NO_SCORE,
     "The incumbent is a shadow model": Fault.NOT_THE_ORDER,
@@ -46,7 +46,7 @@ def assert_covers(trial):
 
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_fault_is_corrected_or_named(name):
-    trial = try_on(MISTAKES[name].simulate(np.random.default_rng(0), USUAL))
+    trial = estimate_lift(MISTAKES[name].simulate(np.random.default_rng(0), USUAL))
     if name in WITHHELD:
         assert trial.answer is WITHHELD[name]
     else:
@@ -55,4 +55,4 @@ def test_a_fault_is_corrected_or_named(name):
 
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_log_keeps_its_lift(name):
-    assert_covers(try_on(Mistake(logging=SOUND[name]).simulate(np.random.default_rng(0), USUAL)))
+    assert_covers(estimate_lift(Mistake(logging=SOUND[name]).simulate(np.random.default_rng(0), USUAL)))
