@@ -32,7 +32,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "real-logs": lambda: discovery.on_real_logs([*discovery.REAL_LOGS]),
     "scan": scanning.scans,
 }
-"""Of `discovery`, for use while the scan is being changed."""
+"""The parts of `discovery`, for use while the scan is being changed."""
 
 choices = BENCHMARKS | PARTS
 wanted = sys.argv[1:] or list(BENCHMARKS)

@@ -23,7 +23,7 @@ REAL_LOGS = {
     "grocery-reorder": 0.5471,
     "polis-climate": 0.8126,
 }
-"""The best of a prototype of the scan and of Assay 0.1.0."""
+"""Each log's score to beat: the better of a prototype of the scan and of Assay 0.1.0."""
 STAMPED_AT_THE_ACTION = {"polis-climate"}
 RECORD = Path("runs/discovery.json")
 """Each log's figures. The manual's tables are made from its copy in runs/published/."""
@@ -46,11 +46,11 @@ def on_worlds(names: list[str]) -> Iterator[Row]:
         if name == "nothing":
             yield f"`{name}` (simulated)", listed, "no finding, and no loss"
         else:
-            yield f"`{name}` (simulated)", f"{share(figures):.0%} of the way: {listed}", "90%"
+            yield f"`{name}` (simulated)", f"{gap_closed(figures):.0%} of the way: {listed}", "90%"
 
 
 def on_real_logs(names: list[str]) -> Iterator[Row]:
-    """Those of them that are in the folder named by ASSAY_DATA."""
+    """Measure a default run on each of these logs that is in the folder named by ASSAY_DATA."""
     for name in names:
         file = Path(os.environ.get("ASSAY_DATA", "data"), name, "dataset.yaml")
         if not file.exists():
@@ -67,8 +67,8 @@ def real_spec(file: Path) -> Spec:
     return spec.model_copy(update={"time_is": "acted"}) if spec.name in STAMPED_AT_THE_ACTION else spec
 
 
-def share(figures: Figures) -> float:
-    """Of the way from the FM to the informed model."""
+def gap_closed(figures: Figures) -> float:
+    """Return the share of the gap from the FM to the informed model that the default run closes."""
     return (figures["default run"] - figures["FM"]) / (figures["informed"] - figures["FM"])
 
 
@@ -77,7 +77,7 @@ def aim(name: str, figures: Figures) -> float:
 
 
 def _record(name: str, figures: Figures) -> str:
-    """Save the figures, and list them."""
+    """Save the figures, and return them as one line."""
     rounded = {key: round(value, 4) for key, value in figures.items()}
     earlier = json.loads(RECORD.read_bytes()) if RECORD.exists() else {}
     write_json(RECORD, earlier | {name: rounded})
@@ -85,18 +85,11 @@ def _record(name: str, figures: Figures) -> str:
 
 
 def _run(spec: Spec, folder: Path) -> Figures:
-    """Each model's primary, and how much the run found and tried."""
+    """Make a default run. Return each model's primary, and the counts of findings and experiments."""
     home = folder / "workspace"
     workspace.create(home)
     (home / "dataset.yaml").write_text(dump_yaml(spec.model_dump(mode="json", exclude_unset=True)))
-    command = [
-        str(Path(sys.executable).with_name("assay")),
-        "run",
-        "--dataset",
-        "dataset.yaml",
-        "--name",
-        "run",
-    ]
+    command = [str(Path(sys.executable).with_name("assay")), "run", "--dataset=dataset.yaml", "--name=run"]
     subprocess.run(command, cwd=home, check=True, stdout=sys.stderr)
 
     ledger = Ledger(home / "runs/run")

@@ -24,12 +24,12 @@ REAL_LOGS = {
 
 
 def pages() -> list[Path]:
-    """The pages that may hold figures."""
+    """Return the pages that may hold figures."""
     return [CODE / "README.md", CODE / "CHANGELOG.md", *sorted(CODE.glob("docs/*.md"))]
 
 
 def refresh(page: str) -> str:
-    """The page with each of its figures made again from the published runs."""
+    """Return the page with each of its figures made again from the published runs."""
     makers: dict[str, Callable[..., str]] = {
         "headline": headline,
         "run": run,
@@ -48,27 +48,26 @@ def refresh(page: str) -> str:
 
 
 def headline() -> str:
-    """A table of each real log's test figures, and a sentence on where the search added nothing."""
-    rows, level = [], []
+    """Return a table of each real log's test figures, and a sentence on where search added nothing."""
+    rows, no_clear_gain = [], []
     for name, label in REAL_LOGS.items():
         final = _final(Ledger(PUBLISHED / name))
         models = [*(final.others[key] for key in ("fm_mean", "trees", "reference")), final.final]
         scores = [f"{model.test['primary']:.4f}" for model in models if model.test]
         rows.append((label, *scores, *(_interval(final.gains[key]) for key in ("trees", "reference"))))
         if final.gains["reference"].low <= 0:
-            level.append(label.split(",")[0].split(" (")[0])
+            no_clear_gain.append(label.split(",")[0].split(" (")[0])
 
     header = ("Log", "FM", "Plain trees", "No search", "Assay", "Gain over the trees", "Gain over no search")
     verdict = "The search clearly beat the ensemble that needs no search on every log."
-    if level:
-        verdict = (
-            f"**The search added nothing that can be told from noise on these logs: {', '.join(level)}.**"
-        )
+    if no_clear_gain:
+        logs = ", ".join(no_clear_gain)
+        verdict = f"**The search added nothing that can be told from noise on these logs: {logs}.**"
     return f"{markdown.table(header, rows)}\n\n{verdict}"
 
 
 def run(name: str) -> str:
-    """A table of one run's portfolio and its rivals."""
+    """Return a table of one run's portfolio and its rivals."""
     ledger = Ledger(PUBLISHED / name)
     final = _final(ledger)
     gains = [_interval(final.gains[key]) for key in summary.LABELS if key in final.gains]
@@ -82,27 +81,28 @@ def run(name: str) -> str:
 
 
 def minutes(name: str) -> str:
-    """A sentence on how long the run took."""
+    """Return a sentence on how long the run took."""
     ledger = Ledger(PUBLISHED / name)
     return f"The whole run of {len(ledger.experiments)} experiments took {ledger.seconds / 60:.1f} minutes."
 
 
 def trial() -> str:
-    """The language model beside the playbook, on each log of the trial."""
+    """Return a table of the language model beside the playbook, on each log of the trial."""
     rows, wins = [], 0
     for log, found in json.loads((PUBLISHED / "trial.json").read_bytes()).items():
         is_world = log in hard_worlds.TRIAL
-        wins += is_world and found["low"] > 0
+        if is_world and found["low"] > 0:
+            wins += 1
         gain = f"{found['gain']:+.4f} ({found['low']:+.4f} to {found['high']:+.4f})"
         tokens = found["tokens"] / found["proposed"]
         rows.append(
             (
                 f"{log} ({'simulated' if is_world else 'not the official split'})",
                 *(f"{found[key]:.4f}" for key in ("playbook", "model")),
-                gain + _mark(found["low"] > 0 if is_world else found["high"] >= 0),
+                gain + _missed_unless(found["low"] > 0 if is_world else found["high"] >= 0),
                 f"{found['proposed']} of {found['experiments']}, {found['with code']} with code",
                 f"{found['tokens']:,}",
-                f"{tokens:,.0f}{_mark(tokens <= 8000)}",
+                f"{tokens:,.0f}{_missed_unless(tokens <= 8000)}",
             )
         )
     header = (
@@ -114,41 +114,41 @@ def trial() -> str:
         "Tokens",
         "For each",
     )
-    verdict = f"The model won clearly on {wins} of the three worlds{_mark(wins >= 2)}."
+    verdict = f"The model won clearly on {wins} of the three worlds{_missed_unless(wins >= 2)}."
     return f"{markdown.table(header, rows)}\n\n{verdict}"
 
 
 def study(name: str) -> str:
-    """The published study's tables."""
+    """Return the published study's tables."""
     return (PUBLISHED / "studies" / f"{name}.md").read_text("utf-8").strip()
 
 
 def on_worlds() -> str:
-    """The discovery benchmark on the simulated worlds."""
+    """Return the discovery benchmark's table for the simulated worlds."""
     measured, rows, shares = _discovered(), [], []
     for name in (*worlds.OPEN, *worlds.SEALED):
         figures, share = measured[name], ""
         if name != "nothing":
-            shares.append(discovery.share(figures))
-            share = f"{shares[-1]:.0%}{_mark(shares[-1] >= 0.9)}"
+            shares.append(discovery.gap_closed(figures))
+            share = f"{shares[-1]:.0%}{_missed_unless(shares[-1] >= 0.9)}"
         scores = [f"{figures[key]:.4f}" for key in (*RIVALS, "informed")]
-        rows.append((name + " (sealed)" * (name in worlds.SEALED), *scores, share, str(figures["findings"])))
+        label = f"{name} (sealed)" if name in worlds.SEALED else name
+        rows.append((label, *scores, share, str(figures["findings"])))
 
     table = markdown.table(("Simulated world", *_titles(), "Informed", "Share", "Findings"), rows)
     mean = sum(shares) / len(shares)
-    return f"{table}\n\nThe mean share is {mean:.1%}, and the aim is 95%{_mark(mean >= 0.95)}."
+    return f"{table}\n\nThe mean share is {mean:.1%}, and the aim is 95%{_missed_unless(mean >= 0.95)}."
 
 
 def on_logs() -> str:
-    """The discovery benchmark on the real logs."""
+    """Return the discovery benchmark's table for the real logs."""
     measured, rows = _discovered(), []
     for name in discovery.REAL_LOGS:
         figures = measured[name]
         aim = discovery.aim(name, figures)
         scores = [f"{figures[key]:.4f}" for key in RIVALS]
-        rows.append(
-            (name, *scores, f"{aim:.4f}{_mark(figures['default run'] >= aim)}", str(figures["findings"]))
-        )
+        remark = _missed_unless(figures["default run"] >= aim)
+        rows.append((name, *scores, f"{aim:.4f}{remark}", str(figures["findings"])))
     return markdown.table(("Log", *_titles(), "Aim", "Findings"), rows)
 
 
@@ -161,7 +161,7 @@ def _titles() -> list[str]:
     return [name[0].upper() + name[1:] for name in RIVALS]
 
 
-def _mark(is_met: bool) -> str:
+def _missed_unless(is_met: bool) -> str:
     return "" if is_met else " (missed)"
 
 

@@ -100,9 +100,8 @@ def tutors(rng: Rng) -> World:
     def planted(log: pd.DataFrame) -> pd.Series:
         hours = np.arange(24)
         is_free = (hours + (log.student_utc - log.free_from).to_numpy()[:, None]) % 24 < 4
-        works = (hours + (log.tutor_utc - log.works_from).to_numpy()[:, None]) % 24 < log["shift"].to_numpy()[
-            :, None
-        ]
+        into_shift = (hours + (log.tutor_utc - log.works_from).to_numpy()[:, None]) % 24
+        works = into_shift < log["shift"].to_numpy()[:, None]
         is_awake = (log.shown_at % DAY // HOUR + log.tutor_utc - log.works_from) % 24 < log["shift"]
         return 0.45 * (is_free & works).sum(axis=1) + 0.6 * is_awake
 
@@ -127,6 +126,6 @@ PRACTICE = {world.__name__: world for world in (tutors,)}
 
 
 def _is_dominated(price: Array, days: Array) -> Array:
-    """Whether another offer of the same request is both cheaper and quicker."""
+    """Return whether another offer of the same request is both cheaper and quicker."""
     price, days = price.reshape(-1, SHOWN, 1), days.reshape(-1, SHOWN, 1)
     return np.asarray(((price > price.mT) & (days > days.mT)).any(axis=2).ravel())

@@ -15,7 +15,7 @@ from frozen.scoring.prediction import Prediction
 
 
 def metrics() -> Iterator[Row]:
-    """The speed of both metrics against plain Python, with and without grouping the rows."""
+    """Measure the speed of both metrics against plain Python, with and without grouping the rows."""
     user, label, scores = _window(np.random.default_rng(0), 170_000, 23_875)
     columns = (user.tolist(), label.tolist(), scores.tolist())
     lists = Lists(user, label, ties="row_order")
@@ -33,7 +33,7 @@ def metrics() -> Iterator[Row]:
 
 
 def bootstrap() -> Iterator[Row]:
-    """The cost of one comparison over four windows."""
+    """Measure one comparison over four windows."""
     rng = np.random.default_rng(0)
     ours, theirs = {}, {}
     for window in "1234":
@@ -51,7 +51,7 @@ def bootstrap() -> Iterator[Row]:
 
 
 def official_fm() -> Iterator[Row]:
-    """The speed of one epoch against the plain FM."""
+    """Measure the speed of one epoch against the plain FM."""
     rng = np.random.default_rng(0)
     rows = 1_141_112
     sizes = np.array([26_210, 7_583, 6_510, 15, 10])
@@ -73,7 +73,7 @@ def official_fm() -> Iterator[Row]:
 
 
 def _window(rng: np.random.Generator, rows: int, users: int) -> tuple[Array, Array, Array]:
-    """Each simulated row's user, label and score."""
+    """Return each simulated row's user, label and score."""
     activity = rng.lognormal(0, 0.9, users)
     user = rng.choice(users, rows, p=activity / activity.sum())
     scores = rng.normal(size=users)[user] + rng.normal(size=rows)

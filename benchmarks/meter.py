@@ -25,10 +25,9 @@ class Cost:
 
 
 def meter(work: Callable[[], object], *, own_memory: bool = False) -> Cost:
-    """The cost of the work. Memory is the peak over our child processes, with shared pages counted once."""
-    ctypes.CDLL(None).prctl(
-        PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0
-    )  # so that orphans, such as warm servers, count
+    """Return the work's cost. Memory is the peak over our child processes, with shared pages counted once."""
+    # Adopt orphans, such as warm servers, so that they count.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     me = psutil.Process()
     peak = 0
 
@@ -52,6 +51,6 @@ def meter(work: Callable[[], object], *, own_memory: bool = False) -> Cost:
 
 
 def fastest(work: Callable[[], object], repeats: int) -> Cost:
-    """The cost of the quickest of several tries, in this process."""
+    """Return the cost of the quickest of several tries, in this process."""
     costs = [meter(work, own_memory=True) for _ in range(repeats)]
     return min(costs, key=lambda cost: cost.seconds)

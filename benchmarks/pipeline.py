@@ -32,7 +32,7 @@ TRIVIAL = {
 
 
 def overhead() -> Iterator[Row]:
-    """The cost of an experiment in which training takes no time."""
+    """Measure an experiment in which training takes no time."""
     with _workspace("simulated") as home, warm_servers() as servers:
         lab = DvcLab(home, lambda _: None, servers=servers)
         params = _settings("simulated")
@@ -51,7 +51,7 @@ def overhead() -> Iterator[Row]:
 
 
 def freeze(dataset: str, target: str) -> Iterator[Row]:
-    """The cost of the freeze stage."""
+    """Measure the freeze stage."""
     with _workspace(dataset) as home:
         _python(home, "-m", "stages.fetch")
         cost = _python(home, "-m", "stages.freeze")
@@ -59,10 +59,10 @@ def freeze(dataset: str, target: str) -> Iterator[Row]:
 
 
 def capped_freeze() -> Iterator[Row]:
-    """The cost of freezing a log that is larger than the memory that DuckDB may use."""
+    """Measure the freeze of a log that is larger than the memory that DuckDB may use."""
     script = (
-        "from pathlib import Path; from frozen.data.freeze import freeze;"
-        "from frozen.data.presets import resolve;"
+        "from pathlib import Path; from frozen.data.freeze.freeze import freeze;"
+        "from frozen.data.presets.presets import resolve;"
         "freeze(resolve('simulated-1k', Path()), Path('out'), memory_mb=200)"
     )
     with _workspace("simulated-1k") as home:
@@ -72,14 +72,14 @@ def capped_freeze() -> Iterator[Row]:
 
 
 def scaling() -> Iterator[Row]:
-    """For each stage, how its cost grows with ten times the rows."""
+    """Measure how each stage's cost grows with ten times the rows."""
     for stage, small, large in zip(STAGES, _stage_costs(1), _stage_costs(10), strict=True):
         ratios = f"{large.seconds / small.seconds:.1f}x time, {large.gigabytes / small.gigabytes:.1f}x memory"
         yield f"45,000 to 450,000 rows: {stage}", f"{ratios} ({large})", "12x, 10x"
 
 
 def _stage_costs(factor: int) -> list[Cost]:
-    """The cost of each stage on a log of `factor` times 45,000 rows."""
+    """Return the cost of each stage on a log of `factor` times 45,000 rows."""
     with _workspace("log") as home:
         rows = (26_000 * factor, 9_000 * factor, 10_000 * factor)
         simulate(home / "log", Size(1_500 * factor, 600 * factor, rows, 8_000 * factor), seed=0)

@@ -11,7 +11,7 @@ from frozen.contracts import Array
 
 
 def primary(users: list[int], labels: list[int], scores: list[float]) -> float:
-    """The primary metric in plain Python, one user at a time."""
+    """Return the primary metric, computed in plain Python, one user at a time."""
     lists = defaultdict(list)
     for user, label, score in zip(users, labels, scores, strict=True):
         lists[user].append((score, label))
@@ -47,7 +47,7 @@ def _dcg(labels: list[int]) -> float:
 
 
 def fm_epochs(slots: Array, label: Array, size: int, seed: int) -> Iterator[Callable[[Array], Array]]:
-    """The official FM with `np.add.at`. Yields its scoring function after each epoch."""
+    """Train the official FM with `np.add.at`, and yield its scoring function after each epoch."""
     vectors = np.random.default_rng(seed).normal(0, 0.01, (size, 16)).astype(np.float32)
     weights = np.zeros(size, np.float32)
     bias = np.zeros((), np.float32)

@@ -30,7 +30,7 @@ def scratch() -> Path:
 
 @cache
 def release() -> Path:
-    """The code of 0.1.0, from this repository's history."""
+    """Return a folder with the code of 0.1.0, from this repository's history."""
     with tarfile.open(fileobj=io.BytesIO(git_bytes(CODE, "archive", COMMIT))) as archive:
         archive.extractall(scratch() / "release", filter="data")
     return scratch() / "release"
@@ -55,6 +55,6 @@ def python(home: Path, *arguments: str | Path) -> Cost:
 
 @cache
 def default_run(code: Path, dataset: str) -> tuple[Path, Cost]:
-    """A workspace after `assay run`, which several benchmarks share."""
+    """Return a workspace after `assay run`, and the run's cost. Several benchmarks share it."""
     home = workspace(code, dataset)
     return home, python(home, *ASSAY, "run")

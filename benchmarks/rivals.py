@@ -8,7 +8,7 @@ from frozen.data.dataset.dataset import Dataset
 
 
 def catboost(data: Dataset) -> float:
-    """Untuned, on the declared columns and the calendar, and stopped on the end of history."""
+    """Return the primary of untuned CatBoost on the declared columns and the calendar, stopped early."""
     from catboost import CatBoostClassifier  # only the benchmarks need it: pip install ".[bench]"
 
     history, rows = data.history("valid").to_pandas(), data.rows("valid").to_pandas()
@@ -33,7 +33,7 @@ def catboost(data: Dataset) -> float:
 
 
 def informed(data: Dataset) -> float:
-    """It is given the planted logit, and learns the items' effects and the users' tastes from history."""
+    """Return the primary of a model that is given the planted logit, and learns item and taste effects."""
     history = data.history("valid").to_pandas()
     rows = data.history("test").to_pandas()[len(history) :]
 
@@ -43,15 +43,13 @@ def informed(data: Dataset) -> float:
             "taste": table["user"].to_numpy() + table["kind"].to_numpy(),
         }
 
-    known = {name: kit.Vocabulary(values) for name, values in codes(history).items()}
-    x, new = (
-        {name: known[name](values[:, None]) for name, values in codes(t).items()} for t in (history, rows)
-    )
-    loss, offset = (
-        kit.logistic(history["label"].to_numpy()),
-        (history["planted"] - history["planted"].mean()).to_numpy(),
-    )
-    sizes = {name: vocabulary.size for name, vocabulary in known.items()}
+    vocabularies = {name: kit.Vocabulary(values) for name, values in codes(history).items()}
+    x = {name: vocabularies[name](values[:, None]) for name, values in codes(history).items()}
+    new = {name: vocabularies[name](values[:, None]) for name, values in codes(rows).items()}
+    sizes = {name: vocabulary.size for name, vocabulary in vocabularies.items()}
+
+    loss = kit.logistic(history["label"].to_numpy())
+    offset = (history["planted"] - history["planted"].mean()).to_numpy()
     weights = kit.fit_terms(x, {"item": 0.35, "taste": 0.4}, sizes, lambda scores: loss(scores + offset))
     scores = rows["planted"].to_numpy() + sum(kit.term(weights[name], new[name]) for name in weights)
     return data.lists("valid").evaluate(scores).primary

@@ -43,7 +43,7 @@ def _measure(rows: int, columns: int) -> Cost:
 
 
 def _simulate(rows: int, columns: int) -> tuple[pd.DataFrame, Schema]:
-    """Half of the columns are numbers and half categories. A ratio, a gap and a match are planted."""
+    """Return a log of numbers and categories, with a ratio, a gap and a match planted, and its schema."""
     rng = np.random.default_rng(0)
     request = np.arange(rows) // SHOWN
     time = np.sort(rng.integers(28 * 86_400_000, size=rows // SHOWN))[request]
@@ -56,6 +56,5 @@ def _simulate(rows: int, columns: int) -> tuple[pd.DataFrame, Schema]:
     planted = np.tanh(2 * np.log(log.n0 / log.n1)) - np.tanh(abs(log.n2 - log.n3)) + 0.8 * (log.c0 == log.c1)
     schema = [Column(name, "number", "context") for name in numbers]
     schema += [Column(name, "category", "context") for name in categories]
-    return log.assign(label=(rng.logistic(size=rows) < planted - 1).astype(np.int8)), Schema(
-        tuple(schema), {}
-    )
+    log["label"] = (rng.logistic(size=rows) < planted - 1).astype(np.int8)
+    return log, Schema(tuple(schema), {})

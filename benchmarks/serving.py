@@ -35,7 +35,7 @@ def serving() -> Iterator[Row]:
 
 
 def million_rows(old: Path) -> Iterator[Row]:
-    """0.1.0's `predict`, and then the same portfolio under today's code."""
+    """Time 0.1.0's `predict` on a million rows, and then the same portfolio under today's code."""
     file = released.scratch() / "million.csv"
     _rows(MILLION).to_csv(file, index=False)
     with _on_one_core():
@@ -54,7 +54,8 @@ def million_rows(old: Path) -> Iterator[Row]:
 
 
 def _row(work: str, measured: float, target: float, unit: str) -> Row:
-    return work, f"{measured:.1f} {unit}{' (missed)' * (measured > target)}", f"{target:.3g} {unit}"
+    remark = " (missed)" if measured > target else ""
+    return work, f"{measured:.1f} {unit}{remark}", f"{target:.3g} {unit}"
 
 
 def _export(home: Path, *flags: str) -> Path:
@@ -64,7 +65,7 @@ def _export(home: Path, *flags: str) -> Path:
 
 
 def _time(export: Path, *file: Path) -> dict[str, float]:
-    """In a new process, so that loading pays for its imports."""
+    """Return the export's timings, taken in a new process so that loading pays for its imports."""
     command = [sys.executable, "-c", TIMER, str(export), *map(str, file)]
     with _on_one_core():
         printed = subprocess.run(command, cwd=CODE, check=True, stdout=subprocess.PIPE).stdout
@@ -84,7 +85,7 @@ print(json.dumps(found | serving.timings(model, sys.argv[2:])))
 
 
 def timings(model: assay.Model, files: list[str]) -> dict[str, float]:
-    """The seconds for a file, or else the median milliseconds for one user's list at one moment."""
+    """Return the seconds for a file, or else the median milliseconds for one user's list at one moment."""
     if files:
         began = time.perf_counter()
         model.score(pd.read_csv(files[0]))
@@ -101,7 +102,7 @@ def timings(model: assay.Model, files: list[str]) -> dict[str, float]:
 
 
 def _rows(count: int) -> pd.DataFrame:
-    """Drawn from the test window, with their times moved by up to a second so that few are alike."""
+    """Return rows drawn from the test window, with times moved by up to a second so that few are alike."""
     spec, rng = resolve(REAL_LOG, CODE), np.random.default_rng(0)
     log = pd.concat(map(pd.read_csv, spec.log))
     rows = log.nlargest(len(log) // 6, spec.time)[spec.shown()].sample(count, replace=True, random_state=rng)

@@ -27,12 +27,15 @@ WORLDS = hard_worlds.TRIAL | hard_worlds.PRACTICE
 
 
 def run(log: str, home: Path, flags: list[str]) -> Ledger:
-    """A run in a workspace of its own. A world is written into it, where its published run expects it."""
+    """Make a run in a workspace of its own, and return its ledger."""
     if not home.exists():
         workspace.create(home)
         with (home / "params.yaml").open("a") as params:
             params.write(dump_yaml({"search": SEARCH}))
-    dataset = str(worlds.write(WORLDS[log], home / "data" / log).relative_to(home)) if log in WORLDS else log
+
+    dataset = log
+    if log in WORLDS:  # it goes where its published run expects it
+        dataset = str(worlds.write(WORLDS[log], home / "data" / log).relative_to(home))
     name = f"{log}-{home.name}"
     assay = Path(sys.executable).with_name("assay")
     subprocess.run([assay, "run", "--dataset", dataset, "--name", name, *flags], cwd=home, check=True)
@@ -40,7 +43,7 @@ def run(log: str, home: Path, flags: list[str]) -> Ledger:
 
 
 def figures(ours: Ledger, playbook: Ledger, data: Dataset) -> dict[str, float]:
-    """Both test scores, their paired difference, and what became of the model's proposals."""
+    """Return both test scores, their paired difference, and what became of the model's proposals."""
     scores = {
         name: submission.read(ledger.folder / "submission.csv", data, "test")
         for name, ledger in (("final", ours), ("playbook", playbook))

@@ -20,17 +20,17 @@ class Reader:
         self.printed: dict[str, str] = {}
 
     def follow(self, page: str) -> str:
-        """The page with fresh output. A block of YAML or Python is saved under the name in its first line."""
-        return BLOCK.sub(lambda block: f"```{block[1]}\n{self._take(block[1], block[2])}```", page)
+        """Return the page with fresh output. A YAML or Python block is saved as its first line names it."""
+        return BLOCK.sub(lambda block: f"```{block[1]}\n{self._follow_block(block[1], block[2])}```", page)
 
-    def _take(self, language: str, text: str) -> str:
+    def _follow_block(self, language: str, text: str) -> str:
         if language != "console":
             (self._folder / text.splitlines()[0].removeprefix("# ")).write_text(text, "utf-8")
             return text
         commands = re.findall(r"^\$ (.*)", text, re.MULTILINE)
-        return "".join(f"$ {command}\n{self._type(command)}" for command in commands)
+        return "".join(f"$ {command}\n{self._run_command(command)}" for command in commands)
 
-    def _type(self, command: str) -> str:
+    def _run_command(self, command: str) -> str:
         if command.startswith("cd "):
             self._folder /= command.removeprefix("cd ")
             return ""
@@ -46,5 +46,7 @@ class Reader:
 def record(folder: Path) -> None:
     PAGE.write_text(Reader(folder).follow(PAGE.read_text("utf-8")), "utf-8")
     flags = ["--headless", "--hide-scrollbars", "--window-size=1000,1250", f"--screenshot={PICTURE}"]
-    flags += [f"--user-data-dir={folder / 'browser'}"] + ["--no-sandbox"] * (os.geteuid() == 0)
+    flags += [f"--user-data-dir={folder / 'browser'}"]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
     subprocess.run(["chromium", *flags, (folder / REPORT).as_uri()], check=True, capture_output=True)

@@ -17,8 +17,8 @@ from frozen.files import dump_yaml
 
 START, HOUR, DAY = 1_709_251_200, 3600, 86_400
 USERS, ITEMS, REQUESTS, SHOWN, DAYS = 900, 800, 6000, 6, 28
-SHELF = 60
-"""Each user is shown items from a shelf of their own, so that items come back."""
+POOL_SIZE = 60
+"""Each user is shown items from a pool of their own, so that items come back."""
 
 Rng = np.random.Generator
 Table = dict[str, tuple[str, Any]]
@@ -179,19 +179,19 @@ SEALED = {world.__name__: world for world in (search, courses, flats)}
 
 
 def write(make: Callable[[Rng], World], folder: Path, answer: bool = False) -> Path:
-    """The world's spec. With `answer`, its log has the planted logit, for the informed model."""
+    """Write the world, and return its spec's path. With `answer`, the log has the planted logit."""
     rng = np.random.default_rng(0)
     world = make(rng)
     world.items["kind"] = ("category", rng.integers(8, size=ITEMS))
 
     user = rng.integers(USERS, size=REQUESTS)
-    shelves = np.stack([rng.choice(ITEMS, SHELF, replace=False) for _ in range(USERS)])
+    pools = np.stack([rng.choice(ITEMS, POOL_SIZE, replace=False) for _ in range(USERS)])
     requests = _frame(world.requests, "request", REQUESTS)
     requests = requests.assign(
         user_id=user, shown_at=START + np.sort(rng.integers(DAYS * DAY, size=REQUESTS))
     )
     log = requests.loc[requests.index.repeat(SHOWN)].reset_index(drop=True)
-    log["item_id"] = np.concatenate([rng.choice(shelves[each], SHOWN, replace=False) for each in user])
+    log["item_id"] = np.concatenate([rng.choice(pools[each], SHOWN, replace=False) for each in user])
     log = log.assign(**{column: values for column, (_, values) in world.rows.items()})
 
     users, items = _frame(world.users, "user_id", USERS), _frame(world.items, "item_id", ITEMS)
