@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 StrPath = str | os.PathLike[str]
-PREFIX = "assay: "
+ERROR_PREFIX = "assay: "
 
 
 class AssayError(Exception):
-    """What the command would have printed. `exit_code` is the command's, and 75 means that it can resume."""
+    """A command's failure, with its message and its `exit_code`. After 75 the run can be resumed."""
 
     def __init__(self, message: str, exit_code: int = 2) -> None:
         super().__init__(message)
@@ -36,7 +36,7 @@ class AssayError(Exception):
 
 class Model(Protocol):
     def score(self, frame: pd.DataFrame, recent: pd.DataFrame | None = None) -> NDArray[np.float64]:
-        """One score for each row of a frame that is laid out like the log, in the frame's order.
+        """Return one score for each row of a frame that is laid out like the log, in the frame's order.
 
         `recent` holds earlier impressions, laid out alike. A missing column is a ValueError, and one whose
         values are mostly unseen gets a UserWarning. It is safe to call from several threads.
@@ -54,20 +54,20 @@ class Results:
 
     @property
     def decision(self) -> dict[str, Any]:
-        """`advice` and its `reasons`, as in final.json. The advice is `unknown` before the submission."""
+        """Return `advice` and its `reasons`, as in final.json. Before a submission it is `unknown`."""
         unsubmitted = {"advice": "unknown", "reasons": ["This run has not made its submission."]}
         return self.final["decision"] if self.final else unsubmitted
 
 
 def run(dataset: StrPath, *, workspace: StrPath = ".", **flags: object) -> Results:
-    """`assay run`, with its flags as keywords: `max_experiments=5`, `sealed=True`, `from_="latest"`.
+    """Run `assay run`, and return its results.
 
     `dataset` is a preset, or a spec's path from the current folder or the workspace. A `workspace` that is
-    missing or empty is made first.
+    missing or empty is made first. Flags are keywords: `max_experiments=5`, `sealed=True`, `from_="latest"`.
     """
     home = Path(workspace).resolve()
     if not (home.exists() and any(home.iterdir())):
-        _python(Path.cwd(), "-m", "assay", "init", str(home))
+        _run_python(Path.cwd(), "-m", "assay", "init", str(home))
 
     words = [f"--dataset={Path(dataset).resolve() if Path(dataset).exists() else dataset}"]
     for name, value in flags.items():
@@ -76,19 +76,21 @@ def run(dataset: StrPath, *, workspace: StrPath = ".", **flags: object) -> Resul
             value = Path(str(value)).resolve()
         if value is not None and value is not False:
             words.append(flag if value is True else f"{flag}={value}")
-    said = _python(home, "-m", "assay", "run", *words, echo=True)
+    printed = _run_python(home, "-m", "assay", "run", *words, echo=True)
 
     # The command may have found a run that had finished before, which need not be the latest.
-    *_, name = re.findall(r"^Files are in runs/(\S+):", said, re.MULTILINE)
+    *_, name = re.findall(r"^Files are in runs/(\S+):", printed, re.MULTILINE)
     return results(name, workspace=home)
 
 
 def results(name: str | None = None, *, workspace: StrPath = ".") -> Results:
-    """A run's result, its experiments and its findings. With no name, the latest run's."""
+    """Return a run's result, its experiments and its findings. With no name, the latest run's."""
     import pandas as pd
 
-    words = [str(Path(workspace).resolve()), *([name] if name else [])]
-    found = json.loads(_python(installed_tree(), "-m", "agent.present.tables", *words))
+    words = [str(Path(workspace).resolve())]
+    if name:
+        words.append(name)
+    found = json.loads(_run_python(installed_tree(), "-m", "agent.present.tables", *words))
     findings = (found["final"] or {}).get("findings", [])
     return Results(
         name=found["name"],
@@ -100,7 +102,7 @@ def results(name: str | None = None, *, workspace: StrPath = ".") -> Results:
 
 
 def load(folder: StrPath) -> Model:
-    """The model that `assay export` wrote. This runs the folder's code outside the sandbox."""
+    """Return the model that `assay export` wrote. This runs the folder's code outside the sandbox."""
     loader = Path(folder, "code/assay_model.py")
     if not loader.is_file():
         raise AssayError(f"{folder} is not an exported model: `assay export -o DIR` writes one")
@@ -108,17 +110,19 @@ def load(folder: StrPath) -> Model:
     return model
 
 
-def _python(folder: Path, *arguments: str, echo: bool = False) -> str:
-    """What it printed. With `echo` that is shown as it comes, which a notebook needs."""
-    command, lines = [sys.executable, "-u", *arguments], []
+def _run_python(folder: Path, *arguments: str, echo: bool = False) -> str:
+    """Run Python in `folder`, and return its output. `echo` also prints it as it comes, for a notebook."""
+    command = [sys.executable, "-u", *arguments]
+    lines = []
     errors = subprocess.STDOUT if echo else subprocess.PIPE
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
         for line in process.stdout or ():
             lines.append(line)
             if echo:
                 print(line, end="")
-        complaint = process.stderr.read() if process.stderr else "".join(lines[-20:])
+        error_text = process.stderr.read() if process.stderr else "".join(lines[-20:])
 
     if process.returncode:
-        raise AssayError(f"\n{complaint}".rpartition(f"\n{PREFIX}")[2].strip(), process.returncode)
+        message = re.split(f"^{ERROR_PREFIX}", error_text, flags=re.MULTILINE)[-1]
+        raise AssayError(message.strip(), process.returncode)
     return "".join(lines)

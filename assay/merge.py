@@ -23,14 +23,17 @@ class Merge:
 
 
 def merge(given: Mapping[str, str], present: Mapping[str, str], new: Mapping[str, str]) -> Merge:
-    """Each mapping has a hash for each name. A name that an interrupted upgrade has done is taken again."""
+    """Return the names to take from the new version, and those in conflict.
+
+    Each mapping has a hash for each name. A name that an interrupted upgrade has done is taken again.
+    """
     changed = [name for name in {**new, **given} if given.get(name) != new.get(name)]
     taken = [name for name in changed if present.get(name) in (given.get(name), new.get(name))]
     return Merge(taken, [name for name in changed if name not in taken])
 
 
 def merge_library(home: Path, installed: Path, given: Release, new: Release) -> bytes:
-    """The user's models.yaml, with Assay's changes made entry by entry."""
+    """Return the user's models.yaml, with Assay's changes made entry by entry."""
     try:
         library = _load(home / LIBRARY, given.version)
         present = hash_entries(library)
@@ -51,7 +54,7 @@ def merge_library(home: Path, installed: Path, given: Release, new: Release) -> 
 
 
 def _load(file: Path, version: str) -> Any:
-    """With its comments. The first version read YAML 1.1, in which `yes` and `no` are not words."""
+    """Return the YAML with its comments. Assay 0.1.0 read YAML 1.1, in which `yes` and `no` are booleans."""
     yaml = YAML()
     yaml.preserve_quotes = True
     yaml.version = (1, 1) if version == FIRST_VERSION else (1, 2)

@@ -7,13 +7,13 @@ UNFINISHED_UPGRADE = ".assay/upgrading"
 
 
 def installed_tree() -> Path:
-    """The checkout comes before the template: an editable install has both, and only one is current."""
+    """Return the installed code's folder: an editable install's checkout, or else the wheel's template."""
     package = Path(__file__).resolve().parent
     return package.parent if _has_code(package.parent) else package / "template"
 
 
 def workspace_tree() -> Path | None:
-    """The workspace that the current folder is in."""
+    """Return the workspace that the current folder is in, if any."""
     return next((folder for folder in (Path.cwd(), *Path.cwd().parents) if _has_code(folder)), None)
 
 

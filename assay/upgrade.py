@@ -31,17 +31,17 @@ Changes = dict[str, bytes | None]
 
 
 def upgrade(home: Path) -> str | None:
-    """The commit that it made. None if there was nothing to do."""
+    """Upgrade the workspace, and return the commit, or None if it was up to date."""
     if home == CODE:
         raise AssayError("this workspace is the installed Assay itself, so git updates it: `git pull`")
-    head(home)
+    head(home)  # raises unless the workspace has a commit
 
     with workspace.lock(home):
-        given, new = _given(home), release.describe(CODE)
-        had = max(given.version, release.version_of(home), key=Version)
-        if Version(had) > Version(new.version):
+        given, new = _recorded_release(home), release.describe(CODE)
+        current = max(given.version, release.version_of(home), key=Version)
+        if Version(current) > Version(new.version):
             raise AssayError(
-                f"this workspace has Assay {had}, which is newer than the installed {new.version}"
+                f"this workspace has Assay {current}, which is newer than the installed {new.version}"
             )
 
         marker, commit = home / UNFINISHED_UPGRADE, None
@@ -57,14 +57,14 @@ def upgrade(home: Path) -> str | None:
     return commit
 
 
-def _given(home: Path) -> Release:
-    """What Assay last put in this workspace. The first version kept no record, so we carry one."""
+def _recorded_release(home: Path) -> Release:
+    """Return what Assay last put in this workspace. 0.1.0 kept no record, so the package holds one."""
     recorded = git_bytes(home, "cat-file", "blob", f"HEAD:{release.FILE}", check=False)
     return Release.model_validate_json(recorded or FIRST_RELEASE.read_bytes())
 
 
 def _plan(home: Path, given: Release, new: Release) -> Changes:
-    """Raises if anything stands in the way, before anything is changed."""
+    """Return the changes to make, or raise if an edit of the user's is in the way. Nothing is written."""
     names = given.files.keys() | new.files.keys()
     present = {name: sha256_file(home / name) for name in names if (home / name).is_file()}
     files = merge(given.files, present, new.files)
@@ -88,7 +88,7 @@ def _plan(home: Path, given: Release, new: Release) -> Changes:
 
 
 def _merged_pins(home: Path, taken: list[str]) -> bytes:
-    """The user's own pins stay, and so does the trust in blocks that an earlier version shipped."""
+    """Return the new pins.json. It keeps the user's own pins, and the blocks that were shipped before."""
     before: pins.Pins = json.loads(git_bytes(home, "cat-file", "blob", f"HEAD:{pins.MANIFEST}"))
     installed = pins.read(CODE)
 
@@ -132,12 +132,12 @@ def _keep_dvc_offline(home: Path) -> list[str]:
     """
     file = home / DVC_CONFIG
     committed = git_bytes(home, "cat-file", "blob", f"HEAD:{DVC_CONFIG}", check=False).decode()
-    settings = _offline(file.read_text("utf-8") if file.exists() else "")
+    settings = _with_offline_settings(file.read_text("utf-8") if file.exists() else "")
     write_atomic(file, settings.encode())
-    return [DVC_CONFIG] if settings == _offline(committed) else []
+    return [DVC_CONFIG] if settings == _with_offline_settings(committed) else []
 
 
-def _offline(config: str) -> str:
+def _with_offline_settings(config: str) -> str:
     """Return DVC's settings with ours added. One that the user has set stays."""
     present = ConfigParser(interpolation=None, strict=False)
     present.read_string(config)
@@ -151,7 +151,7 @@ def _offline(config: str) -> str:
 
 
 def _commit(home: Path, names: list[str], message: str) -> str:
-    """Only these files go in, whatever else the user has staged."""
+    """Commit only these files, whatever else the user has staged, and return the commit."""
     tracked = set(git(home, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0"))
     known = [name for name in names if name in tracked or (home / name).exists()]
     ensure_identity(home)

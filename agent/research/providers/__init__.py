@@ -3,7 +3,7 @@
 from pydantic import AnyHttpUrl
 
 from agent.record.calls import Reply
-from agent.research.providers.contract import Limits, Outage, Provider
+from agent.research.providers.contract import CallLimits, Outage, Provider
 from agent.research.providers.parsing import parse, unfence
 from frozen.errors import AssayError
 
@@ -12,7 +12,7 @@ __all__ = ["Outage", "Provider", "Reply", "connect", "parse", "unfence"]
 
 def connect(name: str, model: str | None, base_url: str | None, command: str | None) -> Provider:
     """Build the named provider. Nothing is sent until `check` or `complete` is called."""
-    limits = Limits.from_environment()
+    limits = CallLimits.from_environment()
     if name == "command":
         from agent.research.providers.command import Command
 
@@ -24,7 +24,7 @@ def connect(name: str, model: str | None, base_url: str | None, command: str | N
     if name == "gemini":
         from agent.research.providers.gemini import OUTPUT_TOKENS, Gemini
 
-        return Gemini(model, base_url, Limits.from_environment(OUTPUT_TOKENS))
+        return Gemini(model, base_url, CallLimits.from_environment(OUTPUT_TOKENS))
     if name == "openai":
         from agent.research.providers.openai import OpenAI
 

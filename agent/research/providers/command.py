@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from agent.record.calls import Reply
-from agent.research.providers.contract import Limits, Outage, Schema, estimate, reply_of
+from agent.research.providers.contract import CallLimits, Outage, Schema, estimate_usage, reply_of
 from agent.research.providers.keys import redact
 from agent.research.providers.retry import Transient, retry
 from frozen import scratch
@@ -20,14 +20,14 @@ from frozen.errors import AssayError
 
 
 class Command:
-    def __init__(self, command: str, model: str | None, limits: Limits) -> None:
+    def __init__(self, command: str, model: str | None, limits: CallLimits) -> None:
         try:
             words = shlex.split(command)
         except ValueError as error:
             raise AssayError(f"--command cannot be split into words: {error}.") from None
         if not words:
             raise AssayError("--provider command needs --command, the program to run.")
-        self.argv = [_anchored(word) for word in words]
+        self.argv = [_absolute_if_a_file(word) for word in words]
         self.model = model or Path(words[0]).name
         self.limits = limits
 
@@ -47,7 +47,7 @@ class Command:
             text, errors = (path.read_text("utf-8", errors="replace") for path in (stdout, stderr))
         if status != 0:
             raise Transient(f"The command exited with status {status}: {redact(errors or text)[-400:]}")
-        return reply_of(text, self.model, estimate(prompt, schema, text), None, estimated=True)
+        return reply_of(text, self.model, estimate_usage(prompt, schema, text), None, estimated=True)
 
     def _run(self, folder: Path, stdin: Path, stdout: Path, stderr: Path) -> int:
         with stdin.open("rb") as source, stdout.open("wb") as out, stderr.open("wb") as err:
@@ -66,8 +66,8 @@ class Command:
             _kill_tree(process)
 
 
-def _anchored(word: str) -> str:
-    """The program starts in another folder, where `python ask.py` would not find its script."""
+def _absolute_if_a_file(word: str) -> str:
+    """Return a file's name as an absolute path, because the program starts in another folder."""
     with suppress(OSError):  # an inline script is too long to be a file's name
         if Path(word).is_file():
             return str(Path(word).absolute())
@@ -75,7 +75,7 @@ def _anchored(word: str) -> str:
 
 
 def _kill_tree(process: subprocess.Popen[bytes]) -> None:
-    """The group holds orphans; the walk finds descendants that left the group."""
+    """Kill the process's group, which holds its orphans, and any descendant that has left the group."""
     descendants = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

@@ -59,7 +59,7 @@ class Provider(Protocol):
 
 
 @dataclass(frozen=True)
-class Limits:
+class CallLimits:
     """What one call may cost, and how it waits between attempts."""
 
     output_tokens: int = 16_384
@@ -71,7 +71,7 @@ class Limits:
 
     @classmethod
     def from_environment(cls, output_tokens: int | None = None) -> Self:
-        """`output_tokens` is a provider's own default."""
+        """Return the limits that the ASSAY_LLM_ variables set. `output_tokens` is a provider's default."""
         thinking = os.environ.get("ASSAY_LLM_THINKING", "").lower() or None
         if thinking not in (None, *THINKING_LEVELS):
             raise AssayError(
@@ -89,8 +89,8 @@ def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def estimate(prompt: str, schema: Schema, text: str) -> Usage:
-    """Stand in for missing counts, so that the token budget binds with every provider."""
+def estimate_usage(prompt: str, schema: Schema, text: str) -> Usage:
+    """Return token counts estimated from the lengths, so that the budget holds with every provider."""
     sent = len(prompt) + len(json.dumps(schema))
     return Usage(math.ceil(sent / CHARACTERS_PER_TOKEN), math.ceil(len(text) / CHARACTERS_PER_TOKEN), 0)
 

@@ -17,14 +17,14 @@ from agent.research.providers.contract import (
     MALFORMED,
     TOO_LONG,
     TRUNCATED,
-    Limits,
+    CallLimits,
     Outage,
     Schema,
     Usage,
-    estimate,
+    estimate_usage,
     reply_of,
 )
-from agent.research.providers.retry import Transient, quotable, retry
+from agent.research.providers.retry import Transient, retry, safe_excerpt
 from frozen.errors import AssayError
 
 T = TypeVar("T")
@@ -79,20 +79,20 @@ class Answer(NamedTuple):
 
 
 class Endpoint(ABC):
-    """A provider that needs only `send`: one request in its own wire format."""
+    """The base of the HTTP providers. Each adds `send`, which makes one request in its own wire format."""
 
     key_advice: str
     """What to do when the server refuses the credentials."""
     address_advice = ADDRESS_ADVICE
     """What to do when it answers 404."""
 
-    def __init__(self, model: str, limits: Limits) -> None:
+    def __init__(self, model: str, limits: CallLimits) -> None:
         self.model = model
         self.served = model  # a refusal names no model, and a local server ignores the name asked for
         self.limits = limits
 
     @abstractmethod
-    def send(self, prompt: str, schema: Schema, limits: Limits) -> Answer: ...
+    def send(self, prompt: str, schema: Schema, limits: CallLimits) -> Answer: ...
 
     def check(self) -> None:
         # A real call, because a list of models is often served without a key and says nothing of quota.
@@ -103,27 +103,27 @@ class Endpoint(ABC):
     def complete(self, prompt: str, schema: Schema) -> Reply:
         return retry(lambda: self._attempt(prompt, schema, self.limits), self.limits)
 
-    def _attempt(self, prompt: str, schema: Schema, limits: Limits) -> Reply:
+    def _attempt(self, prompt: str, schema: Schema, limits: CallLimits) -> Reply:
         text, model, usage, problem = self.send(prompt, schema, limits)
-        counts = usage or estimate(prompt, schema, text)
+        counts = usage or estimate_usage(prompt, schema, text)
         self.served = model or self.served
         return reply_of(text, self.served, counts, problem, estimated=usage is None)
 
     def refused(self, response: Response) -> Answer:
-        """An answer with a problem when only this prompt is at fault; otherwise the error that fits."""
+        """Return an answer with a problem if only this prompt is at fault. Raise for any other HTTP error."""
         status, body = response.status_code, response.text
-        reason = quotable(f"HTTP {status}: {body}")
+        reason = safe_excerpt(f"HTTP {status}: {body}")
         code = error_code(response)
         if code in CODES:
             return Answer("", None, Usage(0, 0, 0), f"{CODES[code]} Its code: {code}")
         if status == 402 or code in QUOTA_CODES or (status == 429 and QUOTA.search(body)):
             raise out_of_quota(reason) from None
         if status in (408, 409, 429) or status >= 500:
-            raise Transient(reason, _asked_delay(response)) from None
+            raise Transient(reason, _requested_delay(response)) from None
 
         problem = problem_in(body)
         if status < 400:
-            target = quotable(response.headers.get("location", "another address"))
+            target = safe_excerpt(response.headers.get("location", "another address"))
             advice = f"It redirects to {target}, and a key follows no redirect. Correct --base-url."
         elif status in (401, 403):
             advice = self.key_advice
@@ -165,7 +165,7 @@ def decoded(text: str) -> object:
 
 
 def error_code(response: Response) -> str:
-    """The body's `error.code`, or nothing."""
+    """Return the body's `error.code` in lower case, or an empty string."""
     return (field(decoded(response.text), str, "error", "code") or "").lower()
 
 
@@ -182,11 +182,11 @@ def out_of_quota(reason: str) -> Outage:
 
 
 def unanswered(error: Exception) -> Transient:
-    """A timeout, a failed connection, or a body that is not the API's."""
+    """Return the error for a timeout, a failed connection, or a body that is not the API's."""
     return Transient(f"No usable answer from the server: {error.__cause__ or error}")
 
 
-def _asked_delay(response: Response) -> float:
+def _requested_delay(response: Response) -> float:
     """Return the seconds to wait, from Retry-After, or else from Google's RetryInfo or message."""
     with suppress(InvalidHeader, ValueError, OverflowError):  # older urllib3 lets an impossible year through
         return Retry().parse_retry_after(response.headers.get("retry-after", ""))

@@ -7,7 +7,7 @@ from google import genai
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.genai.types import HttpOptions, HttpRetryOptions
 
-from agent.research.providers.contract import BLOCKED, TRUNCATED, Limits, Schema, Usage
+from agent.research.providers.contract import BLOCKED, TRUNCATED, CallLimits, Schema, Usage
 from agent.research.providers.endpoint import (
     CODES,
     QUOTA_CODES,
@@ -20,7 +20,7 @@ from agent.research.providers.endpoint import (
     unanswered,
 )
 from agent.research.providers.keys import NO_KEY, OTHER_KEY_ADVICE, other_servers_key, read_key
-from agent.research.providers.retry import Transient, quotable
+from agent.research.providers.retry import Transient, safe_excerpt
 from frozen.errors import AssayError
 
 DEFAULT_MODEL = "gemini-4-hydrogen"  # the one that the pinned SDK's README uses
@@ -35,12 +35,12 @@ CUT_OFF = ("incomplete", "budget_exceeded", "requires_continuation")
 
 
 class Gemini(Endpoint):
-    def __init__(self, model: str | None, base_url: str | None, limits: Limits) -> None:
+    def __init__(self, model: str | None, base_url: str | None, limits: CallLimits) -> None:
         super().__init__(model or DEFAULT_MODEL, limits)
         switch = next((os.environ[name] for name in VERTEX_SWITCHES if name in os.environ), "")
         on_vertex = switch.lower() in ("true", "1")
-        identity, self.key_advice = _identity(base_url, on_vertex)
-        if on_vertex and "project" not in identity:
+        credentials, self.key_advice = _credentials(base_url, on_vertex)
+        if on_vertex and "project" not in credentials:
             self.address_advice = f"{self.address_advice} {NO_PROJECT_ADVICE}"
 
         options = HttpOptions(
@@ -48,9 +48,9 @@ class Gemini(Endpoint):
             retry_options=HttpRetryOptions(attempts=1),
             client_args={"follow_redirects": False},
         )
-        self.client = genai.Client(vertexai=on_vertex, **identity, http_options=options)
+        self.client = genai.Client(vertexai=on_vertex, **credentials, http_options=options)
 
-    def send(self, prompt: str, schema: Schema, limits: Limits) -> Answer:
+    def send(self, prompt: str, schema: Schema, limits: CallLimits) -> Answer:
         thinking: Any = {"thinking_level": limits.thinking} if limits.thinking else {}
         try:
             interaction = self.client.interactions.create(
@@ -69,7 +69,8 @@ class Gemini(Endpoint):
                 return self.refused(response)
             cause = error if isinstance(error, GoogleAuthError) else error.__cause__
             if isinstance(cause, GoogleAuthError) and not isinstance(cause, TransportError):
-                problem = f"Vertex AI has no credentials that work. {VERTEX_ADVICE} {quotable(str(cause))}"
+                reason = safe_excerpt(str(cause))
+                problem = f"Vertex AI has no credentials that work. {VERTEX_ADVICE} {reason}"
                 raise AssayError(problem) from None
             raise unanswered(error) from None
 
@@ -78,7 +79,7 @@ class Gemini(Endpoint):
         return Answer(text, field(interaction, str, "model"), usage, _problem(interaction))
 
 
-def _identity(base_url: str | None, on_vertex: bool) -> tuple[dict[str, Any], str]:
+def _credentials(base_url: str | None, on_vertex: bool) -> tuple[dict[str, Any], str]:
     """Return the client's arguments that say who calls, and what to do if the server refuses them.
 
     Given a key, the SDK looks for no other key, login or project.
@@ -125,7 +126,7 @@ def _problem(interaction: object) -> str | None:
     errors = field(interaction, list, "errors") or []
     codes = {code.lower() for error in errors if (code := field(error, str, "code"))}
     messages = [message for error in errors if (message := field(error, str, "message"))]
-    reason = quotable("; ".join([*sorted(codes), *messages]) or status)
+    reason = safe_excerpt("; ".join([*sorted(codes), *messages]) or status)
     if codes.intersection(QUOTA_CODES):
         raise out_of_quota(reason)
 

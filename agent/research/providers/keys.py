@@ -72,7 +72,7 @@ def redact(text: str) -> str:
 
 
 def redact_reply(text: str) -> str:
-    """The same for a reply, whose code must stay as it was written. No prompt holds a key to be echoed."""
+    """Redact a reply, but not a secret that looks like an ordinary name, which its code may hold."""
     for secret, variable in _secrets().items():
         if not ORDINARY.fullmatch(secret):
             text = text.replace(secret, f"[{variable}]")
@@ -80,7 +80,7 @@ def redact_reply(text: str) -> str:
 
 
 def _secrets() -> dict[str, str]:
-    """Each secret, and the variable that holds it."""
+    """Return each secret in the environment, with the variable that holds it."""
     named = {
         value.strip(): name for name, value in os.environ.items() if name.upper().endswith(SECRET_SUFFIXES)
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 import openai
 
-from agent.research.providers.contract import BLOCKED, TRUNCATED, Limits, Schema, Usage
+from agent.research.providers.contract import BLOCKED, TRUNCATED, CallLimits, Schema, Usage
 from agent.research.providers.endpoint import (
     CODES,
     Answer,
@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 class OpenAI(Endpoint):
-    def __init__(self, model: str | None, base_url: str | None, limits: Limits) -> None:
+    def __init__(self, model: str | None, base_url: str | None, limits: CallLimits) -> None:
         super().__init__(model or DEFAULT_MODEL, limits)
         if key := other_servers_key(base_url, OWN_HOSTS, URL_VARIABLE):
             self.key_advice = OTHER_KEY_ADVICE
@@ -64,7 +64,7 @@ class OpenAI(Endpoint):
         self.formats = list(FORMATS)
         self._has_warned = False
 
-    def send(self, prompt: str, schema: Schema, limits: Limits) -> Answer:
+    def send(self, prompt: str, schema: Schema, limits: CallLimits) -> Answer:
         try:
             response = self.client.chat.completions.with_raw_response.create(
                 model=self.model,
@@ -73,7 +73,7 @@ class OpenAI(Endpoint):
                 timeout=limits.timeout,
             )
         except openai.APIStatusError as error:
-            if self._adapt(error):
+            if self._drop_refused_option(error):
                 return self.send(prompt, schema, limits)
             return self.refused(error.response)
         except Exception as error:  # a body that is not the API's can make the SDK raise anything
@@ -84,7 +84,7 @@ class OpenAI(Endpoint):
             self._warn_if_cut(prompt, answer.usage.input)
         return answer
 
-    def _options(self, schema: Schema, limits: Limits) -> dict[str, Any]:
+    def _options(self, schema: Schema, limits: CallLimits) -> dict[str, Any]:
         options: dict[str, Any] = {self.limit_field: limits.output_tokens}
         if self.formats[0]:
             options["response_format"] = {"type": self.formats[0]}
@@ -97,8 +97,8 @@ class OpenAI(Endpoint):
             options["store"] = False
         return options
 
-    def _adapt(self, error: openai.APIStatusError) -> bool:
-        """Give up the option that the server objects to. Returns whether there was one."""
+    def _drop_refused_option(self, error: openai.APIStatusError) -> bool:
+        """Give up the option that the server objects to, and return whether there was one."""
         if self.limit_field == "max_tokens" and "max_completion_tokens" in error.message:
             self.limit_field = "max_completion_tokens"
             return True
@@ -142,14 +142,14 @@ def _answer(body: str) -> Answer:
 
 
 def _text(message: object) -> str:
-    """Mistral may send a list of chunks, of which some are its thinking."""
+    """Return the message's text. Mistral may send a list of chunks, of which some are its thinking."""
     chunks = field(message, list, "content") or []
     texts = [field(chunk, str, "text") or "" for chunk in chunks if field(chunk, str, "type") == "text"]
     return field(message, str, "content") or "".join(texts)
 
 
 def _usage(usage: object) -> Usage | None:
-    """OpenAI counts thinking inside `completion_tokens`; some other servers only inside the total."""
+    """Return the token counts. Thinking is inside `completion_tokens` or, on some servers, the total."""
     prompt = token_count(usage, "prompt_tokens")
     if not prompt:
         return None

@@ -23,7 +23,7 @@ MOST_DIGITS = 300
 
 
 def _integer(digits: str) -> int | float:
-    """Return infinity for an integer that no float holds. Python itself refuses the longest."""
+    """Return the integer, or infinity if no float holds it. Python's `int` refuses the longest."""
     return int(digits) if len(digits) <= MOST_DIGITS else math.inf
 
 
@@ -31,7 +31,7 @@ DECODER = json.JSONDecoder(strict=False, parse_int=_integer)  # models put real 
 
 
 def parse(text: str, shape: type[M]) -> M:
-    """The first JSON object in the text that fits the shape, or a ValueError that says what to fix."""
+    """Return the text's first JSON object that fits the shape, or raise a ValueError that says why not."""
     faults = [(0, "The reply holds no JSON object. Answer with one JSON object and nothing else.")]
     for size, found in _objects(THINKING.sub("", text)):
         if isinstance(found, Exception):
@@ -46,7 +46,7 @@ def parse(text: str, shape: type[M]) -> M:
 
 
 def unfence(code: str) -> str:
-    """The code inside a Markdown fence. Bare code is returned as it is, even if a docstring holds one."""
+    """Return the code inside a Markdown fence. Bare code stays as it is, even if a docstring holds one."""
     found = FENCED.search(code)
     if found is None or re.search(r"\"\"\"|'''", code[: found.start()]):
         return code
@@ -54,7 +54,7 @@ def unfence(code: str) -> str:
 
 
 def _objects(text: str) -> Iterator[tuple[int, str | Exception]]:
-    """Each outermost object's length with its strict JSON, or with the reason that it has none."""
+    """Yield each outermost object's length with its strict JSON, or with the reason that it has none."""
     end = 0
     while opening := OPENING.search(text, end):
         start = opening.start()

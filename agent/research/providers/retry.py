@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from agent.record.calls import Reply
-from agent.research.providers.contract import Limits, Outage, encodable
+from agent.research.providers.contract import CallLimits, Outage, encodable
 from agent.research.providers.keys import redact
 
 FIRST_DELAY = 2.0
@@ -17,14 +17,14 @@ log = logging.getLogger(__name__)
 
 
 class Transient(Exception):
-    """A failure that another attempt may not meet. `delay` is what the server asked for, in seconds."""
+    """A failure that is worth another attempt. `delay` is what the server asked for, in seconds."""
 
     def __init__(self, reason: str, delay: float = 0.0) -> None:
-        super().__init__(quotable(reason))
+        super().__init__(safe_excerpt(reason))
         self.delay = delay
 
 
-def retry(attempt: Callable[[], Reply], limits: Limits) -> Reply:
+def retry(attempt: Callable[[], Reply], limits: CallLimits) -> Reply:
     """Repeat after transient failures, waiting twice as long each time and never less than asked."""
     retrying = Retrying(
         retry=retry_if_exception(_worth_waiting_for),
@@ -60,7 +60,7 @@ def _failure(state: RetryCallState) -> Transient:
     return failure
 
 
-def quotable(text: str) -> str:
-    """A provider's words on one short line. Keys go first, so that the cut cannot leave half of one."""
+def safe_excerpt(text: str) -> str:
+    """Return the text as one short line. Keys are redacted first, so that the cut leaves no half of one."""
     line = " ".join(encodable(redact(text)).split())
     return line if len(line) <= LONGEST_QUOTE else f"{line[:LONGEST_QUOTE]} ..."

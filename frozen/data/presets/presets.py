@@ -1,4 +1,4 @@
-"""Named data sets. Every experiment resolves one, so heavy imports wait until there is fetching to do."""
+"""Turn a data set's name into its spec. Every experiment does so, which is why heavy imports are late."""
 
 import os
 from collections.abc import Callable
@@ -14,16 +14,16 @@ URL = "https://zenodo.org/records/10439422/files/"
 
 
 @dataclass(frozen=True)
-class Release:
+class KuaiRandRelease:
     folder: str
     md5: str
     published_valid: float | None = None
 
 
 RELEASES = {
-    "kuairand-pure": Release("KuaiRand-Pure", "0820331067a3784d9691136f772b35a7", 0.6014695),
-    "kuairand-1k": Release("KuaiRand-1K", "6b0b9c8222d67fcd4c676218edca3f1f", 0.6451),
-    "kuairand-27k": Release("KuaiRand-27K", "3e3c799a24e2d23a4d2c757fbf9adf59"),
+    "kuairand-pure": KuaiRandRelease("KuaiRand-Pure", "0820331067a3784d9691136f772b35a7", 0.6014695),
+    "kuairand-1k": KuaiRandRelease("KuaiRand-1K", "6b0b9c8222d67fcd4c676218edca3f1f", 0.6451),
+    "kuairand-27k": KuaiRandRelease("KuaiRand-27K", "3e3c799a24e2d23a4d2c757fbf9adf59"),
 }
 SHOP = "simulated-shop"
 SIMULATED = ("simulated", "simulated-pure", "simulated-1k", SHOP)
@@ -32,27 +32,31 @@ PRESETS = (*SIMULATED, *RELEASES)
 # video_features_statistic is left out on purpose: it averages the test days too.
 USER_COLUMNS = dict.fromkeys(["user_active_degree", "is_video_author"], "category")
 USER_COLUMNS |= dict.fromkeys(["follow_user_num", "fans_user_num", "register_days"], "number")
-ITEM_COLUMNS = dict.fromkeys(["author_id", "video_type", "upload_type", "music_id"], "category") | {
-    "tag": "list"
-}
+ITEM_COLUMNS = dict.fromkeys(["author_id", "video_type", "upload_type", "music_id"], "category")
+ITEM_COLUMNS |= {"tag": "list"}
 
 
 def resolve(dataset: str, home: Path) -> Spec:
-    """The spec of a preset, a spec file, a KuaiRand folder or archive, or a name under $ASSAY_DATA."""
-    store, path = home.resolve() / "data", home.resolve() / Path(dataset).expanduser()
+    """Return the spec of a preset, a spec file, a KuaiRand folder or archive, or a name under $ASSAY_DATA."""
+    store = home.resolve() / "data"
     if dataset == SHOP:
         from frozen.data.presets.simulators import shop
 
-        return Spec.model_validate({"name": SHOP, **shop.spec(_once(store / SHOP, shop.write))})
+        folder = _fill_once(store / SHOP, shop.write)
+        return Spec.model_validate({"name": SHOP, **shop.spec(folder)})
     if dataset in SIMULATED:
-        return kuairand_spec(_once(store / dataset, lambda out: _simulate(dataset, out)), dataset)
+        return kuairand_spec(_fill_once(store / dataset, lambda out: _simulate(dataset, out)), dataset)
     if dataset in RELEASES:
-        return _release(dataset, store, store / f"{RELEASES[dataset].folder}.tar.gz")
+        return _release_spec(dataset, store, store / f"{RELEASES[dataset].folder}.tar.gz")
+
+    path = home.resolve() / Path(dataset).expanduser()
     for name, release in RELEASES.items():
         if path.name == f"{release.folder}.tar.gz" and path.is_file():
-            return _release(name, store, path)
-        if any(_tables(path).glob(f"log_standard_4_08_to_4_21_{name.removeprefix('kuairand-')}*.csv")):
-            return kuairand_spec(path, SIMULATED[0] if (path / "truth.parquet").exists() else name)
+            return _release_spec(name, store, path)
+        if any(_tables_folder(path).glob(f"log_standard_4_08_to_4_21_{name.removeprefix('kuairand-')}*.csv")):
+            is_simulated = (path / "truth.parquet").exists()
+            return kuairand_spec(path, "simulated" if is_simulated else name)
+
     file = spec_file(dataset, home)
     if file:
         return _noted_if_unofficial(load_spec(file))
@@ -66,15 +70,17 @@ def spec_file(dataset: str, home: Path) -> Path | None:
     if dataset in PRESETS or dataset.endswith(".tar.gz"):
         return None
     path = home.resolve() / Path(dataset).expanduser()
-    named = [Path(root) / dataset / "dataset.yaml" for root in [os.environ.get("ASSAY_DATA")] if root]
-    return next(filter(Path.is_file, [path, path / "dataset.yaml", *named]), None)
+    places = [path, path / "dataset.yaml"]
+    if root := os.environ.get("ASSAY_DATA"):
+        places.append(Path(root) / dataset / "dataset.yaml")
+    return next(filter(Path.is_file, places), None)
 
 
 def kuairand_spec(folder: Path, name: str = "simulated") -> Spec:
-    """The official protocol, over a folder in KuaiRand's layout."""
+    """Return the spec of the official protocol, for a folder in KuaiRand's layout."""
 
     def find(prefix: str) -> list[Path]:
-        files = sorted(_tables(folder.resolve()).glob(f"{prefix}_*.csv"))
+        files = sorted(_tables_folder(folder.resolve()).glob(f"{prefix}_*.csv"))
         if files:
             return files
         raise AssayError(f"{folder} has no {prefix}_*.csv. Delete the folder to fetch it again.")
@@ -114,12 +120,12 @@ def _noted_if_unofficial(spec: Spec) -> Spec:
     return spec
 
 
-def _tables(folder: Path) -> Path:
+def _tables_folder(folder: Path) -> Path:
     return folder / "data" if (folder / "data").is_dir() else folder
 
 
-def _once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Fill `folder` unless it exists. It appears whole or not at all."""
+def _fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Return `folder`, which `fill` makes if it is missing. It appears whole or not at all."""
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with scratch.folder("fetch", folder.parent) as partial:
@@ -135,12 +141,12 @@ def _simulate(name: str, out: Path) -> None:
     simulate(out, SIZES[name], seed=0)
 
 
-def _release(name: str, store: Path, archive: Path) -> Spec:
+def _release_spec(name: str, store: Path, archive: Path) -> Spec:
     release = RELEASES[name]
-    return kuairand_spec(_once(store / release.folder, lambda out: _unpack(release, archive, out)), name)
+    return kuairand_spec(_fill_once(store / release.folder, lambda out: _unpack(release, archive, out)), name)
 
 
-def _unpack(release: Release, archive: Path, out: Path) -> None:
+def _unpack(release: KuaiRandRelease, archive: Path, out: Path) -> None:
     """Put the archive's tables in `out/data`. All else stays in the temporary folder that holds `out`."""
     from frozen.data.presets import download
 

@@ -39,7 +39,7 @@ def compression_of(path: Path) -> str | None:
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """The file's text, unpacked and decoded, with every kind of line end read as one."""
+    """Open the file as text, unpacked and decoded, with every kind of line end read as one."""
     try:
         with pa.input_stream(path, compression=compression_of(path), buffer_size=1 << 20) as stream:
             yield io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
@@ -69,6 +69,8 @@ class Malformed(Exception):
 
 
 class Delimited:
+    """A delimited text file, with its header and its separator found."""
+
     def __init__(self, path: Path, reading: Reading, keys: str, separators: tuple[str, ...]) -> None:
         """`keys` matches the `squash`ed names of columns that the header should have."""
         self.path = path
@@ -78,18 +80,19 @@ class Delimited:
         with open_text(path, reading.encoding) as text:
             top = [text.readline(MAX_LINE_CHARACTERS) for _ in range(MAX_TITLE_LINES + 1)]
 
-        def merit(at: int, separator: str) -> tuple[int, bool, int, bool, int]:
+        def header_score(at: int, separator: str) -> tuple[int, bool, int, bool, int]:
+            """Return a key that is highest for the likeliest header line and separator."""
             cells, _ = self._split(top[at:], separator)
             named = len({squash(cell) for cell in cells if re.fullmatch(keys, squash(cell))})
             if reading.header and named < min(2, len(keys.split("|"))):
                 named = 0  # one cell of a row may happen to say "item"
-            as_declared = len(cells) == len(reading.header or cells)
-            return named, any(cells), -at, as_declared, len(cells)
+            has_declared_width = not reading.header or len(cells) == len(reading.header)
+            return named, any(cells), -at, has_declared_width, len(cells)
 
         # The header is the first line that has most of the keys. Any lines above it are a title.
         choices = [(at, separator) for at in range(len(top)) for separator in separators]
-        at, self.separator = max(choices, key=lambda choice: merit(*choice))
-        self.has_keys = merit(at, self.separator)[0] > 0
+        at, self.separator = max(choices, key=lambda choice: header_score(*choice))
+        self.has_keys = header_score(at, self.separator)[0] > 0
         self.header, header_lines = self._split(top[at:], self.separator)
         self._skip = at + header_lines
         self._header_is_quoted = top[at].lstrip().startswith(self.quote)
@@ -102,17 +105,17 @@ class Delimited:
         """Write the rows to `copy`. Raises unless the file has exactly one good reading."""
         try:
             self._check_title()
-            return self._copy_good_reading(copy)
+            return self._copy_unambiguous(copy)
         except Malformed as error:
             raise AssayError(f"{self.path}: {error}") from None
 
     def line_of(self, row: int) -> int:
-        """The line on which a row of the copy begins. Both count from 1."""
+        """Return the line on which a row of the copy begins. Both count from 1."""
         rows = self._quoted_rows() if self._is_quoted else self._plain_rows()
         return next(islice(rows, row - 1, None))[0]
 
     def _check_title(self) -> None:
-        """Sorting a file can put rows above its header, and they must not pass for a title."""
+        """Raise if a line above the header looks like a row, as happens when a file is sorted."""
         for number, line in enumerate(self._title, 1):
             cells, _ = self._split([line], self.separator)
             if len(cells) == len(self.header) > 2 and all(cells[:3]) and any(map(str.isdecimal, cells)):
@@ -120,7 +123,7 @@ class Delimited:
                     number, "looks like a row, but stands above the header. Move it, or remove it."
                 )
 
-    def _copy_good_reading(self, copy: Path) -> Copy:
+    def _copy_unambiguous(self, copy: Path) -> Copy:
         if not self._may_be_quoted():
             return self._copy_plain(copy)
         if self.reading.quote is not None or self._header_is_quoted:
@@ -137,21 +140,22 @@ class Delimited:
 
         with suppress(Malformed):
             if sum(1 for _ in self._plain_rows()) != quoted.rows:
-                raise self._two_readings()
+                raise self._ambiguous_quote()
         return quoted
 
     def _may_be_quoted(self) -> bool:
         return bool(self.quote) and len(self.separator) == 1 and self._contains(self.quote)
 
     def _contains(self, marks: str) -> bool:
-        """Below the header, which is all that many writers quote."""
+        """Return whether `marks` occurs below the header. Many writers quote only the header."""
         with open_text(self.path, self.reading.encoding) as text:
             for _ in range(self._skip):
                 text.readline()
             return any(marks in chunk for chunk in iter(lambda: text.read(1 << 20), ""))
 
     def _copy_plain(self, copy: Path) -> Copy:
-        self._is_quoted, rows = False, 0
+        self._is_quoted = False
+        rows = 0
         with copy.open("w", encoding="utf-8", newline="") as file:
             for _, line in self._plain_rows():
                 file.write(line)
@@ -159,7 +163,7 @@ class Delimited:
         return Copy(rows, self.separator, "")
 
     def _copy_quoted(self, copy: Path) -> Copy:
-        """A quote mark inside a quoted cell is doubled or else, as Spark writes it, follows a backslash."""
+        """Copy quoted rows. An inner quote mark is doubled or, as Spark writes it, follows a backslash."""
         try:
             return self._copy_cells(copy)
         except Malformed:
@@ -169,7 +173,8 @@ class Delimited:
             return self._copy_cells(copy)
 
     def _copy_cells(self, copy: Path) -> Copy:
-        self._is_quoted, rows = True, 0
+        self._is_quoted = True
+        rows = 0
         with copy.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
             for _, cells in self._quoted_rows():
@@ -178,7 +183,7 @@ class Delimited:
         return Copy(rows, ",", '"')
 
     def _plain_rows(self) -> Iterator[tuple[int, str]]:
-        """Each row's line number and line, taking quote marks for text."""
+        """Yield each row's line number and line, taking quote marks for text."""
         separator, wanted = self.separator, len(self.header) - 1
         with open_text(self.path, self.reading.encoding) as text:
             for number, line in enumerate(islice(text, self._skip, None), self._skip + 1):
@@ -186,19 +191,19 @@ class Delimited:
                 if line.count(separator) == wanted and line[0].isalnum():
                     yield number, line
                     continue
-                cells = self._checked(number, line.removesuffix("\n").split(separator))
+                cells = self._checked_cells(number, line.removesuffix("\n").split(separator))
                 if cells:
                     yield number, separator.join(cells) + "\n"
 
     def _quoted_rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's first line number and cells, as RFC 4180 reads them."""
+        """Yield each row's first line number and cells, as RFC 4180 reads them."""
         with open_text(self.path, self.reading.encoding) as text:
             reader = self._reader(islice(text, self._skip, None), self.separator)
             number = self._skip + 1
             try:
                 for record in reader:
                     is_whole = len(record) == len(self.header) and record[0][:1].isalnum()
-                    cells = record if is_whole else self._checked(number, record)
+                    cells = record if is_whole else self._checked_cells(number, record)
                     if cells:
                         yield number, cells
                     number = self._skip + reader.line_num + 1
@@ -208,8 +213,8 @@ class Delimited:
                     number, f"has a quoted cell that does not end properly ({error}). {cure}"
                 ) from None
 
-    def _checked(self, number: int, cells: list[str]) -> list[str]:
-        """The row's cells, without empty ones past the header's end. None at all for a blank row."""
+    def _checked_cells(self, number: int, cells: list[str]) -> list[str]:
+        """Return the row's cells up to the header's width, or none for a blank row. Raise if it is ragged."""
         if not any(cell.strip() for cell in cells):
             return []
         width = len(self.header)
@@ -222,11 +227,10 @@ class Delimited:
             )
         return cells[:width]
 
-    def _two_readings(self) -> AssayError:
+    def _ambiguous_quote(self) -> AssayError:
         rows = zip(self._quoted_rows(), self._plain_rows(), strict=False)
-        number = next(
-            (line for (line, cells), _ in rows if any("\n" in cell for cell in cells)), self._skip + 1
-        )
+        multiline = (line for (line, cells), _ in rows if any("\n" in cell for cell in cells))
+        number = next(multiline, self._skip + 1)
         return AssayError(
             f"{self.path}: the quote mark on line {number} may open a cell of several lines, or be "
             "part of the text. Set `quote: none` in the spec if each line is a row, or else "
@@ -234,7 +238,7 @@ class Delimited:
         )
 
     def _split(self, lines: list[str], separator: str) -> tuple[list[str], int]:
-        """The cells of the row that begins on the first line, and how many lines it takes."""
+        """Return the cells of the row that begins on the first line, and how many lines it takes."""
         cells, count = lines[0].split(separator), 1
         if self.quote and len(separator) == 1:
             with suppress(csv.Error):

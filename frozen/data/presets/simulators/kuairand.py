@@ -55,7 +55,7 @@ SIZES = {
 }
 
 
-class World:
+class VideoApp:
     """Users, videos and the hidden tastes that decide a long view."""
 
     def __init__(self, size: Size, rng: np.random.Generator) -> None:
@@ -66,20 +66,21 @@ class World:
         self.taste = rng.normal(0, 0.65, (users, TAGS))
         self.tab_taste = rng.normal(0, 0.35, (users, len(TABS)))
         self.length_taste = rng.normal(0, 0.3, users)
+
         self.author = rng.integers(0, int(videos * 2.9), videos)  # Collisions leave 0.86 authors a video.
         self.tag = rng.choice(TAGS, videos, p=_shares(1 / np.arange(2, TAGS + 2)))
         self.upload = rng.integers(0, len(UPLOAD_TYPES), videos)
         self.length = rng.normal(0, 1, videos)
         self.duration = np.maximum(3_000, 70_000 * np.exp(0.9 * self.length)).astype(np.int64)
+
         self.quality = rng.normal(0, 0.4, videos) + rng.normal(0, 0.3, self.author.max() + 1)[self.author]
-        self.quality += (
-            rng.normal(0, 0.3, TAGS)[self.tag] + np.linspace(0.3, -0.3, len(UPLOAD_TYPES))[self.upload]
-        )
+        upload_effect = np.linspace(0.3, -0.3, len(UPLOAD_TYPES))[self.upload]
+        self.quality += rng.normal(0, 0.3, TAGS)[self.tag] + upload_effect
         self.quality -= self.quality.mean()
         self.exposure = _shares(np.exp(rng.normal(0, 1.1, videos) + 0.5 * self.quality))
 
     def log(self, day: Array, random: bool = False) -> tuple[Table, Array]:
-        """One row for each entry of `day` (sorted, from 0), and each row's true probability."""
+        """Return a row for each entry of `day` (sorted, from 0), and each row's true probability."""
         rng, n = self.rng, len(day)
         starts = (rng.random(n) < 0.45) | (np.diff(day, prepend=-1) > 0)
         session, first = np.cumsum(starts) - 1, np.flatnonzero(starts)
@@ -88,15 +89,18 @@ class World:
         tab = rng.choice(len(TABS), len(first), p=[1, 0, 0, 0, 0] if random else TAB_SHARES)[session]
         video = self._videos(day, random)
         clock = rng.integers(0, 23 * HOUR_MS, len(first))[session]
+
         logit = self.patience[user] + self.quality[video] + TAB_LOGITS[tab] + self.tab_taste[user, tab]
         logit += self.taste[user, self.tag[video]] + self.length_taste[user] * self.length[video]
         logit += 0.25 * np.cos(2 * np.pi * clock / DAY_MS) - 0.55 * np.log1p(position) - 0.005 * day
         probability = 1 / (1 + np.exp(-(logit + (-2.5 if random else -0.43))))
         outcomes = self._outcomes(rng.random(n) < probability, self.duration[video])
+
         # As in real logs, the next row's time gives away how long this one was watched.
         stay = np.minimum(outcomes["play_time_ms"], 120_000) + rng.integers(500, 20_000, n)
         elapsed = np.cumsum(stay) - stay
         clock = np.minimum(clock + elapsed - elapsed[first][session], DAY_MS - 1)
+
         dates = FIRST_DAY + np.arange(day.max() + 1)
         columns = {
             "user_id": user,
@@ -166,7 +170,7 @@ class World:
 
 def simulate(out: Path, size: Size, seed: int) -> None:
     """Write the tables to `out/data`, and the standard log's probabilities to `out/truth.parquet`."""
-    world = World(size, np.random.default_rng(seed))
+    app = VideoApp(size, np.random.default_rng(seed))
     (out / "data").mkdir(parents=True, exist_ok=True)
 
     def write(name: str, table: Table) -> None:
@@ -176,18 +180,19 @@ def simulate(out: Path, size: Size, seed: int) -> None:
     later = np.append(_days(valid, TRAIN_DAYS, (1,) * 7), _days(test, TRAIN_DAYS + 7, (1,) * 10))
     truth = []
     for span, days in (("4_08_to_4_21", _days(train, 0, size.train_shape)), ("4_22_to_5_08", later)):
-        log, probability = world.log(days)
+        log, probability = app.log(days)
         write(f"log_standard_{span}", log)
         truth.append(pa.table({"date": log["date"], "probability": probability}))
-    write(
-        "log_random_4_22_to_5_08", world.log(_days(size.random_rows, TRAIN_DAYS, (1,) * 17), random=True)[0]
-    )
-    write("user_features", world.users())
-    write("video_features_basic", world.videos())
+
+    random_log, _ = app.log(_days(size.random_rows, TRAIN_DAYS, (1,) * 17), random=True)
+    write("log_random_4_22_to_5_08", random_log)
+    write("user_features", app.users())
+    write("video_features_basic", app.videos())
     pq.write_table(pa.concat_tables(truth), out / "truth.parquet")
 
 
 def _days(rows: int, first: int, shape: tuple[int, ...]) -> Array:
+    """Return each row's day, from `first`, with the rows shared among the days as in `shape`."""
     ends = np.cumsum(shape) * rows // sum(shape)
     return first + np.repeat(np.arange(len(shape)), np.diff(ends, prepend=0))
 

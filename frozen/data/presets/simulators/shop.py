@@ -1,7 +1,7 @@
 """A seeded log of a shoe shop's product lists, as such a shop might export it.
 
 Production ranks by each product's appeal alone. It misses four things that no one column states: a discount
-attracts, a shoe must fit, a new product draws the eye, and one that was shown before has lost its pull.
+attracts, a shoe must fit, a new product draws the eye, and one that was shown before attracts less.
 """
 
 from pathlib import Path
@@ -14,8 +14,8 @@ from frozen.contracts import Array
 
 CUSTOMERS, PRODUCTS, REQUESTS, SHOWN, DAYS = 1500, 400, 7000, 8, 35
 START = pd.Timestamp("2024-03-01")
-SHELF = 70
-"""Each customer is shown products from a shelf of their own, so that products come back."""
+POOL_SIZE = 70
+"""Each customer is shown products from a pool of their own, so that products come back."""
 SEEN = np.array([1, 0.85, 0.74, 0.66, 0.55, 0.5, 0.46, 0.43])
 BRANDS = ["Alder", "Brio", "Corvo", "Dune", "Elk", "Fjord"]
 KINDS = ["trainers", "boots", "sandals", "loafers", "running"]
@@ -45,12 +45,12 @@ def spec(folder: Path) -> dict[str, Any]:
 
 
 def write(folder: Path) -> None:
-    """The log, its two side tables, and one more request with no outcomes, as new_rows.csv."""
+    """Write the log, its two side tables, and one more request with no outcomes, as new_rows.csv."""
     rng = np.random.default_rng(0)
     customers, products = _customers(rng), _products(rng)
     appeal = rng.normal(0, 0.5, PRODUCTS)
-    rows = _offers(rng, customers, products)
-    pull = appeal[rows["product"]] + _hidden_pull(rng, rows)
+    rows = _impressions(rng, customers, products)
+    logit = appeal[rows["product"]] + _hidden_logit(rng, rows)
 
     rows["production_score"] = (appeal[rows["product"]] + rng.normal(0, 0.15, len(rows))).round(3)
     rows["shuffled"] = np.repeat(rng.random(REQUESTS) < 0.15, SHOWN).astype(int)
@@ -58,7 +58,7 @@ def write(folder: Path) -> None:
     rows["position"] = ranked_by.groupby(rows["request_id"]).rank("first", ascending=False).astype(int)
 
     is_seen = rng.random(len(rows)) < SEEN[rows["position"] - 1]
-    rows["clicked"] = (is_seen & (rng.logistic(size=len(rows)) < pull - 0.2)).astype(int)
+    rows["clicked"] = (is_seen & (rng.logistic(size=len(rows)) < logit - 0.2)).astype(int)
     rows["revenue"] = rows["price"] * rows["clicked"] * (rng.random(len(rows)) < 0.3)
 
     known = ["request_id", "shown_at", "customer_id", "product_id", "page", "device", "price", "size"]
@@ -92,10 +92,10 @@ def _products(rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
-def _offers(rng: np.random.Generator, customers: pd.DataFrame, products: pd.DataFrame) -> pd.DataFrame:
-    """A row for each product in each request, with what both side tables say of it."""
+def _impressions(rng: np.random.Generator, customers: pd.DataFrame, products: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each product in each request, joined with both side tables."""
     customer = rng.integers(CUSTOMERS, size=REQUESTS)
-    shelves = [rng.choice(PRODUCTS, SHELF, replace=False) for _ in range(CUSTOMERS)]
+    pools = [rng.choice(PRODUCTS, POOL_SIZE, replace=False) for _ in range(CUSTOMERS)]
     requests = pd.DataFrame(
         {
             "request_id": [f"r{number:05}" for number in range(REQUESTS)],
@@ -106,7 +106,7 @@ def _offers(rng: np.random.Generator, customers: pd.DataFrame, products: pd.Data
         }
     )
     rows = requests.loc[requests.index.repeat(SHOWN)].reset_index(drop=True)
-    rows["product"] = np.concatenate([rng.choice(shelves[each], SHOWN, replace=False) for each in customer])
+    rows["product"] = np.concatenate([rng.choice(pools[each], SHOWN, replace=False) for each in customer])
     rows = rows.join(customers, on="customer").join(products, on="product")
 
     discount = rng.uniform(0.1, 0.5, len(rows)) * (rng.random(len(rows)) < 0.4)
@@ -115,12 +115,13 @@ def _offers(rng: np.random.Generator, customers: pd.DataFrame, products: pd.Data
     )
 
 
-def _hidden_pull(rng: np.random.Generator, rows: pd.DataFrame) -> Array:
+def _hidden_logit(rng: np.random.Generator, rows: pd.DataFrame) -> Array:
+    """Return the part of each row's logit that production does not know."""
     discount = 1 - rows["price"] / rows["list_price"]
     misfit = (rows["size"] - rows["shoe_size"]).abs().clip(upper=3)
     age_days = (rows["shown_at"] - rows["listed_at"]).dt.days
     shown_before = rows.groupby(["customer", "product"]).cumcount()
     taste = rng.normal(0, 0.3, (CUSTOMERS, len(KINDS)))[rows["customer"], rows["kind"].map(KINDS.index)]
 
-    pull = 2.2 * discount - 0.4 * misfit + 0.7 * np.exp(-age_days / 20) - 0.6 * shown_before
-    return np.asarray(pull + taste)
+    logit = 2.2 * discount - 0.4 * misfit + 0.7 * np.exp(-age_days / 20) - 0.6 * shown_before
+    return np.asarray(logit + taste)

@@ -9,13 +9,13 @@ import pytest
 
 from agent.research.providers import Outage, Reply, connect
 from agent.research.providers.command import Command
-from agent.research.providers.contract import EMPTY, Limits
+from agent.research.providers.contract import EMPTY, CallLimits
 from frozen.errors import AssayError
 from tests.agent.research.providers.servers import KEY, SCHEMA
 
 
 def shell(script, **limits):
-    return Command(shlex.join(["sh", "-c", script]), None, Limits(**limits))
+    return Command(shlex.join(["sh", "-c", script]), None, CallLimits(**limits))
 
 
 def wait_for_death(pid):

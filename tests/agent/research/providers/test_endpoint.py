@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from agent.research.providers import Outage, Reply
-from agent.research.providers.contract import BLOCKED, EMPTY, TOO_LONG, TRUNCATED, Limits
+from agent.research.providers.contract import BLOCKED, EMPTY, TOO_LONG, TRUNCATED, CallLimits
 from agent.research.providers.gemini import Gemini
 from agent.research.providers.openai import OpenAI
 from frozen.errors import AssayError
@@ -26,7 +26,7 @@ from tests.agent.research.providers.servers import (
 
 @pytest.fixture(params=[Gemini, OpenAI])
 def provider(request, server, waits):
-    return request.param("asked", server.url, Limits(sleep=waits.append))
+    return request.param("asked", server.url, CallLimits(sleep=waits.append))
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from agent.research.llm import roles
 from agent.research.providers import parse, parsing, unfence
-from agent.research.providers.contract import Limits
+from agent.research.providers.contract import CallLimits
 from agent.research.providers.gemini import Gemini
 from agent.research.providers.openai import OpenAI
 from frozen.errors import AssayError
@@ -101,7 +101,7 @@ def test_the_decoder_is_shown_a_number_of_characters_that_grows_linearly(monkeyp
     ],
 )
 def test_an_odd_value_anywhere_in_a_servers_body_gives_a_reply_or_a_message(server, kind, response):
-    provider, rng = kind("asked", server.url, Limits(attempts=1)), random.Random(0)
+    provider, rng = kind("asked", server.url, CallLimits(attempts=1)), random.Random(0)
     for body in damaged(response.body):
         for value in rng.sample(ODD_VALUES, 3):
             server.script = [Response(json.dumps(body).replace('"?"', value), response.status)]
@@ -116,5 +116,5 @@ def test_an_odd_value_anywhere_in_a_servers_body_gives_a_reply_or_a_message(serv
 @pytest.mark.parametrize("year", ["99999", "9" * 30])
 def test_a_retry_date_in_no_calendar_is_ignored(server, waits, year):
     server.script = [error(429, headers={"retry-after": f"Fri, 01 Jan {year} 00:00:00 GMT"}), openai_reply()]
-    OpenAI("asked", server.url, Limits(sleep=waits.append)).complete("Think.", SCHEMA)
+    OpenAI("asked", server.url, CallLimits(sleep=waits.append)).complete("Think.", SCHEMA)
     assert waits == [2]

@@ -3,7 +3,7 @@
 import pytest
 
 from agent.research.providers import Outage, connect
-from agent.research.providers.contract import BLOCKED, MALFORMED, TRUNCATED, Limits
+from agent.research.providers.contract import BLOCKED, MALFORMED, TRUNCATED, CallLimits
 from agent.research.providers.gemini import Gemini
 from agent.research.providers.openai import OpenAI
 from frozen.errors import AssayError
@@ -166,7 +166,7 @@ def ended_by(reason):
 )
 def test_a_server_fault_under_status_200_is_retried(server, waits, provider, fault, reply):
     server.script = [fault, fault, reply]
-    got = provider("asked", server.url, Limits(sleep=waits.append)).complete("Think.", SCHEMA)
+    got = provider("asked", server.url, CallLimits(sleep=waits.append)).complete("Think.", SCHEMA)
     assert (got.text, got.problem, waits) == (TEXT, None, [2, 4])
 
 
@@ -212,4 +212,4 @@ def test_a_prompt_that_the_server_seems_to_have_cut_gets_one_warning(server, cap
 
 
 def test_openai_itself_is_told_to_store_nothing():
-    assert OpenAI("asked", None, Limits())._options(SCHEMA, Limits())["store"] is False
+    assert OpenAI("asked", None, CallLimits())._options(SCHEMA, CallLimits())["store"] is False

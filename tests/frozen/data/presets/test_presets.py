@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from frozen.data.presets import download, presets
-from frozen.data.presets.presets import Release, resolve
+from frozen.data.presets.presets import KuaiRandRelease, resolve
 from frozen.data.presets.simulators.kuairand import Size, simulate
 from frozen.errors import AssayError
 from tests.frozen.data.logs import write_spec
@@ -37,7 +37,7 @@ def mirror(tmp_path, monkeypatch, failures):
     archive = folder.with_suffix(".tar.gz")
     with tarfile.open(archive, "w:gz") as tar:
         tar.add(folder, folder.name)
-    release = Release(folder.name, hashlib.md5(archive.read_bytes()).hexdigest(), 0.6)
+    release = KuaiRandRelease(folder.name, hashlib.md5(archive.read_bytes()).hexdigest(), 0.6)
 
     class Host(SimpleHTTPRequestHandler):
         def do_GET(self):
