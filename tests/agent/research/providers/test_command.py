@@ -43,7 +43,7 @@ def test_tokens_are_estimated_and_no_shell_reads_the_command():
 
 def test_the_program_starts_in_an_empty_folder_that_is_then_removed():
     (folder,) = shell("pwd; ls -A").complete("", {}).text.splitlines()
-    assert Path(folder).name.startswith("assay-command-")
+    assert Path(folder).parent.name.startswith("assay-command-")
     assert not Path(folder).exists()
 
 
