@@ -36,6 +36,7 @@ from frozen.params import Params, Runner, load_params, parse_params
 from frozen.paths import CODE
 from frozen.records.final import Final
 from frozen.records.portfolio import Blend
+from frozen.training.queue import Queue
 from tests.candidates import candidate
 
 PAGES = {page.name: page.read_text() for page in figures.pages()}
@@ -134,7 +135,7 @@ def home(tmp_path_factory):
     [block] = examples("blocks.md", "python")
     model = candidate(build_features=block, infer='def infer(model, x, ctx):\n    return x["rate"]\n')
     runner = Runner(seeds=2)
-    fit_into(home / "fits", [model], data.history("test"), data.sides(), data.schema, runner)
+    fit_into(home / "fits", [model], data.history("test"), data.sides(), Queue(data, runner))
     blend = Blend.model_validate({"fusion": "score", "members": {model.hash: {"weight": 1, "scale": 1}}})
     trained = SimpleNamespace(name="shop", spec=spec, manifest=manifest, runner=runner)
     trained.candidate = lambda _: model
