@@ -1,7 +1,5 @@
 """Whole stages and whole runs, on simulated logs in a temporary workspace."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +8,9 @@ from pathlib import Path
 from agent import workspace
 from agent.library import adopt
 from agent.research.dvc_lab import DvcLab, warm_servers
+from benchmarks import released
 from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
-from frozen.data.presets.presets import resolve
 from frozen.data.presets.simulators.kuairand import Size, simulate
 from frozen.files import dump_yaml, read_yaml
 from frozen.params import Params, load_params
@@ -53,8 +51,8 @@ def overhead() -> Iterator[Row]:
 def freeze(dataset: str, target: str) -> Iterator[Row]:
     """Measure the freeze stage."""
     with _workspace(dataset) as home:
-        _python(home, "-m", "stages.fetch")
-        cost = _python(home, "-m", "stages.freeze")
+        released.python(home, "-m", "stages.fetch")
+        cost = released.python(home, "-m", "stages.freeze")
         yield f"`{dataset}`: freeze", str(cost), target
 
 
@@ -66,7 +64,7 @@ def capped_freeze() -> Iterator[Row]:
         "freeze(resolve('simulated-1k', Path()), Path('out'), memory_mb=200)"
     )
     with _workspace("simulated-1k") as home:
-        cost = _python(home, "-c", script)
+        cost = released.python(home, "-c", script)
     size = sum(file.stat().st_size for file in (CODE / "data/simulated-1k").rglob("*.csv")) / 1e9
     yield "`simulated-1k`: freeze, with DuckDB held to 200 MB", str(cost), f"under the log's {size:.2f} GB"
 
@@ -88,7 +86,7 @@ def _stage_costs(factor: int) -> list[Cost]:
         linear.write_blocks(home / "blocks")
         settings = {"dataset": "log", "model": linear.params, "finalize": {"submit": True}}
         (home / "params.yaml").write_text(dump_yaml(settings))
-        return [_python(home, "-m", f"stages.{stage}") for stage in STAGES]
+        return [released.python(home, "-m", f"stages.{stage}") for stage in STAGES]
 
 
 @contextmanager
@@ -97,16 +95,9 @@ def _workspace(dataset: str) -> Iterator[Path]:
         home = Path(folder)
         workspace.create(home)
         (home / "params.yaml").write_text(dump_yaml(_settings(dataset).written()))
-        if dataset.startswith("simulated"):
-            resolve(dataset, CODE)  # simulated once, kept in data/, and not part of any figure
-            (home / "data").symlink_to(CODE / "data")
+        released.link_simulated(home, dataset)
         yield home
 
 
 def _settings(dataset: str) -> Params:
     return load_params(CODE / "params.yaml").changed(dataset=dataset)
-
-
-def _python(home: Path, *arguments: str) -> Cost:
-    command = [sys.executable, *arguments]
-    return meter(lambda: subprocess.run(command, cwd=home, check=True, stdout=sys.stderr))

@@ -42,10 +42,15 @@ def workspace(code: Path, dataset: str, **params: Any) -> Path:
     (home / "params.yaml").write_text(
         dump_yaml(read_yaml(home / "params.yaml") | {"dataset": dataset} | params)
     )
-    if dataset in SIMULATED:
-        resolve(dataset, CODE)  # simulated once, kept in data/, and not part of any figure
-        (home / "data").symlink_to(CODE / "data")
+    link_simulated(home, dataset)
     return home
+
+
+def link_simulated(home: Path, dataset: str) -> None:
+    """Lend the workspace a simulated preset, which is made once and is part of no figure."""
+    if dataset in SIMULATED:
+        resolve(dataset, CODE)
+        (home / "data").symlink_to(CODE / "data")
 
 
 def python(home: Path, *arguments: str | Path) -> Cost:
