@@ -30,7 +30,7 @@ def scratch() -> Path:
 
 @cache
 def release() -> Path:
-    """The code of 0.1.0, from this repository's history."""
+    """Return a folder with the code of 0.1.0, from this repository's history."""
     with tarfile.open(fileobj=io.BytesIO(git_bytes(CODE, "archive", COMMIT))) as archive:
         archive.extractall(scratch() / "release", filter="data")
     return scratch() / "release"
@@ -42,10 +42,15 @@ def workspace(code: Path, dataset: str, **params: Any) -> Path:
     (home / "params.yaml").write_text(
         dump_yaml(read_yaml(home / "params.yaml") | {"dataset": dataset} | params)
     )
-    if dataset in SIMULATED:
-        resolve(dataset, CODE)  # simulated once, kept in data/, and not part of any figure
-        (home / "data").symlink_to(CODE / "data")
+    link_simulated(home, dataset)
     return home
+
+
+def link_simulated(home: Path, dataset: str) -> None:
+    """Lend the workspace a simulated preset, which is made once and is part of no figure."""
+    if dataset in SIMULATED:
+        resolve(dataset, CODE)
+        (home / "data").symlink_to(CODE / "data")
 
 
 def python(home: Path, *arguments: str | Path) -> Cost:
@@ -55,6 +60,6 @@ def python(home: Path, *arguments: str | Path) -> Cost:
 
 @cache
 def default_run(code: Path, dataset: str) -> tuple[Path, Cost]:
-    """A workspace after `assay run`, which several benchmarks share."""
+    """Return a workspace after `assay run`, and the run's cost. Several benchmarks share it."""
     home = workspace(code, dataset)
     return home, python(home, *ASSAY, "run")

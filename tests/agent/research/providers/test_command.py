@@ -9,13 +9,13 @@ import pytest
 
 from agent.research.providers import Outage, Reply, connect
 from agent.research.providers.command import Command
-from agent.research.providers.contract import EMPTY, Limits
+from agent.research.providers.contract import EMPTY, CallLimits
 from frozen.errors import AssayError
 from tests.agent.research.providers.servers import KEY, SCHEMA
 
 
 def shell(script, **limits):
-    return Command(shlex.join(["sh", "-c", script]), None, Limits(**limits))
+    return Command(shlex.join(["sh", "-c", script]), None, CallLimits(**limits))
 
 
 def wait_for_death(pid):
@@ -43,7 +43,7 @@ def test_tokens_are_estimated_and_no_shell_reads_the_command():
 
 def test_the_program_starts_in_an_empty_folder_that_is_then_removed():
     (folder,) = shell("pwd; ls -A").complete("", {}).text.splitlines()
-    assert Path(folder).name.startswith("assay-command-")
+    assert Path(folder).parent.name.startswith("assay-command-")
     assert not Path(folder).exists()
 
 
