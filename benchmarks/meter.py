@@ -26,7 +26,7 @@ class Cost:
 
 def meter(work: Callable[[], object], *, own_memory: bool = False) -> Cost:
     """Return the work's cost. Memory is the peak over our child processes, with shared pages counted once."""
-    # Adopt orphans, such as warm servers, so that they count.
+    # Adopt orphans, such as fork servers, so that they count.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     me = psutil.Process()
     peak = 0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agent import workspace
 from agent.library import adopt
-from agent.research.dvc_lab import DvcLab, warm_servers
+from agent.research.dvc_lab import DvcLab, fork_servers
 from benchmarks import released
 from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
@@ -31,7 +31,7 @@ TRIVIAL = {
 
 def overhead() -> Iterator[Row]:
     """Measure an experiment in which training takes no time."""
-    with _workspace("simulated") as home, warm_servers() as servers:
+    with _workspace("simulated") as home, fork_servers() as servers:
         lab = DvcLab(home, lambda _: None, servers=servers)
         params = _settings("simulated")
         lab.prepare("simulated")

@@ -7,7 +7,7 @@ from pathlib import Path
 from frozen import paths
 from frozen.candidate import Candidate
 from frozen.data.dataset.dataset import Dataset
-from frozen.data.dataset.surfaces import surface
+from frozen.data.dataset.eval_sets import eval_set
 from frozen.errors import AssayError
 from frozen.guard.trust import trust_in
 from frozen.judge.compare import jumps
@@ -81,11 +81,11 @@ class Experimenter:
         except Refused as refused:  # a model that fails on shuffled rows has explained nothing
             return replace(jump, interrupted=refused.refusal if refused.refusal.retry else None)
 
-    def fit_missing(self, names: Iterable[str], surfaces: list[str]) -> None:
+    def fit_missing(self, names: Iterable[str], eval_sets: list[str]) -> None:
         """Fit earlier candidates again where the cache lacks their predictions. They pass the gates first."""
         requests, candidates = [], []
         for name in names:
-            windows = sorted({surface(each).window for each in self.saved.missing(name, surfaces)})
+            windows = sorted({eval_set(each).window for each in self.saved.missing(name, eval_sets)})
             if windows:
                 candidates.append(candidate_store.find(name))
                 requests += [FitRequest(candidates[-1], window) for window in windows]

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from frozen import warm
+from frozen import forkserver
 
 IMPORTS = (
     "frozen.stage",
@@ -22,7 +22,9 @@ gc.disable()  # collections during imports free nothing; frozen.stage.run turns 
 
 # During a run, `python -m stages.NAME` hands its work to a process that has done the imports.
 if sys.orig_argv[1:2] == ["-m"] and sys.orig_argv[2].startswith("stages."):
-    child = warm.start(os.environ.get(warm.VARIABLE), IMPORTS, sys.orig_argv[1:], os.environ, (0, 1, 2))
+    child = forkserver.start(
+        os.environ.get(forkserver.VARIABLE), IMPORTS, sys.orig_argv[1:], os.environ, (0, 1, 2)
+    )
     if child:
         code = child.wait() or 0
         os._exit(code if code >= 0 else 128 - code)

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from agent.research.dvc_lab import warm_servers
-from frozen import warm
+from agent.research.dvc_lab import fork_servers
+from frozen import forkserver
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
 from frozen.data.spec.spec import load_spec
@@ -32,7 +32,7 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def servers():
-    with warm_servers() as folder:
+    with fork_servers() as folder:
         yield folder
 
 
@@ -40,7 +40,7 @@ def servers():
 def warm_workers(request, servers, monkeypatch):
     """As in a run. The slow tests start their workers afresh, as a hand-typed experiment does."""
     if "slow" not in request.keywords:
-        monkeypatch.setenv(warm.VARIABLE, servers)
+        monkeypatch.setenv(forkserver.VARIABLE, servers)
 
 
 @pytest.fixture(scope="session")

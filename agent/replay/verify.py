@@ -12,10 +12,10 @@ from agent.record.events import Experiment, Finish, Start
 from agent.record.ledger import FILE, Ledger
 from agent.replay.agreement import Agreement, Difference
 from agent.research import frozen_copy
-from agent.research.dvc_lab import DvcLab, warm_servers
+from agent.research.dvc_lab import DvcLab, fork_servers
 from agent.workspace.history import pinned_code
 from frozen import paths, scratch
-from frozen.data.dataset.surfaces import TEST_FILES
+from frozen.data.dataset.eval_sets import TEST_FILES
 from frozen.data.presets.presets import PRESETS, SIMULATED, resolve
 from frozen.data.spec import saved_spec
 from frozen.errors import AssayError
@@ -42,7 +42,7 @@ def verify(
     with (
         pinned_code(home, start.pins, start.commit) as code,
         scratch.folder("verify") as folder,
-        warm_servers() as servers,
+        fork_servers() as servers,
     ):
         if start.pins != todays_pins:
             display.say(

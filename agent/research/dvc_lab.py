@@ -22,7 +22,7 @@ from pydantic import TypeAdapter
 
 from agent import workspace
 from agent.workspace.git import OTHER_REPOSITORY, SETTINGS, ensure_identity, git, head
-from frozen import paths, scratch, warm
+from frozen import forkserver, paths, scratch
 from frozen.candidate import Candidate
 from frozen.data.presets.presets import spec_file
 from frozen.errors import ERROR_PREFIX, AssayError
@@ -61,12 +61,12 @@ DVC_IMPORTS = (
 
 
 @contextlib.contextmanager
-def warm_servers() -> Iterator[str]:
-    """Yield a folder for frozen/warm.py's servers, which end with this block. None start off Linux."""
+def fork_servers() -> Iterator[str]:
+    """Yield a folder for frozen/forkserver.py's servers, which end with this block. None start off Linux."""
     if sys.platform != "linux":
         yield ""
         return
-    with scratch.folder("warm") as folder, FileLock(folder / warm.OWNER):
+    with scratch.folder("servers") as folder, FileLock(folder / forkserver.OWNER):
         yield str(folder)
 
 
@@ -84,7 +84,7 @@ class DvcLab:
         """Without `record` there is no git, no experiment and no cache: everything is recomputed.
 
         `code` holds the pinned files to run, which may be an earlier version's. `servers` is from
-        `warm_servers`. Each experiment in flight needs a lab with a `number` of its own.
+        `fork_servers`. Each experiment in flight needs a lab with a `number` of its own.
         """
         self.home = home
         self.on_stage = on_stage
@@ -93,7 +93,7 @@ class DvcLab:
         suffix = f"-{number}" if number > 1 else ""
         self.folder = home / f".assay/lab{suffix}"
         self.log = home / f".assay/dvc{suffix}.log"
-        self._dvc_process: warm.Child | Popen[bytes] | None = None
+        self._dvc_process: forkserver.Child | Popen[bytes] | None = None
         self._has_spec = False
         self._kept_source = self.folder / ".dvc/tmp/source.json"
 
@@ -222,7 +222,7 @@ class DvcLab:
                 raise
             finally:
                 status, self._dvc_process = dvc.wait(), None
-                if isinstance(dvc, warm.Child):
+                if isinstance(dvc, forkserver.Child):
                     dvc.close()
 
         if status:
@@ -231,7 +231,9 @@ class DvcLab:
             complaint = first.removeprefix(ERROR_PREFIX) if ours else f"{first}; see {self.log}"
             raise AssayError(scratch.full_disk(self.folder, self.cache) or complaint)
 
-    def _start_dvc(self, arguments: tuple[str, ...], nothing: int, output: int) -> warm.Child | Popen[bytes]:
+    def _start_dvc(
+        self, arguments: tuple[str, ...], nothing: int, output: int
+    ) -> forkserver.Child | Popen[bytes]:
         environment = {key: value for key, value in os.environ.items() if _is_passed_on(key)}
         nowhere = str(self.folder / ".dvc/tmp/no-config")
         environment |= KEEP_TO_ITSELF | {
@@ -242,11 +244,11 @@ class DvcLab:
             "ASSAY_HOME": str(self.home),
             "TMPDIR": str(self.folder / ".dvc/tmp/jobs"),
             MARK: str(self.folder),
-            warm.VARIABLE: self._servers,
+            forkserver.VARIABLE: self._servers,
             paths.KEPT_SOURCE: str(self._kept_source) if self._kept_source.exists() else "",
         }
         words, streams = [str(DVC), *arguments], (nothing, output, output)
-        child = warm.start(self._servers, DVC_IMPORTS, words, environment, streams, str(self.folder))
+        child = forkserver.start(self._servers, DVC_IMPORTS, words, environment, streams, str(self.folder))
         return child or Popen(
             [sys.executable, "-P", *words],
             cwd=self.folder,
@@ -257,7 +259,7 @@ class DvcLab:
         )
 
     def _kill_dvc(self) -> None:
-        if isinstance(self._dvc_process, warm.Child):
+        if isinstance(self._dvc_process, forkserver.Child):
             with contextlib.suppress(OSError):
                 os.killpg(self._dvc_process.pid, signal.SIGKILL)
         self._kill_leftovers()

@@ -20,7 +20,7 @@ from agent.record.events import (
 )
 from agent.record.ledger import Ledger
 from agent.record.provenance import working_tree
-from agent.research import policy, settings
+from agent.research import search_policy, settings
 from agent.research.in_flight import Attempt, InFlight
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Transcript
@@ -80,7 +80,7 @@ class Loop:
     def _step(self) -> None:
         """Begin an experiment if one can begin, and otherwise wait for the oldest."""
         try:
-            found = self._follow_up() or policy.stop(self.ledger) or self._next()
+            found = self._follow_up() or search_policy.stop(self.ledger) or self._next()
         except Exhausted as exhausted:
             found = exhausted.stop
 
@@ -102,7 +102,7 @@ class Loop:
         ):
             return None
 
-        if policy.should_repair(last):
+        if search_policy.should_repair(last):
             repaired = self.researcher.repair(self.ledger, self._proposal_of(last), last.result.reason)
             return None if repaired is None else self._try(repaired, last.number, last.repair + 1)
 
@@ -132,7 +132,7 @@ class Loop:
             Pending(ledger.candidate(each.candidate), each.move, each.params["experiment"]["hypothesis"])
             for each in attempts
         ]
-        lead = dataclasses.replace(policy.lead(ledger), pending=tuple(pending))
+        lead = dataclasses.replace(search_policy.lead(ledger), pending=tuple(pending))
         return self._try(self.researcher.propose(ledger, lead), count + 1)
 
     def _try(self, proposal: Proposal | Rejection, number: int, repair: int = 0) -> Attempt | Rejection:
@@ -195,7 +195,7 @@ class Loop:
             self._record(Intervention(working_tree=now))
 
     def _check_budget(self) -> None:
-        spent = policy.over_budget(self.ledger, self.transcript.tokens, time.monotonic() - self._clock)
+        spent = search_policy.over_budget(self.ledger, self.transcript.tokens, time.monotonic() - self._clock)
         if spent:
             raise Exhausted(spent.reason, spent.cause)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from agent.record import calls
 from agent.record.events import Extension, Start
 from agent.record.ledger import Ledger, check_name
-from agent.research import frozen_copy, in_flight, inheritance, policy, start
-from agent.research.dvc_lab import DvcLab, warm_servers
+from agent.research import frozen_copy, in_flight, inheritance, search_policy, start
+from agent.research.dvc_lab import DvcLab, fork_servers
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Replay, Transcript
 from agent.research.loop import Loop
@@ -76,7 +76,7 @@ def advance(
     """Take the run from wherever it stands to its submission or, if it is to stay sealed, to its stop."""
     began = time.monotonic()
     is_extended = _is_extended(ledger, params)
-    params = _with_the_runs_own_rules(ledger, policy.apply_rules(params))
+    params = _with_the_runs_own_rules(ledger, search_policy.apply_rules(params))
     if ledger.events and ledger.start.pins != pins.digest() and _has_work_left(ledger, params):
         raise AssayError(how_to_finish(home, ledger))
 
@@ -92,7 +92,7 @@ def advance(
     starting = Candidate.from_blocks(home / "blocks", params.model)
     check_machine(starting, params.runner)
 
-    with warm_servers() as servers:
+    with fork_servers() as servers:
         observer.begin("Freezing the data and training the baseline")
         lab = DvcLab(home, observer.stage, servers=servers)
         lab.prepare(params.dataset, copy)

@@ -2,7 +2,7 @@
 
 from agent.record.events import Change
 from agent.record.ledger import Ledger
-from agent.research import policy
+from agent.research import search_policy
 from agent.research.researcher import Proposal
 from agent.research.source import PLAYBOOK
 from frozen.candidate import Candidate
@@ -63,6 +63,6 @@ def _params(own: Params, ledger: Ledger, candidate: Candidate, notes: Notes, jud
         model=candidate.params,
         runner=own.runner.changed(seeds=own.runner.seeds),
         judge=judge.changed(select_on=judge.select_on),
-        ensemble=own.ensemble.changed(members=policy.members(ledger)),
+        ensemble=own.ensemble.changed(members=search_policy.members(ledger)),
         finalize=Finalize(submit=False),
     )

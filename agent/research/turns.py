@@ -2,7 +2,7 @@
 
 from agent.record.events import Change, Experiment, Rejection
 from agent.record.ledger import Ledger
-from agent.research import policy
+from agent.research import search_policy
 from agent.research.playbook import Playbook
 from agent.research.researcher import Exhausted, Lead, Proposal, Researcher
 
@@ -36,7 +36,7 @@ def _is_the_playbooks_turn(ledger: Ledger) -> bool:
     It opens with the scan, and the model follows. Then each goes on while it adds to the portfolio.
     """
     experiments = ledger.experiments
-    if len(experiments) <= 1 or policy.refusals_in_a_row(ledger) >= REFUSALS_THAT_END_A_TURN:
+    if len(experiments) <= 1 or search_policy.refusals_in_a_row(ledger) >= REFUSALS_THAT_END_A_TURN:
         return True
     if len(experiments) == 2 or experiments[-1].change is Change.INHERITED:
         return False

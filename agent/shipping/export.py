@@ -19,7 +19,7 @@ from agent.workspace.history import pinned_code
 from frozen import scratch
 from frozen.contracts import SIGNATURES, Array
 from frozen.data.dataset.dataset import Dataset
-from frozen.data.dataset.surfaces import TEST
+from frozen.data.dataset.eval_sets import TEST
 from frozen.data.freeze.freeze import freeze
 from frozen.data.freeze.rows import read_labelled
 from frozen.data.presets.presets import resolve

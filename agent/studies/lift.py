@@ -21,7 +21,7 @@ from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
 from frozen.scoring.periods import is_reversed
 from frozen.scoring.prediction import Prediction
-from frozen.scoring.shown import take
+from frozen.scoring.slates import take
 from frozen.scoring.weighted import WeightedLists
 
 SHUFFLED_SHARES = (0, 0.03, 0.2)

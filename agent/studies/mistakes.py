@@ -12,7 +12,7 @@ from agent.studies import ranked
 from agent.studies.ranked import PLACE, SHOWN, Examination, Shop, ShopSettings
 from frozen.contracts import Array, Columns
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED
-from frozen.scoring.shown import take
+from frozen.scoring.slates import take
 
 Rng = np.random.Generator
 

@@ -30,17 +30,17 @@ def save_all(queue: Queue, folder: Path) -> None:
 
 
 def popularity(data: Dataset, window: str) -> dict[str, Prediction]:
-    """Return scores by surface: each item's positive rate, shrunk towards the overall one."""
+    """Return scores by eval set: each item's positive rate, shrunk towards the overall one."""
     history = data.history(window, ["item", "label"]).to_pandas()
     overall = history["label"].mean()
     counts = history.groupby("item")["label"].agg(["sum", "count"])
     rate: pd.Series = (counts["sum"] + PRIOR_IMPRESSIONS * overall) / (counts["count"] + PRIOR_IMPRESSIONS)
 
     predictions = {}
-    for surface in data.surfaces(window):
-        items = data.rows(surface, ["item"])["item"].to_numpy()
+    for eval_set in data.eval_sets(window):
+        items = data.rows(eval_set, ["item"])["item"].to_numpy()
         scores = rate.reindex(items, fill_value=overall).to_numpy()
-        predictions[surface] = Prediction(scores[None])
+        predictions[eval_set] = Prediction(scores[None])
     return predictions
 
 

@@ -15,11 +15,11 @@ from frozen.training.queue import Queue
 
 SEEDS = range(5)
 Scores = dict[str, Array]
-"""One seed's, by surface."""
+"""One seed's, by eval set."""
 
 
 def official_fm(queue: Queue, windows: Sequence[str], fields: list[str] | None = None) -> Predictions:
-    """Return scores by surface. With validation come the test scores, from the epochs chosen on it."""
+    """Return scores by eval set. With validation come the test scores, from the epochs chosen on it."""
     data = queue.data
     fields = fields or data.manifest.baseline_fields
     jobs = {window: _submit(queue, window, fields) for window in windows}
@@ -29,7 +29,7 @@ def official_fm(queue: Queue, windows: Sequence[str], fields: list[str] | None =
         scores, epochs = zip(*(future.result() for future in futures), strict=True)
         predictions |= _stacked(scores)
         if window == "valid" and data.manifest.refit:
-            encoded = _Encoded(data, "test", fields, data.surfaces("test"))
+            encoded = _Encoded(data, "test", fields, data.eval_sets("test"))
             refits = [queue.submit(encoded.refit, seed, epochs[seed]) for seed in SEEDS]
             predictions |= _stacked([future.result() for future in refits])
     return predictions
@@ -38,12 +38,12 @@ def official_fm(queue: Queue, windows: Sequence[str], fields: list[str] | None =
 class _Encoded:
     """A window's history and the rows to score, as the FM's slots."""
 
-    def __init__(self, data: Dataset, window: str, fields: list[str], surfaces: list[str]) -> None:
+    def __init__(self, data: Dataset, window: str, fields: list[str], eval_sets: list[str]) -> None:
         history = data.history(window, [*fields, "label", "row_id"]).sort_by("row_id")
         encode = fm.Encoder(history, fields)
         self._window, self._size = window, encode.size
         self._slots, self._label = encode(history), history["label"].to_numpy().astype(np.float32)
-        self._rows = {surface: encode(data.rows(surface)) for surface in surfaces}
+        self._rows = {eval_set: encode(data.rows(eval_set)) for eval_set in eval_sets}
 
     def fit(self, seed: int, lists: Lists) -> tuple[Scores, int]:
         """Return the scores of the epoch that ranks the window's lists best, and that epoch."""
@@ -59,16 +59,16 @@ class _Encoded:
         return self._score(next(islice(after_each_epoch, epochs - 1, None)))
 
     def _score(self, model: fm.FM) -> Scores:
-        return {surface: model.score(slots) for surface, slots in self._rows.items()}
+        return {eval_set: model.score(slots) for eval_set, slots in self._rows.items()}
 
 
 def _submit(queue: Queue, window: str, fields: list[str]) -> list[Future[tuple[Scores, int]]]:
-    data, surfaces = queue.data, queue.data.surfaces(window)
+    data, eval_sets = queue.data, queue.data.eval_sets(window)
     if window == "valid" and not data.manifest.refit:
-        surfaces += data.surfaces("test")
-    encoded, lists = _Encoded(data, window, fields, surfaces), data.plain_lists(window)
+        eval_sets += data.eval_sets("test")
+    encoded, lists = _Encoded(data, window, fields, eval_sets), data.plain_lists(window)
     return [queue.submit(encoded.fit, seed, lists) for seed in SEEDS]
 
 
 def _stacked(by_seed: Sequence[Scores]) -> Predictions:
-    return {surface: Prediction(np.stack([each[surface] for each in by_seed])) for surface in by_seed[0]}
+    return {eval_set: Prediction(np.stack([each[eval_set] for each in by_seed])) for eval_set in by_seed[0]}

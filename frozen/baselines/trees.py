@@ -31,7 +31,7 @@ PREDICTING_THREADS = 2
 def plain_trees(
     data: Dataset, window: str, without: ablation.Without = None, also: Sequence[str] = ()
 ) -> Predictions:
-    """Return scores by surface, for the window and `also` for others that have the same history.
+    """Return scores by eval set, for the window and `also` for others that have the same history.
 
     The end of history chooses the number of rounds, and then joins the rest.
     """
@@ -52,10 +52,10 @@ def plain_trees(
     booster = lgb.train(SETTINGS, rows(slice(None)), max(rounds, 1))
 
     predictions = {}
-    for surface in (surface for each in (window, *also) for surface in data.surfaces(each)):
-        table, places = ablation.table(data.rows(surface), without)
+    for eval_set in (eval_set for each in (window, *also) for eval_set in data.eval_sets(each)):
+        table, places = ablation.table(data.rows(eval_set), without)
         scores = booster.predict(encode(table.to_pandas()), raw_score=True, num_threads=PREDICTING_THREADS)
-        predictions[surface] = Prediction(np.asarray(scores)[None, places])
+        predictions[eval_set] = Prediction(np.asarray(scores)[None, places])
     return predictions
 
 

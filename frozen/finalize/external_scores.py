@@ -56,7 +56,7 @@ def against_new_rivals(queue: Queue, window: str, ours: Prediction, others: dict
 
 
 def measure(contest: Contest, counted: Counted) -> Scored:
-    data, [window] = contest.saved.data, contest.surfaces
+    data, [window] = contest.saved.data, contest.eval_sets
     ours, rows = contest.models["final"], counted.get(window, slice(None))
     return Scored(
         metrics=data.lists(window, rows).evaluate(ours[window].scores[rows]).summary(data.manifest.k),

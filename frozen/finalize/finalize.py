@@ -49,6 +49,6 @@ def commit_look(
         paths.home(), data, digest, settings.further_look, beside=settings.reference, previous=previous
     )
     if overlap.left_out:
-        seen = [data.identities(surface)[rows] for surface, rows in overlap.left_out.items()]
+        seen = [data.identities(eval_set)[rows] for eval_set, rows in overlap.left_out.items()]
         np.save(out / looks.SEEN_FILE, np.concatenate(seen))
     return digest, look, overlap

@@ -96,7 +96,7 @@ class Members:
         names = [name for name in dict.fromkeys(wanted) if name not in tried]
 
         # A model of the reference may be new to validation. With `refit: false` that fit serves the test too.
-        on_valid = experimenter.data.surfaces("valid")
+        on_valid = experimenter.data.eval_sets("valid")
         experimenter.fit_missing(names, on_valid)
         fits = experimenter.queue.try_fit([self._request(name) for name in names])
 

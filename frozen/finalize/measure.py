@@ -1,6 +1,6 @@
 """The fourth step of finalize: the figures of final.json, and the decision."""
 
-from frozen.data.dataset.surfaces import TEST, TEST_RANDOM
+from frozen.data.dataset.eval_sets import TEST, TEST_RANDOM
 from frozen.errors import AssayError
 from frozen.finalize.fit import FinalFits
 from frozen.finalize.previous import PreviousScores
@@ -37,9 +37,9 @@ def measure_result(
         portfolio=fits.portfolio,
         dropped=fits.dropped,
         split={"valid": str(valid.start), "test": str(test.start), "end": str(test.end)},
-        notices=[*lift.notices(data, contest.surfaces), *fits.notices, *overlap.notices()],
+        notices=[*lift.notices(data, contest.eval_sets), *fits.notices, *overlap.notices()],
         findings=fits.findings,
-        withheld=lift.withheld(data, contest.surfaces),
+        withheld=lift.withheld(data, contest.eval_sets),
         position=Curve(method=curve.method, steps=curve.steps) if curve else None,
         seen_before=round(overlap.share, 6),
         suspects=list(dict.fromkeys(map(manifest.header, fits.suspects))),
@@ -69,11 +69,11 @@ def measure_result(
 
 def _figures(contest: Contest, counted: Counted, cross_validated: Metrics | None) -> Figures:
     """Return the contest's figures. `cross_validated` replaces ours on validation, if it is given."""
-    measured = {surface: contest.measure(surface, counted) for surface in contest.surfaces}
+    measured = {eval_set: contest.measure(eval_set, counted) for eval_set in contest.eval_sets}
     k = contest.saved.data.manifest.k
     rows = {}
     for name in contest.models:
-        metrics = {surface.replace("-", "_"): each[name].summary(k) for surface, each in measured.items()}
+        metrics = {eval_set.replace("-", "_"): each[name].summary(k) for eval_set, each in measured.items()}
         if name == "final" and cross_validated:
             metrics["valid"] = cross_validated
         rows[name] = row = Row.model_validate(metrics)

@@ -15,7 +15,7 @@ def score(
 ) -> tuple[Contest, Contest | None]:
     """Return the portfolio beside its rivals and, if there are suspects and a look, the same without them."""
     data, reference = saved.data, settings.reference
-    surfaces = data.surfaces("valid") + (data.surfaces("test") if look else [])
+    eval_sets = data.eval_sets("valid") + (data.eval_sets("test") if look else [])
     models = {"final": fits.fused}
 
     # Replaying a submission is free, so it must not be a way to score new models as its reference.
@@ -23,11 +23,11 @@ def score(
     if reference and may_score_reference and fits.members.keys() >= set(reference):
         valid = {name: fits.members[name]["valid"].scores for name in reference}
         models["reference"] = fuse(data, equal_weights(valid, data.truth("valid").group), fits.members)
-    contest = Contest(saved, surfaces, {**models, **rivals(saved, surfaces), "trees": fits.trees})
+    contest = Contest(saved, eval_sets, {**models, **rivals(saved, eval_sets), "trees": fits.trees})
 
     ablation = fits.without_suspects
     if not (look and isinstance(ablation, Ablation)):
         return contest, None
     narrower = saved.with_baselines(ablation.baselines)
-    models = {"final": ablation.fused, **rivals(narrower, surfaces), "trees": ablation.trees}
-    return contest, Contest(narrower, surfaces, models)
+    models = {"final": ablation.fused, **rivals(narrower, eval_sets), "trees": ablation.trees}
+    return contest, Contest(narrower, eval_sets, models)

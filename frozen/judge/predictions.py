@@ -13,7 +13,7 @@ from frozen.params import BASELINE, INCUMBENT, POPULARITY, Runner
 from frozen.scoring.prediction import Prediction, Predictions
 from frozen.training import candidate_store
 from frozen.training.cache import cache_folder
-from frozen.training.score_files import load_predictions, save_predictions, saved_surfaces
+from frozen.training.score_files import load_predictions, save_predictions, saved_eval_sets
 
 
 class SavedPredictions:
@@ -36,25 +36,27 @@ class SavedPredictions:
         changed._replaced = baselines
         return changed
 
-    def missing(self, candidate: str, surfaces: list[str]) -> list[str]:
-        """Return the surfaces for which a candidate must be fitted before it can be read."""
+    def missing(self, candidate: str, eval_sets: list[str]) -> list[str]:
+        """Return the eval sets for which a candidate must be fitted before it can be read."""
         if self.quarantine.holds(candidate):
             raise AssayError(f"{candidate} is quarantined, so it can be neither a control nor a member")
-        saved = saved_surfaces(self._candidates / candidate)
-        return [surface for surface in surfaces if surface not in saved]
+        saved = saved_eval_sets(self._candidates / candidate)
+        return [eval_set for eval_set in eval_sets if eval_set not in saved]
 
-    def read(self, name: str, surfaces: list[str]) -> Predictions:
+    def read(self, name: str, eval_sets: list[str]) -> Predictions:
         """Return a model's predictions. They are empty for an incumbent that the log lacks."""
         if name == INCUMBENT:
-            return self._incumbent(surfaces)
+            return self._incumbent(eval_sets)
         if name in self._replaced:
-            return {surface: self._replaced[name][surface] for surface in surfaces}
+            return {eval_set: self._replaced[name][eval_set] for eval_set in eval_sets}
         folder = self._baselines if name in (BASELINE, POPULARITY) else self._candidates
-        return load_predictions(folder / name, surfaces)
+        return load_predictions(folder / name, eval_sets)
 
-    def read_one(self, name: str, surface: str) -> Prediction:
-        return self.read(name, [surface])[surface]
+    def read_one(self, name: str, eval_set: str) -> Prediction:
+        return self.read(name, [eval_set])[eval_set]
 
-    def _incumbent(self, surfaces: list[str]) -> Predictions:
-        logged = {surface: self.data.truth(surface).incumbent for surface in surfaces}
-        return {surface: Prediction(scores[None]) for surface, scores in logged.items() if scores is not None}
+    def _incumbent(self, eval_sets: list[str]) -> Predictions:
+        logged = {eval_set: self.data.truth(eval_set).incumbent for eval_set in eval_sets}
+        return {
+            eval_set: Prediction(scores[None]) for eval_set, scores in logged.items() if scores is not None
+        }

@@ -68,11 +68,7 @@ class Job:
         self.schema = schema
         self.runner = runner
         self.seeds = list(range(runner.first_seed, runner.first_seed + runner.seeds))
-        self.limits = watchdog.JobLimits(
-            seconds=runner.timeout_s or 300 + log_rows * 5e-4,
-            memory=int((runner.memory_gb or 3 + log_rows * 1e-6) * 2**30),
-            threads=runner.threads,
-        )
+        self.limits = watchdog.JobLimits.of(runner, log_rows)
         self._steps: list[StepPlan] = []
         self._cleanup = ExitStack()
 

@@ -11,15 +11,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 import psutil
 
-from frozen import warm
+from frozen import forkserver
+from frozen.params import Runner
 from frozen.refusal import Refused, Verdict
 from frozen.runner import jail
 
 FLAGS = "-sPB"
 """Isolated as with -I, which would also ignore PYTHONHASHSEED and so let the order of sets vary."""
+BASE_SECONDS, SECONDS_A_ROW = 300, 5e-4
+BASE_GIGABYTES, GIGABYTES_A_ROW = 3, 1e-6
 MAX_OUTPUT_BYTES = 2 << 20
 MAX_THREADS = 256
 MAX_FILES = 1000
@@ -31,9 +35,16 @@ class JobLimits:
     memory: int
     threads: int
 
+    @classmethod
+    def of(cls, runner: Runner, log_rows: int) -> Self:
+        """Return the runner's limits, or else defaults that grow with the log."""
+        seconds = runner.timeout_s or BASE_SECONDS + SECONDS_A_ROW * log_rows
+        gigabytes = runner.memory_gb or BASE_GIGABYTES + GIGABYTES_A_ROW * log_rows
+        return cls(seconds, int(gigabytes * 2**30), runner.threads)
+
 
 class _Cold:
-    """A worker that was started afresh, with the methods of a warm one."""
+    """A worker that was started afresh, with the methods of a forked one."""
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self._process = process
@@ -93,14 +104,14 @@ def out_of_memory(limits: JobLimits) -> Refused:
     return Refused(Verdict.INVALID, f"went over the memory limit of {gigabytes:.1f} GB", retry=True)
 
 
-def _start(job_file: Path, libraries: list[str], output: Path) -> warm.Child | _Cold:
+def _start(job_file: Path, libraries: list[str], output: Path) -> forkserver.Child | _Cold:
     arguments, environment = [str(Path(__file__).with_name("worker.py")), str(job_file)], bare_environment()
     imports, cwd = ["frozen.runner.steps", "frozen.runner.jail", *libraries], str(job_file.parent)
 
     with output.open("ab") as log, Path(os.devnull).open("rb") as nothing:
         streams = (nothing.fileno(), log.fileno(), log.fileno())
-        child = warm.start(
-            os.environ.get(warm.VARIABLE), imports, arguments, environment, streams, cwd, [FLAGS]
+        child = forkserver.start(
+            os.environ.get(forkserver.VARIABLE), imports, arguments, environment, streams, cwd, [FLAGS]
         )
         command = [sys.executable, FLAGS, *arguments]
         return child or _Cold(
@@ -116,7 +127,7 @@ def _start(job_file: Path, libraries: list[str], output: Path) -> warm.Child | _
         )
 
 
-def _kill(worker: warm.Child | _Cold, seen: set[psutil.Process]) -> None:
+def _kill(worker: forkserver.Child | _Cold, seen: set[psutil.Process]) -> None:
     with contextlib.suppress(OSError):
         os.killpg(worker.pid, signal.SIGKILL)
     # One by one as well, because an unconfined process can leave the group.

@@ -14,7 +14,7 @@ from frozen.records.ranking import CurveStep, FittedCurve, Method
 from frozen.scoring.checks.order import is_random, score_sets_the_order
 from frozen.scoring.curve import step_of
 from frozen.scoring.periods import periods
-from frozen.scoring.shown import ShownLists, take
+from frozen.scoring.slates import ShownLists, take
 from frozen.scoring.weighted import Slots
 
 LEAST_POSITIVES, MOST_STEPS = 8, 60

@@ -3,7 +3,7 @@
 import numpy as np
 
 from frozen.contracts import Array
-from frozen.scoring.shown import ShownLists, is_clearly_above
+from frozen.scoring.slates import ShownLists, is_clearly_above
 
 MOST_PERIODS, LEAST_LISTS = 12, 20
 ERRORS, LEAST_SHIFT = 6, 0.15

@@ -26,4 +26,4 @@ class Prediction:
 
 
 Predictions = dict[str, Prediction]
-"""By surface: a window, or its twin in the random-exposure log."""
+"""By eval set: a window, or its twin in the random-exposure log."""

@@ -93,16 +93,19 @@ def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
             fit = job.fit(ablation.table(data.history(window), request.without)[0], shared=task.shared)
         state = fitted.path.resolve() if fitted else fit.state
         rows = {
-            surface: ablation.table(data.rows(surface), request.without) for surface in data.surfaces(window)
+            eval_set: ablation.table(data.rows(eval_set), request.without)
+            for eval_set in data.eval_sets(window)
         }
 
         # An ablation is not probed: the same code has passed on the rows as they are.
         probe = lookahead.Probe(rows[window][0], schema.together, candidate)
         prefixes = [] if request.without else [job.score(state, prefix) for prefix in probe.tables()]
-        scored = {surface: job.score(state, table) for surface, (table, _) in rows.items()}
+        scored = {eval_set: job.score(state, table) for eval_set, (table, _) in rows.items()}
         job.run()
 
-        predictions = {surface: step.prediction().take(rows[surface][1]) for surface, step in scored.items()}
+        predictions = {
+            eval_set: step.prediction().take(rows[eval_set][1]) for eval_set, step in scored.items()
+        }
         if not request.without:
             probe.check(predictions[window], [step.prediction() for step in prefixes])
             score = scorer(state, candidate, schema, runner, data.manifest.rows)

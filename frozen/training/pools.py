@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 import psutil
 from filelock import FileLock, Timeout
 
-from frozen import warm
+from frozen import forkserver
 from frozen.errors import AssayError
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class LocalPool:
 
     def _in_a_slot(self, job: Callable[..., T], *arguments: Any) -> T:
         """Run the job once a slot is free. All of a run's experiments share the slots, and so the memory."""
-        folder = os.environ.get(warm.VARIABLE)
+        folder = os.environ.get(forkserver.VARIABLE)
         if not folder:
             return job(*arguments)
 

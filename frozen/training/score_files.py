@@ -1,4 +1,4 @@
-"""Predictions on disk: a folder with one `SURFACE.scores` file for each surface."""
+"""Predictions on disk: a folder with one `NAME.scores` file for each eval set."""
 
 import io
 from collections.abc import Iterable
@@ -13,23 +13,23 @@ SUFFIX = ".scores"
 
 
 def save_predictions(folder: Path, predictions: Predictions) -> None:
-    for surface, prediction in predictions.items():
+    for eval_set, prediction in predictions.items():
         content = io.BytesIO()
         np.save(content, prediction.seeds)
         if prediction.combined is not None:
             np.save(content, prediction.combined)
-        write_atomic(folder / f"{surface}{SUFFIX}", content.getvalue())
+        write_atomic(folder / f"{eval_set}{SUFFIX}", content.getvalue())
 
 
-def saved_surfaces(folder: Path) -> list[str]:
-    """Return the surfaces that the folder has predictions for."""
+def saved_eval_sets(folder: Path) -> list[str]:
+    """Return the eval sets that the folder has predictions for."""
     return [path.stem for path in sorted(folder.glob(f"*{SUFFIX}"))]
 
 
-def load_predictions(folder: Path, surfaces: Iterable[str] | None = None) -> Predictions:
-    """Return the predictions for these surfaces, or for all that the folder has."""
-    wanted = saved_surfaces(folder) if surfaces is None else surfaces
-    return {surface: _load(folder / f"{surface}{SUFFIX}") for surface in wanted}
+def load_predictions(folder: Path, eval_sets: Iterable[str] | None = None) -> Predictions:
+    """Return the predictions for these eval sets, or for all that the folder has."""
+    wanted = saved_eval_sets(folder) if eval_sets is None else eval_sets
+    return {eval_set: _load(folder / f"{eval_set}{SUFFIX}") for eval_set in wanted}
 
 
 def _load(path: Path) -> Prediction:

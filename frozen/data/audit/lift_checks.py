@@ -11,7 +11,7 @@ from frozen.scoring.checks import order, rows, users
 from frozen.scoring.checks.faults import Fault
 from frozen.scoring.measure import measure, noise
 from frozen.scoring.prediction import Prediction
-from frozen.scoring.shown import ERRORS, ShownLists, take
+from frozen.scoring.slates import ERRORS, ShownLists, take
 from frozen.scoring.weighted import Slots, WeightedLists
 
 

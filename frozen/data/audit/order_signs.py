@@ -11,7 +11,7 @@ from frozen.data.spec.cuts import between
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
 from frozen.scoring.checks.order import LEAST_AGREEMENT
-from frozen.scoring.shown import ShownLists, is_clearly_above
+from frozen.scoring.slates import ShownLists, is_clearly_above
 
 SAMPLE_ROWS = 4000
 LEAST_LISTS, LEAST_SIZE = 10, 3

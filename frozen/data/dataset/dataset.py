@@ -16,16 +16,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from frozen.contracts import KEYS, Array, Columns, Schema, Source
+from frozen.data.dataset.eval_sets import DEVELOPMENT_FILE, eval_set
 from frozen.data.dataset.manifest import TOP_VALUES_FILE, FrozenManifest, TopValues
 from frozen.data.dataset.parquet import arrow, attach, numpy, read_span
-from frozen.data.dataset.surfaces import DEVELOPMENT_FILE, surface
 from frozen.data.dataset.weights import capped_amounts, for_blocks, real_amounts, slots
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_AT, VALID_FROM, is_outcome
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.records.manifest import Window
 from frozen.scoring.metrics import Lists
-from frozen.scoring.shown import take
+from frozen.scoring.slates import take
 from frozen.scoring.weighted import WeightedLists
 
 
@@ -74,9 +74,9 @@ class Dataset:
     def top_values(self) -> TopValues:
         return TopValues.model_validate_json((self.path / TOP_VALUES_FILE).read_bytes())
 
-    def surfaces(self, window: str) -> list[str]:
+    def eval_sets(self, window: str) -> list[str]:
         """Return the sets of rows that a model fitted for `window` is scored on."""
-        return [window, *(name for name in self.manifest.random_windows if surface(name).window == window)]
+        return [window, *(name for name in self.manifest.random_windows if eval_set(name).window == window)]
 
     def history(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """Return the labelled rows before the cut-off. `columns` may name `row_id`, a key for file order."""
@@ -151,7 +151,7 @@ class Dataset:
         `shift` is added to the times, in milliseconds. A column of shifts gives a row of hashes for each.
         """
         span = self._window(window)
-        user, item, time = self._logged_keys(surface(window).rows_file, span.start, span.end)
+        user, item, time = self._logged_keys(eval_set(window).rows_file, span.start, span.end)
         return _row_hashes(user[keep], item[keep], time[keep] + shift)
 
     def development_identities(self) -> Array:
@@ -160,7 +160,7 @@ class Dataset:
     def logged_times(self, window: str) -> Array:
         """Return each row's time as the log has it, which blocks may not get."""
         span = self._window(window)
-        return self._logged_keys(surface(window).rows_file, span.start, span.end)[-1]
+        return self._logged_keys(eval_set(window).rows_file, span.start, span.end)[-1]
 
     def ids(self, window: str) -> pa.Table:
         """Return each row's id, and its user and item as the log spells them."""
@@ -170,7 +170,7 @@ class Dataset:
 
     def _labelled(self, window: str, names: list[str]) -> Columns:
         """Return these columns and the label. The test window's outcomes come from its sealed file."""
-        sealed = surface(window).labels_file
+        sealed = eval_set(window).labels_file
         if not sealed:
             return _arrays(self._span(window, [*names, "label"]))
         shown = self._span(window, list({"row_id", *filterfalse(is_outcome, names)}))
@@ -198,7 +198,7 @@ class Dataset:
 
     def _span(self, name: str, columns: Sequence[str]) -> pa.Table:
         window = self._window(name)
-        return self._read(surface(name).rows_file, columns, window.start, window.end)
+        return self._read(eval_set(name).rows_file, columns, window.start, window.end)
 
     def _read(self, file: str, columns: Sequence[str], start: date | None, end: date) -> pa.Table:
         joined = {column.name: column.source for column in self.schema.columns if column.source != "context"}

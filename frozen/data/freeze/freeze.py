@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 
 from frozen import scratch
 from frozen.data.audit import audit, order_signs, ranked_log, row_audit, suspects
+from frozen.data.dataset.eval_sets import LABELS_FILES, TEST_FILES, TEST_RANDOM, VALID, VALID_RANDOM, eval_set
 from frozen.data.dataset.manifest import TOP_VALUES_FILE, FrozenManifest
-from frozen.data.dataset.surfaces import LABELS_FILES, TEST_FILES, TEST_RANDOM, VALID, VALID_RANDOM, surface
 from frozen.data.freeze import identity
 from frozen.data.freeze.profile import profile
 from frozen.data.freeze.top_values import top_values
@@ -24,7 +24,7 @@ from frozen.data.read.database import MEMORY_MB, connect
 from frozen.data.read.kinds import Lengths, vector_lengths
 from frozen.data.read.log import Log, Outcomes
 from frozen.data.read.order import ordered
-from frozen.data.read.sides import Side
+from frozen.data.read.side_tables import Side
 from frozen.data.read.sql import Database, one_value, parquet_scan
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_DAY, VALID_FROM, is_outcome
 from frozen.data.spec.cuts import between, clock
@@ -171,9 +171,9 @@ def _write_all(
     viewed = sides | {"development": ordered(spec, "log", between(None, test_start), outcomes, ranked)}
     queries = {f"{view}.parquet": query for view, query in viewed.items()}
     for name, window in windows.items():
-        table, columns = ("random", extra) if surface(name).is_random else ("log", ranked)
+        table, columns = ("random", extra) if eval_set(name).is_random else ("log", ranked)
         query = ordered(spec, table, between(window.start, window.end), extra=columns)
-        queries.setdefault(surface(name).rows_file, query)
+        queries.setdefault(eval_set(name).rows_file, query)
 
     # Numbering rows and encoding Parquet each take one core, so two files are written at a time.
     with ThreadPoolExecutor(min(one_value(db, "SELECT current_setting('threads')"), 2)) as pool:

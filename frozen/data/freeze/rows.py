@@ -20,7 +20,7 @@ from frozen.data.read.log import Log, settle_labels
 from frozen.data.read.order import ordered
 from frozen.data.read.raw_file import RawFile
 from frozen.data.read.reader import any_of, open_table
-from frozen.data.read.sides import Side
+from frozen.data.read.side_tables import Side
 from frozen.data.read.values import Cell, code
 from frozen.data.spec.cuts import DAY, MINUTE_MS, between, tick
 from frozen.data.spec.layout import declared

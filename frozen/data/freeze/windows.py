@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from frozen.contracts import Array
+from frozen.data.dataset.eval_sets import eval_set
 from frozen.data.dataset.manifest import FOLDS
-from frozen.data.dataset.surfaces import surface
 from frozen.data.read.database import connect
 from frozen.data.read.log import Log
 from frozen.data.read.order import list_key
@@ -111,7 +111,7 @@ def test_start(spec: Spec) -> date:
 
 
 class WindowCutter:
-    """Boundaries a typed log into windows, and counts what falls in each. A step is a day or a minute."""
+    """Cuts a typed log into windows, and counts what falls in each. A step is a day or a minute."""
 
     def __init__(self, db: Database, spec: Spec, cuts: Boundaries) -> None:
         self.db = db
@@ -136,7 +136,7 @@ class WindowCutter:
         return checked | {"valid": valid, "test": test}
 
     def measure(self, name: str, start: date, end: date, table: str = "log") -> Window:
-        sealed = surface(name).is_sealed
+        sealed = eval_set(name).is_sealed
         cut = self.cuts.valid if sealed and not self.spec.refit else start
         history_end = self._cut_at(tick(cut) - self._embargo_ticks())
         history = f"SELECT count(*), coalesce(max(_clock), 0) FROM log WHERE {between(None, history_end)}"

@@ -1,6 +1,6 @@
 """Judge one candidate's predictions against the control's."""
 
-from frozen.data.dataset.surfaces import VALID_RANDOM
+from frozen.data.dataset.eval_sets import VALID_RANDOM
 from frozen.judge.compare import lift, verdict
 from frozen.judge.compare.jumps import Jump
 from frozen.judge.compare.slices import by_slice
@@ -45,7 +45,7 @@ def judge(
         notices=jump.notices(data.manifest) if jump else [],
         came_true=verdict.came_true(params.experiment.prediction, against["control"], slices),
         slices=slices,
-        predictions={surface: prediction.hash for surface, prediction in predictions.items()},
+        predictions={eval_set: prediction.hash for eval_set, prediction in predictions.items()},
     )
 
     if settings.select_on == "validation":

@@ -17,41 +17,41 @@ from frozen.scoring.prediction import Prediction, Predictions
 @dataclass(frozen=True)
 class Contest:
     saved: SavedPredictions
-    surfaces: list[str]
+    eval_sets: list[str]
     """Those whose labels may be read."""
     models: dict[str, Predictions]
     """By their names in final.json. Ours is "final"."""
 
-    def measure(self, surface: str, counted: Counted) -> dict[str, Measured]:
-        rows = counted.get(surface, slice(None))
-        lists = self.saved.data.lists(surface, rows)
-        return {name: measure(lists, each[surface].take(rows)) for name, each in self.models.items()}
+    def measure(self, eval_set: str, counted: Counted) -> dict[str, Measured]:
+        rows = counted.get(eval_set, slice(None))
+        lists = self.saved.data.lists(eval_set, rows)
+        return {name: measure(lists, each[eval_set].take(rows)) for name, each in self.models.items()}
 
 
-def rivals(saved: SavedPredictions, surfaces: list[str]) -> dict[str, Predictions]:
+def rivals(saved: SavedPredictions, eval_sets: list[str]) -> dict[str, Predictions]:
     """Return the predictions of the baselines and the incumbent, by their names in final.json."""
-    fm = saved.read(BASELINE, surfaces)
+    fm = saved.read(BASELINE, eval_sets)
     found = {
-        BASELINE: {surface: Prediction(each.seeds[:1]) for surface, each in fm.items()},
+        BASELINE: {eval_set: Prediction(each.seeds[:1]) for eval_set, each in fm.items()},
         "fm_mean": fm,
-        "fm_averaged": {surface: Prediction(each.seeds, each.scores) for surface, each in fm.items()},
-        POPULARITY: saved.read(POPULARITY, surfaces),
+        "fm_averaged": {eval_set: Prediction(each.seeds, each.scores) for eval_set, each in fm.items()},
+        POPULARITY: saved.read(POPULARITY, eval_sets),
     }
-    if lift.has_incumbent(saved.data, surfaces):
-        found[INCUMBENT] = saved.read(INCUMBENT, surfaces)
+    if lift.has_incumbent(saved.data, eval_sets):
+        found[INCUMBENT] = saved.read(INCUMBENT, eval_sets)
     return found
 
 
-def gains(surface: str, measured: dict[str, Measured]) -> dict[str, Comparison]:
+def gains(eval_set: str, measured: dict[str, Measured]) -> dict[str, Comparison]:
     """Return our gain over each other model but the FM's single seed, for which `fm_mean` stands."""
-    others = {name: {surface: each} for name, each in measured.items() if name not in (BASELINE, "final")}
-    return compare({surface: measured["final"]}, others)
+    others = {name: {eval_set: each} for name, each in measured.items() if name not in (BASELINE, "final")}
+    return compare({eval_set: measured["final"]}, others)
 
 
 def gain_over(
-    data: Dataset, surface: str, ours: Array, theirs: Array, rows: Array | slice = slice(None)
+    data: Dataset, eval_set: str, ours: Array, theirs: Array, rows: Array | slice = slice(None)
 ) -> Comparison:
-    """Return the gain of one set of scores over another, on these rows of the surface."""
-    lists = data.lists(surface, rows)
+    """Return the gain of one set of scores over another, on these rows of the eval set."""
+    lists = data.lists(eval_set, rows)
     measured = (measure(lists, Prediction(scores[None, rows])) for scores in (ours, theirs))
-    return gains(surface, dict(zip(("final", "other"), measured, strict=True)))["other"]
+    return gains(eval_set, dict(zip(("final", "other"), measured, strict=True)))["other"]

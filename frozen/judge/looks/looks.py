@@ -37,7 +37,7 @@ class Overlap:
 
     looks: int
     seen: dict[str, Array]
-    """By surface, which rows they scored."""
+    """By eval set, which rows they scored."""
     learnt_from: float
     """The share of the rows that their runs trained or validated on."""
     retested: list[str]
@@ -50,13 +50,13 @@ class Overlap:
     @property
     def left_out(self) -> dict[str, Array]:
         """The rows that do not count. A further look scores them all, and is labelled for it."""
-        partly_seen = {surface: rows for surface, rows in self.seen.items() if not rows.all()}
+        partly_seen = {eval_set: rows for eval_set, rows in self.seen.items() if not rows.all()}
         return partly_seen if 0 < self.share < MOSTLY else {}
 
     @property
     def counted(self) -> dict[str, Array]:
-        """By surface, the rows that count, where not all do."""
-        return {surface: ~rows for surface, rows in self.left_out.items()}
+        """By eval set, the rows that count, where not all do."""
+        return {eval_set: ~rows for eval_set, rows in self.left_out.items()}
 
     def notices(self) -> list[str]:
         notices = []
@@ -127,11 +127,11 @@ def note(
 
 def _overlap(home: Path, data: Dataset, earlier: list[Look], when: datetime) -> Overlap:
     windows = data.manifest.windows | data.manifest.random_windows
-    ever = {surface: np.zeros(windows[surface].rows, bool) for surface in data.surfaces("test")}
+    ever = {eval_set: np.zeros(windows[eval_set].rows, bool) for eval_set in data.eval_sets("test")}
     count, learnt_from = 0, 0.0
 
     for test, (scored, learnt) in seen_rows.compare(home, data, earlier).items():
-        ever = {surface: ever[surface] | scored[surface] for surface in ever}
+        ever = {eval_set: ever[eval_set] | scored[eval_set] for eval_set in ever}
         count += sum(look.test == test for look in earlier) if scored["test"].any() else 0
         learnt_from = max(learnt_from, learnt)
     return Overlap(count, ever, learnt_from, retests.notices(home, data, when))

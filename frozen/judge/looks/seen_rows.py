@@ -29,7 +29,7 @@ ZONE_SHIFTS = np.arange(-26 * HOUR_MS, 26 * HOUR_MS + 1, HOUR_MS // 4)
 """Every difference between two zones' clocks."""
 SHIFT_SAMPLE = 500
 Masks = dict[str, Array]
-"""By surface of the test window."""
+"""By eval set of the test window."""
 
 
 class ScoredWindow(BaseModel):
@@ -90,14 +90,14 @@ def save_rows(home: Path, test: str, scored: Array, development: Array) -> None:
 
 def remember_rows(home: Path, data: Dataset) -> None:
     if not (home / ROWS / f"{data.manifest.test_key}.npz").exists():
-        scored = np.concatenate([data.identities(surface) for surface in data.surfaces("test")])
+        scored = np.concatenate([data.identities(eval_set) for eval_set in data.eval_sets("test")])
         save_rows(home, data.manifest.test_key, scored, data.development_identities())
 
 
 def compare(home: Path, data: Dataset, earlier: Sequence[Scoring]) -> dict[str, tuple[Masks, float]]:
     """Return, by each earlier window's key, which of our rows were in it, and the share before it."""
     periods = {each.test: each.period for each in earlier}
-    ours = {surface: data.identities(surface) for surface in data.surfaces("test")} if periods else {}
+    ours = {eval_set: data.identities(eval_set) for eval_set in data.eval_sets("test")} if periods else {}
     return {
         test: _compare(home, data, ours, test, period or _recorded_period(home, test))
         for test, period in periods.items()
@@ -113,24 +113,24 @@ def _compare(
     home: Path, data: Dataset, ours: Masks, test: str, period: ScoredWindow | None
 ) -> tuple[Masks, float]:
     if test == data.manifest.test_key:
-        return {surface: np.ones(len(rows), bool) for surface, rows in ours.items()}, 0
+        return {eval_set: np.ones(len(rows), bool) for eval_set, rows in ours.items()}, 0
 
     file = home / ROWS / f"{test}.npz"
-    scored, learnt_from = {surface: np.zeros(len(rows), bool) for surface, rows in ours.items()}, 0.0
+    scored, learnt_from = {eval_set: np.zeros(len(rows), bool) for eval_set, rows in ours.items()}, 0.0
     if file.exists():
         with np.load(file) as stored:
             theirs, development = stored["scored"], stored["development"]
-        scored = {surface: np.isin(rows, theirs) for surface, rows in ours.items()}
+        scored = {eval_set: np.isin(rows, theirs) for eval_set, rows in ours.items()}
         learnt_from = _share_among(ours["test"], development)
 
         may_be_in_another_zone = period is None or period.time_zone != data.manifest.time_zone
         for shift in _zone_shifts(data, theirs) if may_be_in_another_zone else []:
-            for surface in scored:
-                scored[surface] |= np.isin(data.identities(surface, shift), theirs)
+            for eval_set in scored:
+                scored[eval_set] |= np.isin(data.identities(eval_set, shift), theirs)
 
     if period and _goes_by_dates(period, ScoredWindow.of(data.manifest), has_hashes=file.exists()):
-        for surface in scored:
-            scored[surface] |= _before(data, surface, period.end) & ~_before(data, surface, period.start)
+        for eval_set in scored:
+            scored[eval_set] |= _before(data, eval_set, period.end) & ~_before(data, eval_set, period.start)
         learnt_from = max(learnt_from, float(_before(data, "test", period.start).mean()))
     return scored, learnt_from
 
@@ -161,9 +161,9 @@ def _zone_shifts(data: Dataset, theirs: Array) -> list[int]:
     return [best - HOUR_MS, best, best + HOUR_MS]  # daylight saving may begin or end within the window
 
 
-def _before(data: Dataset, surface: str, cut: date) -> Array:
+def _before(data: Dataset, eval_set: str, cut: date) -> Array:
     """Return which rows come before another freeze's cut, read by the clock on the wall."""
     if isinstance(cut, datetime):
         moment = in_zone(cut.replace(tzinfo=None), data.manifest.time_zone)
-        return np.asarray(data.logged_times(surface) < tick(moment))
-    return np.asarray(numpy(data.rows(surface, ["day"])["day"]) < tick(cut))
+        return np.asarray(data.logged_times(eval_set) < tick(moment))
+    return np.asarray(numpy(data.rows(eval_set, ["day"])["day"]) < tick(cut))

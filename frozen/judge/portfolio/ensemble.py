@@ -65,16 +65,16 @@ def assemble(saved: SavedPredictions, names: Iterable[str], params: Params) -> P
 
 
 def fuse(data: Dataset, blend: Blend, members: dict[str, Predictions]) -> Predictions:
-    """Return the blend's predictions for the surfaces that its members have."""
+    """Return the blend's predictions for the eval sets that its members have."""
     fused = {}
-    for surface in members[next(iter(blend.members))]:
-        group = data.rows(surface, ["group"])["group"].to_numpy()
-        parts = {name: members[name][surface] for name in blend.members}
-        fused[surface] = _fuse_surface(blend, parts, group)
+    for eval_set in members[next(iter(blend.members))]:
+        group = data.rows(eval_set, ["group"])["group"].to_numpy()
+        parts = {name: members[name][eval_set] for name in blend.members}
+        fused[eval_set] = _fuse_eval_set(blend, parts, group)
     return fused
 
 
-def _fuse_surface(blend: Blend, parts: dict[str, Prediction], group: Array) -> Prediction:
+def _fuse_eval_set(blend: Blend, parts: dict[str, Prediction], group: Array) -> Prediction:
     """Fuse seed by seed as well, so that an interval includes the blend's own seed noise."""
     by_seed = []
     for seed in range(min(len(part.seeds) for part in parts.values())):

@@ -6,7 +6,7 @@ from frozen.contracts import Array, Columns
 from frozen.scoring.measure import paired, standard_error
 from frozen.scoring.metrics import Lists
 from frozen.scoring.periods import periods
-from frozen.scoring.shown import ERRORS, ShownLists, is_clearly_above
+from frozen.scoring.slates import ERRORS, ShownLists, is_clearly_above
 
 LEAST_AGREEMENT, CLOSE_AGREEMENT = 0.2, 0.8
 MOST_TIED = 0.05

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from frozen.scoring.shown import ERRORS, ShownLists
+from frozen.scoring.slates import ERRORS, ShownLists
 
 MOST_SHARED, MOST_MISSING = 0.02, 0.1
 """Shares of rows that move a lift by less than its usual error."""

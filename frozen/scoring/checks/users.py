@@ -4,7 +4,7 @@ import numpy as np
 
 from frozen.contracts import Array
 from frozen.scoring.checks.rows import lack_empty_lists
-from frozen.scoring.shown import ERRORS, ShownLists
+from frozen.scoring.slates import ERRORS, ShownLists
 
 LEAST_PAIRS = 0.9
 """The least share of the pairs of positives that lists would hold if positives were independent."""

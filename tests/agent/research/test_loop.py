@@ -17,7 +17,7 @@ from agent.record.events import (
     StopCause,
 )
 from agent.record.ledger import Ledger
-from agent.research import in_flight, policy
+from agent.research import in_flight, search_policy
 from agent.research.llm.transcript import Transcript
 from agent.research.loop import Loop
 from agent.research.providers import Reply
@@ -172,7 +172,7 @@ def test_a_repair_shares_its_experiments_number(tmp_path):
 
 def test_repairs_are_bounded(tmp_path):
     loop = searched(tmp_path, [broken("leak")], repairs=[broken(reason=str(n)) for n in range(5)])
-    assert list(loop.lab.ran)[-1] == f"r-02-repair{policy.MAX_REPAIRS}"
+    assert list(loop.lab.ran)[-1] == f"r-02-repair{search_policy.MAX_REPAIRS}"
 
 
 @pytest.mark.parametrize("idea", [broken("leak", quarantined=True), broken("no-op")])

@@ -8,7 +8,7 @@ from agent.studies.lift import estimate_lift
 from agent.studies.mistakes import MISTAKES, Mistake
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED
 from frozen.scoring.checks.faults import Fault
-from frozen.scoring.shown import take
+from frozen.scoring.slates import take
 
 CURVE = ranked.CURVES["power law"]
 USUAL = ranked.ShopSettings(ranked.by_position(CURVE), shuffled_share=0.3, error=0.9, lists=9000)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from agent.library import adopt
-from frozen import warm
+from frozen import forkserver
 from frozen.errors import AssayError
 from frozen.guard.jobs import check_machine
 from frozen.params import Runner
@@ -256,7 +256,7 @@ def test_whatever_is_random_differs_between_seeds(shop, name):
 def test_a_broken_installation_is_the_machines_fault_and_not_the_candidates(shop, monkeypatch, is_warm):
     monkeypatch.setitem(job.LIBRARIES, "numpy", "a_library_that_is_gone")
     if not is_warm:
-        monkeypatch.delenv(warm.VARIABLE)
+        monkeypatch.delenv(forkserver.VARIABLE)
     with pytest.raises(AssayError, match=r"(?s)installation needs mending.*No module named 'a_library_that"):
         run(candidate(), shop)
 
@@ -264,7 +264,7 @@ def test_a_broken_installation_is_the_machines_fault_and_not_the_candidates(shop
 def test_packages_that_were_installed_for_the_user_alone_reach_the_blocks(
     shop, monkeypatch, tmp_path_factory
 ):
-    monkeypatch.delenv(warm.VARIABLE)
+    monkeypatch.delenv(forkserver.VARIABLE)
     packages = tmp_path_factory.mktemp("local") / "site-packages"
     packages.mkdir()
     (packages / "mine.py").write_text("VALUE = 7")

@@ -9,7 +9,7 @@ from frozen.scoring.lift import lift, requests_to_see
 from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction
-from frozen.scoring.shown import ShownLists
+from frozen.scoring.slates import ShownLists
 from frozen.scoring.weighted import Slots, WeightedLists
 from tests.ranked_log import SEEN, ranked_log, true_lift
 

@@ -4,7 +4,7 @@ import pytest
 
 from agent.library import adopt
 from agent.record.events import Hint, Rejection
-from agent.research import policy
+from agent.research import search_policy
 from agent.research.analysis.analyst import Overview
 from agent.research.llm.researcher import LanguageModel
 from agent.research.llm.transcript import Replay, Transcript
@@ -213,7 +213,7 @@ def test_only_unusable_replies_are_an_outage_and_never_a_stop(ledger):
     for _ in range(2):
         stuck = researcher(*["No JSON"] * 6)
         with pytest.raises(Outage, match=r"no usable reply.*holds no JSON object.*still sealed"):
-            while policy.stop(ledger) is None:
+            while search_policy.stop(ledger) is None:
                 ledger.append(stuck.propose(ledger, lead).model_copy(update={"calls": 2}))
     assert researcher(idea("a", params='{"lr": 1}')).propose(ledger, lead).change == "parameters"
 
@@ -257,7 +257,7 @@ def turns(ledger, researcher, gains):
     """The playbook's move in each experiment, or nothing for the model's."""
     add(ledger, 0)
     for gain in gains:
-        while isinstance(proposal := researcher.propose(ledger, policy.lead(ledger)), Rejection):
+        while isinstance(proposal := researcher.propose(ledger, search_policy.lead(ledger)), Rejection):
             ledger.append(proposal)
         add(ledger, gain, **({"move": proposal.move, "candidate": proposal.candidate} if proposal else {}))
     return [experiment.move for experiment in ledger.experiments[1:]]

@@ -36,7 +36,7 @@ def test_it_freezes_to_three_folds_and_a_random_surface_that_no_history_holds(sp
     assert (manifest.simulated, manifest.notices, data.folds) == (True, [], ["fold1", "fold2", "fold3"])
     windows = list(manifest.windows.values())
     assert [window.end for window in windows[:-1]] == [window.start for window in windows[1:]]
-    assert (data.surfaces("fold1"), data.surfaces("test")) == (["fold1"], ["test", "test-random"])
+    assert (data.eval_sets("fold1"), data.eval_sets("test")) == (["fold1"], ["test", "test-random"])
     random = pd.read_csv(spec.random_log[0])
     for name, raw in (
         ("valid-random", random[random.date < 20220429]),

@@ -5,8 +5,8 @@ import sys
 import psutil
 import pytest
 
-from agent.research.dvc_lab import warm_servers
-from frozen import warm
+from agent.research.dvc_lab import fork_servers
+from frozen import forkserver
 from frozen.paths import CODE
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="servers are only used on Linux")
@@ -22,18 +22,18 @@ def start(servers, folder, script, imports=("decimal",), **environment):
     (folder / "script.py").write_text(script)
     with (folder / "out").open("wb") as out:
         arguments = [str(folder / "script.py"), "x"]
-        return warm.start(servers, imports, arguments, environment, [out.fileno()] * 3, str(folder))
+        return forkserver.start(servers, imports, arguments, environment, [out.fileno()] * 3, str(folder))
 
 
 def test_each_child_has_the_imports_and_nothing_of_another_request(tmp_path):
-    with warm_servers() as servers:
+    with fork_servers() as servers:
         for environment in ({"SAID": "first"}, {}):
             assert start(servers, tmp_path, SCRIPT, **environment).wait() == 3
             assert (tmp_path / "out").read_text() == f"{tmp_path} {environment.get('SAID')} ['x'] False\n"
 
 
 def test_a_server_that_cannot_import_leaves_the_work_to_the_caller(tmp_path):
-    with warm_servers() as servers:
+    with fork_servers() as servers:
         assert start(servers, tmp_path, SCRIPT, imports=["gone"]) is None
 
 
@@ -41,10 +41,10 @@ def test_children_and_servers_die_with_the_process_that_wanted_them(tmp_path):
     (tmp_path / "sleep.py").write_text("import time; time.sleep(600)")
     owner = f"""
 import time
-from agent.research.dvc_lab import warm_servers
-from frozen import warm
-with warm_servers() as servers:
-    child = warm.start(servers, [], [{str(tmp_path / "sleep.py")!r}], {{}}, [0, 1, 2])
+from agent.research.dvc_lab import fork_servers
+from frozen import forkserver
+with fork_servers() as servers:
+    child = forkserver.start(servers, [], [{str(tmp_path / "sleep.py")!r}], {{}}, [0, 1, 2])
     print(child.pid, flush=True)
     time.sleep(600)
 """

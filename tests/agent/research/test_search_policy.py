@@ -7,7 +7,7 @@ from agent import library
 from agent.library import adopt
 from agent.record.events import Rejection
 from agent.record.ledger import Ledger
-from agent.research import policy
+from agent.research import search_policy
 from agent.research.playbook import Playbook
 from agent.research.researcher import Exhausted, Lead, edit
 from frozen.errors import AssayError
@@ -18,7 +18,7 @@ from tests.agent.record.ledgers import add, started
 def stops_after(ledger, gains, **spent):
     for count, gain in enumerate(gains, 1):
         add(ledger, gain, **spent)
-        stop = policy.stop(ledger)
+        stop = search_policy.stop(ledger)
         if stop:
             return count, stop.reason
     return None
@@ -32,7 +32,7 @@ def test_by_default_a_plateau_stops_a_run_and_gains_keep_it_going(tmp_path):
 
 
 def test_the_organisers_rule_stops_after_four_and_ignores_crashes(tmp_path):
-    params = policy.apply_rules(parse_params({"search": {"rules": "organisers"}}))
+    params = search_policy.apply_rules(parse_params({"search": {"rules": "organisers"}}))
     assert (params.judge.select_on, params.search.max_experiments) == ("validation", 50)
     rules = params.search.model_dump()
     assert stops_after(started(tmp_path / "a", **rules), [0, 0.001, 0.0015, 0.002, 0.1])[0] == 4
@@ -48,22 +48,22 @@ def test_each_budget_stops_the_run(tmp_path):
 
 def test_refused_proposals_cost_no_experiment_but_are_bounded(tmp_path):
     add(ledger := started(tmp_path / "r", max_experiments=2), 0)
-    for _ in range(policy.MAX_REJECTIONS):
-        assert policy.stop(ledger) is None
+    for _ in range(search_policy.MAX_REJECTIONS):
+        assert search_policy.stop(ledger) is None
         ledger.append(Rejection(by="critic", hypothesis="", reason=""))
-    assert policy.stop(ledger).reason == "4 proposals in a row were refused"
+    assert search_policy.stop(ledger).reason == "4 proposals in a row were refused"
 
 
 def test_on_a_plateau_it_explores_more_and_prefers_the_unlike(tmp_path):
     ledger, leads = started(tmp_path / "r"), Counter()
     add(ledger, 0.005)
-    assert policy.exploration_rate(ledger) == 0.1
+    assert search_policy.exploration_rate(ledger) == 0.1
     for step in range(20):
         unlike = add(ledger, 0.001 + step * 1e-5, alike=-1)
-        parent = policy.lead(ledger).parent
+        parent = search_policy.lead(ledger).parent
         assert parent.candidate in ledger.portfolio.members
         leads["champion" if parent is ledger.champion else "unlike" if parent is unlike else "alike"] += 1
-    assert policy.exploration_rate(ledger) == 0.7
+    assert search_policy.exploration_rate(ledger) == 0.7
     assert leads["unlike"] > leads["champion"] > leads["alike"]
 
 
@@ -71,9 +71,9 @@ def test_a_loser_that_raises_the_portfolio_counts_as_progress(tmp_path):
     ledger = started(tmp_path / "r", min_experiments=0, patience=1)
     add(ledger, 0.01)
     loser = add(ledger, 0.001)
-    assert policy.stop(ledger).cause == "plateau"
+    assert search_policy.stop(ledger).cause == "plateau"
     loser.portfolio.cross_validated["primary"] += 0.002
-    assert ledger.added[loser.name] == pytest.approx(0.002) and policy.stop(ledger) is None
+    assert ledger.added[loser.name] == pytest.approx(0.002) and search_policy.stop(ledger) is None
 
 
 def test_the_playbook_builds_on_what_worked_and_skips_what_the_data_lacks(tmp_path):

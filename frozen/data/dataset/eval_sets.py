@@ -1,4 +1,4 @@
-"""Surfaces: the sets of rows that are scored. Each is a window, or its twin in the random-exposure log."""
+"""Eval sets: the sets of rows that are scored. Each is a window, or its twin in the random-exposure log."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ DEVELOPMENT_FILE = "development.parquet"
 
 
 @dataclass(frozen=True)
-class Surface:
+class EvalSet:
     name: str
     window: str
     """The window whose fit scores it."""
@@ -20,19 +20,19 @@ class Surface:
         return self.labels_file is not None
 
 
-VALID = Surface("valid", "valid")
-TEST = Surface("test", "test", "test.parquet", "test-labels.parquet")
-VALID_RANDOM = Surface("valid-random", "valid", "valid-random.parquet", is_random=True)
-TEST_RANDOM = Surface(
+VALID = EvalSet("valid", "valid")
+TEST = EvalSet("test", "test", "test.parquet", "test-labels.parquet")
+VALID_RANDOM = EvalSet("valid-random", "valid", "valid-random.parquet", is_random=True)
+TEST_RANDOM = EvalSet(
     "test-random", "test", "test-random.parquet", "test-random-labels.parquet", is_random=True
 )
 
 NAMED = {each.name: each for each in (VALID, TEST, VALID_RANDOM, TEST_RANDOM)}
 LABELS_FILES = {each.rows_file: each.labels_file for each in NAMED.values() if each.labels_file}
-"""By the file of a sealed surface's rows."""
+"""By the file of a sealed eval set's rows."""
 TEST_FILES = {*LABELS_FILES, *LABELS_FILES.values()}
 
 
-def surface(name: str) -> Surface:
-    """Return the surface with this name. Any other name is a fold's, which is a span of development rows."""
-    return NAMED.get(name) or Surface(name, name)
+def eval_set(name: str) -> EvalSet:
+    """Return the eval set with this name. Any other name is a fold's, which is a span of development rows."""
+    return NAMED.get(name) or EvalSet(name, name)
