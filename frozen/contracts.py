@@ -24,7 +24,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
@@ -146,6 +146,12 @@ class Features:
         return [name for name in self.train if name.startswith(f"{role.value} ")]
 
 
+class Parts(Protocol):
+    """The harness's cache behind `Context.part`."""
+
+    def __call__(self, ctx: Context, key: list[Any], make: Callable[[], Any]) -> Any: ...
+
+
 @dataclass
 class Context:
     """The harness's side of a block call. torch's global generator is already seeded."""
@@ -159,6 +165,7 @@ class Context:
     curve: list[float] = field(default_factory=list)
     drew: bool = False
     shared: dict[str, Any] = field(default_factory=dict, repr=False)
+    parts: Parts | None = field(default=None, repr=False)
 
     def param(self, name: str, default: T) -> T:
         """Return a value from the `model` section of params.yaml. Only keys read this way count as read."""
@@ -171,6 +178,14 @@ class Context:
         if name not in self.shared:
             self.shared[name] = json.loads(json.dumps(make()))
         value: T = self.shared[name]
+        return value
+
+    def part(self, name: str, make: Callable[[], T], *depends_on: Any) -> T:
+        """Return what `make` fits, cached for fits with the same history and blocks.
+
+        `depends_on` must hold each param that it depends on, apart from those that build_features has read.
+        """
+        value: T = self.parts(self, [name, *depends_on], make) if self.parts else make()
         return value
 
     @property

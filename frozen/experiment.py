@@ -34,7 +34,8 @@ class Experimenter:
 
     def validate(self, candidate: Candidate, status: Status) -> Predictions:
         """Return the candidate's predictions on validation and the folds, and fill in its `status`."""
-        fits = self.queue.fit([FitRequest(candidate, window) for window in ("valid", *self.data.folds)])
+        windows = ["valid", *self.data.folds]
+        fits = self.queue.fit([FitRequest(candidate, window, with_random_rows=False) for window in windows])
         status.curve, status.findings = fits[0].curve, len(fits[0].findings)
         return {name: prediction for fit in fits for name, prediction in fit.predictions.items()}
 
@@ -43,10 +44,8 @@ class Experimenter:
     ) -> Judgement:
         """Return the verdict, and save the candidate for later experiments or put it in quarantine."""
         settings = params.judge
-        if settings.control != BASELINE:
-            self.fit_missing([settings.control], list(predictions))
-        if settings.champion:
-            self.fit_missing([settings.champion], ["valid", *self.data.folds])
+        rivals = [name for name in (settings.control, settings.champion) if name and name != BASELINE]
+        self.fit_missing(dict.fromkeys(rivals), ["valid", *self.data.folds])
 
         jump = self.traced_jump(candidate, predictions["valid"], settings.control, settings.max_jump)
         result = judge(predictions, jump, status, self.saved, params)
@@ -84,11 +83,12 @@ class Experimenter:
     def fit_missing(self, names: Iterable[str], eval_sets: list[str]) -> None:
         """Fit earlier candidates again where the cache lacks their predictions. They pass the gates first."""
         requests, candidates = [], []
+        is_random = any(eval_set(each).is_random for each in eval_sets)
         for name in names:
             windows = sorted({eval_set(each).window for each in self.saved.missing(name, eval_sets)})
             if windows:
                 candidates.append(candidate_store.find(name))
-                requests += [FitRequest(candidates[-1], window) for window in windows]
+                requests += [FitRequest(candidates[-1], each, with_random_rows=is_random) for each in windows]
         self.queue.map(self._inspect, candidates)
 
         for request, fit in zip(requests, self.queue.try_fit(requests), strict=True):

@@ -10,8 +10,8 @@ from frozen.guard import pins
 class Trust:
     may_run_unconfined: bool
     """On a machine that has no sandbox."""
-    may_share_scans: bool
-    """What it leaves with `ctx.share` reaches other candidates, and so could change their scores."""
+    may_share_fits: bool
+    """What it leaves with `ctx.share` and `ctx.part` reaches other candidates, and moves their scores."""
     may_fit_seeds_apart: bool
     """Unknown code might carry something from one seed to the next."""
     needs_lookahead_search: bool
@@ -24,7 +24,7 @@ class Trust:
 
 SHIPPED = Trust(
     may_run_unconfined=True,
-    may_share_scans=True,
+    may_share_fits=True,
     may_fit_seeds_apart=True,
     needs_lookahead_search=False,
     must_explain_jump=False,
@@ -32,7 +32,7 @@ SHIPPED = Trust(
 )
 NEW = Trust(
     may_run_unconfined=False,
-    may_share_scans=False,
+    may_share_fits=False,
     may_fit_seeds_apart=False,
     needs_lookahead_search=True,
     must_explain_jump=True,

@@ -44,6 +44,7 @@ class Judgement(BaseModel):
     against: dict[str, Comparison] = {}
     """The gain over `control`, `baseline` and, where they are named, `champion` and `incumbent`."""
     random_exposure: Comparison | None = None
+    """Only before Assay 0.3.0. Those rows are now scored once, for the submission."""
     guardrails: dict[str, Lift] = {}
     transfer: float | None = None
     """What champions are chosen on. None for a candidate that cannot be one."""

@@ -1,22 +1,27 @@
 """The six blocks, called as the contract says. Outside the sandbox, only shipped ones may come here."""
 
 import dataclasses
+import pickle
 import sys
 import types
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Columns, Context, Features
-from frozen.runner import seeding, unlisted
+from frozen.runner import pickling, seeding, unlisted
 from frozen.runner.fitted import FittedModel, score_seeds
+from frozen.runner.parts import CachedParts
 
 
 class Blocks:
-    def __init__(self, sources: dict[str, str], ctx: Context) -> None:
+    def __init__(self, sources: dict[str, str], ctx: Context, parts: Path | None = None) -> None:
+        """`parts` is the folder of the cache behind `ctx.part`, if there is one."""
         self._ctx = ctx
+        self._parts = ctx.parts = CachedParts(parts) if parts else None
         self.curve: list[float] = []
         """The training curve of the first seed."""
 
@@ -38,6 +43,11 @@ class Blocks:
             raise TypeError(f"build_features returned {type(features).__name__}, not Features")
         _check_features(features.train, len(history), "Features.train")
         self._features_are_random = seeding.has_drawn(ctx)
+        if self._features_are_random:
+            self._ctx.parts = None  # whatever is fitted on them differs from seed to seed
+        elif self._parts:
+            params = {name: ctx.params[name] for name in ctx.read & ctx.params.keys()}
+            self._parts.features = [params, list(map(str, features.train))]
         return features
 
     def train(self, features: Features, history: pd.DataFrame, seeds: list[int]) -> list[FittedModel]:
@@ -80,8 +90,10 @@ class Blocks:
         if not (models and schema.names(source="item")):
             return models
 
+        pickled = cache(lambda: pickling.dumps(models))
+
         def score(rows: pd.DataFrame) -> Array:
-            copies = cloudpickle.loads(cloudpickle.dumps(models))  # since scoring may change a model
+            copies = pickle.loads(pickled())  # since scoring may change a model
             return self.score(copies, rows, seeds[: len(models)])[0][:-1]
 
         try:

@@ -21,7 +21,7 @@ from frozen.errors import AssayError
 from frozen.params import Runner
 from frozen.refusal import Refused, Verdict
 from frozen.runner import jail, machine, untrusted, watchdog
-from frozen.runner.plan import Inputs, JobPlan, StepPlan, is_scoring
+from frozen.runner.plan import PART_SUFFIX, Inputs, JobPlan, StepPlan, is_scoring
 from frozen.runner.worker import HARNESS_FAULT
 from frozen.scoring.prediction import Prediction
 
@@ -46,6 +46,10 @@ class JobStep:
     @property
     def state(self) -> Path:
         return self.scratch / "state.bin"
+
+    @property
+    def new_parts(self) -> list[Path]:
+        return sorted(self.scratch.glob(f"*{PART_SUFFIX}"))
 
     def report(self) -> untrusted.Report:
         return untrusted.read_json(self.scratch / "report.json", untrusted.Report)
@@ -87,10 +91,14 @@ class Job:
         train: bool = True,
         inspect: bool = False,
         shared: dict[str, Any] | None = None,
+        parts: Path | None = None,
     ) -> JobStep:
         """Add a step that builds features on `history` and, with `train`, a model for each seed."""
         seeds = self.seeds if train else []
-        return self._add(history, None, seeds, inspect, shared or {})
+        step = self._add(history, None, seeds, inspect, shared or {})
+        if parts:
+            self._steps[-1]["inputs"]["parts"] = str(parts)
+        return step
 
     def score(self, state: Path, rows: pa.Table, *, inspect: bool = False) -> JobStep:
         """Add a step that scores `rows` with the fitted models in `state`."""

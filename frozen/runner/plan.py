@@ -4,6 +4,7 @@ from typing import Any, NotRequired, TypedDict
 
 LARGEST_SCORE = 1e100
 """Beyond this a score counts as infinite, since its square must still be a number."""
+PART_SUFFIX = ".part"
 
 
 class Inputs(TypedDict):
@@ -12,6 +13,8 @@ class Inputs(TypedDict):
     table: str
     state: NotRequired[str]
     """The fitted models. A step that has them scores, and one that has not fits."""
+    parts: NotRequired[str]
+    """The folder of what earlier fits on the same history left for `ctx.part`."""
 
 
 class StepPlan(TypedDict):

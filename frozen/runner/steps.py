@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.pandas_compat  # once, and not in every fork
 
 from frozen.contracts import Array, Column, Columns, Context, Schema
-from frozen.runner import seeding
+from frozen.runner import pickling, seeding
 from frozen.runner.blocks import Blocks
 from frozen.runner.fitted import FittedModel
 from frozen.runner.plan import LARGEST_SCORE, JobPlan, StepPlan, is_scoring
@@ -45,7 +45,8 @@ def perform(job: JobPlan, step: StepPlan) -> int:
 
     try:
         seeding.seed_lightgbm()
-        blocks = Blocks(job["blocks"], ctx)
+        parts = step["inputs"].get("parts")
+        blocks = Blocks(job["blocks"], ctx, Path(parts) if parts else None)
         table = schema.mark(_read_table(step["inputs"]["table"]))
 
         report = _score(blocks, table, step) if is_scoring(step) else _fit(blocks, table, ctx, step)
@@ -66,8 +67,8 @@ def _fit(blocks: Blocks, history: pd.DataFrame, ctx: Context, step: StepPlan) ->
 
     models = blocks.train(features, history, step["seeds"])
     report["curve"] = blocks.curve
-    with Path("state.bin").open("wb") as file:
-        cloudpickle.dump(models, file)
+    del features  # so that the training matrix and the pickle are not in memory together
+    Path("state.bin").write_bytes(pickling.dumps(models))
     return report
 
 

@@ -16,8 +16,9 @@ from frozen.guard.trust import trust_in
 from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner import untrusted
+from frozen.runner.job import Job, JobStep
 from frozen.scoring.prediction import Predictions
-from frozen.training.fit_caches import SavedModels, Shared
+from frozen.training.fit_caches import PartCache, SavedModels, Shared
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class FitRequest:
     """Columns, or the clock, of which the model is to learn nothing."""
     probed_down_to: float | None = None
     """For a deep probe, the fewest requests on which look-ahead must be found."""
+    with_random_rows: bool = True
+    """Whether to score the window's random-exposure rows too."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ class Task:
     runner: Runner
     pinned: str
     for_later: Path | None
-    """Where to leave the state for the test window, if that has this window's history."""
+    """Where to leave the models for later requests with the same history."""
+    parts: PartCache | None
 
     def open(self) -> Dataset:
         if pins.verify() != self.pinned or not self.folder.exists():
@@ -65,7 +69,7 @@ def fit_seed(task: Task, seed: int, out: Path) -> SavedModels:
     runner = task.runner.model_copy(update={"first_seed": seed, "seeds": 1})
     schema = ablation.schema(data.schema, request.without)
     with open_job(request.candidate, schema, runner, data.manifest.rows) as job:
-        fit = job.fit(ablation.table(data.history(request.window), request.without)[0], shared=task.shared)
+        fit = _add_fit(job, task, data)
         job.run()
         write_atomic(out, untrusted.read_bytes(fit.state, job.limits.memory))
         return SavedModels(out, fit.report())
@@ -90,12 +94,10 @@ def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
     schema = ablation.schema(data.schema, request.without)
     with open_job(candidate, schema, runner, data.manifest.rows) as job:
         if fitted is None:
-            fit = job.fit(ablation.table(data.history(window), request.without)[0], shared=task.shared)
+            fit = _add_fit(job, task, data)
         state = fitted.path.resolve() if fitted else fit.state
-        rows = {
-            eval_set: ablation.table(data.rows(eval_set), request.without)
-            for eval_set in data.eval_sets(window)
-        }
+        names = data.eval_sets(window) if request.with_random_rows else [window]
+        rows = {name: ablation.table(data.rows(name), request.without) for name in names}
 
         # An ablation is not probed: the same code has passed on the rows as they are.
         probe = lookahead.Probe(rows[window][0], schema.together, candidate)
@@ -115,8 +117,16 @@ def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
                 probe.search(predictions[window], score)
 
         report = fitted.report if fitted else fit.report()
-        for place in filter(None, (request.keep_state, task.for_later)):
-            write_atomic(place, untrusted.read_bytes(state, runner.seeds * job.limits.memory))
+        if task.parts and not fitted:
+            task.parts.add(fit.new_parts, job.limits.memory)
+        for place in (request.keep_state, task.for_later):
+            if place and place != state:
+                write_atomic(place, untrusted.read_bytes(state, runner.seeds * job.limits.memory))
         if task.for_later:
             SavedModels(task.for_later, report).complete()
         return Fitted(predictions, report.curve, report.findings, report.shared)
+
+
+def _add_fit(job: Job, task: Task, data: Dataset) -> JobStep:
+    history, _ = ablation.table(data.history(task.request.window), task.request.without)
+    return job.fit(history, shared=task.shared, parts=task.parts.folder if task.parts else None)

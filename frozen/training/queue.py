@@ -14,7 +14,7 @@ from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.training import executor
 from frozen.training.executor import FitRequest, Fitted, Task
-from frozen.training.fit_caches import ModelCache, SavedModels, ScanCache
+from frozen.training.fit_caches import ModelCache, PartCache, SavedModels, ScanCache
 from frozen.training.pools import LocalPool, Pool, default_jobs, open_cluster
 
 T = TypeVar("T")
@@ -28,6 +28,7 @@ class Queue:
         self.data = data
         self.runner = runner
         self._local = LocalPool(runner.jobs or default_jobs(data.manifest.rows))
+        self._scans, self._models = ScanCache(data, runner), ModelCache(data, runner)
 
     def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
         """Run a function in one of this machine's job slots. It must not wait for another job."""
@@ -52,54 +53,74 @@ class Queue:
         if not requests:
             return []
         (paths.home() / ".assay").mkdir(parents=True, exist_ok=True)
+        results: dict[int, Fitted | Refused] = {}
         with scratch.folder("seeds", paths.home() / ".assay") as folder, self._pool(on_this_machine) as pool:
-            results = self._run(requests, pool, folder)
-
-        scans = ScanCache(self.data, self.runner)
-        for request, result in zip(requests, results, strict=True):
-            if isinstance(result, Fitted):
-                scans.put(request.candidate, request.window, result.shared, request.without)
-        return results
+            while len(results) < len(requests):
+                waiting = {at: self._task(each) for at, each in enumerate(requests) if at not in results}
+                results |= self._run(self._independent(waiting), pool, folder)
+        return [results[at] for at in range(len(requests))]
 
     def _pool(self, on_this_machine: bool) -> AbstractContextManager[Pool]:
         if on_this_machine or self.runner.scheduler is None:
             return nullcontext(self._local)
         return open_cluster(self.runner.scheduler)
 
-    def _run(self, requests: list[FitRequest], pool: Pool, folder: Path) -> list[Fitted | Refused]:
-        manifest, models = self.data.manifest, ModelCache(self.data, self.runner)
-        tasks = [self._task(request, models) for request in requests]
-        has_spare_cores = pool.cores >= 2 * len(requests) and manifest.rows >= SEEDS_APART_ROWS
+    def _task(self, request: FitRequest) -> Task:
+        which = request.candidate, request.window, request.without
+        return Task(
+            request=request,
+            shared=self._scans.get(*which),
+            folder=self.data.path.resolve(),
+            runner=self.runner,
+            pinned=pins.digest(),
+            for_later=self._models.place(*which),
+            parts=PartCache.of(*which, self.data, self.runner),
+        )
+
+    def _independent(self, tasks: dict[int, Task]) -> dict[int, Task]:
+        """Return the tasks that may start now. One that can reuse another's models or parts waits for it."""
+        ready, being_made = {}, set[Path | PartCache]()
+        for at, task in tasks.items():
+            makes = set() if self._models.find(task.for_later) else {task.for_later, task.parts}
+            if being_made.isdisjoint(makes):
+                ready[at] = task
+                being_made.update(filter(None, makes))
+        return ready
+
+    def _run(self, tasks: dict[int, Task], pool: Pool, folder: Path) -> dict[int, Fitted | Refused]:
+        manifest = self.data.manifest
+        has_spare_cores = pool.cores >= 2 * len(tasks) and manifest.rows >= SEEDS_APART_ROWS
         seeds = range(self.runner.first_seed, self.runner.first_seed + self.runner.seeds)
 
         def history_rows(at: int) -> int:
-            return manifest.windows[requests[at].window].history_rows
+            return manifest.windows[tasks[at].request.window].history_rows
 
         # The longest history starts first, so that it does not run on alone.
-        jobs: dict[int, Future[Fitted] | Refused] = {}
+        jobs: dict[int, Future[Fitted]] = {}
         by_seed: dict[int, list[Future[SavedModels]]] = {}
-        for at in sorted(range(len(requests)), key=history_rows, reverse=True):
-            request, task = requests[at], tasks[at]
-            saved = None if request.without else models.find(request.candidate, request.window)
-            if saved is None and has_spare_cores and _trains_each_seed(request):
+        for at in sorted(tasks, key=history_rows, reverse=True):
+            task, saved = tasks[at], self._models.find(tasks[at].for_later)
+            if saved is None and has_spare_cores and _trains_each_seed(task.request):
                 by_seed[at] = [
                     pool.submit(executor.fit_seed, task, seed, folder / f"{at}-{seed}") for seed in seeds
                 ]
             else:
                 jobs[at] = pool.submit(executor.fit_and_score, task, saved)
 
+        results: dict[int, Fitted | Refused] = {}
         for at, futures in by_seed.items():
             joined = executor.join_seeds([_result(pool, future) for future in futures])
             if isinstance(joined, Refused):
-                jobs[at] = joined
+                results[at] = joined
             else:
                 jobs[at] = pool.submit(executor.fit_and_score, tasks[at], joined)
-        return [job if isinstance(job, Refused) else _result(pool, job) for _, job in sorted(jobs.items())]
 
-    def _task(self, request: FitRequest, models: ModelCache) -> Task:
-        shared = ScanCache(self.data, self.runner).get(request.candidate, request.window, request.without)
-        for_later = None if request.without else models.place(request.candidate, request.window)
-        return Task(request, shared, self.data.path.resolve(), self.runner, pins.digest(), for_later)
+        for at, job in jobs.items():
+            results[at] = result = _result(pool, job)
+            if isinstance(result, Fitted):
+                request = tasks[at].request
+                self._scans.put(request.candidate, request.window, result.shared, request.without)
+        return results
 
 
 def _trains_each_seed(request: FitRequest) -> bool:

@@ -18,7 +18,9 @@ def scorer_without(candidate: Candidate, queue: Queue) -> Iterator[Callable[[lis
     data, rows = queue.data, queue.data.rows("valid")
     with scratch.folder("jump") as folder:
         state = folder / "state.bin"
-        [fit] = queue.fit([FitRequest(candidate, "valid", state)], on_this_machine=True)
+        [fit] = queue.fit(
+            [FitRequest(candidate, "valid", state, with_random_rows=False)], on_this_machine=True
+        )
         score = scorer(state, candidate, data.schema, queue.runner, data.manifest.rows)
 
         def without(names: list[str]) -> Prediction:

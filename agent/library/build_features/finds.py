@@ -30,8 +30,10 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     names = [f"{role.value} {each}" for each, role in role_of.items()]
 
     # A cross of categories gets codes.
-    tastes = kit.Tastes(history, ctx.schema)
-    on_history = dict(zip(names, kit.compute(expressions, history), strict=True))
+    tastes = ctx.part("tastes", lambda: kit.Tastes(history, ctx.schema))
+    formulas = [each.to_json() for each in expressions]
+    columns = ctx.part("columns", lambda: kit.compute(expressions, history), formulas)
+    on_history = dict(zip(names, columns, strict=True))
     crosses = {
         name: kit.Vocabulary(values) for name, values in on_history.items() if values.dtype.kind != "f"
     }

@@ -16,6 +16,7 @@ Scorer = Callable[[Array], Array]
 STEP, PATIENCE = 10, 3
 MAX_CATEGORIES, MAX_ENTRIES = 40, 20
 MAX_TREE_ROWS = 500_000
+PLENTY_OF_ROWS, HELD_OUT_USERS = 250_000, 0.1
 
 
 def train(
@@ -25,7 +26,14 @@ def train(
     numbers = [name for name in x if name not in sizes]
     plain = [name for name in features.names(Role.PLAIN) if name in numbers]
     past = [name for name in features.names(Role.PAST) if name in numbers]
-    additive = kit.Additive(x, sizes, history, plain, past, closest_outcomes(history, ctx))
+    outcomes, latest = ctx.param("outcomes", 1), slice(-MAX_TREE_ROWS, None)
+
+    def fit_additive() -> tuple[kit.Additive, Columns]:
+        fitted = kit.Additive(x, sizes, history, plain, past, closest_outcomes(history, ctx, outcomes))
+        held_out, fitted.held_out = fitted.held_out, {}
+        return fitted, {name: values[latest].copy() for name, values in held_out.items()}
+
+    additive, held_out = ctx.part("additive", fit_additive, outcomes)
 
     categories = [name for name in sizes if sizes[name] <= MAX_CATEGORIES and x[name].shape[1] == 1]
     lists = [name for name in ctx.schema.names("list") + ctx.schema.names("text") if name in sizes]
@@ -37,12 +45,19 @@ def train(
         columns += [(rows[name] == code).any(axis=1) for name in lists for code in range(1, MAX_ENTRIES + 1)]
         return np.column_stack([column.astype(np.float32) for column in columns])
 
-    latest = slice(-MAX_TREE_ROWS, None)
-    inputs, start = matrix(x, additive.held_out)[latest], additive.held_out["score"][latest]
+    def trees(settings: dict[str, Any], start: Array) -> Scorer:
+        inputs = matrix({name: values[latest] for name, values in x.items()}, held_out)
+        return boost(settings | {"categories": len(categories)}, start, inputs, history[latest], loss, ctx)
+
+    # Models that mix the same parts differently fit each of them once.
+    small, large, start = model["corrections"], model["forest"], held_out["score"]
     ctx.log(kit.pair_loss(history[latest])(start))
-    coded = {"categories": len(categories)}
-    correction = boost(model["corrections"] | coded, start, inputs, history[latest], loss, ctx)
-    forest = boost(model["forest"] | coded, np.zeros(len(start)), inputs, history[latest], loss, ctx)
+    correction: Scorer = no_trees
+    forest: Scorer = no_trees
+    if small["num_iterations"]:
+        correction = ctx.part("corrections", lambda: trees(small, start), outcomes, small)
+    if large["num_iterations"]:
+        forest = ctx.part("forest", lambda: trees(large, np.zeros(len(start))), outcomes, large)
 
     def predict(rows: Columns) -> Array:
         parts = additive.parts(rows)
@@ -53,38 +68,52 @@ def train(
     return predict
 
 
-def closest_outcomes(history: pd.DataFrame, ctx: Context) -> Columns:
+def closest_outcomes(history: pd.DataFrame, ctx: Context, count: int) -> Columns:
     """Return the ranks of the outcomes that correlate best with the label, as auxiliary targets."""
     names = [name for name, kind in ctx.schema.outcomes.items() if kind == "number"]
     ranks = {name: history[name].rank(pct=True).fillna(0.5).to_numpy() for name in names}
     label = (history["label"] - history["label"].mean()).to_numpy()
     closest = sorted(names, key=lambda name: -abs(label @ ranks[name]))
-    return {name: ranks[name] for name in closest[: ctx.param("outcomes", 1)]}
+    return {name: ranks[name] for name in closest[:count]}
 
 
 def boost(
     settings: dict[str, Any], start: Array, inputs: Array, history: pd.DataFrame, loss: Loss, ctx: Context
 ) -> Scorer:
-    """Return trees on top of `start`. The last stretch is a holdout for their number, and then joins in."""
+    """Return trees on top of `start`. A holdout chooses their number.
+
+    It is the last stretch, and the trees are then grown again with it. With plenty of rows it is a few
+    users, who are not missed, so the trees are grown once.
+    """
     stretch = kit.stretches(history)
-    late = stretch == stretch.max()
-    if not settings["num_iterations"] or late.all():
+    held_out = stretch == stretch.max()
+    if held_out.all():
         return no_trees
 
-    early = grow(settings, inputs[~late], loss(history[~late], start[~late]))
-    error_of, score = kit.pair_loss(history[late]), start[late]
+    some_users = history["user"].to_numpy() % 1000 < 1000 * HELD_OUT_USERS
+    grow_once = len(history) >= PLENTY_OF_ROWS and abs(some_users.mean() / HELD_OUT_USERS - 1) < 0.5
+    if grow_once:
+        held_out = some_users
+
+    error_of, score, judged = kit.pair_loss(history[held_out]), start[held_out], inputs[held_out]
     errors = [error_of(score)]
-    for step, booster in enumerate(early):
-        score = score + booster.predict(inputs[late], start_iteration=step * STEP, num_threads=ctx.threads)
+    growing = grow(settings, inputs[~held_out], loss(history[~held_out], start[~held_out]))
+    for step, booster in enumerate(growing):
+        score = score + booster.predict(judged, start_iteration=step * STEP, num_threads=ctx.threads)
         errors.append(error_of(score))
         ctx.log(errors[-1])
         if len(errors) - np.argmin(errors) > PATIENCE:
             break
 
-    grown = list(islice(grow(settings, inputs, loss(history, start)), int(np.argmin(errors))))
-    if not grown:
+    steps = int(np.argmin(errors))
+    if not steps:
         return no_trees
-    final = grown[-1].free_dataset()
+    if not grow_once:
+        grown = list(islice(grow(settings, inputs, loss(history, start)), steps))
+        if not grown:
+            return no_trees
+        booster = grown[-1]
+    final = lgb.Booster(model_str=booster.model_to_string(num_iteration=steps * STEP))
     return lambda rows: np.asarray(final.predict(rows, num_threads=1))
 
 

@@ -1,21 +1,17 @@
 """Judge one candidate's predictions against the control's."""
 
-from frozen.data.dataset.eval_sets import VALID_RANDOM
 from frozen.judge.compare import lift, verdict
 from frozen.judge.compare.jumps import Jump
 from frozen.judge.compare.slices import by_slice
 from frozen.judge.predictions import SavedPredictions
 from frozen.params import BASELINE, INCUMBENT, Judge, Params
-from frozen.records.comparison import Comparison
 from frozen.records.judgement import Judgement
 from frozen.records.status import Status
 from frozen.refusal import Refusal, Verdict
 from frozen.scoring.bootstrap import Measurements, compare
 from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
-from frozen.scoring.prediction import Prediction, Predictions
-
-RANDOM = VALID_RANDOM.name
+from frozen.scoring.prediction import Predictions
 
 
 def judge(
@@ -52,9 +48,6 @@ def judge(
         result.transfer = against[BASELINE].windows["valid"]
     else:
         result.transfer = verdict.transfer(against[BASELINE])
-
-    if RANDOM in predictions:
-        result.random_exposure = _on_random_rows(predictions[RANDOM], saved, settings.control)
     return result
 
 
@@ -73,10 +66,3 @@ def _measure_rivals(
         names[INCUMBENT] = INCUMBENT
     by_name = {name: _measure_all(lists, saved.read(name, [*lists])) for name in {*names.values()}}
     return {role: by_name[name] for role, name in names.items()}
-
-
-def _on_random_rows(prediction: Prediction, saved: SavedPredictions, control: str) -> Comparison:
-    lists = saved.data.lists(RANDOM)
-    ours = {RANDOM: measure(lists, prediction)}
-    theirs = {RANDOM: measure(lists, saved.read_one(control, RANDOM))}
-    return compare(ours, {"control": theirs})["control"]

@@ -41,6 +41,10 @@ class Additive:
         self._second = Curves(inputs | numbers, history, offset + _total(held_out))
         self.held_out = held_out | inputs | {"score": offset + _total(held_out) + self._second(x | inputs)}
 
+        # These have an entry for each row of history, and the model is pickled.
+        for base in (self._base, *self._auxiliary.values()):
+            base.held_out = {}
+
     def parts(self, x: Columns) -> Columns:
         """Return the parts of each row's score by name, and the whole under "score"."""
         parts = self._base.parts(x)

@@ -1,5 +1,7 @@
 """The base model: what ids, categories and each user's tastes explain."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -53,14 +55,18 @@ class BaseRanker:
         if second.any():
             fits.append((mixed.fit(data.take(second), variances), first))
 
-        self.held_out = {name: np.zeros(len(history)) for name in self.parts(x)}
+        self.held_out = {name: np.zeros(len(history)) for name in self.parts(_take(x, sizes, slice(1)))}
         for weights, own in fits:
-            for name, values in _parts(weights, {name: codes[own] for name, codes in x.items()}).items():
+            for name, values in _parts(weights, _take(x, sizes, own)).items():
                 self.held_out[name][own] = values
 
     def parts(self, x: Columns) -> Columns:
         """Return the score in parts for a later model to weigh: user, item, each cross and the rest."""
         return _parts(self._weights, x)
+
+
+def _take(x: Columns, names: Iterable[str], rows: Array | slice) -> Columns:
+    return {name: x[name][rows] for name in names}
 
 
 def _parts(weights: Columns, x: Columns) -> Columns:

@@ -47,5 +47,5 @@ def test_the_test_window_takes_validations_models_only_if_it_has_the_same_histor
         Queue(data, Runner()).fit([FitRequest(SHELVES, window, tmp_path / f"{number}.bin")])[0]
         for number, window in enumerate(("test", "valid", "test"))
     )
-    assert len(fits) == 2 + refit
+    assert len(fits) == (3 if refit else 1)
     assert later.predictions["test"].hash == fresh.predictions["test"].hash and (tmp_path / "2.bin").exists()
