@@ -66,7 +66,7 @@ def fork_servers() -> Iterator[str]:
     if sys.platform != "linux":
         yield ""
         return
-    with scratch.folder("servers") as folder, FileLock(folder / forkserver.OWNER):
+    with scratch.folder("fork") as folder, FileLock(folder / forkserver.OWNER):
         yield str(folder)
 
 

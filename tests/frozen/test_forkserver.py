@@ -37,7 +37,7 @@ def test_a_server_that_cannot_import_leaves_the_work_to_the_caller(tmp_path):
         assert start(servers, tmp_path, SCRIPT, imports=["gone"]) is None
 
 
-def test_children_and_servers_die_with_the_process_that_wanted_them(tmp_path):
+def test_children_and_servers_die_with_the_process_that_wanted_them(tmp_path, tmp_path_factory):
     (tmp_path / "sleep.py").write_text("import time; time.sleep(600)")
     owner = f"""
 import time
@@ -48,7 +48,7 @@ with fork_servers() as servers:
     print(child.pid, flush=True)
     time.sleep(600)
 """
-    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    environment = os.environ | {"TMPDIR": str(tmp_path_factory.mktemp("t"))}  # a socket's path must be short
     with subprocess.Popen(
         [sys.executable, "-c", owner], cwd=CODE, env=environment, stdout=subprocess.PIPE
     ) as agent:

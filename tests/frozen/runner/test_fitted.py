@@ -7,7 +7,7 @@ import pytest
 from frozen.contracts import Context, Schema
 from frozen.paths import CODE
 from frozen.runner.fitted import FittedModel, score_seeds
-from frozen.serving.loader import Code
+from frozen.serving.loader import PrivatePackage
 from frozen.serving.model import _history_cache
 
 ROWS = pd.DataFrame({"price": [1.0, 2.0]})
@@ -46,7 +46,7 @@ def test_scoring_leaves_the_global_generator_alone():
 
 
 def test_an_export_caches_history_in_the_kit_that_fitted_it():
-    code = Code(CODE)
+    code = PrivatePackage(CODE)
     in_use = code.module(TIMELINE)._cache_in_use
     with _history_cache(code, 3)():
         assert in_use.get() is not None
@@ -61,6 +61,6 @@ def test_an_export_serves_an_older_kit(tmp_path, has_grammar):
     for folder in list(tmp_path.glob("frozen/**/")):
         (folder / "__init__.py").touch()
 
-    code = Code(tmp_path)
+    code = PrivatePackage(tmp_path)
     with _history_cache(code, 3)():
         assert not has_grammar or code.module(TIMELINE).PASTS.room == 3

@@ -13,7 +13,8 @@ from tests.cluster import local_cluster
 
 def scheduler_at(address):
     port = address.rpartition(":")[2]
-    [found] = [child for child in psutil.Process().children() if port in child.cmdline()]
+    children = psutil.Process().children()
+    [found] = [child for child in children if port in (child.as_dict(["cmdline"])["cmdline"] or [])]
     return found
 
 
