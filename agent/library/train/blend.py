@@ -95,7 +95,10 @@ def boost(
     if grow_once:
         held_out = some_users
 
-    error_of, score, judged = kit.pair_loss(history[held_out]), start[held_out], inputs[held_out]
+    # Each stretch's inputs were fitted on other rows, so only rows of one stretch can be compared.
+    lists = history[held_out].groupby(["group", stretch[held_out]]).ngroup()
+    error_of = kit.pair_loss(history[held_out].assign(group=lists))
+    score, judged = start[held_out], inputs[held_out]
     errors = [error_of(score)]
     growing = grow(settings, inputs[~held_out], loss(history[~held_out], start[~held_out]))
     for step, booster in enumerate(growing):
