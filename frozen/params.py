@@ -78,6 +78,7 @@ class Search(Section):
     """The stop rule and the budgets. No stage reads them."""
 
     rules: Literal["assay", "organisers"] = "assay"
+    effort: Literal["quick", "standard"] = "standard"
     max_experiments: int = Field(default=20, ge=1)
     min_experiments: int = Field(default=7, ge=0)
     epsilon: float = Field(default=0.0005, ge=0)

@@ -20,6 +20,10 @@ def run(
         str | None, typer.Option(help="The folder under runs/. Default: the data set's name.")
     ] = None,
     max_experiments: Annotated[int | None, typer.Option(min=1, help="Default: 20.")] = None,
+    effort: Annotated[
+        Literal["quick", "standard"] | None,
+        typer.Option(help="`quick` stops at the first good model. Default: standard."),
+    ] = None,
     provider: Annotated[
         Literal["playbook", "gemini", "openai", "command", "replay"],
         typer.Option(help="Who proposes experiments. The playbook needs no key and spends nothing."),
@@ -48,6 +52,8 @@ def run(
     home, params = open_workspace(dataset)
     if max_experiments:
         params = params.changed(search=params.search.changed(max_experiments=max_experiments))
+    if effort:
+        params = params.changed(search=params.search.changed(effort=effort))
     if parallel:
         params = params.changed(search=params.search.changed(parallel=parallel))
     if further_look:

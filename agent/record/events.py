@@ -41,6 +41,7 @@ class StopCause(StrEnum):
     REJECTIONS = "rejections"
     PLATEAU = "plateau"
     IDEAS = "ideas"
+    EFFORT = "effort"
 
 
 class Spent(BaseModel):

@@ -123,8 +123,10 @@ class Loop:
                 candidate, ledger.champion, Change.INHERITED, heirloom.hypothesis, move=heirloom.move
             )
             return self._attempt(proposal, count + 1)
-        if not count:
-            starting = ledger.candidate(ledger.start.candidate)
+
+        # The library's FM is much like the baseline, so a quick run spends no experiment on it.
+        starting = ledger.candidate(ledger.start.candidate)
+        if not count and not (ledger.search.effort == "quick" and starting == library.adopt("fm")):
             return self._attempt(Proposal(starting, None, Change.STARTING_BLOCKS, "The starting blocks"), 1)
 
         self.observer.begin("Choosing the next experiment")

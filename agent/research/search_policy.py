@@ -22,6 +22,7 @@ from frozen.refusal import Verdict
 MAX_REPAIRS = 2
 MAX_REJECTIONS = 4
 MAX_MEMBERS = 11
+QUICK_IDEAS = 3
 WORTH_EXPLORING = 0.15
 """The least weight in the portfolio of a member that the search may go on from."""
 ORGANISERS = {"max_experiments": 50, "min_experiments": 0, "epsilon": 0.002, "patience": 3, "max_hours": 6}
@@ -48,6 +49,9 @@ def stop(ledger: Ledger) -> Stop | None:
 
     if refusals_in_a_row(ledger) >= MAX_REJECTIONS:
         return Stop(cause=StopCause.REJECTIONS, reason=f"{MAX_REJECTIONS} proposals in a row were refused")
+
+    if _is_enough_for_a_quick_run(ledger):
+        return Stop(cause=StopCause.EFFORT, reason="a quick run ends with its first good model, or its third")
 
     best = _best_so_far(ledger)
     scored = min(_scored_in_this_stretch(ledger), len(best))
@@ -111,6 +115,14 @@ def refusals_in_a_row(ledger: Ledger) -> int:
     latest = (event for event in reversed(ledger.events) if not isinstance(event, Intervention))
     rejections = takewhile(lambda event: isinstance(event, Rejection), latest)
     return sum(isinstance(each, Rejection) and each.by != RejectedBy.UNUSABLE_REPLY for each in rejections)
+
+
+def _is_enough_for_a_quick_run(ledger: Ledger) -> bool:
+    if ledger.search.effort != "quick" or ledger.all(Extension):
+        return False
+    ideas = [each for each in ledger.experiments if each.change is not Change.STARTING_BLOCKS]
+    beats_the_baseline = bool(ledger.champion and (ledger.champion.result.transfer or 0) > 0)
+    return len(ideas) >= QUICK_IDEAS or (beats_the_baseline and any(each.result.valid for each in ideas))
 
 
 def _scored_in_this_stretch(ledger: Ledger) -> int:

@@ -48,7 +48,8 @@ def for_submission(
     params = _params(own, ledger, candidate, notes, own.judge.changed(**{"control": BASELINE} | rivals))
 
     hashes = [model.hash for model in reference]
-    finalize = Finalize(reference=hashes).changed(**own.finalize.written()).changed(submit=True)
+    shown = [] if ledger.search.effort == "quick" else hashes
+    finalize = Finalize(reference=shown).changed(**own.finalize.written()).changed(submit=True)
     if previous:
         finalize = finalize.changed(previous=previous.written())
     ensemble = params.ensemble.changed(members=params.ensemble.members or hashes)

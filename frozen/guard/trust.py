@@ -15,7 +15,7 @@ class Trust:
     may_fit_seeds_apart: bool
     """Unknown code might carry something from one seed to the next."""
     needs_lookahead_search: bool
-    """Beyond the probe that every fit gets."""
+    """Beyond the two cuts that all code gets on validation and on test. It gets those on the folds too."""
     must_explain_jump: bool
     """A jump that no declared column carries puts it in quarantine."""
     max_jump: float

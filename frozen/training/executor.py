@@ -99,16 +99,15 @@ def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
         names = data.eval_sets(window) if request.with_random_rows else [window]
         rows = {name: ablation.table(data.rows(name), request.without) for name in names}
 
-        # An ablation is not probed: the same code has passed on the rows as they are.
-        probe = lookahead.Probe(rows[window][0], schema.together, candidate)
-        prefixes = [] if request.without else [job.score(state, prefix) for prefix in probe.tables()]
+        probe = lookahead.Probe(rows[window][0], schema.together, candidate) if _is_probed(request) else None
+        prefixes = [job.score(state, prefix) for prefix in probe.tables()] if probe else []
         scored = {eval_set: job.score(state, table) for eval_set, (table, _) in rows.items()}
         job.run()
 
         predictions = {
             eval_set: step.prediction().take(rows[eval_set][1]) for eval_set, step in scored.items()
         }
-        if not request.without:
+        if probe:
             probe.check(predictions[window], [step.prediction() for step in prefixes])
             score = scorer(state, candidate, schema, runner, data.manifest.rows)
             if request.probed_down_to is not None:
@@ -125,6 +124,12 @@ def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
         if task.for_later:
             SavedModels(task.for_later, report).complete()
         return Fitted(predictions, report.curve, report.findings, report.shared)
+
+
+def _is_probed(request: FitRequest) -> bool:
+    if request.without:
+        return False  # the same code has passed on the rows as they are
+    return request.window in ("valid", "test") or trust_in(request.candidate).needs_lookahead_search
 
 
 def _add_fit(job: Job, task: Task, data: Dataset) -> JobStep:

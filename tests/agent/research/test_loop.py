@@ -195,6 +195,7 @@ STOPS = {
     StopCause.REJECTIONS: ([DECLINED] * 9, {}, 1),
     StopCause.PLATEAU: (gains(0.01, 0, 0, 0.02), {"min_experiments": 0, "patience": 2}, 4),
     StopCause.IDEAS: (gains(0.01), {}, 2),
+    StopCause.EFFORT: (gains(0.01), {"effort": "quick"}, 1),
 }
 
 
@@ -286,3 +287,20 @@ def test_an_extension_lifts_a_plateau_and_patience_begins_again(tmp_path):
     assert (len(ledger.experiments), ledger.stop.cause) == (3, "plateau")
     ledger.append(Extension(max_experiments=30))
     assert len(searched(tmp_path, ideas).ledger.experiments) == 5
+
+
+class Listed(Scripted):
+    def propose(self, ledger, lead):
+        return self._proposal(self.ideas[len(ledger.experiments)], lead.parent)
+
+
+@pytest.mark.parametrize(("ideas", "count"), [((0.01, 0.02), 1), ((-0.01, 0.02, 0.03), 2), ((-0.01,) * 4, 3)])
+def test_a_quick_run_skips_the_librarys_fm_and_ends_with_its_first_good_model(tmp_path, ideas, count):
+    loop = loop_over(tmp_path, [], effort="quick")
+    loop.researcher = Listed(loop.transcript, gains(*ideas), [])
+    loop.search()
+    loop.finalize()
+
+    ledger = loop.ledger
+    assert [each.change for each in ledger.experiments] == [Change.PARAMETERS] * count
+    assert ledger.stop.cause == "effort" and ledger.finish.settings.finalize.reference == []
