@@ -13,7 +13,7 @@ CPU_INDEX := https://download.pytorch.org/whl/cpu
 
 DATASET ?= simulated-shop
 
-.PHONY: setup run test test-slow test-lowest lint bench publish verify
+.PHONY: setup run test test-slow test-long test-lowest lint bench publish verify
 
 setup: $(READY)
 
@@ -36,7 +36,10 @@ test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'slow and not long'
+
+test-long: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile -m long
 
 # The lowest versions that pyproject.toml allows come first on the path, in the sandbox's workers too.
 test-lowest: $(LOWEST)/ready

@@ -18,7 +18,7 @@ models = [assay.load(folder) for folder in folders]
 with warnings.catch_warnings(action="error"), ThreadPoolExecutor(4) as pool:
     first, other, *again = pool.map(lambda model: model.score(frame), models * 3)
 with warnings.catch_warnings(record=True, action="always") as caught:
-    models[0].score(frame.assign(shelf=frame["shelf"].astype(float).astype(str)))
+    models[0].score(frame.assign(shelf="aisle " + frame["shelf"].astype(str)))
 
 found = {
     "scores": first.tolist(),

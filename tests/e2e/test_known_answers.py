@@ -75,6 +75,7 @@ def test_a_run_keeps_to_its_frozen_copy_of_a_log_that_is_replaced(tmp_path):
     assert "the data was" in call(home, "assay", "run", "--max-experiments", 1, status=2)
 
 
+@pytest.mark.long
 def test_a_daily_job_is_scored_on_its_unseen_rows_and_verifies(tmp_path):
     spec = {"split": {"valid": "-4d", "test": "-2d"}, "folds": []}
     home = make(tmp_path / "home", shop_log().query("shown_at < 1710201600"), spec)

@@ -92,7 +92,7 @@ def used(tmp_path_factory):
 
     export = ["assay", "export", "-o", top / "killed"]
     killed = subprocess.Popen(export, cwd=home, env=ENVIRONMENT | environment, start_new_session=True)
-    while not any(top.glob("tmp/assay-rehearsal-*/files/rows.csv")):
+    while not any(top.glob("tmp/assay-serving-check-*/files/rows.csv")):
         assert killed.poll() is None
         time.sleep(0.01)
     os.killpg(killed.pid, signal.SIGKILL)

@@ -35,6 +35,7 @@ def test_a_run_on_times_texts_vectors_and_changing_prices_predicts_its_submissio
     np.testing.assert_array_equal(predicted, submitted)
 
 
+@pytest.mark.long
 def test_a_scheduled_command_starts_a_new_run_once_the_log_has_grown(tmp_path):
     spec = {"split": {"valid": "-4d", "test": "-2d"}, "folds": []}
     home = make(tmp_path / "home", shop_log().query("shown_at < 1710115200"), spec)

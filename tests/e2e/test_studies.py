@@ -7,6 +7,7 @@ from tests.e2e.workspaces import call, make
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_the_studies_write_a_table_and_a_plot_and_leave_the_test_window_sealed(tmp_path):
     home = make(tmp_path / "home")
     assert re.search(

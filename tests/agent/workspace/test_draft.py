@@ -65,7 +65,9 @@ def test_a_header_stays_text(tmp_path):
 def test_a_real_log_freezes_once_its_label_is_chosen(real_data, tmp_path, log, choice, rows):
     path = tmp_path / "dataset.yaml"
     draft_spec(real_data / log, path)
-    path.write_text(re.sub(r"(?m)^label:.*\n", "", path.read_text()).replace(f"# {choice}", choice))
+    text = re.sub(r"(?m)^label:.*\n", "", path.read_text()).replace(f"# {choice}", choice)
+    # One of KuaiRand's tabs logs its rows twice, so the copies give the label away until `tab` is declared.
+    path.write_text(text.replace("#  tab: category", "  tab: category"))
     manifest = freeze(load_spec(path), tmp_path / "frozen")
     assert (manifest.rows, len(manifest.windows)) == (rows, 5)
 

@@ -202,6 +202,7 @@ def test_history_matches_an_independent_rebuild_of_the_real_log(real_data, tmp_p
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_log_larger_than_the_memory_cap_freezes_to_the_same_bytes(tmp_path):
     simulate(tmp_path, Size(5_000, 2_000, (1_200_000, 20_000, 20_000), 1_000), seed=0)
     spec = kuairand_spec(tmp_path)
