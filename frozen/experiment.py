@@ -81,27 +81,34 @@ class Experimenter:
             return replace(jump, interrupted=refused.refusal if refused.refusal.retry else None)
 
     def fit_missing(self, names: Iterable[str], eval_sets: list[str]) -> None:
-        """Fit earlier candidates again where the cache lacks their predictions. They pass the gates first."""
-        requests, candidates = [], []
-        is_random = any(eval_set(each).is_random for each in eval_sets)
-        for name in names:
-            windows = sorted({eval_set(each).window for each in self.saved.missing(name, eval_sets)})
-            if windows:
-                candidates.append(candidate_store.find(name))
-                requests += [FitRequest(candidates[-1], each, with_random_rows=is_random) for each in windows]
-        self.queue.map(self._inspect, candidates)
+        """Fit earlier candidates again where the cache lacks their predictions. Raise if one is refused."""
+        for name, refused in self.try_fit_missing(names, eval_sets).items():
+            raise AssayError(f"{name} cannot be recomputed: {refused.refusal.reason}")
 
+    def try_fit_missing(self, names: Iterable[str], eval_sets: list[str]) -> dict[str, Refused]:
+        """Do the same, and return the refusals by name. Each candidate passes the gates again first."""
+        missing = {name: self.saved.missing(name, eval_sets) for name in names}
+        candidates = [candidate_store.find(name) for name in missing if missing[name]]
+        at_the_gates = zip(candidates, self.queue.map(self._inspect, candidates), strict=True)
+        refusals = {candidate.hash: refused for candidate, refused in at_the_gates if refused}
+
+        is_random = any(eval_set(each).is_random for each in eval_sets)
+        requests = [
+            FitRequest(candidate, window, with_random_rows=is_random)
+            for candidate in candidates
+            if candidate.hash not in refusals
+            for window in sorted({eval_set(each).window for each in missing[candidate.hash]})
+        ]
         for request, fit in zip(requests, self.queue.try_fit(requests), strict=True):
             if isinstance(fit, Refused):
-                raise _cannot_recompute(request.candidate, fit)
-            self.saved.add(request.candidate, fit.predictions)
+                refusals[request.candidate.hash] = fit
+            else:
+                self.saved.add(request.candidate, fit.predictions)
+        return refusals
 
-    def _inspect(self, candidate: Candidate) -> None:
+    def _inspect(self, candidate: Candidate) -> Refused | None:
         try:
             gates.inspect(candidate, self.data, self.queue.runner)
         except Refused as refused:
-            raise _cannot_recompute(candidate, refused) from None
-
-
-def _cannot_recompute(candidate: Candidate, refused: Refused) -> AssayError:
-    return AssayError(f"{candidate.hash} cannot be recomputed: {refused.refusal.reason}")
+            return refused
+        return None

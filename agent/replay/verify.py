@@ -177,9 +177,10 @@ def _params(step: Experiment | Finish, dataset: str, own: Runner, alone: bool) -
 
 
 def _with_previous(params: Params, ledger: Ledger) -> Params:
-    """Return the params with the earlier model's scores in this run folder, or with none if it lacks them."""
+    """Return the params with the earlier model's scores in this run folder, if it has and used them."""
     declared, file = params.finalize.previous, (ledger.folder / previous.FILE).resolve()
     if declared is None:
         return params
-    here = declared.changed(file=str(file)).written() if file.exists() else None
+    was_compared = ledger.finish and "previous" in ledger.finish.final.gains
+    here = declared.changed(file=str(file)).written() if was_compared and file.exists() else None
     return params.changed(finalize=params.finalize.changed(previous=here))

@@ -120,6 +120,9 @@ def refusals_in_a_row(ledger: Ledger) -> int:
 def _is_enough_for_a_quick_run(ledger: Ledger) -> bool:
     if ledger.search.effort != "quick" or ledger.all(Extension):
         return False
+    inherited = ledger.start.inherited
+    if inherited and len(ledger.experiments) < len(inherited.candidates):
+        return False
     ideas = [each for each in ledger.experiments if each.change is not Change.STARTING_BLOCKS]
     beats_the_baseline = bool(ledger.champion and (ledger.champion.result.transfer or 0) > 0)
     return len(ideas) >= QUICK_IDEAS or (beats_the_baseline and any(each.result.valid for each in ideas))

@@ -95,20 +95,24 @@ class Members:
         tried = self.predictions.keys() | self.dropped.keys()
         names = [name for name in dict.fromkeys(wanted) if name not in tried]
 
-        # A model of the reference may be new to validation. With `refit: false` that fit serves the test too.
+        # The reference may be new to validation, and the members are new to its random-exposure rows.
         on_valid = experimenter.data.eval_sets("valid")
-        experimenter.fit_missing(names, on_valid)
-        fits = experimenter.queue.try_fit([self._request(name) for name in names])
+        for name, refused in experimenter.try_fit_missing(names, on_valid).items():
+            self._drop(name, refused, "validation")
 
+        names = [name for name in names if name not in self.dropped]
+        fits = experimenter.queue.try_fit([self._request(name) for name in names])
         for name, fitted in zip(names, fits, strict=True):
-            if not isinstance(fitted, Refused):
+            if isinstance(fitted, Refused):
+                self._drop(name, fitted, "the test window")
+            else:
                 self.predictions[name] = saved.read(name, on_valid) | fitted.predictions
                 self._findings[name] = fitted.findings
-            elif fitted.refusal.retry:
-                reason = fitted.refusal.reason
-                raise AssayError(f"{name} {reason} on the test window: raise that limit in runner")
-            else:
-                self.dropped[name] = fitted.refusal.reason
+
+    def _drop(self, name: str, refused: Refused, window: str) -> None:
+        if refused.refusal.retry:
+            raise AssayError(f"{name} {refused.refusal.reason} on {window}: raise that limit in runner")
+        self.dropped[name] = refused.refusal.reason
 
     def _request(self, name: str) -> FitRequest:
         # New code is probed until look-ahead that could move its gain by a standard error would be found.

@@ -121,7 +121,7 @@ def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
         for place in (request.keep_state, task.for_later):
             if place and place != state:
                 write_atomic(place, untrusted.read_bytes(state, runner.seeds * job.limits.memory))
-        if task.for_later:
+        if task.for_later and task.for_later != state:
             SavedModels(task.for_later, report).complete()
         return Fitted(predictions, report.curve, report.findings, report.shared)
 

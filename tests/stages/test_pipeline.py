@@ -130,6 +130,15 @@ def test_a_member_that_fails_on_the_test_rows_is_dropped_and_a_replay_scores_no_
     assert "reference" not in again.others
 
 
+def test_a_model_that_cannot_score_validation_at_the_submission_is_dropped(experimenter, tmp_path):
+    plain, broken = candidate(), candidate(score="x['score'] = x['score'] * np.nan")
+    for known in (plain, broken):
+        experimenter.saved.add(known, {})
+    params = parse_params({"finalize": {"reference": [broken.hash]}})
+    final = finalize(experimenter, experimenter.choose_portfolio([plain.hash], params), params, tmp_path)
+    assert (final.look, list(final.dropped)) == (1, [broken.hash]) and "reference" not in final.others
+
+
 def test_a_portfolios_findings_reach_the_result_and_a_rows_own_pause_gets_a_notice(experimenter, tmp_path):
     finding = "Finding('the pause', ['user', 'time'], 0.01, ['since_last', ['column', 'user']])"
     source = candidate(top="from frozen.contracts import Finding").blocks["build_features"]
