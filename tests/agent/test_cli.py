@@ -14,6 +14,8 @@ from frozen.runner import jail
 from tests.candidates import shop_log
 from tests.e2e.workspaces import call, make
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def home(tmp_path):

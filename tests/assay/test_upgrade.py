@@ -19,6 +19,8 @@ from frozen.version import VERSION
 from tests.e2e.workspaces import call
 from tests.released import unpack_release
 
+pytestmark = pytest.mark.slow
+
 MY_MODEL = """\
 models:
   # My own.

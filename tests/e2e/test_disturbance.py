@@ -74,6 +74,7 @@ def test_scrambled_validation_outcomes_change_no_validation_score_in_a_hand_type
     assert "index.html" in call(home, "dvc", "plots", "show")
 
 
+@pytest.mark.long
 def test_a_run_killed_again_and_again_ends_as_an_undisturbed_one(calm, tmp_path):
     home, rng = make(tmp_path / "home", playbook=False), np.random.default_rng(0)
     log, run = home / ".assay/dvc.log", home / "runs/shop"

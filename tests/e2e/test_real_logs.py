@@ -16,6 +16,7 @@ from tests.rich_log import write_rich_log
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_a_run_on_times_texts_vectors_and_changing_prices_predicts_its_submission(tmp_path):
     call(tmp_path, "assay", "init", "home")
     home = tmp_path / "home"

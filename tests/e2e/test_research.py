@@ -176,6 +176,7 @@ def test_printing_a_finished_run_calls_no_provider(home):
     assert "beats the baseline FM" in call(home, *again, "--max-experiments", 5)
 
 
+@pytest.mark.long
 def test_unusable_replies_stop_the_run_sealed_and_it_resumes_from_the_scan(tmp_path):
     home = make(tmp_path / "home", search={"share": "values"})
     replies = [

@@ -37,6 +37,7 @@ def test_popularity_random_and_oracle_match_the_organisers(kuairand, expected):
             assert found == pytest.approx(expected[name][window], abs=1e-12)
 
 
+@pytest.mark.slow
 def test_the_official_fm_matches_the_organisers_seed_for_seed(kuairand, expected):
     predictions = official_fm(Queue(kuairand, Runner()), ["valid"])
     for window in ("valid", "test"):

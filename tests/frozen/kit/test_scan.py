@@ -6,6 +6,8 @@ from frozen import kit
 from frozen.contracts import Column, Finding, Schema
 from frozen.kit.discovery.terms import Curves
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = Schema(
     (
         *(Column(name, "number", "context") for name in "abcd"),

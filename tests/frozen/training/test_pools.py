@@ -10,6 +10,8 @@ from frozen.paths import CODE
 from frozen.training import pools
 from tests.cluster import local_cluster
 
+pytestmark = pytest.mark.slow
+
 
 def scheduler_at(address):
     port = address.rpartition(":")[2]

@@ -14,6 +14,8 @@ from frozen.errors import AssayError
 from tests.agent.research.providers.servers import SCHEMA, Response, error, gemini_reply, openai_reply
 from tests.agent.research.providers.test_parsing import Edit
 
+pytestmark = pytest.mark.slow
+
 ODD_VALUES = (
     *("null", "true", "-1", "0.5", "NaN", "-Infinity", "1e999", "9" * 400, "9" * 5000, '""', '"text"'),
     *(r'"\ud800"', r'"\u0000"', "[]", "[null]", "[[1]]", "{}", '{"type": "text", "text": 1}'),

@@ -184,6 +184,7 @@ print(sorted({{"duckdb", "pandas", "scipy", "pooch"}} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
+@pytest.mark.slow
 def test_history_matches_an_independent_rebuild_of_the_real_log(real_data, tmp_path):
     spec = load_spec(real_data / "kuairand-pure-14d/dataset.yaml")
     windows = freeze(spec, tmp_path).windows
