@@ -82,7 +82,9 @@ class Experimenter:
 
     def fit_missing(self, names: Iterable[str], eval_sets: list[str]) -> None:
         """Fit earlier candidates again where the cache lacks their predictions. Raise if one is refused."""
-        for name, refused in self.try_fit_missing(names, eval_sets).items():
+        refusals = self.try_fit_missing(names, eval_sets)
+        if refusals:
+            name, refused = next(iter(refusals.items()))
             raise AssayError(f"{name} cannot be recomputed: {refused.refusal.reason}")
 
     def try_fit_missing(self, names: Iterable[str], eval_sets: list[str]) -> dict[str, Refused]:

@@ -46,6 +46,13 @@ class Runner(Section):
     scheduler: str | None = None
     allow_unconfined: bool = False
 
+    def placed_by(self, own: "Runner") -> Self:
+        """Return these recorded settings, with this user's choice of where code runs and whether confined.
+
+        A run folder may come from anyone, so it decides neither.
+        """
+        return self.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)
+
 
 class Judge(Section):
     control: Hash | Literal["baseline"] = "baseline"

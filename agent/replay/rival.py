@@ -43,7 +43,7 @@ def _on_valid(ledger: Ledger, finish: Finish, data: Dataset, own: Runner) -> Pre
     if (ledger.start.manifest.digest, ledger.start.pins) != (data.manifest.digest, pins.digest()):
         raise AssayError(f"{ledger.start.name} was made on other data, or with other code")
 
-    runner = finish.settings.runner.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)
+    runner = finish.settings.runner.placed_by(own)
     experimenter, blend = Experimenter(data, runner), finish.final.portfolio
     experimenter.fit_missing(blend.members, ["valid"])
     members = {name: experimenter.saved.read(name, ["valid"]) for name in blend.members}

@@ -168,8 +168,7 @@ def _furnish(empty: Path, home: Path, ledger: Ledger, dataset: str) -> str:
 
 def _params(step: Experiment | Finish, dataset: str, own: Runner, alone: bool) -> Params:
     recorded = step.settings
-    # A ledger may come from anyone, so it decides neither where code runs nor whether it is confined.
-    runner = recorded.runner.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)
+    runner = recorded.runner.placed_by(own)
     params = recorded.changed(dataset=dataset, runner=runner)
     if alone and isinstance(step, Experiment):
         return params.changed(ensemble={"members": []})  # or every member would be retrained

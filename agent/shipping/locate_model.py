@@ -10,7 +10,7 @@ from pathlib import Path
 from agent.record.ledger import FILE, open_run
 from agent.record.migrations import without_retired
 from agent.shipping.fitting import fit_into
-from agent.shipping.trained import Trained, trusting
+from agent.shipping.trained import Trained
 from agent.workspace.git import git, git_bytes, head
 from frozen import paths, privacy, scratch
 from frozen.candidate import Candidate
@@ -101,7 +101,7 @@ def _hand_made(home: Path, name: str, read: Callable[[Path], bytes], own: Runner
 
     final = _submitted(home, chosen) if name == WORKSPACE else None
     portfolio = final.portfolio if final else Portfolio.model_validate(chosen)
-    params = params.changed(runner=trusting(params.runner, own))
+    params = params.changed(runner=params.runner.placed_by(own))
     _shelve(home, set(portfolio.members), candidate)
     folder = _fitted(home, params, list(portfolio.members))
     return Trained(

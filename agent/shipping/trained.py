@@ -55,7 +55,7 @@ class Trained:
             dataset=start.dataset,
             manifest=start.manifest,
             portfolio=finish.final.portfolio,
-            runner=trusting(finish.settings.runner, own),
+            runner=finish.settings.runner.placed_by(own),
             pins=start.pins,
             commit=start.commit,
             final=finish.final,
@@ -82,8 +82,3 @@ class Trained:
         except AssayError:
             return None
         return spec if spec.name == self.manifest.name else None
-
-
-def trusting(recorded: Runner, own: Runner) -> Runner:
-    """Return the recorded settings, with this user's choice of where code runs and whether confined."""
-    return recorded.changed(scheduler=own.scheduler, allow_unconfined=own.allow_unconfined)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from agent.record.events import Stop, StopCause
-from agent.shipping.trained import Trained, trusting
+from agent.shipping.trained import Trained
 from frozen.data.spec import saved_spec
 from frozen.errors import AssayError
 from frozen.params import Runner
@@ -29,7 +29,7 @@ def test_a_run_without_its_fitted_models_is_refused(tmp_path):
 
 def test_the_record_says_how_it_was_fitted_and_the_user_where_it_runs():
     recorded = Runner(seeds=5, scheduler="theirs", allow_unconfined=True)
-    runner = trusting(recorded, Runner(seeds=2))
+    runner = recorded.placed_by(Runner(seeds=2))
     assert (runner.seeds, runner.scheduler, runner.allow_unconfined) == (5, None, False)
 
 
