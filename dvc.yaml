@@ -18,7 +18,7 @@ stages:
   guard:
     cmd: python -m stages.guard
     deps: [frozen/pins.json, out/frozen, out/attempt.json, blocks]
-    params: [model, runner, judge.control]
+    params: [model, runner, judge]
     outs: [out/guard.json]
   validate:
     cmd: python -m stages.validate

@@ -21,7 +21,7 @@ every row and all NaN when missing.
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
@@ -93,10 +93,12 @@ class Marks:
     together: Together | None
     """None on a table that was never marked."""
     k: int
+    is_sample: bool = False
+    """Whether it is a history with only some users' rows, so that most users to score are not in it."""
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Marks:
-        return cls(rows.attrs.get("together"), rows.attrs.get("k", Schema.k))
+        return cls(rows.attrs.get("together"), rows.attrs.get("k", Schema.k), "sample" in rows.attrs)
 
 
 @dataclass(frozen=True)
@@ -146,10 +148,14 @@ class Features:
         return [name for name in self.train if name.startswith(f"{role.value} ")]
 
 
-class Parts(Protocol):
-    """The harness's cache behind `Context.part`."""
+class Services(Protocol):
+    """The harness behind a `Context` while blocks fit."""
 
-    def __call__(self, ctx: Context, key: list[Any], make: Callable[[], Any]) -> Any: ...
+    def part(self, ctx: Context, key: list[Any], make: Callable[[], Any]) -> Any: ...
+
+    def scan(self, ctx: Context, limit: int) -> Any: ...
+
+    def formulas(self, formulas: Mapping[str, Any]) -> Columns: ...
 
 
 @dataclass
@@ -165,7 +171,7 @@ class Context:
     curve: list[float] = field(default_factory=list)
     drew: bool = False
     shared: dict[str, Any] = field(default_factory=dict, repr=False)
-    parts: Parts | None = field(default=None, repr=False)
+    services: Services | None = field(default=None, repr=False)
 
     def param(self, name: str, default: T) -> T:
         """Return a value from the `model` section of params.yaml. Only keys read this way count as read."""
@@ -174,9 +180,9 @@ class Context:
         return value
 
     def share(self, name: str, make: Callable[[], T]) -> T:
-        """Return what `make` gives, as JSON, cached by name for fits with one history and build_features."""
+        """Return what `make` gives, as JSON, made once for all seeds and cached as a `part` is."""
         if name not in self.shared:
-            self.shared[name] = json.loads(json.dumps(make()))
+            self.shared[name] = self.part(name, lambda: json.loads(json.dumps(make())))
         value: T = self.shared[name]
         return value
 
@@ -185,8 +191,19 @@ class Context:
 
         `depends_on` must hold each param that it depends on, apart from those that build_features has read.
         """
-        value: T = self.parts(self, [name, *depends_on], make) if self.parts else make()
+        value: T = self.services.part(self, [name, *depends_on], make) if self.services else make()
         return value
+
+    def scan(self, limit: int) -> Any:
+        """Return what `kit.scan` finds in history. It is made once, for every model that asks."""
+        return self._while_fitting("scan").scan(self, limit)
+
+    def formulas(self, formulas: Mapping[str, Any]) -> Columns:
+        """Declare formulas by name, as text or as expressions, and return their values for history's rows.
+
+        The rows that `transform` gets will have a column for each.
+        """
+        return self._while_fitting("formulas").formulas(formulas)
 
     @property
     def seed(self) -> int:
@@ -197,3 +214,8 @@ class Context:
     def log(self, value: float) -> None:
         """Add a point to the training curve: the stopping metric, or else the loss."""
         self.curve.append(float(value))
+
+    def _while_fitting(self, method: str) -> Services:
+        if self.services is None:
+            raise RuntimeError(f"ctx.{method} works only while the harness fits a model")
+        return self.services

@@ -14,7 +14,7 @@ from frozen.judge.compare import jumps
 from frozen.judge.compare.judge import judge
 from frozen.judge.portfolio.ensemble import assemble, selection_windows
 from frozen.judge.predictions import SavedPredictions
-from frozen.params import BASELINE, Params, Runner
+from frozen.params import BASELINE, Judge, Params, Runner
 from frozen.records.judgement import Judgement
 from frozen.records.portfolio import Portfolio
 from frozen.records.status import Status
@@ -23,6 +23,7 @@ from frozen.scoring.prediction import Prediction, Predictions
 from frozen.training import candidate_store, gates
 from frozen.training.executor import FitRequest
 from frozen.training.queue import Queue
+from frozen.training.race import race
 from frozen.training.shuffled_scores import scorer_without
 
 
@@ -32,11 +33,18 @@ class Experimenter:
         self.queue = Queue(data, runner)
         self.saved = SavedPredictions(data, runner, baselines)
 
+    def race(self, candidate: Candidate, settings: Judge) -> None:
+        """Raise `Refused` if the candidate was entered for a race, and is far behind the champion in it."""
+        leader = settings.champion or settings.control
+        if settings.race == candidate.hash and leader != BASELINE:
+            race(candidate, candidate_store.find(leader), self.data, self.queue.runner)
+
     def validate(self, candidate: Candidate, status: Status) -> Predictions:
         """Return the candidate's predictions on validation and the folds, and fill in its `status`."""
         windows = ["valid", *self.data.folds]
         fits = self.queue.fit([FitRequest(candidate, window, with_random_rows=False) for window in windows])
         status.curve, status.findings = fits[0].curve, len(fits[0].findings)
+        status.warnings += self.queue.budget.warnings(self.data.manifest.windows["valid"].history_rows)
         return {name: prediction for fit in fits for name, prediction in fit.predictions.items()}
 
     def judge(

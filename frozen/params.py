@@ -43,6 +43,8 @@ class Runner(Section):
     jobs: int | None = Field(default=None, ge=1)
     timeout_s: float | None = Field(default=None, gt=0)
     memory_gb: float | None = Field(default=None, gt=0)
+    memory_budget_gb: float | None = Field(default=None, gt=0)
+    """For all jobs together. It can move scores, so a run records it. `memory_gb` limits one job."""
     scheduler: str | None = None
     allow_unconfined: bool = False
 
@@ -59,6 +61,8 @@ class Judge(Section):
     champion: Hash | None = None
     select_on: Literal["folds", "validation"] = "folds"
     max_jump: float | None = Field(default=None, gt=0, le=1)
+    race: Hash | None = None
+    """The candidate that may be dropped after a sample. It is named, so that no edit of it inherits that."""
 
 
 class Ensemble(Section):

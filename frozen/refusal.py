@@ -10,6 +10,7 @@ class Verdict(StrEnum):
     PROMISING = "promising"
     INCONCLUSIVE = "inconclusive"
     WORSE = "worse"
+    DROPPED = "dropped"
     NO_OP = "no-op"
     LEAK = "leak"
     INVALID = "invalid"

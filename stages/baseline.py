@@ -9,10 +9,12 @@ from frozen.records import yardsticks
 from frozen.training.queue import Queue
 
 
-def main(_: Params) -> None:
+def main(params: Params) -> None:
     data = Dataset(paths.DATASET)
     data.verify()
-    baselines.save_all(Queue(data, Runner()), paths.BASELINE)
+    # These settings move no baseline's score, so DVC need not know of them.
+    runner = Runner(jobs=params.runner.jobs, memory_budget_gb=params.runner.memory_budget_gb)
+    baselines.save_all(Queue(data, runner), paths.BASELINE)
 
     result = baselines.measure_yardsticks(data, paths.BASELINE)
     write_json(paths.BASELINE / yardsticks.FILE, result)

@@ -1,7 +1,8 @@
-"""Static checks, a trial on a sample and the leak probes, before any real training."""
+"""Static checks, a trial on a sample, the leak probes and any race, before any real training."""
 
 from frozen import paths, stage
 from frozen.data.dataset.dataset import Dataset
+from frozen.experiment import Experimenter
 from frozen.params import BASELINE, Params
 from frozen.records.status import Status
 from frozen.runner import jail
@@ -17,6 +18,7 @@ def main(params: Params) -> None:
     status = Status(candidate=candidate.hash, sandbox=jail.level())
     with stage.recording(status, paths.GUARD):
         status.warnings = gates.admit(candidate, control, data, params.runner)
+        Experimenter(data, params.runner).race(candidate, params.judge)
     if status.sandbox == jail.UNCONFINED:
         print("Notice: this machine cannot confine blocks, so they run with your own rights")
 

@@ -17,6 +17,7 @@ COLOURS = {
     Verdict.CONFIRMED: "bold green",
     Verdict.PROMISING: "green",
     Verdict.WORSE: "yellow",
+    Verdict.DROPPED: "yellow",
     Verdict.LEAK: "red",
     Verdict.INVALID: "red",
 }

@@ -107,7 +107,7 @@ class Agreement:
             ]
 
         is_settled = {recorded.candidate, control} <= self._same_scores
-        verdict_may_move = self.tolerance and recorded.valid and found.valid and not is_settled
+        verdict_may_move = self.tolerance and recorded.was_scored and found.was_scored and not is_settled
         if recorded.verdict != found.verdict and not verdict_may_move:
             raise Difference(f"{step.name}: the verdict was {recorded.verdict} and is now {found.verdict}")
         _check_changes(step.name, recorded.guardrails, found.guardrails)

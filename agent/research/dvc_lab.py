@@ -27,7 +27,7 @@ from frozen.candidate import Candidate
 from frozen.data.presets.presets import spec_file
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.files import dump_yaml
-from frozen.params import Params
+from frozen.params import Params, Runner
 from frozen.records import yardsticks
 from frozen.records.final import Final
 from frozen.records.judgement import Judgement
@@ -119,11 +119,11 @@ class DvcLab:
         if record:
             git(self.folder, "add", "--all", "frozen", "stages")
 
-    def prepare(self, dataset: str, frozen_copy: Path | None = None) -> None:
+    def prepare(self, dataset: str, frozen_copy: Path | None = None, runner: Runner | None = None) -> None:
         """Run as far as the baseline. Every later run here keeps to the data that this froze or got."""
         if frozen_copy:
             self._kept_source = frozen_copy / paths.SOURCE.name
-        self._write_params({"dataset": dataset})
+        self._write_params({"dataset": dataset} | ({"runner": runner.written()} if runner else {}))
         self._dvc("repro", "baseline")
         if not frozen_copy:
             shutil.copy(self.folder / paths.SOURCE, self._kept_source)

@@ -30,7 +30,7 @@ def inherit(earlier: Ledger, ours: Ledger, schema: Schema) -> Inheritance:
 
     for candidate, _, _ in found:
         candidate.save(ours.shelf)
-    lost = [each for each in earlier.experiments if each.result.verdict == Verdict.WORSE]
+    lost = [each for each in earlier.experiments if each.result.verdict in (Verdict.WORSE, Verdict.DROPPED)]
     return Inheritance(
         run=earlier.start.name,
         candidates=[

@@ -9,6 +9,7 @@ from agent.library import Move, adopt
 from agent.record.events import Change, Experiment, Rejection
 from agent.record.ledger import Ledger
 from agent.research.researcher import Exhausted, Lead, Proposal, edit
+from frozen.refusal import Verdict
 
 OVERHEAD = 15
 """What any experiment costs, in the units of a move's cost."""
@@ -105,7 +106,8 @@ def _only_finds_can_win(ledger: Ledger) -> bool:
     plain = _without_finds(ledger)
     members = ledger.portfolio.members if ledger.portfolio else {}
     weight = sum(members[each.candidate].weight for each in plain if each.candidate in members)
-    return len(plain) >= 2 and _lead_of_finds(ledger) > FAR_BEHIND and weight < LITTLE_WEIGHT
+    dropped = sum(each.result.verdict is Verdict.DROPPED for each in ledger.experiments)
+    return len(plain) + dropped >= 2 and _lead_of_finds(ledger) > FAR_BEHIND and weight < LITTLE_WEIGHT
 
 
 def _needs_met(ledger: Ledger) -> set[str]:

@@ -34,6 +34,7 @@ from frozen.guard import pins
 from frozen.guard.jobs import check_machine
 from frozen.params import Params, Previous
 from frozen.runner import machine
+from frozen.training.memory import machine_gigabytes
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def advance(
     with fork_servers() as servers:
         observer.begin("Freezing the data and training the baseline")
         lab = DvcLab(home, observer.stage, servers=servers)
-        lab.prepare(params.dataset, copy)
+        lab.prepare(params.dataset, copy, params.runner)
         data = Dataset(lab.folder / paths.DATASET)
 
         first_line = start.describe(ledger.folder.name, lab, params, source.provider, starting)
@@ -157,6 +158,9 @@ def how_to_finish(home: Path, ledger: Ledger) -> str:
 
 def _with_the_runs_own_rules(ledger: Ledger, params: Params) -> Params:
     """Return the params with each unnamed rule as the run began with it. Sharing must be asked for."""
+    recorded = ledger.start.rules.get("runner.memory_budget_gb") if ledger.events else None
+    budget = params.runner.memory_budget_gb or recorded or machine_gigabytes()
+    params = params.changed(runner=params.runner.changed(memory_budget_gb=budget))
     if not ledger.events:
         return params
     return params.changed(search=ledger.start.search.model_dump(exclude={"share"}) | params.search.written())

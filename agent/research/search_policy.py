@@ -15,7 +15,7 @@ from agent.record.events import (
     StopCause,
 )
 from agent.record.ledger import Ledger
-from agent.research.researcher import Lead
+from agent.research.researcher import Lead, Proposal
 from frozen.params import BASELINE, Params
 from frozen.refusal import Verdict
 
@@ -23,6 +23,8 @@ MAX_REPAIRS = 2
 MAX_REJECTIONS = 4
 MAX_MEMBERS = 11
 QUICK_IDEAS = 3
+RACE_FROM_ROWS = 200_000
+"""With less history, a race costs about as much as it can save."""
 WORTH_EXPLORING = 0.15
 """The least weight in the portfolio of a member that the search may go on from."""
 ORGANISERS = {"max_experiments": 50, "min_experiments": 0, "epsilon": 0.002, "patience": 3, "max_hours": 6}
@@ -75,6 +77,18 @@ def should_repair(experiment: Experiment) -> bool:
     """Return whether a refused experiment gets a repair. A quarantined one is for a person to audit."""
     broken = experiment.result.verdict in (Verdict.INVALID, Verdict.LEAK)
     return broken and not experiment.result.quarantined and experiment.repair < MAX_REPAIRS
+
+
+def should_race(ledger: Ledger, proposal: Proposal) -> bool:
+    """Return whether a proposal must first keep up with the champion on a sample of users.
+
+    Other params for the champion's own blocks are seldom far behind, and can use its fitted parts.
+    """
+    champion = ledger.champion
+    if not champion or proposal.change in (Change.STARTING_BLOCKS, Change.INHERITED):
+        return False
+    is_large = ledger.start.manifest.windows["valid"].history_rows >= RACE_FROM_ROWS
+    return is_large and proposal.candidate.blocks != ledger.candidate(champion.candidate).blocks
 
 
 def exploration_rate(ledger: Ledger) -> float:
@@ -135,15 +149,16 @@ def _scored_in_this_stretch(ledger: Ledger) -> int:
         is_inherited = isinstance(event, Experiment) and event.change is Change.INHERITED
         if is_inherited or isinstance(event, Extension):
             count = 1
-        elif isinstance(event, Experiment) and event.result.valid:
+        elif isinstance(event, Experiment) and event.result.was_scored:
             count += 1
     return count
 
 
 def _best_so_far(ledger: Ledger) -> list[float]:
     """Return the best gain after each scored experiment: the portfolio's, or the organisers' one model's."""
-    scored = [experiment for experiment in ledger.experiments if experiment.result.valid]
+    scored = [experiment for experiment in ledger.experiments if experiment.result.was_scored]
     if ledger.start.search.rules == "organisers":
-        return list(accumulate((each.result.against[BASELINE].windows["valid"] for each in scored), max))
+        over_baseline = (each.result.against.get(BASELINE) for each in scored)
+        return list(accumulate((each.windows["valid"] if each else -np.inf for each in over_baseline), max))
     added = ledger.added
     return list(accumulate(max(added.get(each.name, 0), 0) for each in scored))

@@ -25,6 +25,8 @@ def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
     judge = own.judge.changed(control=parent.candidate if parent else BASELINE)
     if ledger.champion and ledger.champion is not parent:
         judge = judge.changed(champion=ledger.champion.candidate)
+    if search_policy.should_race(ledger, proposal):
+        judge = judge.changed(race=proposal.candidate.hash)
     return _params(own, ledger, proposal.candidate, notes, judge)
 
 
@@ -41,7 +43,7 @@ def for_submission(
         origin=ledger.start.researcher,
     )
     rivals = (
-        champion.settings.judge.model_dump(include={"control", "champion"}, exclude_none=True)
+        champion.settings.judge.model_dump(include={"control", "champion", "race"}, exclude_none=True)
         if champion
         else {}
     )

@@ -20,6 +20,7 @@ RULES = (
     "runner.first_seed",
     "runner.threads",
     "runner.device",
+    "runner.memory_budget_gb",
     "judge.select_on",
     "ensemble.fusion",
 )

@@ -4,7 +4,13 @@ import shutil
 from modulefinder import Module, ModuleFinder
 from pathlib import Path
 
-ENTRY_POINTS = ("serving/model.py", "contracts.py", "runner/unlisted.py", "runner/seeding.py")
+ENTRY_POINTS = (
+    "serving/model.py",
+    "contracts.py",
+    "runner/unlisted.py",
+    "runner/seeding.py",
+    "runner/formulas.py",
+)
 """What the loader imports, and what a block or a fitted pickle may name besides the kit and `Model`."""
 KIT = ("kit/**/*.py", "kit.py")
 """In Assay 0.1.0 it was one module."""

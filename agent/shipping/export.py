@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -12,7 +13,7 @@ from agent.present import card
 from agent.present.card import BlockToReview, Card, Serving
 from agent.research import frozen_copy
 from agent.shipping import exported, folder, trust
-from agent.shipping.fitting import fit_into
+from agent.shipping.fitting import fit_into, validated_into
 from agent.shipping.serving_check import ServingRun, TooHeavy, check_on_test, score_example, serve_window
 from agent.shipping.trained import Trained
 from agent.workspace.history import pinned_code
@@ -170,18 +171,29 @@ class _Export:
         self, out: Path, spec: Spec, data: Dataset, is_submitted: bool
     ) -> tuple[Serving | None, str]:
         """Return what was measured of the folder, or why nothing was. Raise `CheckFailed` if it is faulty."""
-        self._begin("Scoring the test rows from the folder")
+        self._begin("Scoring the test rows from the folder, and validation one request at a time")
         expected = self._submission(data) if is_submitted else None
-        try:
-            on_test = check_on_test(out, spec, data, expected)
-        except TooHeavy as error:
-            score_example(out)
-            return None, str(error)
+        with ThreadPoolExecutor(1) as beside:
+            validated = beside.submit(self._serve_validation, spec, data)
+            try:
+                on_test = check_on_test(out, spec, data, expected)
+            except TooHeavy as error:
+                score_example(out)
+                return None, str(error)
 
         try:
-            return self._measure(on_test, expected is not None, spec, data), ""
+            on_valid = validated.result()
         except AssayError as error:
             return None, str(error)
+        gaps = on_valid.gaps(data, "valid")
+        return Serving(
+            milliseconds=on_test.milliseconds,
+            list_rows=on_test.served.sum() / on_test.requests,
+            requests=on_valid.requests,
+            alone=gaps["alone"],
+            with_recent=gaps["with_recent"],
+            gives_submission=expected is not None,
+        ), ""
 
     def _submission(self, data: Dataset) -> Array | None:
         """Return the submitted scores, if the log still has the test rows that they are for."""
@@ -193,24 +205,12 @@ class _Export:
             return None
         return submission.read(file, data, "test")
 
-    def _measure(self, on_test: ServingRun, gives_submission: bool, spec: Spec, data: Dataset) -> Serving:
-        model = self._model
-
-        # The exported members have learnt from validation, so the gap is measured on ones that have not.
-        self._begin("Measuring one request at a time, on validation")
+    def _serve_validation(self, spec: Spec, data: Dataset) -> ServingRun:
+        """The exported members have learnt from validation, so the gap is measured on ones that have not."""
         fits, twin = self._work / "valid", self._work / "twin"
-        fit_into(fits, self._members, data.history("valid"), data.sides(), Queue(data, model.runner))
-        folder.write(twin, model, self._blend, fits)
-        on_valid = serve_window(twin, spec, data, "valid", GAP_REQUESTS)
-        gaps = on_valid.gaps(data, "valid")
-        return Serving(
-            milliseconds=on_test.milliseconds,
-            list_rows=on_test.served.sum() / on_test.requests,
-            requests=on_valid.requests,
-            alone=gaps["alone"],
-            with_recent=gaps["with_recent"],
-            gives_submission=gives_submission,
-        )
+        validated_into(fits, self._members, Queue(data, self._model.runner))
+        folder.write(twin, self._model, self._blend, fits)
+        return serve_window(twin, spec, data, "valid", GAP_REQUESTS)
 
     def _about(self, name: str) -> str:
         experiments = self._model.ledger.experiments if self._model.ledger else []

@@ -8,11 +8,11 @@ import pyarrow as pa
 from frozen.candidate import Candidate
 from frozen.contracts import Source
 from frozen.errors import AssayError
-from frozen.files import write_atomic
 from frozen.guard.jobs import open_job
 from frozen.refusal import Refused
 from frozen.runner import untrusted
 from frozen.serving import training_profile
+from frozen.training.executor import FitRequest
 from frozen.training.queue import Queue
 
 
@@ -30,14 +30,29 @@ def fit_into(
         candidate.save(folder / "candidates")
         try:
             with open_job(candidate, schema, runner, len(history)) as job:
-                step = job.fit(history)
+                step = job.fit(history, most_rows=queue.budget.training_rows(len(history)))
                 job.run()
-                state = untrusted.read_bytes(step.state, job.limits.memory)
+                untrusted.copy(step.state, folder / "models" / f"{candidate.hash}.bin", job.limits.memory)
         except Refused as refused:
             raise AssayError(
                 f"the portfolio member {candidate.hash} failed: {refused.refusal.reason}"
             ) from None
-        write_atomic(folder / "models" / f"{candidate.hash}.bin", state)
 
-    queue.map(fit, members)
+    queue.map(fit, members, len(history))
     training_profile.save(history, sides, schema, folder / training_profile.FOLDER)
+
+
+def validated_into(folder: Path, members: list[Candidate], queue: Queue) -> None:
+    """Leave there the members as they were fitted for validation, which the cache has after a run."""
+    data = queue.data
+    requests = [
+        FitRequest(
+            each, "valid", folder / "models" / f"{each.hash}.bin", with_random_rows=False, is_probed=False
+        )
+        for each in members
+    ]
+    try:
+        queue.fit(requests, on_this_machine=True)
+    except Refused as refused:
+        raise AssayError(f"a member of the portfolio failed: {refused.refusal.reason}") from None
+    training_profile.save(data.history("valid"), data.sides(), data.schema, folder / training_profile.FOLDER)

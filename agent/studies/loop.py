@@ -15,7 +15,7 @@ from agent.library import adopt
 from agent.present import markdown
 from agent.record.events import AnyEvent
 from agent.record.ledger import Ledger
-from agent.research import start
+from agent.research import search_policy, start
 from agent.research.dvc_lab import fork_servers
 from agent.research.llm.transcript import Transcript
 from agent.research.loop import Loop
@@ -102,6 +102,7 @@ def _search(home: Path, liking: float, seed: int) -> Outcome:
     with ExitStack() as stack:
         folder = stack.enter_context(scratch.folder("study"))
         stack.enter_context(patch.dict(os.environ, ASSAY_HOME=str(folder)))
+        stack.enter_context(patch.object(search_policy, "RACE_FROM_ROWS", 0))  # as on a large log
         spec, chance = _simulate(folder, liking, np.random.default_rng(seed))
 
         params = Params(dataset=spec.name, runner=Runner(seeds=2), finalize=Finalize(reference=[]))

@@ -1,6 +1,6 @@
 """The pipeline's stages in this process, with no DVC, so that a study can afford many runs.
 
-It skips the guard stage, which the library's blocks pass.
+It skips the guard's checks, which the library's blocks pass.
 """
 
 from pathlib import Path
@@ -19,6 +19,7 @@ from frozen.records.manifest import Manifest
 from frozen.records.portfolio import Portfolio
 from frozen.records.status import Status
 from frozen.records.yardsticks import Yardsticks
+from frozen.refusal import Refused
 from frozen.runner import jail
 
 
@@ -35,9 +36,7 @@ class QuickLab:
 
     def run(self, name: str, candidate: Candidate, params: Params) -> None:
         if candidate.hash not in self._judgements:  # the submission repeats the champion
-            status = Status(candidate=candidate.hash, sandbox=jail.level())
-            predictions = self.experimenter.validate(candidate, status)
-            self._judgements[candidate.hash] = self.experimenter.judge(candidate, predictions, status, params)
+            self._judgements[candidate.hash] = self._judged(candidate, params)
         self._judgement = self._judgements[candidate.hash]
 
         self._portfolio = self.experimenter.ensemble(self._judgement, params)
@@ -64,3 +63,13 @@ class QuickLab:
 
     def copy_submission(self, folder: Path) -> None:
         """It is in the lab's own folder already."""
+
+    def _judged(self, candidate: Candidate, params: Params) -> Judgement:
+        status = Status(candidate=candidate.hash, sandbox=jail.level())
+        try:
+            self.experimenter.race(candidate, params.judge)
+        except Refused as refused:
+            return Judgement.refused(status, refused.refusal)
+        return self.experimenter.judge(
+            candidate, self.experimenter.validate(candidate, status), status, params
+        )

@@ -13,7 +13,8 @@ from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction, Predictions
 from frozen.training.queue import Queue
 
-SEEDS = range(5)
+SEEDS, SEEDS_ON_A_FOLD = range(5), range(2)
+"""The benchmark's figures are for validation and test. On a fold, two seeds give a level and its noise."""
 Scores = dict[str, Array]
 """One seed's, by eval set."""
 
@@ -43,7 +44,7 @@ class _Encoded:
         encode = fm.Encoder(history, fields)
         self._window, self._size = window, encode.size
         self._slots, self._label = encode(history), history["label"].to_numpy().astype(np.float32)
-        self._rows = {eval_set: encode(data.rows(eval_set)) for eval_set in eval_sets}
+        self._rows = {eval_set: encode(data.rows(eval_set, fields)) for eval_set in eval_sets}
 
     def fit(self, seed: int, lists: Lists) -> tuple[Scores, int]:
         """Return the scores of the epoch that ranks the window's lists best, and that epoch."""
@@ -67,7 +68,9 @@ def _submit(queue: Queue, window: str, fields: list[str]) -> list[Future[tuple[S
     if window == "valid" and not data.manifest.refit:
         eval_sets += data.eval_sets("test")
     encoded, lists = _Encoded(data, window, fields, eval_sets), data.plain_lists(window)
-    return [queue.submit(encoded.fit, seed, lists) for seed in SEEDS]
+    return [
+        queue.submit(encoded.fit, seed, lists) for seed in (SEEDS if window == "valid" else SEEDS_ON_A_FOLD)
+    ]
 
 
 def _stacked(by_seed: Sequence[Scores]) -> Predictions:

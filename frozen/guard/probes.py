@@ -9,6 +9,7 @@ from frozen.candidate import Candidate
 from frozen.contracts import Array, Columns
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.parquet import arrow, numpy
+from frozen.data.dataset.samples import nth_lowest
 from frozen.guard import lookahead
 from frozen.guard.jobs import open_job
 from frozen.params import Runner
@@ -58,29 +59,19 @@ def trial(candidate: Candidate, data: Dataset, runner: Runner, window: str = "va
 
 
 def sample(data: Dataset, window: str) -> tuple[pa.Table, pa.Table]:
-    """Return the history and the rows to score of some whole users, so that their sequences stay intact.
-
-    Ids are hashes, so the lowest are a fair draw.
-    """
-    history = data.history(window)
-    rows = data.rows(window)
-    past = numpy(history["user"])
-    coming = numpy(rows["user"])
+    """Return the history and the rows to score of some whole users, so that their sequences stay intact."""
+    past = numpy(data.history(window, ["user"])["user"])
+    coming = numpy(data.rows(window, ["user"])["user"])
 
     # Far enough for each of: rows of history, rows to score, and users to score.
     last_user = max(
-        _nth_lowest(past, SAMPLE_ROWS),
-        _nth_lowest(coming, SAMPLE_ROWS // 6),
-        _nth_lowest(np.unique(coming), 30),
+        nth_lowest(past, SAMPLE_ROWS),
+        nth_lowest(coming, SAMPLE_ROWS // 6),
+        nth_lowest(np.unique(coming), 30),
     )
-    in_history = np.flatnonzero(past <= last_user)[-3 * SAMPLE_ROWS :]
-    in_rows = np.flatnonzero(coming <= last_user)[:SAMPLE_ROWS]
-    return history.take(arrow(in_history)), rows.take(arrow(in_rows))
-
-
-def _nth_lowest(users: Array, n: int) -> int:
-    """Return the nth lowest user, or the highest if there are fewer than n."""
-    return int(np.sort(users)[:n][-1])
+    some = data.of_users(last_user)
+    history = some.history(window)
+    return history.slice(max(len(history) - 3 * SAMPLE_ROWS, 0)), some.rows(window).slice(0, SAMPLE_ROWS)
 
 
 def _flip_labels(history: pa.Table) -> tuple[Array, pa.Table]:

@@ -75,7 +75,8 @@ class Vocabulary:
         self.size = len(self._known) + 1
 
     def __call__(self, values: Array) -> Array:
-        codes: Array = self._known(values.ravel()).astype(np.int32) + 1
+        codes: Array = self._known(values.ravel()).astype(np.int32)
+        codes += 1
         return codes.reshape(values.shape)
 
 
@@ -129,12 +130,26 @@ def _width(cells: Array) -> int:
     return int(np.clip(usual, LIST_WIDTH, MAX_LIST_WIDTH))
 
 
+def distinct_cells(cells: Array) -> tuple[Array, Array]:
+    """Return each distinct array of a column of lists once, and which of them each row has.
+
+    The harness gives rows with equal lists the same array, so their addresses tell them apart.
+    """
+    if len(cells) <= FEW_VALUES:
+        return cells, np.arange(len(cells))
+    which, addresses = pd.factorize(np.fromiter(map(id, cells), np.int64, len(cells)))
+    distinct = np.empty(len(addresses), object)
+    distinct[which] = cells
+    return distinct, which
+
+
 def _padded(cells: Array, width: int) -> Array:
-    lengths = _lengths(cells)[:, None]
+    distinct, which = distinct_cells(cells)
+    lengths = _lengths(distinct)[:, None]
     starts = lengths.cumsum(axis=0) - lengths
-    flat = np.concatenate([*cells, np.zeros(1, np.int64)])
+    flat = np.concatenate([*distinct, np.zeros(1, np.int64)])
     slots = np.arange(width)
-    padded: Array = flat[np.where(slots < lengths, starts + slots, -1)]
+    padded: Array = flat[np.where(slots < lengths, starts + slots, -1)][which]
     return padded
 
 

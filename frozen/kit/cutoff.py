@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import KEYS, Array, Columns, Schema
-from frozen.kit.splits import stretches
+from frozen.kit.splits import as_slice, stretches
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ def in_stretches(
     without_outcomes = history[[*KEYS, *schema.names()]]
     found: Columns = {}
     for known, own in Cutoff.of(history).splits():
-        past, rows = history[known].reset_index(drop=True), without_outcomes[own].reset_index(drop=True)
+        past = history[as_slice(known)].reset_index(drop=True)
+        rows = without_outcomes[as_slice(own)].reset_index(drop=True)
         for name, values in features(past, rows).items():
             found.setdefault(name, np.full(len(history), np.nan))[own] = values
     return found

@@ -61,12 +61,22 @@ def fit_terms(x: Columns, priors: dict[str, float | None], sizes: dict[str, int]
 
 def term(weights: Array, codes: Array) -> Array:
     """Return one field's share of each row's linear score."""
-    total: Array = weights[codes].sum(axis=1) / np.maximum((codes > 0).sum(axis=1), 1)
+    if codes.shape[1] == 1:
+        return weights.take(codes[:, 0])
+    total: Array = weights.take(codes).sum(axis=1) / np.maximum(_counts(codes), 1, dtype=weights.dtype)
     return total
 
 
-def design(codes: Array, size: int) -> sparse.csr_array:
+def design(codes: Array, size: int, dtype: type = np.float64) -> sparse.csr_array:
     """Return a field's design matrix. Rows sum to at most 1, so a diagonal Newton step cannot overshoot."""
-    count = (codes > 0).sum(axis=1)
-    starts = np.append(0, count.cumsum()).astype(np.int32)
-    return sparse.csr_array((1 / np.repeat(count, count), codes[codes > 0], starts), (len(codes), size))
+    count = _counts(codes)
+    starts = np.zeros(len(codes) + 1, np.int32)
+    count.cumsum(out=starts[1:])
+    shares = np.repeat(1 / np.maximum(count, 1, dtype=dtype), count)
+    return sparse.csr_array((shares, codes[codes > 0], starts), (len(codes), size))
+
+
+def _counts(codes: Array) -> Array:
+    """Return how many codes each row has. A product is much quicker than a sum along short rows."""
+    counts: Array = (codes > 0).astype(np.float32) @ np.ones(codes.shape[1], np.float32)
+    return counts.astype(np.int32)

@@ -24,11 +24,19 @@ def newcomers(items: Array, share: float = 0.25) -> Array:
 
 def stretches(history: pd.DataFrame, count: int = 6) -> Array:
     """Return each row's stretch: one of `count` periods of about equal size, in whole days if possible."""
-    clock = history["day" if history["day"].nunique() >= count else "time"].to_numpy()
-    in_order = np.sort(clock)
-    middle = np.searchsorted(in_order, clock) + np.searchsorted(in_order, clock, side="right")
-    numbers: Array = middle * count // (2 * len(clock))
+    moment, distinct = pd.factorize(history["day"].to_numpy(), sort=True)
+    if len(distinct) < count:
+        moment, _ = pd.factorize(history["time"].to_numpy(), sort=True)
+    rows = np.bincount(moment)
+    twice_the_middle = 2 * rows.cumsum() - rows
+    numbers: Array = (twice_the_middle * count // (2 * len(moment)))[moment]
     return numbers
+
+
+def as_slice(mask: Array) -> Array | slice:
+    """Return a slice for a mask of consecutive rows, since a slice copies nothing. Any other stays a mask."""
+    start, count = int(mask.argmax()) if len(mask) else 0, int(mask.sum())
+    return slice(start, start + count) if mask[start : start + count].all() else mask
 
 
 def runs(rows: pd.DataFrame, keys: list[str], longest: int = 64) -> Array:
@@ -44,6 +52,7 @@ def whole_users(history: pd.DataFrame, rows: int) -> Array:
     Ids are hashes, so the lowest are a fair draw. Of users with very many rows, the latest are taken.
     """
     user = history["user"].to_numpy()
-    drawn = user <= np.sort(user)[:rows][-1]
+    last = min(rows, len(user)) - 1
+    drawn = user <= np.partition(user, last)[last]
     count_from_end = np.cumsum(drawn[::-1])[::-1]
     return np.asarray(drawn & (count_from_end <= 2 * rows))

@@ -56,6 +56,11 @@ class Judgement(BaseModel):
     def unconfined(self) -> bool:
         return self.sandbox == "none"
 
+    @property
+    def was_scored(self) -> bool:
+        """Whether it is evidence on an idea, as one that lost a race is too."""
+        return bool(self.valid) or self.verdict is Verdict.DROPPED
+
     @classmethod
     def refused(cls, status: Status, refusal: Refusal) -> Self:
         return cls(**status.model_dump(exclude={"refusal"}), **refusal.model_dump())

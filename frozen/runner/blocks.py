@@ -5,7 +5,6 @@ import pickle
 import sys
 import types
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,14 @@ import pandas as pd
 from frozen.contracts import Array, Columns, Context, Features
 from frozen.runner import pickling, seeding, unlisted
 from frozen.runner.fitted import FittedModel, score_seeds
-from frozen.runner.parts import CachedParts
+from frozen.runner.services import FitServices
 
 
 class Blocks:
-    def __init__(self, sources: dict[str, str], ctx: Context, parts: Path | None = None) -> None:
-        """`parts` is the folder of the cache behind `ctx.part`, if there is one."""
+    def __init__(self, sources: dict[str, str], ctx: Context, services: FitServices | None = None) -> None:
+        """Blocks that only score need no `services`."""
         self._ctx = ctx
-        self._parts = ctx.parts = CachedParts(parts) if parts else None
+        self._services = ctx.services = services
         self.curve: list[float] = []
         """The training curve of the first seed."""
 
@@ -43,11 +42,10 @@ class Blocks:
             raise TypeError(f"build_features returned {type(features).__name__}, not Features")
         _check_features(features.train, len(history), "Features.train")
         self._features_are_random = seeding.has_drawn(ctx)
-        if self._features_are_random:
-            self._ctx.parts = None  # whatever is fitted on them differs from seed to seed
-        elif self._parts:
+        if self._services:
+            self._services.features_are_random = self._features_are_random
             params = {name: ctx.params[name] for name in ctx.read & ctx.params.keys()}
-            self._parts.features = [params, list(map(str, features.train))]
+            self._services.features = [params, list(map(str, features.train))]
         return features
 
     def train(self, features: Features, history: pd.DataFrame, seeds: list[int]) -> list[FittedModel]:
@@ -92,7 +90,11 @@ class Blocks:
 
         pickled = cache(lambda: pickling.dumps(models))
 
+        formulas = self._services.declared if self._services else None
+        past = formulas.past() if formulas else None
+
         def score(rows: pd.DataFrame) -> Array:
+            rows = formulas.attach(rows, past) if formulas else rows
             copies = pickle.loads(pickled())  # since scoring may change a model
             return self.score(copies, rows, seeds[: len(models)])[0][:-1]
 

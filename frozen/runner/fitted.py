@@ -4,7 +4,6 @@ An export runs this in its caller's process, so it imports little and seeds no g
 """
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,9 +52,3 @@ def score_seeds(
         if model.correction:
             scores[at] = model.correction(scores[at], rows, ctx.schema)
     return scores, x
-
-
-def split_cells(entries: Array, ends: Array, shape: tuple[int, ...]) -> Array:
-    """Return the column of lists or vectors that pickling.py stored end to end."""
-    cells = (entries[start:end] for start, end in pairwise([0, *ends.tolist()]))
-    return np.fromiter(cells, object, len(ends)).reshape(shape)

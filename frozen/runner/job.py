@@ -5,10 +5,12 @@ import json
 import re
 import signal
 import tempfile
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,23 +18,20 @@ import pyarrow as pa
 from frozen import scratch
 from frozen.candidate import Candidate
 from frozen.contracts import Columns, Schema
-from frozen.data.dataset.parquet import arrow
+from frozen.data.dataset.parquet import arrow, numpy
+from frozen.data.dataset.samples import some_users
 from frozen.errors import AssayError
 from frozen.params import Runner
 from frozen.refusal import Refused, Verdict
 from frozen.runner import jail, machine, untrusted, watchdog
-from frozen.runner.plan import PART_SUFFIX, Inputs, JobPlan, StepPlan, is_scoring
+from frozen.runner.plan import PART_SUFFIX, SAMPLE, Inputs, JobPlan, StepPlan, is_scoring
+from frozen.runner.tables import StoredColumn, StoredTable, write_table
 from frozen.runner.worker import HARNESS_FAULT
 from frozen.scoring.prediction import Prediction
 
-LIBRARIES = {
-    r"\bkit\b": "frozen.kit",  # a confined step could not read it from the repository
-    r"\btorch\b": "torch",
-    r"\blightgbm\b": "lightgbm",
-    r"\bscipy\b": "scipy.sparse",
-}
+LIBRARIES = ("torch", "lightgbm")
+"""These are imported only for blocks that name them."""
 NOT_FINITE = re.compile(r"\b(nans?|infs?)\b|finit|overflow|too large|converge", re.IGNORECASE)
-BATCH_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -74,11 +73,13 @@ class Job:
         self.seeds = list(range(runner.first_seed, runner.first_seed + runner.seeds))
         self.limits = watchdog.JobLimits.of(runner, log_rows)
         self._steps: list[StepPlan] = []
+        self._computing: dict[Path, StepPlan] = {}
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         self.folder = self._cleanup.enter_context(scratch.folder("job"))
         (self.folder / "scratch").mkdir()
+        (self.folder / "tables").mkdir()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -86,29 +87,62 @@ class Job:
 
     def fit(
         self,
-        history: pa.Table,
+        history: pa.Table | Iterable[pa.Table],
         *,
         train: bool = True,
         inspect: bool = False,
-        shared: dict[str, Any] | None = None,
+        most_rows: int | None = None,
         parts: Path | None = None,
+        leaves_parts: bool = False,
     ) -> JobStep:
-        """Add a step that builds features on `history` and, with `train`, a model for each seed."""
-        seeds = self.seeds if train else []
-        step = self._add(history, None, seeds, inspect, shared or {})
-        if parts:
-            self._steps[-1]["inputs"]["parts"] = str(parts)
-        return step
+        """Add a step that builds features on `history` and, with `train`, a model for each seed.
 
-    def score(self, state: Path, rows: pa.Table, *, inspect: bool = False) -> JobStep:
+        History may come a few columns at a time, `user` first. Beyond `most_rows` the blocks get a sample of
+        whole users, and only formulas see every row.
+        """
+        step = self._add(self.seeds if train else [], inspect)
+        inputs, groups = step["inputs"], iter([history] if isinstance(history, pa.Table) else history)
+        if parts:
+            inputs["parts"], step["leaves_parts"] = str(parts), leaves_parts
+
+        first = next(groups)
+        is_sample = step["is_sample"] = most_rows is not None and len(first) > most_rows
+        sample = some_users(numpy(first["user"]), most_rows) if most_rows and is_sample else None
+        rows = len(first if sample is None else sample)
+        with Path(inputs["table"]).open("wb") as file, ExitStack() as stack:
+            whole = None
+            if sample is not None and self._mentions("formulas"):
+                inputs["whole"] = f"{inputs['table']}-whole"
+                whole = stack.enter_context(Path(inputs["whole"]).open("wb"))
+                StoredColumn(sample).write(whole, SAMPLE)
+
+            for group in chain([first], groups):
+                write_table(file, group if sample is None else group.take(arrow(sample)))
+                if whole:
+                    write_table(whole, group, narrow=True)
+        return JobStep(Path(step["scratch"]), rows, len(step["seeds"]))
+
+    def score(self, state: Path, rows: pa.Table, *, inspect: bool = False, variants: int = 0) -> JobStep:
         """Add a step that scores `rows` with the fitted models in `state`."""
-        return self._add(rows, state, self.seeds, inspect, {})
+        if state not in self._computing:
+            self._computing[state] = computing = self._add([], inspect=False)
+            computing["inputs"] = Inputs(table=str(self.folder / "tables"), state=str(state))
+            computing["computes"] = {}
+
+        step, computing = self._add(self.seeds, inspect), self._computing[state]
+        table = Path(step["inputs"]["table"])
+        with table.open("wb") as file:
+            write_table(file, rows)
+
+        computing["computes"][table.name] = variants or 1
+        step["inputs"] |= {"state": str(state), "columns": str(Path(computing["scratch"], table.name))}
+        if variants:
+            step["variants"] = variants
+        return JobStep(Path(step["scratch"]), len(rows), len(self.seeds))
 
     def score_variants(self, state: Path, tables: list[pa.Table]) -> JobStep:
         """Add one step for several versions of the same rows. It proves nothing of look-ahead."""
-        step = self.score(state, pa.concat_tables(tables))
-        self._steps[-1]["variants"] = len(tables)
-        return step
+        return self.score(state, pa.concat_tables(tables), variants=len(tables))
 
     def run(self) -> None:
         """Run the steps in order. Raises `Refused` for the candidate's fault, `AssayError` for ours."""
@@ -129,31 +163,25 @@ class Job:
         return (self.folder / "output.log").read_text("utf-8", errors="replace")
 
     def _plan(self) -> JobPlan:
-        code = "\n".join(self.candidate.blocks.values())
         return JobPlan(
             blocks=self.candidate.blocks,
             params=self.candidate.params,
             threads=self.runner.threads,
             device=self.runner.device,
             schema=dataclasses.asdict(self.schema),
-            libraries=[name for pattern, name in LIBRARIES.items() if re.search(pattern, code)],
+            libraries=list(filter(self._mentions, LIBRARIES)),
             memory=self.limits.memory,
             landlock=jail.landlock_version() if jail.level() == jail.CONFINED else 0,
         )
 
-    def _add(
-        self, table: pa.Table, state: Path | None, seeds: list[int], inspect: bool, shared: dict[str, Any]
-    ) -> JobStep:
-        folder = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
-        inputs = Inputs(table=str(self.folder / f"{folder.name}.arrow"))
-        if state is not None:
-            inputs["state"] = str(state)
-        _write_table(table, inputs["table"])
+    def _mentions(self, word: str) -> bool:
+        return any(re.search(rf"\b{word}\b", text) for text in self.candidate.blocks.values())
 
-        self._steps.append(
-            StepPlan(scratch=str(folder), inputs=inputs, seeds=seeds, inspect=inspect, shared=shared)
-        )
-        return JobStep(folder, len(table), len(seeds))
+    def _add(self, seeds: list[int], inspect: bool) -> StepPlan:
+        folder = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
+        inputs = Inputs(table=str(self.folder / "tables" / folder.name))
+        self._steps.append(StepPlan(scratch=str(folder), inputs=inputs, seeds=seeds, inspect=inspect))
+        return self._steps[-1]
 
     def _explain(self, exit_code: int, output: Path) -> Exception:
         if full_disk := scratch.full_disk(Path(tempfile.gettempdir())):
@@ -210,22 +238,10 @@ class Job:
         names = [column.name for column in self.schema.columns if column.kind in ("number", "time", "vector")]
         names += [name for name, kind in self.schema.outcomes.items() if kind == "number"]
         found = set()
-        for step in self._steps:
-            with pa.OSFile(step["inputs"]["table"]) as file:
-                table = pa.ipc.open_file(file).read_all()
-            for name in set(names).intersection(table.column_names):
-                cells = table[name].combine_chunks()
-                flat = cells.flatten() if pa.types.is_nested(cells.type) else cells
-                values = flat.to_numpy(zero_copy_only=False).astype(float)
+        for file in (self.folder / "tables").iterdir():
+            columns = StoredTable(file).columns
+            for name in columns.keys() & names:
+                values = columns[name].values.astype(float)
                 if (np.abs(values) > outlier_limit(values)).any():
                     found.add(name)
         return sorted(found)
-
-
-def _write_table(table: pa.Table, path: str) -> None:
-    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    with pa.ipc.new_file(path, table.schema, options=options) as file:
-        for start in range(0, len(table), BATCH_ROWS):
-            batch = table.slice(start, BATCH_ROWS)
-            # A copy, because Arrow pads a slice with the bytes of the rows that follow it.
-            file.write_table(batch.take(arrow(np.arange(len(batch)))))

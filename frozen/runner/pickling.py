@@ -1,20 +1,24 @@
 """Pickles of fitted models, in which a column of lists or vectors is two arrays and not one for each row."""
 
 import io
-from typing import Any
+from typing import Any, BinaryIO
 
 import cloudpickle
 import numpy as np
 
-from frozen.runner.fitted import split_cells
+from frozen.runner.tables import split_cells
 
 FEW_CELLS = 100
 
 
 def dumps(value: Any) -> bytes:
     content = io.BytesIO()
-    _Pickler(content).dump(value)
+    dump(value, content)
     return content.getvalue()
+
+
+def dump(value: Any, file: BinaryIO) -> None:
+    _Pickler(file).dump(value)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -5,6 +5,8 @@ from typing import Any, NotRequired, TypedDict
 LARGEST_SCORE = 1e100
 """Beyond this a score counts as infinite, since its square must still be a number."""
 PART_SUFFIX = ".part"
+SAMPLE = " sample"
+"""In the file of a whole history, the column that numbers the rows which the model trains on."""
 
 
 class Inputs(TypedDict):
@@ -12,9 +14,13 @@ class Inputs(TypedDict):
 
     table: str
     state: NotRequired[str]
-    """The fitted models. A step that has them scores, and one that has not fits."""
+    """The fitted models. A step that has none fits."""
+    columns: NotRequired[str]
+    """The values of the model's formulas, for the rows to score."""
+    whole: NotRequired[str]
+    """All of history, for formulas, if `table` has only some users' rows."""
     parts: NotRequired[str]
-    """The folder of what earlier fits on the same history left for `ctx.part`."""
+    """The folder of what earlier fits on the same history left."""
 
 
 class StepPlan(TypedDict):
@@ -23,8 +29,11 @@ class StepPlan(TypedDict):
     seeds: list[int]
     inspect: bool
     """Whether to write out the features, for the probes."""
-    shared: dict[str, Any]
-    """What earlier fits on the same history left for `ctx.share`."""
+    is_sample: NotRequired[bool]
+    leaves_parts: NotRequired[bool]
+    computes: NotRequired[dict[str, int]]
+    """A step that has this loads no block. `table` is a folder, and it computes the formulas for these files,
+    each given with its number of variants."""
     variants: NotRequired[int]
     """How many tables of one length lie end to end in `table`, each to be scored without the others."""
 

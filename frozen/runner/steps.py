@@ -1,11 +1,8 @@
 """What happens inside the sandbox. This is the only module that loads a fitted state."""
 
-import copy
 import dataclasses
 import json
-import sys
 import traceback
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -13,14 +10,17 @@ import cloudpickle
 import numpy as np
 import numpy.ma
 import pandas as pd
-import pyarrow as pa
-import pyarrow.pandas_compat  # once, and not in every fork
 
 from frozen.contracts import Array, Column, Columns, Context, Schema
+from frozen.kit.grammar.timeline import HistoryCache
 from frozen.runner import pickling, seeding
 from frozen.runner.blocks import Blocks
 from frozen.runner.fitted import FittedModel
+from frozen.runner.formulas import Formulas
+from frozen.runner.parts import CachedParts
 from frozen.runner.plan import LARGEST_SCORE, JobPlan, StepPlan, is_scoring
+from frozen.runner.services import FitServices
+from frozen.runner.tables import StoredTable
 
 HUGE = 1e30
 """Near the end of float32's range. A feature may go beyond it, but the probes' arithmetic may not."""
@@ -34,22 +34,21 @@ class _StepReport(TypedDict, total=False):
     user_level: list[str]
     curve: list[float]
     findings: list[dict[str, Any]]
-    shared: dict[str, Any]
 
 
 def perform(job: JobPlan, step: StepPlan) -> int:
     """Run one step and return its exit code. Its results, or its error, go to the scratch folder."""
     columns = tuple(Column(**column) for column in job["schema"]["columns"])
     schema = dataclasses.replace(Schema(**job["schema"]), columns=columns)
-    ctx = Context(schema, job["params"], job["threads"], job["device"], shared=step["shared"])
+    ctx = Context(schema, job["params"], job["threads"], job["device"])
 
     try:
-        seeding.seed_lightgbm()
-        parts = step["inputs"].get("parts")
-        blocks = Blocks(job["blocks"], ctx, Path(parts) if parts else None)
-        table = schema.mark(_read_table(step["inputs"]["table"]))
+        if "computes" in step:
+            _compute_formulas(schema, step)
+            return 0
 
-        report = _score(blocks, table, step) if is_scoring(step) else _fit(blocks, table, ctx, step)
+        seeding.seed_lightgbm()
+        report = (_score if is_scoring(step) else _fit)(job["blocks"], ctx, step)
         report["read"] = sorted(ctx.read)
         Path("report.json").write_text(json.dumps(report))
     except BaseException as error:
@@ -58,22 +57,48 @@ def perform(job: JobPlan, step: StepPlan) -> int:
     return 0
 
 
-def _fit(blocks: Blocks, history: pd.DataFrame, ctx: Context, step: StepPlan) -> _StepReport:
+def _fit(sources: dict[str, str], ctx: Context, step: StepPlan) -> _StepReport:
+    inputs = step["inputs"]
+    history = ctx.schema.mark(StoredTable(Path(inputs["table"])).frame())
+    if step.get("is_sample"):
+        history.attrs["sample"] = True
+
+    # A mapping of its own, so that no edit that a block makes to history reaches a formula.
+    formulas = Formulas(StoredTable(Path(inputs.get("whole", inputs["table"]))), ctx.schema)
+    parts = CachedParts(Path(inputs["parts"]) if "parts" in inputs else None, step.get("leaves_parts", False))
+    blocks = Blocks(sources, ctx, FitServices(sources, history, formulas, parts))
+
     features = blocks.build_features(history)
-    report = _StepReport(user_level=list(features.user_level), shared=copy.deepcopy(ctx.shared))
+    report = _StepReport(user_level=list(features.user_level))
     report["findings"] = [dataclasses.asdict(finding) for finding in features.findings]
     if step["inspect"]:
         report["features"] = _write_features(features.train)
 
     models = blocks.train(features, history, step["seeds"])
     report["curve"] = blocks.curve
-    del features  # so that the training matrix and the pickle are not in memory together
-    Path("state.bin").write_bytes(pickling.dumps(models))
+    with Path("state.bin").open("wb") as file:
+        formulas.save(file)
+        pickling.dump(models, file)
     return report
 
 
-def _score(blocks: Blocks, rows: pd.DataFrame, step: StepPlan) -> _StepReport:
-    with Path(step["inputs"]["state"]).open("rb") as file:
+def _compute_formulas(schema: Schema, step: StepPlan) -> None:
+    folder = Path(step["inputs"]["table"])
+    tables = {
+        Path(name): _variants(schema.mark(StoredTable(folder / name).frame()), count)
+        for name, count in step["computes"].items()
+    }
+    Formulas.load(Path(step["inputs"]["state"]), schema).write_columns(tables)
+
+
+def _score(sources: dict[str, str], ctx: Context, step: StepPlan) -> _StepReport:
+    inputs, blocks = step["inputs"], Blocks(sources, ctx)
+    table = StoredTable(Path(inputs["table"]))
+    table.columns |= StoredTable(Path(inputs["columns"])).columns
+    rows, state = ctx.schema.mark(table.frame()), Path(inputs["state"])
+
+    with state.open("rb") as file:
+        file.seek(StoredTable(state).end)
         models = []
         while file.peek(1):  # seeds that were fitted apart lie end to end
             models += cloudpickle.load(file)
@@ -103,25 +128,15 @@ def _check_finite(scores: Array, x: Columns) -> None:
 
 
 def _score_variants(blocks: Blocks, models: list[FittedModel], rows: pd.DataFrame, step: StepPlan) -> Array:
-    parts = np.split(np.arange(len(rows)), step["variants"])
-    tables = (rows.iloc[part].reset_index(drop=True) for part in parts)
-    with _caching_history():
-        return np.hstack([blocks.score(models, table, step["seeds"])[0] for table in tables])
+    with HistoryCache(size=2).in_use():
+        return np.hstack(
+            [blocks.score(models, table, step["seeds"])[0] for table in _variants(rows, step["variants"])]
+        )
 
 
-def _caching_history() -> AbstractContextManager[None]:
-    if "frozen.kit" not in sys.modules:  # no block uses it, and a confined step cannot import it
-        return nullcontext()
-    from frozen.kit.grammar.timeline import HistoryCache
-
-    return HistoryCache(size=2).in_use()
-
-
-def _read_table(path: str) -> pd.DataFrame:
-    with pa.OSFile(path) as file:
-        table = pa.ipc.open_file(file).read_all().to_pandas(self_destruct=True, use_threads=False)
-    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow has freed
-    return table
+def _variants(rows: pd.DataFrame, count: int) -> list[pd.DataFrame]:
+    size = len(rows) // count
+    return [rows[at * size : (at + 1) * size].reset_index(drop=True) for at in range(count)]
 
 
 def _write_crash(error: BaseException) -> None:

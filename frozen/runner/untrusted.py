@@ -3,15 +3,17 @@
 import math
 import os
 import re
+import shutil
 import stat
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, JsonValue, ValidationError, field_validator
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError, field_validator
 
 from frozen.candidate import Candidate
 from frozen.contracts import Array, Finding
+from frozen.files import open_atomic
 from frozen.refusal import Refused, Verdict
 from frozen.runner.plan import LARGEST_SCORE
 
@@ -26,7 +28,6 @@ class Report(BaseModel):
     user_level: list[str] = []
     curve: list[FiniteFloat] = Field([], max_length=500)
     findings: list[Finding] = Field([], max_length=100)
-    shared: dict[str, JsonValue] = {}
 
     @field_validator("findings")
     @classmethod
@@ -67,21 +68,27 @@ def scrub(text: str, length: int = 240) -> str:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """Return the content of a plain file of at most `limit` bytes. Raises `Refused` for anything else."""
+    with _open_plain(path, limit) as file:
+        return file.read()
+
+
+def copy(path: Path, target: Path, limit: int) -> None:
+    """Copy such a file, a piece at a time. The copy appears whole or not at all."""
+    with _open_plain(path, limit) as file, open_atomic(target) as copied:
+        shutil.copyfileobj(file, copied)
+
+
+def _open_plain(path: Path, limit: int) -> BinaryIO:
     try:
         handle = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
         raise Refused(Verdict.INVALID, f"the worker ended without writing {path.name}") from None
 
-    try:
-        found = os.fstat(handle)
-        if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1 or found.st_size > limit:
-            raise Refused(
-                Verdict.INVALID, f"the worker's {path.name} is not a plain file of the expected size"
-            )
-        with open(handle, "rb", closefd=False) as file:
-            return file.read(found.st_size)
-    finally:
+    found = os.fstat(handle)
+    if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1 or found.st_size > limit:
         os.close(handle)
+        raise Refused(Verdict.INVALID, f"the worker's {path.name} is not a plain file of the expected size")
+    return os.fdopen(handle, "rb")
 
 
 def read_json(path: Path, shape: type[M]) -> M:

@@ -139,14 +139,17 @@ class PrivatePackage:
         top, dot, rest = name.partition(".")
         return f"{self._name}{dot}{rest}" if top == "frozen" else name
 
-    def restore(self, sources: dict[str, str], state: Path) -> tuple[dict[str, types.ModuleType], Any]:
-        """Return a candidate's blocks as modules, and its fitted models."""
+    def restore(
+        self, sources: dict[str, str], state: Path, start: int = 0
+    ) -> tuple[dict[str, types.ModuleType], Any]:
+        """Return a candidate's blocks as modules, and its fitted models, which begin at `start`."""
         prefix, blocks = f"_assay_blocks_{uuid.uuid4().hex}", {}
         for name, source in sources.items():
             blocks[name] = module = sys.modules[f"{prefix}_{name}"] = types.ModuleType(f"{prefix}_{name}")
             vars(module)["__builtins__"] = self.builtins
             exec(compile(source, f"blocks/{name}.py", "exec"), vars(module))
         with state.open("rb") as file:
+            file.seek(start)
             fitted = _Unpickler(file, self, prefix).load()
             while file.peek(1):  # seeds that were fitted apart lie end to end
                 fitted += _Unpickler(file, self, prefix).load()

@@ -3,7 +3,7 @@
 import dataclasses
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import ModuleType
@@ -16,8 +16,10 @@ from frozen.candidate import Candidate
 from frozen.contracts import Array, Schema
 from frozen.data.spec.layout import declared
 from frozen.errors import AssayError
-from frozen.kit.grammar.timeline import HistoryCache
+from frozen.kit.grammar.timeline import HistoryCache, Timeline
 from frozen.runner.fitted import FittedModel, score_seeds
+from frozen.runner.formulas import Formulas
+from frozen.runner.tables import StoredTable
 from frozen.scoring.fusion import fuse_scores
 from frozen.serving import bundle, training_profile
 from frozen.serving.frames import FrameReader
@@ -28,7 +30,9 @@ class FittingCode(Protocol):
 
     def module(self, name: str) -> ModuleType: ...
 
-    def restore(self, blocks: dict[str, str], state: Path) -> tuple[dict[str, ModuleType], Any]: ...
+    def restore(
+        self, blocks: dict[str, str], state: Path, start: int
+    ) -> tuple[dict[str, ModuleType], Any]: ...
 
 
 class Model:
@@ -43,6 +47,7 @@ class Model:
             name: _LoadedMember(folder, name, fitted_by, self._schema, found.seeds)
             for name in found.portfolio.members
         }
+        self._pasts: dict[Hashable, Timeline] = {}
         self._lock = threading.Lock()
         self._caching_history = _history_cache(fitted_by, len(self._members) * len(found.seeds))
 
@@ -60,11 +65,25 @@ class Model:
             except AssayError as error:
                 raise ValueError(str(error)) from None
             table = self._schema.mark(rows.table)
-            scores = {name: member.score(table)[rows.places] for name, member in self._members.items()}
+            tables = self._with_formulas(table)
+            scores = {name: each.score(tables[name])[rows.places] for name, each in self._members.items()}
 
         for notice in rows.notices:
             warnings.warn(notice, stacklevel=2)
         return fuse_scores(self._bundle.portfolio, scores, table["group"].to_numpy()[rows.places])
+
+    def _with_formulas(self, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Return each member's rows. Members that declared the same formulas share the work."""
+        tables, computed = dict.fromkeys(self._members, table), {}
+        for name, member in self._members.items():
+            if member.formulas:
+                key = tuple(member.formulas.declared.items())
+                if key not in self._pasts:
+                    self._pasts[key] = member.formulas.past(keeps_all=True)
+                if key not in computed:
+                    computed[key] = member.formulas.attach(table, self._pasts[key])
+                tables[name] = computed[key]
+        return tables
 
 
 def _history_cache(code: FittingCode, size: int) -> Callable[[], AbstractContextManager[None]]:
@@ -85,7 +104,12 @@ class _LoadedMember:
 
     def __init__(self, folder: Path, name: str, code: FittingCode, schema: Schema, seeds: list[int]) -> None:
         candidate = Candidate.load(folder / "candidates" / name)
-        blocks, state = code.restore(candidate.blocks, folder / "models" / f"{name}.bin")
+        file = folder / "models" / f"{name}.bin"
+        start = StoredTable(file).end
+        blocks, state = code.restore(candidate.blocks, file, start)
+        self.formulas: Formulas | None = None
+        if start:
+            self.formulas = code.module("frozen.runner.formulas").Formulas.load(file, schema)
         self._seeds = seeds
         self._infer, self._combine = blocks["infer"].infer, blocks["combine"].combine
         # Assay 0.1.0 kept one transform beside all the seeds' models.

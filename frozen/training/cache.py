@@ -9,6 +9,7 @@ from frozen.data.dataset.dataset import Dataset
 from frozen.files import sha256_json
 from frozen.guard import pins
 from frozen.params import Runner
+from frozen.training.memory import MemoryBudget
 
 FOLDER = Path(".assay/store")
 SETTINGS_THAT_MOVE_SCORES = {"seeds", "first_seed", "threads", "device"}
@@ -21,7 +22,9 @@ def _packages() -> list[str]:
 
 
 def cache_folder(data: Dataset, runner: Runner) -> Path:
-    """Return the folder for one dataset, one version of the code and one set of seeds."""
+    """Return the folder for one dataset, one version of the code, one set of seeds and one sample."""
     settings = runner.model_dump(include=SETTINGS_THAT_MOVE_SCORES)
-    key = sha256_json([data.manifest.digest, pins.digest(), settings, _packages()])
+    budget, windows = MemoryBudget.of(runner, data.manifest), data.manifest.windows.values()
+    rows = [data.last_user, *(budget.training_rows(window.history_rows) for window in windows)]
+    key = sha256_json([data.manifest.digest, pins.digest(), settings, rows, _packages()])
     return paths.home() / FOLDER / key[:16]

@@ -1,15 +1,17 @@
 """The work of one job: fit a candidate on a window's history, score its rows, and probe the model."""
 
 import shutil
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock
 
 from frozen.candidate import Candidate
 from frozen.contracts import Finding
 from frozen.data.dataset import ablation
 from frozen.data.dataset.dataset import Dataset
 from frozen.errors import AssayError
-from frozen.files import write_atomic
 from frozen.guard import lookahead, pins
 from frozen.guard.jobs import open_job, scorer
 from frozen.guard.trust import trust_in
@@ -17,8 +19,9 @@ from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner import untrusted
 from frozen.runner.job import Job, JobStep
+from frozen.runner.tables import StoredTable
 from frozen.scoring.prediction import Predictions
-from frozen.training.fit_caches import PartCache, SavedModels, Shared
+from frozen.training.fit_caches import PartCache, SavedModels
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class FitRequest:
     """For a deep probe, the fewest requests on which look-ahead must be found."""
     with_random_rows: bool = True
     """Whether to score the window's random-exposure rows too."""
+    is_probed: bool = True
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,6 @@ class Fitted:
     predictions: Predictions
     curve: list[float]
     findings: list[Finding]
-    shared: Shared
 
 
 @dataclass(frozen=True)
@@ -48,20 +51,21 @@ class Task:
     """All that a job needs, on whichever machine it runs."""
 
     request: FitRequest
-    shared: Shared
     folder: Path
+    last_user: int | None
     runner: Runner
     pinned: str
     for_later: Path | None
     """Where to leave the models for later requests with the same history."""
-    parts: PartCache | None
+    parts: PartCache
+    training_rows: int
 
     def open(self) -> Dataset:
         if pins.verify() != self.pinned or not self.folder.exists():
             raise AssayError(
                 "a Dask worker must run this workspace's code and see its files at the same paths"
             )
-        return Dataset(self.folder)
+        return Dataset(self.folder, self.last_user)
 
 
 def fit_seed(task: Task, seed: int, out: Path) -> SavedModels:
@@ -71,7 +75,7 @@ def fit_seed(task: Task, seed: int, out: Path) -> SavedModels:
     with open_job(request.candidate, schema, runner, data.manifest.rows) as job:
         fit = _add_fit(job, task, data)
         job.run()
-        write_atomic(out, untrusted.read_bytes(fit.state, job.limits.memory))
+        untrusted.copy(fit.state, out, job.limits.memory)
         return SavedModels(out, fit.report())
 
 
@@ -83,12 +87,20 @@ def join_seeds(seeds: list[SavedModels | Refused]) -> SavedModels | Refused:
     with states[0].path.open("ab") as joined:
         for state in states[1:]:
             with state.path.open("rb") as models:
+                models.seek(StoredTable(state.path).end)  # all seeds have the same formulas
                 shutil.copyfileobj(models, joined)
     return states[0]
 
 
 def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
     """Return the window's predictions, from the `fitted` models or else from a new fit."""
+    # Another experiment, here or on another Dask worker, may be making the same parts.
+    lock = None if fitted else task.parts.lock_for(task.request.candidate)
+    with FileLock(lock) if lock else nullcontext():
+        return _fit_and_score(task, fitted)
+
+
+def _fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
     data, request, runner = task.open(), task.request, task.runner
     window, candidate = request.window, request.candidate
     schema = ablation.schema(data.schema, request.without)
@@ -97,16 +109,17 @@ def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
             fit = _add_fit(job, task, data)
         state = fitted.path.resolve() if fitted else fit.state
         names = data.eval_sets(window) if request.with_random_rows else [window]
-        rows = {name: ablation.table(data.rows(name), request.without) for name in names}
-
-        probe = lookahead.Probe(rows[window][0], schema.together, candidate) if _is_probed(request) else None
+        rows, places = ablation.table(data.rows(window), request.without)
+        probe = lookahead.Probe(rows, schema.together, candidate) if _is_probed(request) else None
         prefixes = [job.score(state, prefix) for prefix in probe.tables()] if probe else []
-        scored = {eval_set: job.score(state, table) for eval_set, (table, _) in rows.items()}
+        scored = {window: (job.score(state, rows), places)}
+        for name in names[1:]:
+            rows, places = ablation.table(data.rows(name), request.without)
+            scored[name] = job.score(state, rows), places
+        del rows  # or it would be in memory for the whole fit
         job.run()
 
-        predictions = {
-            eval_set: step.prediction().take(rows[eval_set][1]) for eval_set, step in scored.items()
-        }
+        predictions = {name: step.prediction().take(places) for name, (step, places) in scored.items()}
         if probe:
             probe.check(predictions[window], [step.prediction() for step in prefixes])
             score = scorer(state, candidate, schema, runner, data.manifest.rows)
@@ -116,22 +129,27 @@ def fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
                 probe.search(predictions[window], score)
 
         report = fitted.report if fitted else fit.report()
-        if task.parts and not fitted:
+        if not fitted and trust_in(candidate).may_share_fits:
             task.parts.add(fit.new_parts, job.limits.memory)
         for place in (request.keep_state, task.for_later):
             if place and place != state:
-                write_atomic(place, untrusted.read_bytes(state, runner.seeds * job.limits.memory))
+                untrusted.copy(state, place, runner.seeds * job.limits.memory)
         if task.for_later and task.for_later != state:
             SavedModels(task.for_later, report).complete()
-        return Fitted(predictions, report.curve, report.findings, report.shared)
+        return Fitted(predictions, report.curve, report.findings)
 
 
 def _is_probed(request: FitRequest) -> bool:
-    if request.without:
-        return False  # the same code has passed on the rows as they are
+    if request.without or not request.is_probed:
+        return False  # without columns, the same code has passed on the rows as they are
     return request.window in ("valid", "test") or trust_in(request.candidate).needs_lookahead_search
 
 
 def _add_fit(job: Job, task: Task, data: Dataset) -> JobStep:
-    history, _ = ablation.table(data.history(task.request.window), task.request.without)
-    return job.fit(history, shared=task.shared, parts=task.parts.folder if task.parts else None)
+    request = task.request
+    return job.fit(
+        ablation.in_groups(data.history_in_groups(request.window), request.without),
+        most_rows=task.training_rows,
+        parts=task.parts.folder,
+        leaves_parts=trust_in(request.candidate).may_share_fits,
+    )

@@ -1,30 +1,28 @@
 """Where jobs run: in threads of this process that each watch a worker, or on a Dask cluster."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-import psutil
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
-from frozen import forkserver
+from frozen import forkserver, paths
 from frozen.errors import AssayError
 
 T = TypeVar("T")
-LARGE_LOG_ROWS = 1_000_000
-BYTES_A_ROW = 1100
-"""What a job of the library's takes, at most."""
+POLL_S = 0.02
 WITHOUT_WORKERS_S = 30.0
 
 
 class Pool(Protocol):
     cores: int
 
-    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]: ...
+    def submit(self, job: Callable[..., T], *arguments: Any, memory: float = 0) -> Future[T]: ...
 
     def result(self, future: Future[T]) -> T: ...
 
@@ -43,39 +41,44 @@ def open_cluster(address: str) -> Iterator[Pool]:
         yield _Cluster(client, address)
 
 
-def default_jobs(log_rows: int) -> int:
-    """Return how many jobs run at once: at least four, so that the windows end together, if memory allows."""
-    if log_rows < LARGE_LOG_ROWS:
-        return max(4, _cores())
-    return max(2, min(_cores(), psutil.virtual_memory().total // 2 // (BYTES_A_ROW * log_rows)))
-
-
 class LocalPool:
-    def __init__(self, jobs: int) -> None:
-        self._threads, self._jobs = ThreadPoolExecutor(jobs), jobs
-        self.cores = min(jobs, _cores())
+    """Slots that each stand for a core and an equal share of the memory. A large job takes several.
 
-    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
-        return self._threads.submit(self._in_a_slot, job, *arguments)
+    They are locks on files, so all of a workspace's experiments share them.
+    """
+
+    def __init__(self, jobs: int | None, memory: float) -> None:
+        self._slots = jobs or _cores()
+        self._threads, self._slot_memory = ThreadPoolExecutor(self._slots), memory / self._slots
+        self._folder = Path(os.environ.get(forkserver.VARIABLE) or paths.home() / ".assay/slots")
+        self.cores = min(self._slots, _cores())
+
+    def submit(self, job: Callable[..., T], *arguments: Any, memory: float = 0) -> Future[T]:
+        needed = min(max(math.ceil(memory / self._slot_memory), 1), self._slots)
+        return self._threads.submit(self._in_slots, needed, job, *arguments)
 
     def result(self, future: Future[T]) -> T:
         return future.result()
 
-    def _in_a_slot(self, job: Callable[..., T], *arguments: Any) -> T:
-        """Run the job once a slot is free. All of a run's experiments share the slots, and so the memory."""
-        folder = os.environ.get(forkserver.VARIABLE)
-        if not folder:
+    def _in_slots(self, needed: int, job: Callable[..., T], *arguments: Any) -> T:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        free: list[BaseFileLock] = [FileLock(self._folder / f"slot-{slot}") for slot in range(self._slots)]
+        with ExitStack() as held:
+            # One job at a time gathers its slots, so that two never wait for each other's.
+            with FileLock(self._folder / "gathering").acquire(poll_interval=POLL_S):
+                while not _take(free, held, until=self._slots - needed):
+                    time.sleep(POLL_S)
             return job(*arguments)
 
-        while True:
-            for slot in range(self._jobs):
-                try:
-                    lock = FileLock(Path(folder, f"slot-{slot}")).acquire(timeout=0)
-                except Timeout:
-                    continue
-                with lock:
-                    return job(*arguments)
-            time.sleep(0.05)
+
+def _take(free: list[BaseFileLock], held: ExitStack, until: int) -> bool:
+    """Move what locks can be had from `free` to `held`, and return whether only `until` are left."""
+    for lock in list(free):
+        with suppress(Timeout):
+            if len(free) > until:
+                held.enter_context(lock.acquire(timeout=0))
+                free.remove(lock)
+    return len(free) == until
 
 
 class _Cluster:
@@ -84,7 +87,8 @@ class _Cluster:
         self._executor = client.get_executor(pure=False)
         self.cores = self._wait_for_workers()
 
-    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
+    def submit(self, job: Callable[..., T], *arguments: Any, memory: float = 0) -> Future[T]:
+        """A worker runs a job in each of its threads, so it is started with as many as its memory allows."""
         with self._watching_the_scheduler():
             future: Future[T] = self._executor.submit(job, *arguments)
         return future

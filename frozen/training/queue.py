@@ -14,8 +14,9 @@ from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.training import executor
 from frozen.training.executor import FitRequest, Fitted, Task
-from frozen.training.fit_caches import ModelCache, PartCache, SavedModels, ScanCache
-from frozen.training.pools import LocalPool, Pool, default_jobs, open_cluster
+from frozen.training.fit_caches import ModelCache, PartCache, SavedModels
+from frozen.training.memory import MemoryBudget
+from frozen.training.pools import LocalPool, Pool, open_cluster
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -27,16 +28,17 @@ class Queue:
     def __init__(self, data: Dataset, runner: Runner) -> None:
         self.data = data
         self.runner = runner
-        self._local = LocalPool(runner.jobs or default_jobs(data.manifest.rows))
-        self._scans, self._models = ScanCache(data, runner), ModelCache(data, runner)
+        self.budget = MemoryBudget.of(runner, data.manifest)
+        self._local = LocalPool(runner.jobs, self.budget.here)
+        self._models = ModelCache(data, runner)
 
-    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
-        """Run a function in one of this machine's job slots. It must not wait for another job."""
-        return self._local.submit(job, *arguments)
+    def submit(self, job: Callable[..., T], *arguments: Any, rows: int = 0) -> Future[T]:
+        """Run a function here, once there is room for a fit on `rows`. It must not wait for another job."""
+        return self._local.submit(job, *arguments, memory=self.budget.job_bytes(rows))
 
-    def map(self, job: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
+    def map(self, job: Callable[[Item], T], items: Iterable[Item], rows: int = 0) -> list[T]:
         """Submit a job for each item, and return their results."""
-        futures = [self.submit(job, item) for item in items]
+        futures = [self.submit(job, item, rows=rows) for item in items]
         return [future.result() for future in futures]
 
     def fit(self, requests: list[FitRequest], on_this_machine: bool = False) -> list[Fitted]:
@@ -66,46 +68,50 @@ class Queue:
         return open_cluster(self.runner.scheduler)
 
     def _task(self, request: FitRequest) -> Task:
-        which = request.candidate, request.window, request.without
         return Task(
             request=request,
-            shared=self._scans.get(*which),
             folder=self.data.path.resolve(),
+            last_user=self.data.last_user,
             runner=self.runner,
             pinned=pins.digest(),
-            for_later=self._models.place(*which),
-            parts=PartCache.of(*which, self.data, self.runner),
+            for_later=self._models.place(request.candidate, request.window, request.without),
+            parts=PartCache.of(request.window, request.without, self.data, self.runner),
+            training_rows=self.budget.training_rows(self._history_rows(request)),
         )
+
+    def _history_rows(self, request: FitRequest) -> int:
+        return self.data.manifest.windows[request.window].history_rows
 
     def _independent(self, tasks: dict[int, Task]) -> dict[int, Task]:
         """Return the tasks that may start now. One that can reuse another's models or parts waits for it."""
-        ready, being_made = {}, set[Path | PartCache]()
+        ready, being_made = {}, set[Path]()
         for at, task in tasks.items():
-            makes = set() if self._models.find(task.for_later) else {task.for_later, task.parts}
+            parts = task.parts.lock_for(task.request.candidate)
+            makes = set() if self._models.find(task.for_later) else {task.for_later, parts}
             if being_made.isdisjoint(makes):
                 ready[at] = task
                 being_made.update(filter(None, makes))
         return ready
 
     def _run(self, tasks: dict[int, Task], pool: Pool, folder: Path) -> dict[int, Fitted | Refused]:
-        manifest = self.data.manifest
-        has_spare_cores = pool.cores >= 2 * len(tasks) and manifest.rows >= SEEDS_APART_ROWS
+        has_spare_cores = pool.cores >= 2 * len(tasks) and self.data.manifest.rows >= SEEDS_APART_ROWS
         seeds = range(self.runner.first_seed, self.runner.first_seed + self.runner.seeds)
 
-        def history_rows(at: int) -> int:
-            return manifest.windows[tasks[at].request.window].history_rows
+        def submit(job: Callable[..., T], task: Task, *arguments: Any) -> Future[T]:
+            memory = self.budget.job_bytes(self._history_rows(task.request))
+            return pool.submit(job, task, *arguments, memory=memory)
 
         # The longest history starts first, so that it does not run on alone.
         jobs: dict[int, Future[Fitted]] = {}
         by_seed: dict[int, list[Future[SavedModels]]] = {}
-        for at in sorted(tasks, key=history_rows, reverse=True):
+        for at in sorted(tasks, key=lambda at: -self._history_rows(tasks[at].request)):
             task, saved = tasks[at], self._models.find(tasks[at].for_later)
             if saved is None and has_spare_cores and _trains_each_seed(task.request):
                 by_seed[at] = [
-                    pool.submit(executor.fit_seed, task, seed, folder / f"{at}-{seed}") for seed in seeds
+                    submit(executor.fit_seed, task, seed, folder / f"{at}-{seed}") for seed in seeds
                 ]
             else:
-                jobs[at] = pool.submit(executor.fit_and_score, task, saved)
+                jobs[at] = submit(executor.fit_and_score, task, saved)
 
         results: dict[int, Fitted | Refused] = {}
         for at, futures in by_seed.items():
@@ -113,14 +119,8 @@ class Queue:
             if isinstance(joined, Refused):
                 results[at] = joined
             else:
-                jobs[at] = pool.submit(executor.fit_and_score, tasks[at], joined)
-
-        for at, job in jobs.items():
-            results[at] = result = _result(pool, job)
-            if isinstance(result, Fitted):
-                request = tasks[at].request
-                self._scans.put(request.candidate, request.window, result.shared, request.without)
-        return results
+                jobs[at] = submit(executor.fit_and_score, tasks[at], joined)
+        return results | {at: _result(pool, job) for at, job in jobs.items()}
 
 
 def _trains_each_seed(request: FitRequest) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.contracts import KEYS, Columns, Context, Features, Finding, Role
+from frozen.contracts import Columns, Context, Features, Finding, Role
 from frozen.kit import Expression
 
 
@@ -14,8 +14,7 @@ def own_features(past: pd.DataFrame, rows: pd.DataFrame) -> Columns:
 
 
 def build_features(history: pd.DataFrame, ctx: Context) -> Features:
-    limit = ctx.param("finds", 20)
-    scan = ctx.share(f"scan for {limit}", lambda: kit.scan(history, ctx.schema, limit))
+    scan = ctx.scan(ctx.param("finds", 20))
     findings = [Finding(**fields) for fields in scan["finds"]]
     finds = [Expression.from_json(finding.expression) for finding in findings]
     written = [kit.parse(formula, ctx.schema) for formula in ctx.param("expressions", list[str]())]
@@ -26,14 +25,11 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     hints = [Expression("hour", ctx.schema.time_zone), *map(Expression.from_json, scan["near_misses"])]
     role_of = dict.fromkeys(hints, Role.HINT) | dict.fromkeys(numbers, Role.PLAIN)
     role_of |= {each: Role.PAST if each.reads_outcomes else Role.PLAIN for each in finds + written}
-    expressions = list(role_of)
     names = [f"{role.value} {each}" for each, role in role_of.items()]
 
     # A cross of categories gets codes.
     tastes = ctx.part("tastes", lambda: kit.Tastes(history, ctx.schema))
-    formulas = [each.to_json() for each in expressions]
-    columns = ctx.part("columns", lambda: kit.compute(expressions, history), formulas)
-    on_history = dict(zip(names, columns, strict=True))
+    on_history = ctx.formulas(dict(zip(names, role_of, strict=True)))
     crosses = {
         name: kit.Vocabulary(values) for name, values in on_history.items() if values.dtype.kind != "f"
     }
@@ -44,14 +40,13 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
         coded = {name: codes(found[name][:, None]) for name, codes in crosses.items()}
         return tastes(rows) | found | coded | {"hint weekday": (rows["day"].to_numpy() + 3.0) % 7}
 
-    # Scoring needs the earlier rows too, but only the columns that are read.
+    # The model keeps history only if own_features needs it.
     own = kit.in_stretches(own_features, history, ctx.schema)
-    needed = set(KEYS).union(*(each.columns for each in expressions))
-    past = history if own else history[sorted(needed)]
+    past = history if own else None
 
     def transform(rows: pd.DataFrame) -> Columns:
-        found = dict(zip(names, kit.compute(expressions, past, rows), strict=True))
-        return assemble(rows, found, own_features(past, rows))
+        found = {name: rows[name].to_numpy() for name in names}
+        return assemble(rows, found, {} if past is None else own_features(past, rows))
 
     sizes = tastes.sizes | {name: codes.size for name, codes in crosses.items()}
     roles = dict(zip(names, role_of.values(), strict=True)) | {"hint weekday": Role.HINT}

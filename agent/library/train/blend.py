@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from frozen import kit
-from frozen.contracts import Array, Columns, Context, Features, Role
+from frozen.contracts import KEYS, SEEN, WORTH, Array, Columns, Context, Features, Role
 
 Loss = Callable[[pd.DataFrame, Array], kit.Slopes]
 Scorer = Callable[[Array], Array]
 STEP, PATIENCE = 10, 3
 MAX_CATEGORIES, MAX_ENTRIES = 40, 20
 MAX_TREE_ROWS = 500_000
+SCORED_AT_ONCE = 100_000
 PLENTY_OF_ROWS, HELD_OUT_USERS = 250_000, 0.1
 
 
@@ -31,7 +32,7 @@ def train(
     def fit_additive() -> tuple[kit.Additive, Columns]:
         fitted = kit.Additive(x, sizes, history, plain, past, closest_outcomes(history, ctx, outcomes))
         held_out, fitted.held_out = fitted.held_out, {}
-        return fitted, {name: values[latest].copy() for name, values in held_out.items()}
+        return fitted, {name: values[latest].astype(np.float32) for name, values in held_out.items()}
 
     additive, held_out = ctx.part("additive", fit_additive, outcomes)
 
@@ -42,15 +43,18 @@ def train(
         """Return the trees' inputs: small categories, numbers, the additive model's parts, top entries."""
         columns = [rows[name][:, 0] for name in categories] + [rows[name] for name in numbers]
         columns += [values for name, values in parts.items() if name != "score"]
-        columns += [(rows[name] == code).any(axis=1) for name in lists for code in range(1, MAX_ENTRIES + 1)]
-        return np.column_stack([column.astype(np.float32) for column in columns])
+        columns += [column for name in lists for column in has_top_entries(rows[name])]
+        inputs = np.empty((len(columns[0]), len(columns)), np.float32, order="F")
+        for at, column in enumerate(columns):
+            inputs[:, at] = column
+        return inputs
 
     def trees(settings: dict[str, Any], start: Array) -> Scorer:
         inputs = matrix({name: values[latest] for name, values in x.items()}, held_out)
         return boost(settings | {"categories": len(categories)}, start, inputs, history[latest], loss, ctx)
 
     # Models that mix the same parts differently fit each of them once.
-    small, large, start = model["corrections"], model["forest"], held_out["score"]
+    small, large, start = model["corrections"], model["forest"], held_out["score"].astype(float)
     ctx.log(kit.pair_loss(history[latest])(start))
     correction: Scorer = no_trees
     forest: Scorer = no_trees
@@ -59,22 +63,37 @@ def train(
     if large["num_iterations"]:
         forest = ctx.part("forest", lambda: trees(large, np.zeros(len(start))), outcomes, large)
 
-    def predict(rows: Columns) -> Array:
+    def score(rows: Columns) -> Array:
         parts = additive.parts(rows)
         inputs = matrix(rows, parts)
         corrected: Array = parts["score"] + correction(inputs)
         return np.asarray((1 - share) * corrected + share * forest(inputs))
 
+    def predict(rows: Columns) -> Array:
+        chunks = [slice(at, at + SCORED_AT_ONCE) for at in range(0, len(rows["user"]), SCORED_AT_ONCE)]
+        return np.concatenate([score({name: rows[name][chunk] for name in rows}) for chunk in chunks])
+
     return predict
+
+
+def has_top_entries(codes: Array) -> Array:
+    """Return, for each of the commonest entries, whether each row has it."""
+    found = np.zeros((MAX_ENTRIES + 2, len(codes)), bool)
+    found[codes.T.clip(max=MAX_ENTRIES + 1), np.arange(len(codes))] = True
+    return found[1:-1]
 
 
 def closest_outcomes(history: pd.DataFrame, ctx: Context, count: int) -> Columns:
     """Return the ranks of the outcomes that correlate best with the label, as auxiliary targets."""
+
+    def ranks(name: str, rows: slice = slice(None)) -> Array:
+        return np.asarray(history[name][rows].rank(pct=True).fillna(0.5))
+
+    some = slice(None, None, len(history) // SCORED_AT_ONCE + 1)
+    label = history["label"].to_numpy()[some]
     names = [name for name, kind in ctx.schema.outcomes.items() if kind == "number"]
-    ranks = {name: history[name].rank(pct=True).fillna(0.5).to_numpy() for name in names}
-    label = (history["label"] - history["label"].mean()).to_numpy()
-    closest = sorted(names, key=lambda name: -abs(label @ ranks[name]))
-    return {name: ranks[name] for name in closest[:count]}
+    closest = sorted(names, key=lambda name: -abs((label - label.mean()) @ ranks(name, some)))
+    return {name: ranks(name) for name in closest[:count]}
 
 
 def boost(
@@ -85,6 +104,7 @@ def boost(
     It is the last stretch, and the trees are then grown again with it. With plenty of rows it is a few
     users, who are not missed, so the trees are grown once.
     """
+    history = history.filter([*KEYS, "label", SEEN, WORTH])
     stretch = kit.stretches(history)
     held_out = stretch == stretch.max()
     if held_out.all():

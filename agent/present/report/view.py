@@ -17,6 +17,7 @@ VERDICTS = {
     Verdict.PROMISING: "It beats its parent with a probability of at least 0.80. That is only a lead.",
     Verdict.INCONCLUSIVE: "The data cannot tell it from its parent.",
     Verdict.WORSE: "It loses to its parent with a probability of at least 0.95.",
+    Verdict.DROPPED: "It was far behind the champion on a sample of users, so it got no more rows.",
     Verdict.NO_OP: "It has its parent's code, or ranks every list as its parent does.",
     Verdict.LEAK: "It reached for an outcome or a later row, or made a jump that nothing explains.",
     Verdict.INVALID: "It crashed, broke a limit or broke the contract.",

@@ -1,6 +1,7 @@
 """Ablation: a table from which a column, or the order of times inside a visit, has been taken away."""
 
 import dataclasses
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,18 @@ def table(rows: pa.Table, without: Without) -> tuple[pa.Table, Array | slice]:
     for name in sorted(_names(without), key=lambda name: name == CLOCK):
         rows, places = _take_away(rows, name)
     return rows, places
+
+
+def in_groups(groups: Iterable[pa.Table], without: Without) -> Iterator[pa.Table]:
+    """Yield what `table` would give, for rows that come a few columns at a time, with the keys first."""
+    order = None
+    for group in groups:
+        ablated, places = table(group, tuple(name for name in _names(without) if name in group.column_names))
+        if not isinstance(places, slice):
+            order = arrow(np.argsort(places))
+        elif order is not None:
+            ablated = ablated.take(order)
+        yield ablated
 
 
 def _names(without: Without) -> tuple[str, ...]:

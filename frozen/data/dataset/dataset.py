@@ -3,11 +3,10 @@
 Every stage imports this, so it loads neither DuckDB nor pandas.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +27,8 @@ from frozen.scoring.metrics import Lists
 from frozen.scoring.slates import take
 from frozen.scoring.weighted import WeightedLists
 
+GROUP_CELLS = 6_000_000
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -42,8 +43,9 @@ class Truth:
 
 
 class Dataset:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, last_user: int | None = None) -> None:
+        """With `last_user` it gives only the rows of users up to that id. The manifest still counts all."""
+        self.path, self.last_user = path, last_user
         try:
             self.manifest = FrozenManifest.model_validate_json((path / "manifest.json").read_bytes())
         except (OSError, ValueError):
@@ -56,6 +58,9 @@ class Dataset:
         )
         self._truths: dict[str, Truth] = {}
         self.folds = manifest.folds
+
+    def of_users(self, last_user: int) -> "Dataset":
+        return Dataset(self.path, last_user)
 
     def verify(self) -> None:
         for name, recorded in self.manifest.files.items():
@@ -81,15 +86,22 @@ class Dataset:
     def history(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """Return the labelled rows before the cut-off. `columns` may name `row_id`, a key for file order."""
         default = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
-        read = partial(self._read, DEVELOPMENT_FILE, start=None, end=self._window(window).history_end)
-        table = read(_checked_columns(columns or default, [*default, "row_id"]))
-
-        ranking = self.manifest.ranking
-        if ranking and (ranking.has_position or ranking.is_weighted) and not columns:
-            logged = _arrays(read(["label", *ranking.logged]))
-            for name, values in for_blocks(ranking, window, logged).items():
-                table = table.append_column(name, arrow(values))
+        names = _checked_columns(columns or default, [*default, "row_id"])
+        table = self._read(DEVELOPMENT_FILE, names, None, self._window(window).history_end)
+        if not columns:
+            for name, values in self._weights(window).items():
+                table = table.append_column(name, values)
         return table
+
+    def history_in_groups(self, window: str) -> Iterator[pa.Table]:
+        """Yield the same columns as `history`, a few at a time, so that they are never all in memory."""
+        width = max(GROUP_CELLS // self._window(window).history_rows, 1)
+        names = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
+        starts = [0, *range(max(width, len(KEYS)), len(names), width)]
+        for start, end in pairwise([*starts, len(names)]):
+            yield self.history(window, names[start:end])
+        if weights := self._weights(window):
+            yield pa.Table.from_arrays(list(weights.values()), list(weights))
 
     def rows(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """Return the rows to score. No choice of `columns` yields an outcome."""
@@ -168,6 +180,16 @@ class Dataset:
         row_id = _ranks(numpy(table["row_id"]))
         return pa.table({"row_id": row_id, "user": table["raw_user"], "item": table["raw_item"]})
 
+    def _weights(self, window: str) -> dict[str, pa.Array]:
+        """Return the two columns that history has if its rows were not all seen or worth alike."""
+        ranking = self.manifest.ranking
+        if not (ranking and (ranking.has_position or ranking.is_weighted)):
+            return {}
+        logged = self._read(
+            DEVELOPMENT_FILE, ["label", *ranking.logged], None, self._window(window).history_end
+        )
+        return {name: arrow(values) for name, values in for_blocks(ranking, window, _arrays(logged)).items()}
+
     def _labelled(self, window: str, names: list[str]) -> Columns:
         """Return these columns and the label. The test window's outcomes come from its sealed file."""
         sealed = eval_set(window).labels_file
@@ -205,7 +227,7 @@ class Dataset:
         stored = dict.fromkeys(joined.get(name, name) for name in columns)
         if not joined.keys().isdisjoint(columns):
             stored[KNOWN_AT if self.manifest.time_is == "acted" else "time"] = None
-        table = read_span(self.path / file, list(stored), start, end)
+        table = read_span(self.path / file, list(stored), start, end, self.last_user)
 
         for source in ("user", "item"):
             names = [name for name in columns if joined.get(name) == source]

@@ -13,7 +13,9 @@ from frozen.data.spec.columns import KNOWN_AT, LOGGED_DAY, VALID_FROM
 from frozen.data.spec.cuts import clock, tick
 
 
-def read_span(path: Path, columns: Sequence[str], start: date | None, end: date) -> pa.Table:
+def read_span(
+    path: Path, columns: Sequence[str], start: date | None, end: date, last_user: int | None = None
+) -> pa.Table:
     """Return the rows from `start`, or from the first, up to `end`. Other row groups are not read."""
     first = np.iinfo(np.int64).min if start is None else tick(start)
     last, cut_by = tick(end) - 1, clock(end)
@@ -21,14 +23,17 @@ def read_span(path: Path, columns: Sequence[str], start: date | None, end: date)
         if cut_by == "day" and LOGGED_DAY in file.schema.names:
             cut_by = LOGGED_DAY
         position = file.schema.names.index(cut_by)
-        pieces = []
+        pieces, filters = [], [] if last_user is None else ["user"]
         for group in range(file.num_row_groups):
             bounds = file.metadata.row_group(group).column(position).statistics
             if bounds.max >= first and bounds.min <= last:
-                piece = file.read_row_group(group, list({*columns, cut_by}))
+                piece = file.read_row_group(group, list({*columns, cut_by, *filters}), use_threads=False)
                 ticks = numpy(piece[cut_by])
-                inside = np.flatnonzero((ticks >= first) & (ticks <= last))
-                pieces.append(piece.select(columns).take(arrow(inside)))
+                inside = (ticks >= first) & (ticks <= last)
+                if last_user is not None:
+                    inside &= numpy(piece["user"]) <= last_user
+                piece = piece.select(columns)
+                pieces.append(piece if inside.all() else piece.take(arrow(np.flatnonzero(inside))))
         return pa.concat_tables(pieces)
 
 
@@ -69,7 +74,7 @@ class SideIndex:
 
 # pyarrow's own conversions to and from NumPy import pandas, which costs every stage half a second.
 def numpy(column: pa.ChunkedArray) -> Array:
-    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
+    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks or [column.combine_chunks()]])
 
 
 def arrow(values: Array) -> pa.Array:

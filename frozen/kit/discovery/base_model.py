@@ -1,6 +1,7 @@
 """The base model: what ids, categories and each user's tastes explain."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from frozen.kit.discovery.residuals import list_numbers
 from frozen.kit.discovery.tastes import is_user_cross
 from frozen.kit.exposure import targets
 from frozen.kit.linear import design, term
-from frozen.kit.splits import whole_users
+from frozen.kit.splits import as_slice, whole_users
 
 LEARNING_ROWS = 200_000
 
@@ -34,28 +35,36 @@ class BaseRanker:
     ) -> None:
         lists = list_numbers(history)
         # Small fields come first, so that each sweep fits the broad effects before the narrow.
-        fields = {name: design(x[name], sizes[name]) for name in sorted(sizes, key=sizes.__getitem__)}
-        fields[mixed.LIST_FIELD] = design(1 + lists[:, None], lists.max() + 2)
+        fields = {
+            name: design(x[name], sizes[name], np.float32) for name in sorted(sizes, key=sizes.__getitem__)
+        }
+        fields[mixed.LIST_FIELD] = design(1 + lists[:, None].astype(np.int32), lists.max() + 2, np.float32)
         counts = None
         if target is None:
             target, row_weights = targets(history)
-            counts = row_weights if SEEN in history else None
-        data = mixed.TrainingSet(fields, target.astype(float), offset - offset.mean(), counts)
-        variances = mixed.learn_variances(data.take(whole_users(history, LEARNING_ROWS)))
+            counts = row_weights.astype(np.float32) if SEEN in history else None
+        centred = (offset - offset.mean()).astype(np.float32)
+        data = mixed.TrainingSet(fields, target.astype(np.float32), centred, counts)
+        variances = mixed.learn_variances(data.take(as_slice(whole_users(history, LEARNING_ROWS))))
+        data = replace(data, fields={name: fields.pop(name) for name in variances})
+        fields.clear()
 
         # Each fit starts from the weights of the one before.
         cutoff, weights, fits = Cutoff.of(history), None, []
         for known, own in cutoff.splits():
             if known.any():
-                weights = mixed.fit(data.take(known), variances, weights)
-                fits.append((weights, own))
+                weights = mixed.fit(data.take(as_slice(known)), variances, weights)
+                fits.append((weights, as_slice(own)))
         self._weights = mixed.fit(data, variances, weights)
 
         second, first = OutOfFold(cutoff.period).first_from_second()
         if second.any():
-            fits.append((mixed.fit(data.take(second), variances), first))
+            fits.append((mixed.fit(data.take(second), variances), as_slice(first)))
 
-        self.held_out = {name: np.zeros(len(history)) for name in self.parts(_take(x, sizes, slice(1)))}
+        del data
+        self.held_out = {
+            name: np.zeros(len(history), np.float32) for name in self.parts(_take(x, sizes, slice(1)))
+        }
         for weights, own in fits:
             for name, values in _parts(weights, _take(x, sizes, own)).items():
                 self.held_out[name][own] = values

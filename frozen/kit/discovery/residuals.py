@@ -99,7 +99,7 @@ class Residuals:
 
     def refresh(self) -> None:
         """Take one Newton step for each list's intercept, which is shrunk towards the others."""
-        chance = special.expit(self.logit)
+        chance = logistic_of(self.logit)
         self.weight = self._counts * (chance * (1 - chance) + 1e-4)
         self._list_weight = np.bincount(self.lists, self.weight)
         error = self._counts * (self.label - chance)
@@ -152,16 +152,31 @@ class Residuals:
         return _best(np.minimum(plain, agreed * np.abs(agreed) / 2))
 
     def curvature(self, design: sparse.csr_array) -> Array:
-        weighted = sparse.diags_array(self.weight) @ design
-        membership = sparse.csr_array((np.ones(len(self.lists)), (self.lists, np.arange(len(self.lists)))))
-        in_lists = membership @ weighted
-        between = in_lists.T @ sparse.diags_array(1 / self._list_weight) @ in_lists
-        return np.asarray((design.T @ weighted - between).toarray())
+        row = np.repeat(np.arange(design.shape[0]), np.diff(design.indptr))
+        shares = design.data * self.weight[row]
+        weighted = sparse.csr_array((shares, design.indices, design.indptr), design.shape)
+
+        lists = self.lists[row]
+        shape = len(self._list_weight), design.shape[1]
+        in_lists = sparse.csr_array(
+            (shares / np.sqrt(self._list_weight)[lists], (lists, design.indices)), shape
+        )
+        return np.asarray((design.T @ weighted - in_lists.T @ in_lists).toarray())
+
+
+def logistic_of(logit: Array) -> Array:
+    """Return the chances. NumPy's tanh is vectorised, and so several times quicker than SciPy's expit."""
+    chance: Array = np.tanh(logit / 2)
+    chance += 1
+    chance /= 2
+    return chance
 
 
 def list_numbers(history: pd.DataFrame) -> Array:
     """Return each row's list number, as a window would cut it: a list does not outlast its stretch."""
-    return np.asarray(history.groupby([history["group"].to_numpy(), stretches(history)]).ngroup())
+    stretch = stretches(history)
+    group = pd.factorize(history["group"].to_numpy())[0]
+    return np.asarray(pd.factorize(group * (stretch.max() + 1) + stretch)[0])
 
 
 def varies(values: Array, lists: Array) -> bool:

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import Array, Columns, Role, Schema
+from frozen.contracts import Array, Columns, Marks, Role, Schema
 from frozen.kit.codes import Fields, Vocabulary, cross
-from frozen.kit.discovery.residuals import BinnedFeature, Residuals, varies
+from frozen.kit.discovery.residuals import BinnedFeature, Residuals, list_numbers, varies
+from frozen.kit.splits import as_slice, whole_users
 
 MIN_RECURRING = 0.05
-MAX_CROSSED = 12
+MAX_CROSSED, CHOOSING_ROWS = 12, 300_000
 CUT_QUANTILES = np.array([0.15, 0.38, 0.62, 0.85])
 USER_CROSS = f"{Role.USER_CROSS.value} "
 
@@ -23,10 +24,14 @@ class Tastes:
             name: history[name].quantile(CUT_QUANTILES).to_numpy() for name in schema.names("number")
         }
 
-        x, residuals = self._fields(history), Residuals.of(history, np.zeros(len(history)))
-        varying = [column.name for column in columns if varies(x[column.name], residuals.lists)]
-        possible = {name: cross(x["user"], x[name])[:, 0] for name in ("item", *varying)}
-        crossed = _worth_crossing(possible, residuals)
+        x, lists = self._fields(history), list_numbers(history)
+        varying = [column.name for column in columns if varies(x[column.name], lists)]
+
+        # Most users are not in a sample. Their tastes must come from formulas, which see every row.
+        possible = () if Marks.of(history).is_sample else ("item", *varying)
+        some = as_slice(whole_users(history, CHOOSING_ROWS))
+        crosses = {name: cross(x["user"][some], x[name][some])[:, 0] for name in possible}
+        crossed = _worth_crossing(crosses, Residuals.of(history, np.zeros(len(history)), some))
         self._crosses = {name: Vocabulary(self._with_user(name, history, x)) for name in crossed}
         self.sizes = {name: self._fields.sizes[name] for name in ("user", "item", *varying)}
         self.sizes |= {USER_CROSS + name: codes.size for name, codes in self._crosses.items()}

@@ -7,6 +7,10 @@ from scipy import sparse
 from frozen.contracts import Array, Columns
 from frozen.kit.cutoff import OutOfFold
 from frozen.kit.discovery.residuals import MAX_BINS, BinnedFeature, Residuals, choose_knots, smooth_prior
+from frozen.kit.splits import as_slice, whole_users
+
+CURVE_ROWS = 200_000
+"""A curve has a dozen weights, which more rows would hardly move."""
 
 
 class SmoothTerm:
@@ -21,8 +25,10 @@ class SmoothTerm:
         self.weights = np.zeros(size)
 
     def __call__(self, values: Array) -> Array:
-        below, above, share = self._between(values)
-        return np.asarray((1.0 - share) * self.weights[below] + share * self.weights[above])
+        if self._is_curve:
+            on_curve = np.interp(values, self._knots, self.weights[:-1])
+            return np.where(np.isnan(values), self.weights[-1], on_curve)
+        return np.asarray(self.weights[self._between(values)[0]])
 
     def design(self, values: Array) -> sparse.csr_array:
         below, above, share = self._between(values)
@@ -110,9 +116,10 @@ class Curves:
     """A smooth curve for each of the numbers in `x`, fitted within history's lists on top of `score`."""
 
     def __init__(self, x: Columns, history: pd.DataFrame, score: Array, sweeps: int = 10) -> None:
-        fit = Backfit(Residuals.of(history, score))
+        rows = as_slice(whole_users(history, CURVE_ROWS))
+        fit = Backfit(Residuals.of(history, score, rows))
         for name, values in x.items():
-            fit.add(name, values)
+            fit.add(name, values[rows])
         fit.sweep(sweeps)
         self._terms = fit.terms
 

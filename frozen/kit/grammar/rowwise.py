@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
-from frozen.kit.codes import code
+from frozen.kit.codes import code, distinct_cells
 from frozen.kit.grammar.expression import Entries, Expression, FormulaError, Key, Number, Vector, operator
 from frozen.kit.grammar.timeline import Timeline
 from frozen.kit.outliers import outlier_limit
@@ -154,8 +154,12 @@ def entries(cells: Array) -> tuple[Array, Array]:
     """Return each entry's row and value, for a column of lists, texts or categories."""
     if cells.dtype != object:
         return np.flatnonzero(cells), cells[cells != 0]
-    lengths = np.fromiter(map(len, cells), np.int64, len(cells))
-    return np.repeat(np.arange(len(cells)), lengths), np.concatenate([*cells, np.zeros(0, np.int64)])
+    distinct, which = distinct_cells(cells)
+    lengths = np.fromiter(map(len, distinct), np.int64, len(distinct))
+    flat, counts = np.concatenate([*distinct, np.zeros(0, np.int64)]), lengths[which]
+    shifts = lengths.cumsum()[which] - counts.cumsum()
+    row = np.repeat(np.arange(len(cells)), counts)
+    return row, flat[np.arange(len(row)) + shifts[row]]
 
 
 def entry_codes(rows: Timeline, cells: Expression, key: Expression | None = None) -> tuple[Array, Array]:

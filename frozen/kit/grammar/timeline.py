@@ -18,7 +18,7 @@ from frozen.kit.grammar.expression import OPERATORS, Expression
 T = TypeVar("T")
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
-CACHE_BYTES = 300 << 20
+CACHE_BYTES, FEWEST_CACHED = 160 << 20, 8
 
 
 class Timeline:
@@ -28,10 +28,9 @@ class Timeline:
     What is computed from a past is cached with it, so that further rows to score cost only their own work.
     """
 
-    def __init__(
-        self, table: pd.DataFrame, past: "Timeline | None" = None, cache_bytes: float = CACHE_BYTES
-    ) -> None:
-        self._table, self.past, self._cache_bytes = table, past, cache_bytes
+    def __init__(self, table: pd.DataFrame, past: "Timeline | None" = None, keeps_all: bool = False) -> None:
+        self._table, self.past = table, past
+        self._room = np.inf if keeps_all else max(CACHE_BYTES // (8 * len(table) + 1), FEWEST_CACHED)
         self._cache: dict[Hashable, Any] = {}
         self.history: pd.DataFrame = table if past is None else past.history
         self.time = self.raw("time")
@@ -46,13 +45,16 @@ class Timeline:
     def cached(self, name: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` gives, from a cache of the most recently used few hundred megabytes."""
         value: T = self._cache.pop(name) if name in self._cache else make()
-        while self._cache and len(self._cache) * 8 * len(self) > self._cache_bytes:
+        while len(self._cache) > self._room:
             del self._cache[next(iter(self._cache))]
         self._cache[name] = value
         return value
 
+    def forget(self) -> None:
+        self._cache.clear()
+
     def raw(self, name: str) -> Array:
-        return np.array(self._table[name].to_numpy())
+        return np.asarray(self._table[name].to_numpy())
 
     def factorized(self, name: Hashable, values: Callable[["Timeline"], Array]) -> Array:
         """Return the values as small integers from 1, in history's numbering. Unseen values come last."""
@@ -113,7 +115,8 @@ class Timeline:
     def _evaluate(self, expression: Expression) -> Array:
         with np.errstate(all="ignore"):
             values = OPERATORS[expression.operator].function(self, *expression.arguments)
-        return np.where(np.isinf(values), np.nan, values) if values.dtype.kind == "f" else values
+        has_infinities = values.dtype.kind == "f" and np.isinf(values).any()
+        return np.where(np.isinf(values), np.nan, values) if has_infinities else values
 
 
 class HistoryCache:
@@ -136,7 +139,7 @@ class HistoryCache:
 
     def timeline(self, history: pd.DataFrame) -> Timeline:
         key = id(history)  # the timeline holds the table, so its id cannot pass to another
-        past = self._by_id.pop(key) if key in self._by_id else Timeline(history, cache_bytes=np.inf)
+        past = self._by_id.pop(key) if key in self._by_id else Timeline(history, keeps_all=True)
         self._by_id[key] = past
         if len(self._by_id) > self._size:
             del self._by_id[next(iter(self._by_id))]

@@ -14,6 +14,7 @@ from frozen import kit
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS, SEEN, SIGNATURES, WORTH, Column, Context, Features, Role, Schema
 from frozen.guard import static
+from frozen.runner.services import FitServices
 
 SCHEMA = Schema(
     (
@@ -52,15 +53,19 @@ def block(model, name):
     return getattr(import_module(f"agent.library.{name}.{MODELS[model].blocks[name]}"), name)
 
 
+def context(history=HISTORY, schema=SCHEMA, **params):
+    return Context(schema, params, services=FitServices.without_cache(history, schema))
+
+
 def fit(model, history=HISTORY, schema=SCHEMA, **params):
-    ctx = Context(schema, QUICK | MODELS[model].params | params)
+    ctx = context(history, schema, **QUICK | MODELS[model].params | params)
     torch.manual_seed(0)
     features = block(model, "build_features")(history, ctx)
     untrained, loss = block(model, "build_model")(features, ctx), block(model, "build_loss")(ctx)
     trained = block(model, "train")(untrained, loss, features, history, ctx)
 
     def score(rows):
-        scores = block(model, "infer")(trained, features.transform(rows), ctx)
+        scores = block(model, "infer")(trained, features.transform(ctx.services.declared.attach(rows)), ctx)
         return block(model, "combine")(np.array([scores]), ctx)
 
     return SimpleNamespace(score=score, ctx=ctx)
@@ -128,7 +133,7 @@ def test_scores_ignore_later_rows_and_the_order_of_ties(model):
 def test_a_rows_own_label_does_not_move_its_features(model):
     last = (HISTORY["day"] == HISTORY["day"].max()).to_numpy()
     before, after = (
-        block(model, "build_features")(history, Context(SCHEMA, MODELS[model].params)).train
+        block(model, "build_features")(history, context(history, **MODELS[model].params)).train
         for history in (HISTORY, HISTORY.assign(label=HISTORY["label"] ^ last))
     )
     both = before.keys() & after.keys()  # labels may change what a scan finds
@@ -181,7 +186,7 @@ def test_a_role_is_data_and_a_name_does_not_override_it():
     ("model", "roles"), [("linear", {Role.USER_CROSS}), ("blend", {Role.PLAIN, Role.PAST, Role.HINT})]
 )
 def test_a_copy_of_an_older_block_agrees_with_todays_on_roles(model, roles):
-    features = block(model, "build_features")(HISTORY, Context(SCHEMA, {"expressions": ["rate(item)"]}))
+    features = block(model, "build_features")(HISTORY, context(expressions=["rate(item)"]))
     by_name_alone = Features(features.train, features.transform, features.sizes)
     assert set(features.roles.values()) == roles
     assert all(features.names(role) == by_name_alone.names(role) for role in roles)

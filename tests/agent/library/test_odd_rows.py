@@ -10,6 +10,7 @@ from agent.library import MODELS, sources
 from frozen import kit
 from frozen.contracts import Column, Context, Schema
 from frozen.runner.blocks import Blocks
+from frozen.runner.services import FitServices
 from tests.agent.library import test_library as small
 
 DAY = 86_400_000
@@ -55,9 +56,10 @@ def market(novelty, requests=1000, items=240):
 
 
 def scorer(model, history, schema):
-    blocks = Blocks(sources(model), Context(schema, small.QUICK | MODELS[model].params))
+    services = FitServices.without_cache(history, schema)
+    blocks = Blocks(sources(model), Context(schema, small.QUICK | MODELS[model].params), services)
     models = blocks.train(blocks.build_features(history), history, [0])
-    return lambda rows: blocks.score(models, rows, [0])[0][-1]
+    return lambda rows: blocks.score(models, services.declared.attach(rows), [0])[0][-1]
 
 
 def split(log):

@@ -114,7 +114,7 @@ def submitted(shop, experimenter, tmp_path, monkeypatch):
 
     def fit(requests):
         return [
-            Fitted({"test": made_up[request.candidate.hash]["test"]}, curve=[], findings=[], shared={})
+            Fitted({"test": made_up[request.candidate.hash]["test"]}, curve=[], findings=[])
             for request in requests
         ]
 

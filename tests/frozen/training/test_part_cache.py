@@ -1,12 +1,13 @@
 """A part is fitted once for what it depends on, and no block can reach another history's, or change one."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from agent.library import adopt
+from agent.library import SCANNING, adopt
 from agent.research.researcher import edit
 from frozen.guard import pins
 from frozen.params import Runner
@@ -90,7 +91,7 @@ def test_a_part_that_is_random_is_fitted_for_each_seed(shop, shipped, home):
     ],
 )
 def test_a_fit_can_neither_change_its_cache_nor_read_a_later_historys(shop, shipped, attempt):
-    own, later = (PartCache.of(clock(), window, None, shop, RUNNER).folder for window in ("fold1", "valid"))
+    own, later = (PartCache.of(window, None, shop, RUNNER).folder for window in ("fold1", "valid"))
     for folder in (own, later):
         (folder / "old.part").write_text("fitted")
 
@@ -107,11 +108,34 @@ def test_the_scanning_models_score_the_same_from_each_others_parts(shop, home, m
     Queue(shop, RUNNER).fit([blend])
     made = {file: file.stat().st_mtime_ns for file in home.rglob("*.part")}
     [reused] = Queue(shop, RUNNER).fit([forest])
-    assert len(made) == 5 and made == {file: file.stat().st_mtime_ns for file in home.rglob("*.part")}
+    assert len(made) >= 6 and made == {file: file.stat().st_mtime_ns for file in home.rglob("*.part")}
 
     monkeypatch.setenv("ASSAY_HOME", str(home / "empty"))
     [fresh] = Queue(shop, RUNNER).fit([forest])
     assert (fresh.predictions["valid"].hash, fresh.curve) == (reused.predictions["valid"].hash, reused.curve)
+
+
+def test_edited_blocks_take_the_scan_of_their_own_history_and_leave_nothing(shop, home):
+    Queue(shop, RUNNER).fit([FitRequest(adopt("additive"), "valid")])
+    planted = {"text": "planted", "columns": [], "gain": 0.5, "expression": ["weekday"]}
+    [file] = [file for file in home.rglob("*.part") if b"near_misses" in file.read_bytes()]
+    file.write_bytes(pickle.dumps([{"finds": [planted], "near_misses": []}]))
+    before = set(home.rglob("*.part"))
+
+    edited = edit(adopt("additive"), {"build_features": SCANNING + "# edited"}, {})
+    on_valid, on_fold = Queue(shop, RUNNER).fit(
+        [FitRequest(edited, window, is_probed=False) for window in ("valid", "fold1")]
+    )
+    assert [finding.text for finding in on_valid.findings] == ["planted"]
+    assert "planted" not in [finding.text for finding in on_fold.findings]
+    assert set(home.rglob("*.part")) == before
+
+
+def test_two_experiments_at_once_fit_a_part_once(shop, shipped):
+    slow = [clock("time.sleep(0.5) or time.time()", unrelated=number) for number in (1, 2)]
+    with ThreadPoolExecutor(2) as labs:
+        first, second = labs.map(lambda each: moments(shop, FitRequest(each, "fold1")), slow)
+    assert first == second
 
 
 def test_columns_of_lists_come_back_from_a_pickle_as_they_were():
