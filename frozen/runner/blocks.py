@@ -91,7 +91,7 @@ class Blocks:
         pickled = cache(lambda: pickling.dumps(models))
 
         formulas = self._services.declared if self._services else None
-        past = formulas.past() if formulas else None
+        past = formulas.past(keeps_all=True, latest=unlisted.PAST_ROWS) if formulas else None
 
         def score(rows: pd.DataFrame) -> Array:
             rows = formulas.attach(rows, past) if formulas else rows

@@ -61,9 +61,12 @@ class Formulas:
 
         return {name: column(self.declared[name]) for name in formulas}
 
-    def past(self, keeps_all: bool = False) -> Timeline:
-        """Return history's timeline. With `keeps_all`, nothing that is computed from it is ever dropped."""
-        return Timeline(self._schema.mark(self._history.frame(self._read_columns())), keeps_all=keeps_all)
+    def past(self, keeps_all: bool = False, latest: int | None = None) -> Timeline:
+        """Return the timeline of history, or of its `latest` rows. With `keeps_all`, it drops nothing."""
+        history = self._history.frame(self._read_columns())
+        if latest:
+            history = history[-latest:].reset_index(drop=True)
+        return Timeline(self._schema.mark(history), keeps_all=keeps_all)
 
     def attach(self, rows: pd.DataFrame, past: Timeline | None = None) -> pd.DataFrame:
         """Return rows to score with a column for each formula. A `past` that is given again saves work."""

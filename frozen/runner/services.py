@@ -1,5 +1,6 @@
 """What the harness does for blocks while they fit: `ctx.part`, `ctx.scan` and `ctx.formulas`."""
 
+import gc
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -33,7 +34,9 @@ class FitServices:
         return self._parts.of_blocks(ctx, [self._blocks, self.features, *key], make)
 
     def scan(self, ctx: Context, limit: int) -> Any:
-        return self._parts.of_history(["scan", limit], lambda: scan(self._history, ctx.schema, limit))
+        found = self._parts.of_history(["scan", limit], lambda: scan(self._history, ctx.schema, limit))
+        gc.collect()  # the search's tables refer to each other, and would outlive it
+        return found
 
     def formulas(self, formulas: Mapping[str, Any]) -> Columns:
         return self.declared.declare(formulas, self._parts)

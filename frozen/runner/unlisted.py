@@ -15,7 +15,8 @@ import pandas as pd
 from frozen.contracts import KEYS, Array, Kind, Schema
 
 DAY_MS = 86_400_000
-SAMPLE_ROWS = 4000
+SAMPLE_ROWS, PAST_ROWS = 4000, 150_000
+"""How many rows are scored, and how many before them their formulas read."""
 NEWEST_SHARE = 0.25
 """An item is new if it first appears in this last share of history."""
 FEW_ROWS = 50

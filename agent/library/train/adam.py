@@ -11,11 +11,13 @@ from frozen import kit
 from frozen.contracts import SEEN, WORTH, Context, Features
 
 Loss = Callable[[Tensor, pd.DataFrame], Tensor]
+MAX_STEPS = 80
+"""In an epoch. Each step updates every table whole, so a large log gets larger batches."""
 
 
 def train(model: nn.Module, loss: Loss, features: Features, history: pd.DataFrame, ctx: Context) -> nn.Module:
     rng = np.random.default_rng(ctx.seed)
-    epochs, steps = ctx.param("epochs", 4), max(24, len(history) // 16_384)
+    epochs, steps = ctx.param("epochs", 4), min(max(24, len(history) // 16_384), MAX_STEPS)
     # The penalty is a prior on the tables of codes, so it counts for less as history grows.
     decay = ctx.param("l2", 50.0) / len(history)
     groups = [

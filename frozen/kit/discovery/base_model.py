@@ -79,7 +79,7 @@ def _take(x: Columns, names: Iterable[str], rows: Array | slice) -> Columns:
 
 
 def _parts(weights: Columns, x: Columns) -> Columns:
-    parts = {"rest": np.zeros(len(x["user"]))}
+    parts = {"rest": np.zeros(len(x["user"]), np.float32)}
     for name, values in weights.items():
         if name != mixed.LIST_FIELD:
             part = name if name in ("user", "item") or is_user_cross(name) else "rest"

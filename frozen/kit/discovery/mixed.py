@@ -39,8 +39,9 @@ class TrainingSet:
 def fit(data: TrainingSet, variances: Variances, start: Columns | None = None) -> Columns:
     """Return the weights of each field in `variances`."""
     model = _Logistic(data, {name: data.fields[name] for name in variances}, start)
-    for _ in range(WARM_SWEEPS if start and len(data.target) > MANY_ROWS else SWEEPS):
-        model.improve(variances)
+    is_warm = bool(start) and len(data.target) > MANY_ROWS
+    for sweep in range(WARM_SWEEPS if is_warm else SWEEPS):
+        model.improve(variances, keeps_curvature=is_warm and sweep > 0)
     return model.weights
 
 
@@ -134,9 +135,10 @@ class _Logistic(_Ridge):
         self._precision = graded if data.counts is None else data.counts
         self.weight = np.zeros_like(self.score)
 
-    def improve(self, variances: Variances) -> None:
+    def improve(self, variances: Variances, keeps_curvature: bool = False) -> None:
         chance = logistic_of(self.score)
-        # A row's weight may fall only slowly, or the steps would swing to and fro on a rare label.
-        self.weight = np.maximum(self._precision * (chance * (1 - chance) + 1e-3), self.weight / 2)
-        self.information = {name: matrix @ self.weight for name, matrix in self._transposed.items()}
+        if not keeps_curvature:
+            # A row's weight may fall only slowly, or the steps would swing to and fro on a rare label.
+            self.weight = np.maximum(self._precision * (chance * (1 - chance) + 1e-3), self.weight / 2)
+            self.information = {name: matrix @ self.weight for name, matrix in self._transposed.items()}
         self.sweep(self._precision * (self._target - chance), self.weight, self.information, variances)

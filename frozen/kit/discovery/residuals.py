@@ -165,10 +165,11 @@ class Residuals:
 
 
 def logistic_of(logit: Array) -> Array:
-    """Return the chances. NumPy's tanh is vectorised, and so several times quicker than SciPy's expit."""
-    chance: Array = np.tanh(logit / 2)
-    chance += 1
-    chance /= 2
+    """Return the chances in float32, where NumPy's exp is several times quicker than SciPy's expit."""
+    odds_against = np.negative(logit, dtype=np.float32)
+    np.exp(odds_against.clip(-80, 80, out=odds_against), out=odds_against)
+    odds_against += 1
+    chance: Array = np.reciprocal(odds_against, out=odds_against)
     return chance
 
 
