@@ -29,7 +29,7 @@ from frozen.training.shuffled_scores import scorer_without
 
 class Experimenter:
     def __init__(self, data: Dataset, runner: Runner, baselines: Path = paths.BASELINE) -> None:
-        self.data = data
+        self.data = data = data.with_latest_folds(runner.folds)
         self.queue = Queue(data, runner)
         self.saved = SavedPredictions(data, runner, baselines)
 

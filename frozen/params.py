@@ -38,6 +38,8 @@ class Notes(Section):
 class Runner(Section):
     seeds: int = Field(default=3, ge=2, le=20)
     first_seed: int = Field(default=0, ge=0)
+    folds: int | None = Field(default=None, ge=0)
+    """How many of the backtest folds a candidate is fitted on, the latest first. By default, all."""
     threads: int = Field(default=1, ge=1)
     device: Literal["cpu", "cuda"] = "cpu"
     jobs: int | None = Field(default=None, ge=1)

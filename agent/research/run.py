@@ -77,7 +77,7 @@ def advance(
     """Take the run from wherever it stands to its submission or, if it is to stay sealed, to its stop."""
     began = time.monotonic()
     is_extended = _is_extended(ledger, params)
-    params = _with_the_runs_own_rules(ledger, search_policy.apply_rules(params))
+    params = search_policy.apply_rules(_with_the_runs_own_rules(ledger, params))
     if ledger.events and ledger.start.pins != pins.digest() and _has_work_left(ledger, params):
         raise AssayError(how_to_finish(home, ledger))
 

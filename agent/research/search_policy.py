@@ -22,7 +22,7 @@ from frozen.refusal import Verdict
 MAX_REPAIRS = 2
 MAX_REJECTIONS = 4
 MAX_MEMBERS = 11
-QUICK_IDEAS = 3
+QUICK_IDEAS, QUICK_FOLDS = 3, 1
 RACE_FROM_ROWS = 200_000
 """With less history, a race costs about as much as it can save."""
 WORTH_EXPLORING = 0.15
@@ -31,7 +31,9 @@ ORGANISERS = {"max_experiments": 50, "min_experiments": 0, "epsilon": 0.002, "pa
 
 
 def apply_rules(params: Params) -> Params:
-    """Return the params with the organisers' stop rule, caps and choice, if `search.rules` names them."""
+    """Return the params with what `search.effort` and `search.rules` imply, where the user has not said."""
+    if params.search.effort == "quick" and params.runner.folds is None:
+        params = params.changed(runner=params.runner.changed(folds=QUICK_FOLDS))
     if params.search.rules != "organisers":
         return params
     search = params.search.changed(**(ORGANISERS | params.search.written()))

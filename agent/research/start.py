@@ -18,6 +18,7 @@ from frozen.version import VERSION
 RULES = (
     "runner.seeds",
     "runner.first_seed",
+    "runner.folds",
     "runner.threads",
     "runner.device",
     "runner.memory_budget_gb",

@@ -12,6 +12,7 @@ from frozen.data.dataset.parquet import arrow, numpy
 from frozen.data.dataset.samples import nth_lowest
 from frozen.guard import lookahead
 from frozen.guard.jobs import open_job
+from frozen.guard.trust import trust_in
 from frozen.params import Runner
 from frozen.refusal import Refused, Verdict
 from frozen.runner.untrusted import scrub
@@ -31,11 +32,16 @@ class TrialReport:
 def trial(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> TrialReport:
     """Try the candidate on a sample, and return its report. Raise `Refused` if a probe rules it out."""
     history, rows = sample(data, window)
-    flipped, altered = _flip_labels(history)
     one_seed = runner.model_copy(update={"seeds": 1})
 
     with open_job(candidate, data.schema, one_seed, data.manifest.rows) as job:
         fit = job.fit(history, inspect=True)
+        if not trust_in(candidate).needs_probes:
+            scored = job.score(fit.state, rows)
+            job.run()
+            return TrialReport({*fit.report().read, *scored.report().read}, [])
+
+        flipped, altered = _flip_labels(history)
         probe = lookahead.Probe(rows, data.schema.together, candidate)
         prefixes = [job.score(fit.state, prefix) for prefix in probe.tables()]
         scored = job.score(fit.state, rows, inspect=True)

@@ -14,6 +14,8 @@ class Trust:
     """What it leaves with `ctx.share` and `ctx.part` reaches other candidates, and moves their scores."""
     may_fit_seeds_apart: bool
     """Unknown code might carry something from one seed to the next."""
+    needs_probes: bool
+    """On the sample, beyond one fit that shows whether it runs and which params it reads."""
     needs_lookahead_search: bool
     """Beyond the two cuts that all code gets on validation and on test. It gets those on the folds too."""
     must_explain_jump: bool
@@ -26,6 +28,7 @@ SHIPPED = Trust(
     may_run_unconfined=True,
     may_share_fits=True,
     may_fit_seeds_apart=True,
+    needs_probes=False,
     needs_lookahead_search=False,
     must_explain_jump=False,
     max_jump=0.60,
@@ -34,6 +37,7 @@ NEW = Trust(
     may_run_unconfined=False,
     may_share_fits=False,
     may_fit_seeds_apart=False,
+    needs_probes=True,
     needs_lookahead_search=True,
     must_explain_jump=True,
     max_jump=0.25,

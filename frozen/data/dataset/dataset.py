@@ -3,12 +3,13 @@
 Every stage imports this, so it loads neither DuckDB nor pandas.
 """
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import filterfalse, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,12 @@ class Dataset:
         )
         self._truths: dict[str, Truth] = {}
         self.folds = manifest.folds
+
+    def with_latest_folds(self, count: int | None) -> Self:
+        narrower = copy.copy(self)
+        if count is not None:
+            narrower.folds = self.manifest.folds[::-1][:count][::-1]
+        return narrower
 
     def of_users(self, last_user: int) -> "Dataset":
         return Dataset(self.path, last_user)
