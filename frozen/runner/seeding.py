@@ -18,7 +18,9 @@ SHIFT = "_shifted_seed"
 _SEEDERS = {"default_rng", "RandomState", "manual_seed", "seed"}
 _SEED_KEY = re.compile(r"(\w+_)?seed|random_state")
 _READS_THE_SEED = re.compile(r"\bctx\.seed\b")
-_LIGHTGBM_SAMPLES = re.compile(r"bagging|sample|sub_row|sub_feature|fraction|extra_tree|goss|dart|xendcg")
+_LIGHTGBM_SAMPLES = re.compile(
+    r"bagging|(?<!construct_)sample|sub_row|sub_feature|fraction|extra_tree|goss|dart|xendcg"
+)
 
 _current: list[Context] = []
 

@@ -22,6 +22,7 @@ def build_model(features: Features, ctx: Context) -> dict[str, Any]:
         "cat_smooth": 30,
         "cat_l2": 30,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 30_000,
         "feature_pre_filter": False,
         "num_threads": ctx.threads,
         "deterministic": True,

@@ -16,6 +16,7 @@ def build_model(features: Features, ctx: Context) -> dict[str, Any]:
         "bagging_fraction": 0.5,
         "bagging_freq": 1,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 30_000,
         "seed": ctx.seed,
         "num_threads": ctx.threads,
         "deterministic": True,

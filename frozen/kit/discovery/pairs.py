@@ -34,7 +34,7 @@ def by_correlation(numbers: dict[Expression, Array]) -> list[Pair]:
     names = list(numbers)
     if len(names) < 2:
         return []
-    ranks = pd.DataFrame(list(numbers.values())).T.rank(pct=True).fillna(0.5)
+    ranks = pd.DataFrame(dict(enumerate(numbers.values()))).rank(pct=True).fillna(0.5)
     with np.errstate(all="ignore"):
         together = np.nan_to_num(np.abs(np.corrcoef(ranks.T)))
     places = sorted(combinations(range(len(names)), 2), key=lambda pair: -together[pair])

@@ -20,7 +20,7 @@ MAX_BINS = 400
 """A key with more values is judged by how well its stretches of time agree."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BinnedFeature:
     """Each row's bin of a feature. A number's bins are ordered, and the last is for missing values."""
 
@@ -41,6 +41,9 @@ class BinnedFeature:
         for edge in (knots[1:] + knots[:-1]) / 2:  # for so few, this is quicker than a search
             index += values > edge
         return cls(index, len(knots) + 1, True) if index.min() < index.max() else None
+
+
+Curvatures = dict[BinnedFeature, tuple[Array, Array]]
 
 
 def choose_knots(values: Array) -> Array:
@@ -115,8 +118,11 @@ class Residuals:
         self._intercepts -= list_means
         self.error -= self.weight * (change - list_means[self.lists])
 
-    def evidence(self, bins: BinnedFeature) -> tuple[float, float]:
-        """Return the log Bayes factor for a term on these bins, and the scale of its prior that fits best."""
+    def evidence(self, bins: BinnedFeature, curvatures: Curvatures | None = None) -> tuple[float, float]:
+        """Return the log Bayes factor for a term on these bins, and the scale of its prior that fits best.
+
+        `curvatures` keeps the costly part, for a caller who asks again while the weights hardly change.
+        """
         if bins.count > MAX_BINS:
             return self._agreed_evidence(bins)
 
@@ -125,14 +131,22 @@ class Residuals:
         if not bins.is_ordered:
             return _best(_bayes_factors(error_sums, np.bincount(index, self.weight, bins.count)))
 
-        places = self.lists * bins.count + index
-        in_lists = np.bincount(places, self.weight, len(self._list_weight) * bins.count)
-        in_lists = in_lists.reshape(-1, bins.count)
-        within = np.diag(in_lists.sum(axis=0)) - (in_lists.T / self._list_weight) @ in_lists
+        kept = {} if curvatures is None else curvatures
+        if bins not in kept:
+            kept[bins] = self._curvature_of_a_curve(index, bins.count)
+        information, to_axes = kept[bins]
+        return _best(_bayes_factors(to_axes @ error_sums, information))
 
-        root = smooth_prior(bins.count)
-        information, axes = np.linalg.eigh(root.T @ within @ root)
-        return _best(_bayes_factors(axes.T @ root.T @ error_sums, np.maximum(information, 0)))
+    def _curvature_of_a_curve(self, index: Array, count: int) -> tuple[Array, Array]:
+        """Return the information along each of the prior's axes, and the matrix that leads to them."""
+        in_lists = np.bincount(self.lists * count + index, self.weight, len(self._list_weight) * count)
+        in_lists = in_lists.reshape(-1, count)
+        totals = np.ones(len(in_lists)) @ in_lists
+        in_lists /= np.sqrt(self._list_weight)[:, None]
+
+        root = smooth_prior(count)
+        information, axes = np.linalg.eigh(root.T @ (np.diag(totals) - in_lists.T @ in_lists) @ root)
+        return np.maximum(information, 0), axes.T @ root.T
 
     def by_stretch(self, bins: BinnedFeature) -> tuple[Array, Array]:
         """Return the sums of the errors and of the weights, each of shape (stretches, bins)."""

@@ -12,7 +12,7 @@ import pandas as pd
 from frozen.contracts import Array, Columns, Finding, Schema
 from frozen.kit.discovery.base_model import BaseRanker
 from frozen.kit.discovery.candidates import ExpressionSource
-from frozen.kit.discovery.residuals import BinnedFeature, Residuals
+from frozen.kit.discovery.residuals import BinnedFeature, Curvatures, Residuals
 from frozen.kit.discovery.tastes import Tastes
 from frozen.kit.discovery.terms import Backfit, Curves
 from frozen.kit.grammar import Expression, Timeline
@@ -71,6 +71,7 @@ class FeatureSearch:
         """The bins of the expressions that have shown some evidence. The rest are not looked at again."""
         self._evidence: dict[Expression, float] = {}
         self._deepened: set[Expression] = set()
+        self._curvatures: Curvatures = {}
 
     @classmethod
     def of(cls, history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Self | None:
@@ -111,6 +112,8 @@ class FeatureSearch:
                 pass
             if number == 0 and self._plain_numbers():
                 self._fit = self.fitted_on(self._base())
+            if number == 0:  # the strongest finds are in, so the rows' weights have nearly settled
+                self._curvatures.clear()
             self._prune()
             if set(self.kept) == before:
                 break
@@ -159,6 +162,8 @@ class FeatureSearch:
             score = self._discounted_evidence(expression, bins) if bins else 0
             if bins and score > 0:
                 self._bins[expression], self._evidence[expression] = bins, score
+            elif bins:
+                self._curvatures.pop(bins, None)
 
     def _rescore(self, expressions: Iterable[Expression]) -> None:
         for expression in expressions:
@@ -166,7 +171,7 @@ class FeatureSearch:
 
     def _discounted_evidence(self, expression: Expression, bins: BinnedFeature) -> float:
         discount = DISCOUNT**expression.size * FURTHER_DISCOUNTS.get(expression.operator, 1)
-        return self._fit.residuals.evidence(bins)[0] * discount
+        return self._fit.residuals.evidence(bins, self._curvatures)[0] * discount
 
     def _leaders(self) -> list[Expression]:
         """Return the best few that pass. Evidence mostly falls as terms are added, so the rest can wait."""
