@@ -24,6 +24,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "capped-freeze": pipeline.capped_freeze,
     "1k-freeze": lambda: pipeline.freeze("simulated-1k", "90 s, 4 GB"),
     **{work: partial(speed.beside, work) for work in speed.WORKS},
+    "growth": speed.growth,
     "serving": serving.serving,
 }
 

@@ -1,4 +1,4 @@
-"""Workspaces of today's code and of Assay 0.1.0, so that both are timed on one machine."""
+"""Workspaces of today's code and of Assay 0.2.0, so that both are timed on one machine."""
 
 import atexit
 import io
@@ -17,7 +17,7 @@ from frozen.data.presets.presets import SIMULATED, resolve
 from frozen.files import dump_yaml, read_yaml
 from frozen.paths import CODE
 
-COMMIT = "c2e84a8"
+COMMIT = "44518b6"
 ASSAY = ("-c", "import assay; assay.main()")
 
 
@@ -30,7 +30,7 @@ def scratch() -> Path:
 
 @cache
 def release() -> Path:
-    """Return a folder with the code of 0.1.0, from this repository's history."""
+    """Return a folder with the code of 0.2.0, from this repository's history."""
     with tarfile.open(fileobj=io.BytesIO(git_bytes(CODE, "archive", COMMIT))) as archive:
         archive.extractall(scratch() / "release", filter="data")
     return scratch() / "release"

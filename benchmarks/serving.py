@@ -35,7 +35,7 @@ def serving() -> Iterator[Row]:
 
 
 def million_rows(old: Path) -> Iterator[Row]:
-    """Time 0.1.0's `predict` on a million rows, and then the same portfolio under today's code."""
+    """Time 0.2.0's `predict` on a million rows, and then the same portfolio under today's code."""
     file = released.scratch() / "million.csv"
     _rows(MILLION).to_csv(file, index=False)
     with _on_one_core():
@@ -46,7 +46,7 @@ def million_rows(old: Path) -> Iterator[Row]:
     )
     now = _time(_export(old, "--refit"), file)
     yield _row(
-        "Load, read and `score` a million rows, against `predict` at 0.1.0",
+        "Load, read and `score` a million rows, against `predict` at 0.2.0",
         now["load"] + now["file"],
         before,
         "s",

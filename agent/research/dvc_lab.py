@@ -70,6 +70,17 @@ def fork_servers() -> Iterator[str]:
         yield str(folder)
 
 
+@contextlib.contextmanager
+def warm_workers() -> Iterator[None]:
+    """Let the jobs of this process and of its children start from fork servers."""
+    with fork_servers() as servers:
+        before, os.environ[forkserver.VARIABLE] = os.environ.get(forkserver.VARIABLE, ""), servers
+        try:
+            yield
+        finally:
+            os.environ[forkserver.VARIABLE] = before
+
+
 class DvcLab:
     def __init__(
         self,

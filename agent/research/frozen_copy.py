@@ -11,6 +11,7 @@ from pathlib import Path
 from agent.record.events import Start
 from agent.record.ledger import FILE
 from frozen import paths, scratch
+from frozen.data.spec.fingerprint import fingerprint
 from frozen.data.spec.spec import Spec
 
 FOLDER = Path("runs/.frozen")
@@ -47,6 +48,11 @@ def has_rules_of(copy: Path, spec: Spec) -> bool:
     grown = ("log", "random_log")
     has_its_files = all(set(was[key]) <= set(now[key]) for key in grown)
     return has_its_files and all(was[key] == now.get(key) for key in was.keys() - {*grown, "partitions"})
+
+
+def has_files_of(copy: Path, spec: Spec) -> bool:
+    """Return whether the spec's files are, byte for byte, those that the copy was made from."""
+    return bool(json.loads((copy / paths.SOURCE.name).read_bytes())["sha256"] == fingerprint(spec)["sha256"])
 
 
 def _place(home: Path, start: Start) -> Path:

@@ -17,7 +17,7 @@ from agent.shipping.fitting import fit_into, validated_into
 from agent.shipping.serving_check import ServingRun, TooHeavy, check_on_test, score_example, serve_window
 from agent.shipping.trained import Trained
 from agent.workspace.history import pinned_code
-from frozen import scratch
+from frozen import paths, scratch
 from frozen.contracts import SIGNATURES, Array
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.eval_sets import TEST
@@ -38,7 +38,7 @@ from frozen.records.portfolio import Blend
 from frozen.serving import bundle, training_profile
 from frozen.training.queue import Queue
 
-GAP_REQUESTS = 600
+GAP_REQUESTS = 200
 PARTS = re.compile(
     r"export\.json|MODEL_CARD\.md|MLmodel|requirements\.txt|(conda|python_env)\.yaml"
     r"|(serving_)?input_example\.json|code/(assay_model\.py|__pycache__.*)|(runtime|fitted)/frozen/.*"
@@ -127,7 +127,10 @@ class _Export:
 
     def _freeze(self) -> tuple[Spec, Dataset]:
         """Return the run's own windows if they are still in the log, and else today's."""
-        spec, place = self._model.spec, self._work / "frozen"
+        model, place = self._model, self._work / "frozen"
+        spec, copy = model.spec, frozen_copy.find(model.home, model.ledger.start) if model.ledger else None
+        if copy and model.pins == pins.digest() and frozen_copy.has_files_of(copy, spec):
+            return spec, Dataset(copy / paths.DATASET.name)
         try:
             freeze(spec, place)
         except (AssayError, OSError):

@@ -45,11 +45,14 @@ def fit_into(
 def validated_into(folder: Path, members: list[Candidate], queue: Queue) -> None:
     """Leave there the members as they were fitted for validation, which the cache has after a run."""
     data = queue.data
+    unfitted = [
+        each for each in members if not queue.copy_validated(each, folder / "models" / f"{each.hash}.bin")
+    ]
     requests = [
         FitRequest(
             each, "valid", folder / "models" / f"{each.hash}.bin", with_random_rows=False, is_probed=False
         )
-        for each in members
+        for each in unfitted
     ]
     try:
         queue.fit(requests, on_this_machine=True)

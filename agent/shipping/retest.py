@@ -1,10 +1,12 @@
 """`assay retest`: a finished model on the days after its test window."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import numpy as np
 
+from agent.research.dvc_lab import warm_workers
 from agent.shipping import trust
 from agent.shipping.predict import on_test_window
 from agent.shipping.trained import Trained
@@ -37,16 +39,18 @@ PERIODS = 4
 def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest:
     """Return the model's figures on every row after its test window, which serves as validation."""
     spec = _spec(model, resolve(dataset, model.home))
-    with scratch.folder("retest") as folder:
+    with scratch.folder("retest") as folder, warm_workers():
         begin("Reading the newer log")
         freeze(spec, folder)
         data = Dataset(folder)
         queue = Queue(data, model.runner)
 
-        begin("Scoring the new days")
-        ours = Prediction(on_test_window(model, spec, dataset, data)[None])
-        begin("Fitting the rivals and a fresh copy")
-        contest = external_scores.against_new_rivals(queue, "test", ours, {"refit": _refitted(model, queue)})
+        begin("Scoring the new days, and fitting the rivals and a fresh copy")
+        with ThreadPoolExecutor(1) as beside:
+            refitted = beside.submit(_refitted, model, queue)  # it takes longest, so it starts first
+            ours = Prediction(on_test_window(model, spec, dataset, data)[None])
+            contest = external_scores.against_new_rivals(queue, "test", ours, {})
+        contest.models["refit"] = {"test": refitted.result()}
 
         recorded = retests.register(model.home, data, model.name)
         scored, window = external_scores.measure(contest, {}), data.manifest.windows["test"]

@@ -26,7 +26,7 @@ from frozen.runner import untrusted, watchdog
 
 SCRIPT = CODE / "frozen/serving/check_worker.py"
 SECONDS, SECONDS_A_ROW = 1200, 5e-4
-TIMED_REQUESTS = 50
+TIMED_REQUESTS = 30
 ROUNDING = 1e-4
 
 

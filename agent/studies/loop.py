@@ -16,7 +16,7 @@ from agent.present import markdown
 from agent.record.events import AnyEvent
 from agent.record.ledger import Ledger
 from agent.research import search_policy, start
-from agent.research.dvc_lab import fork_servers
+from agent.research.dvc_lab import warm_workers
 from agent.research.llm.transcript import Transcript
 from agent.research.loop import Loop
 from agent.research.playbook import Playbook
@@ -24,7 +24,7 @@ from agent.research.source import PLAYBOOK
 from agent.studies import plots
 from agent.studies.quick_lab import QuickLab
 from agent.studies.rates import rate
-from frozen import forkserver, scratch
+from frozen import scratch
 from frozen.contracts import Array
 from frozen.data.spec.spec import Spec, load_spec
 from frozen.files import dump_yaml
@@ -66,7 +66,7 @@ class Outcome:
 def run(home: Path, logs: int) -> tuple[str, str]:
     """Return the study's table and notes in Markdown, and its plot in SVG."""
     outcomes: dict[str, list[Outcome]] = {kind: [] for kind in KINDS}
-    with fork_servers() as servers, patch.dict(os.environ, {forkserver.VARIABLE: servers}):
+    with warm_workers():
         for seed in range(logs):
             kind = list(KINDS)[seed % len(KINDS)]
             outcomes[kind].append(_search(home, KINDS[kind], seed))

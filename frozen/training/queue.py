@@ -1,5 +1,6 @@
 """The one queue for every fit: candidates, baselines, ablations and exports share its job slots."""
 
+import shutil
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from frozen import paths, scratch
+from frozen.candidate import Candidate
 from frozen.data.dataset.dataset import Dataset
 from frozen.guard import pins
 from frozen.guard.trust import trust_in
@@ -61,6 +63,14 @@ class Queue:
                 waiting = {at: self._task(each) for at, each in enumerate(requests) if at not in results}
                 results |= self._run(self._independent(waiting), pool, folder)
         return [results[at] for at in range(len(requests))]
+
+    def copy_validated(self, candidate: Candidate, target: Path) -> bool:
+        """Copy the models that were fitted for validation, and return whether the cache still had them."""
+        saved = self._models.find(self._models.place(candidate, "valid", None))
+        if saved:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(saved.path, target)
+        return saved is not None
 
     def _pool(self, on_this_machine: bool) -> AbstractContextManager[Pool]:
         if on_this_machine or self.runner.scheduler is None:

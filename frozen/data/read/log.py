@@ -7,7 +7,7 @@ from pathlib import Path
 from frozen.contracts import Column, Kind
 from frozen.data.read import decimal_marks, kinds, ranked_columns
 from frozen.data.read.kinds import Lengths
-from frozen.data.read.raw_file import RawFile
+from frozen.data.read.raw_file import RawFile, execute_on_all
 from frozen.data.read.reader import EmptyFile, JsonFile, any_of, open_table
 from frozen.data.read.sql import Database, aliased, one_value
 from frozen.data.read.values import Cell
@@ -82,16 +82,20 @@ class Log:
         The columns in `as_text` are also kept as the file has them, as `_text0` and so on.
         """
         decimal_marks.check(self.files, self._number_columns(outcomes))
-        for number, file in enumerate(self.files):
+
+        def typed(file: RawFile) -> str:
             fields = self._shown_fields(file, lengths)
             fields |= {f"_text{at}": Cell(file, header).text for at, header in enumerate(as_text)}
             if outcomes is not None:
                 fields |= self._outcome_fields(file, lengths, outcomes, test_start)
-            query = self._dated(file, aliased(fields))
-            statement = f"INSERT INTO {table}" if number else f"CREATE TABLE {table} AS"
-            [(rows,)] = file.execute(f"{statement} {query}")
-            if not rows:
-                self.empty_files.append(file.path)
+            return self._dated(file, aliased(fields))
+
+        first, *others = self.files
+        first.execute(f"CREATE TABLE {table} AS {typed(first)}")
+        execute_on_all(others, lambda file: f"INSERT INTO {table} {typed(file)}")
+        self.empty_files += [
+            file.path for file in self.files if not file.execute(f"{file.select('1')} LIMIT 1")
+        ]
 
         if outcomes is not None:
             settle_labels(self.db, table, self.spec.label.column)
@@ -127,7 +131,7 @@ class Log:
 
     def _end(self, extreme: Callable[[Sequence[int]], int]) -> tuple[date, int]:
         both = f"{extreme.__name__}(day), {extreme.__name__}(_clock)"
-        ends = [file.execute(self._dated(file, both))[0] for file in self.files]
+        ends = execute_on_all(self.files, lambda file: self._dated(file, both))
         filled = [end for end in ends if end[0] is not None]
         if not filled:
             raise AssayError(f"The log has no rows: {self.files[0].path}")

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ from frozen.data.spec import sources
 from frozen.data.spec.spec import Reading, squash
 from frozen.errors import AssayError
 
-MAX_COLUMNS = 2000
+MAX_COLUMNS, FILES_IN_A_QUERY = 2000, 50
 UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 """How pandas saves an index."""
 NO_ROW_NUMBER = "NULL::BIGINT AS _row"
@@ -111,13 +113,18 @@ class RawFile:
 
     def select(self, expressions: str) -> str:
         """Return a query over the rows in file order. Only a row with every cell empty is left out."""
+        return f"SELECT {expressions} FROM ({self.cells})"
+
+    @cached_property
+    def cells(self) -> str:
+        """The query that `select` is built on."""
         source, texts = self._source
         texts = texts + [
             f"{literal(value) if value else 'NULL'}::VARCHAR" for value in self._partitions.values()
         ]
         cells = ", ".join(f"nullif(trim({text}), '') AS _{at}" for at, text in enumerate(texts))
         inner = ", ".join([cells, *self._structs(), NO_ROW_NUMBER])
-        return f"SELECT {expressions} FROM (SELECT {inner} FROM {source})"
+        return f"SELECT {inner} FROM {source}"
 
     def execute(self, query: str) -> list[tuple[Any, ...]]:
         """Run a query that is built on `select`. An error in a cell names its row."""
@@ -197,6 +204,29 @@ class RawFile:
     def _structs(self) -> list[str]:
         """Return the source's columns that `_field_text` reads."""
         return []
+
+
+def execute_on_all(files: Sequence[RawFile], query_of: Callable[[RawFile], str]) -> list[tuple[Any, ...]]:
+    """Run each file's query in turn, but one for a row of files whose queries differ only in the file.
+
+    Planning a query takes longer than reading a small partition.
+    """
+    queries = {file: query_of(file) for file in files}
+
+    def shape(file: RawFile) -> str:
+        return queries[file] if file._structs() else queries[file].replace(file.cells, "")
+
+    found: list[tuple[Any, ...]] = []
+    for _, same in groupby(files, shape):
+        while batch := list(islice(same, FILES_IN_A_QUERY)):
+            first, together = batch[0], " UNION ALL ".join(file.cells for file in batch)
+            with suppress(*FILE_ERRORS):
+                if len(batch) > 1:
+                    found += first.db.execute(queries[first].replace(first.cells, together)).fetchall()
+                    continue
+            # One at a time, so that a message names the right file.
+            found += [row for file in batch for row in file.execute(queries[file])]
+    return found
 
 
 def spelled_like(wanted: str, names: list[str]) -> list[str]:

@@ -121,7 +121,11 @@ def shared(rows: Timeline, a: Entries, b: Entries) -> Array:
     (row_a, entry_a), (row_b, entry_b) = _entries_of(rows, a), _entries_of(rows, b)
     codes, distinct = pd.factorize(np.concatenate([entry_a, entry_b]))
     width = max(len(distinct), 1)
-    common = np.intersect1d(row_a * width + codes[: len(row_a)], row_b * width + codes[len(row_a) :])
+    ours, theirs = 2 * (row_a * width + codes[: len(row_a)]), 2 * (row_b * width + codes[len(row_a) :]) + 1
+
+    # In order, an entry that both have is an even number followed by the next odd one.
+    both = np.sort(np.concatenate([ours, theirs]))
+    common = both[1:][(both[1:] ^ both[:-1]) == 1] // 2
     return np.bincount(common // width, minlength=len(rows)).astype(float)
 
 
