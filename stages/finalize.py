@@ -3,6 +3,7 @@
 from pydantic import TypeAdapter
 
 from frozen import paths, stage
+from frozen.contracts import KEYS
 from frozen.files import write_json
 from frozen.params import Params
 from frozen.records.judgement import Judgement
@@ -29,7 +30,10 @@ def main(params: Params) -> None:
     paths.FINAL.mkdir(parents=True, exist_ok=True)
     result = finalize(Experimenter(data, params.runner), portfolio, params, paths.FINAL)
     training_profile.save(
-        data.history("test"), data.sides(), data.schema, paths.FINAL / training_profile.FOLDER
+        data.history("test", [*KEYS, *data.schema.names()]),
+        data.sides(),
+        data.schema,
+        paths.FINAL / training_profile.FOLDER,
     )
     write_json(paths.FINAL / "final.json", result)
     write_json(paths.METRICS, judgement.metrics(result.final.valid))

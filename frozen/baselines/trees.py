@@ -1,31 +1,44 @@
-"""Plain boosted trees on the declared columns: what a team would try first, and so the search's rival."""
+"""Boosted trees as an engineer would train them in an hour: the rival that a team would otherwise have.
+
+Raw ids give way to rates and counts by user, item and category, each as of its row.
+"""
 
 from collections.abc import Sequence
+from itertools import permutations
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
-from frozen.contracts import Array, Schema
+from frozen.contracts import Array, Kind, Schema
 from frozen.data.dataset import ablation
 from frozen.data.dataset.dataset import Dataset
-from frozen.kit import Vocabulary, holdout
+from frozen.kit import Vocabulary, holdout, pair_loss, stretches, targets
+from frozen.kit.grammar import Expression as E
+from frozen.kit.grammar import Timeline
+from frozen.kit.grammar.likeness import ITEM, USER
+from frozen.runner.tables import as_frame
 from frozen.scoring.prediction import Prediction, Predictions
 
 SETTINGS = {
-    "objective": "binary",
+    "objective": "cross_entropy",
+    "metric": "none",
+    "learning_rate": 0.1,
+    "num_leaves": 15,
+    "min_data_in_leaf": 50,
+    "lambda_l2": 10,
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 30_000,
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
     "verbosity": -1,
 }
-"""LightGBM's defaults, made repeatable."""
-MAX_ROUNDS, PATIENCE = 500, 20
-MAX_ROWS = 1_000_000
-MAX_CATEGORIES = 10_000
-MAX_COMPONENTS = 64
-PREDICTING_THREADS = 2
-"""Rows are scored apart, so this changes no score."""
+MAX_ROUNDS, PATIENCE = 300, 20
+COUNTED_ROWS, TRAINING_ROWS = 1_500_000, 300_000
+"""The latest rows of history that rates and counts read, and those of them that the trees are grown on."""
+MAX_KEYS, MAX_TEXTS, MAX_COMPONENTS, FEW_VALUES = 10, 4, 64, 40
 
 
 def plain_trees(
@@ -33,28 +46,24 @@ def plain_trees(
 ) -> Predictions:
     """Return scores by eval set, for the window and `also` for others that have the same history.
 
-    The end of history chooses the number of rounds, and then joins the rest.
+    The trees start from each item's rate. The end of history chooses their number, and then joins the rest.
     """
-    table = data.history(window, ["user", "item", "group", "time", *data.schema.names(), "label"])
-    history = ablation.table(table.slice(max(len(table) - MAX_ROWS, 0)), without)[0].to_pandas()
-    encode = _Encoder(history, data.schema)
-    x, label, late = encode(history), history["label"].to_numpy(), holdout(history)
+    schema = ablation.schema(data.schema, without)
+    table = data.latest_history(window, COUNTED_ROWS, leave_out=schema.outcomes)
+    history = schema.mark(as_frame(ablation.table(table, without)[0]))
+    del table
+    encode = _Encoder(history, schema)
 
-    def rows(chosen: Array | slice) -> lgb.Dataset:
-        return lgb.Dataset(x[chosen], label[chosen], categorical_feature=encode.categories, params=SETTINGS)
-
-    rounds = 1
-    if late.any() and not late.all():
-        stopping = lgb.early_stopping(PATIENCE, verbose=False)
-        rounds = lgb.train(
-            SETTINGS, rows(~late), MAX_ROUNDS, [rows(late)], callbacks=[stopping]
-        ).best_iteration
-    booster = lgb.train(SETTINGS, rows(slice(None)), max(rounds, 1))
+    # The first stretch has no past, and so no rates.
+    stretch = stretches(history)
+    chosen = np.flatnonzero(stretch >= min(stretch.min() + 1, stretch.max()))[-TRAINING_ROWS:]
+    booster = _grow(history.iloc[chosen], *encode(None, chosen), encode.categorical)
 
     predictions = {}
     for eval_set in (eval_set for each in (window, *also) for eval_set in data.eval_sets(each)):
         table, places = ablation.table(data.rows(eval_set), without)
-        scores = booster.predict(encode(table.to_pandas()), raw_score=True, num_threads=PREDICTING_THREADS)
+        x, start = encode(schema.mark(as_frame(table)))
+        scores = start + booster.predict(x, raw_score=True, num_threads=1)
         predictions[eval_set] = Prediction(np.asarray(scores)[None, places])
     return predictions
 
@@ -65,26 +74,76 @@ def on_valid_and_test(data: Dataset, without: ablation.Without = None) -> Predic
     return plain_trees(data, "valid", without, also=["test"])
 
 
+def _grow(history: pd.DataFrame, x: Array, start: Array, categorical: list[int]) -> lgb.Booster:
+    (target, weight), late = targets(history), holdout(history)
+
+    def rows(chosen: Array | slice) -> lgb.Dataset:
+        return lgb.Dataset(
+            x[chosen],
+            target[chosen],
+            weight=weight[chosen],
+            init_score=start[chosen],
+            categorical_feature=categorical,
+            params=SETTINGS,
+        )
+
+    rounds = 1
+    if late.any() and not late.all():
+        loss = pair_loss(history[late])
+        rounds = lgb.train(
+            SETTINGS,
+            rows(~late),
+            MAX_ROUNDS,
+            [rows(late)],
+            feval=lambda chance, _: ("pairs", loss(logit(chance.clip(1e-9, 1 - 1e-9))), False),
+            callbacks=[lgb.early_stopping(PATIENCE, verbose=False)],
+        ).best_iteration
+    return lgb.train(SETTINGS, rows(slice(None)), max(rounds, 1))
+
+
 class _Encoder:
-    """Ids, categories and the first entry of each list or text come first, as codes. The rest are numbers."""
+    """Small categories come first, as codes. The rest are numbers."""
 
     def __init__(self, history: pd.DataFrame, schema: Schema) -> None:
-        self._schema = schema
-        keys = self._keys(history)
-        self._vocabularies = [Vocabulary(values, MAX_CATEGORIES) for values in keys]
-        self.categories = list(range(len(keys)))
+        self._past, self._vectors = Timeline(history), schema.names("vector")
+        self._formulas = _formulas(schema, self._past.has_requests)
+        small = [name for name in schema.names("category") if history[name].nunique() <= FEW_VALUES]
+        self._codes = {name: Vocabulary(history[name].to_numpy()) for name in small}
+        self.categorical = list(range(len(small)))
+        target, weight = targets(history)
+        self._mean = float(np.average(target, weights=weight))
 
-    def __call__(self, rows: pd.DataFrame) -> Array:
-        columns = [codes(values) for codes, values in zip(self._vocabularies, self._keys(rows), strict=True)]
-        columns += [rows[name].to_numpy() for name in self._schema.names("number")]
-        columns += [(rows["time"] - rows[name]).to_numpy() for name in self._schema.names("time")]
+    def __call__(self, rows: pd.DataFrame | None, chosen: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """Return the inputs and the starting scores of rows to score or, with None, of history's own."""
+        timeline = self._past if rows is None else Timeline(rows, self._past)
+        columns = [codes(timeline.raw(name)[chosen]) for name, codes in self._codes.items()]
+        with np.errstate(over="ignore"):
+            columns += [timeline[formula][chosen].astype(np.float32) for formula in self._formulas]
         columns += [
-            np.stack([cell[:MAX_COMPONENTS] for cell in rows[name]]) for name in self._schema.names("vector")
+            np.stack([cell[:MAX_COMPONENTS] for cell in timeline.raw(name)[chosen]]) for name in self._vectors
         ]
-        return np.column_stack([column.astype(np.float32) for column in columns])
 
-    def _keys(self, rows: pd.DataFrame) -> list[Array]:
-        keys = [rows[name].to_numpy() for name in ("user", "item", *self._schema.names("category"))]
-        for name in self._schema.names("list") + self._schema.names("text"):
-            keys.append(np.array([cell[0] if len(cell) else 0 for cell in rows[name]], np.int64))
-        return keys
+        excess = np.nan_to_num(timeline[E("rate", ITEM)][chosen])
+        start = logit(np.clip(self._mean, 1e-4, 1 - 1e-4)) + excess / (
+            2 * self._mean * (1 - self._mean) + 0.2
+        )
+        return np.column_stack([each.astype(np.float32, copy=False) for each in columns]), start
+
+
+def _formulas(schema: Schema, has_requests: bool) -> list[E]:
+    def columns(*kinds: Kind, of_users: bool = True) -> list[E]:
+        wanted = [each for each in schema.columns if each.kind in kinds]
+        return [E("column", each.name) for each in wanted if of_users or each.source != "user"]
+
+    found = [*columns("number"), *(E("age", time) for time in columns("time")), E("hour", schema.time_zone)]
+    found += [E("rate", USER), E("recent_count", ITEM, 24.0)]
+    for key in (ITEM, *columns("category", of_users=False)[:MAX_KEYS]):
+        personal = E("both", USER, key)
+        found += [E("rate", key), E("rate", personal), E("count", personal)]
+
+    lists = columns("list", "text")[:MAX_TEXTS]
+    found += [E("entry_rate", cells, USER) for cells in lists]
+    found += [E("covered", a, b) for a, b in permutations(lists, 2)]
+    if has_requests:
+        found += [E("against_request", number) for number in columns("number", of_users=False)[:MAX_KEYS]]
+    return found

@@ -114,6 +114,13 @@ def write_table(file: BinaryIO, table: pa.Table, narrow: bool = False) -> None:
         StoredColumn.of(table[name], narrow).write(file, name)
 
 
+def as_frame(table: pa.Table) -> "pd.DataFrame":
+    """Return the table as blocks would get it, in which equal lists take memory once."""
+    stored = StoredTable()
+    stored.columns = {name: StoredColumn.of(table[name]) for name in table.column_names}
+    return stored.frame()
+
+
 def write_note(file: BinaryIO, name: str, note: Any) -> None:
     _write_line(file, {"name": name, "note": note})
 

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Self
 
@@ -64,9 +64,10 @@ def supervise(job_file: Path, libraries: list[str], output: Path, scratch: Path,
     worker = _start(job_file, libraries, output)
     deadline = time.monotonic() + limits.seconds
     seen: set[psutil.Process] = set()
+    pauses = chain([0.1] * 10, repeat(0.3))  # each look costs a scan of all processes
     try:
         while True:
-            exit_code = worker.wait(0.1)
+            exit_code = worker.wait(next(pauses))
             _check_output(output)
 
             if exit_code is not None:

@@ -4,7 +4,7 @@ Every stage imports this, so it loads neither DuckDB nor pandas.
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import filterfalse, pairwise
@@ -100,15 +100,24 @@ class Dataset:
                 table = table.append_column(name, values)
         return table
 
-    def history_in_groups(self, window: str) -> Iterator[pa.Table]:
+    def history_in_groups(self, window: str, leave_out: Collection[str] = ()) -> Iterator[pa.Table]:
         """Yield the same columns as `history`, a few at a time, so that they are never all in memory."""
         width = max(GROUP_CELLS // self._window(window).history_rows, 1)
-        names = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
+        every = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
+        names = [name for name in every if name not in leave_out]
         starts = [0, *range(max(width, len(KEYS)), len(names), width)]
         for start, end in pairwise([*starts, len(names)]):
             yield self.history(window, names[start:end])
         if weights := self._weights(window):
             yield pa.Table.from_arrays(list(weights.values()), list(weights))
+
+    def latest_history(self, window: str, rows: int, leave_out: Collection[str] = ()) -> pa.Table:
+        """Return history's last so many rows, without ever holding all of it."""
+        columns = {}
+        for group in self.history_in_groups(window, leave_out):
+            latest = arrow(np.arange(max(len(group) - rows, 0), len(group)))
+            columns |= {name: group[name].take(latest) for name in group.column_names}
+        return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def rows(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """Return the rows to score. No choice of `columns` yields an outcome."""

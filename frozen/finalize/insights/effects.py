@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import SEEN, Array, Schema
+from frozen.contracts import KEYS, SEEN, Array, Schema
 from frozen.data.dataset.bins import Bins, CoarseTimeline, copies_between_rows
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.manifest import TopValues
@@ -15,6 +15,7 @@ from frozen.kit.codes import code
 from frozen.kit.grammar import Expression, Timeline, formula
 from frozen.records.final import Final
 from frozen.records.insights import Effect
+from frozen.runner.tables import as_frame
 from frozen.training import candidate_store
 
 MAX_ROWS = 1_000_000
@@ -63,8 +64,9 @@ def of_features(data: Dataset, expressions: Features) -> dict[str, list[Effect]]
     """Return each feature's effects on the latest rows of history, unless it cannot be drawn."""
     if not expressions:
         return {}
-    table = data.history("test")
-    history = data.schema.mark(table.slice(max(len(table) - MAX_ROWS, 0)).to_pandas())
+    read = {*KEYS, "label", *(name for each in expressions.values() for name in each.columns)}
+    unread = {*data.schema.names(), *data.schema.outcomes} - read
+    history = data.schema.mark(as_frame(data.latest_history("test", MAX_ROWS, unread)))
     exact, coarse = Timeline(history), CoarseTimeline(history, data.schema)
     lists, users, common = pd.factorize(history["group"])[0], history["user"].to_numpy(), data.top_values()
 
