@@ -5,7 +5,7 @@ stages:
     always_changed: true
     params: [dataset]
     outs:
-      - out/source.json
+      - out/source.json: {persist: true}  # for a clone that has pulled the frozen log, and lacks the raw one
       - out/attempt.json
   freeze:
     cmd: python -m stages.freeze
@@ -49,5 +49,5 @@ stages:
     outs: [out/final]
 
 plots:
-  - results/curve.csv: {x: step, y: value, title: Training curve}
+  - results/curve.csv: {x: step, y: value, template: stages/curves.json, title: Training curves}
   - results/folds.csv: {x: gain, y: window, template: bar_horizontal, title: Gain over the control}

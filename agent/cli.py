@@ -25,6 +25,8 @@ from agent.commands import (
     run,
     study,
     submit,
+    table,
+    try_,
     verify,
 )
 from frozen.errors import ERROR_PREFIX, AssayError
@@ -43,8 +45,10 @@ COMMANDS = (
     example.example,
     init.init,
     inspect.inspect,
+    try_.try_,
     run.run,
     submit.submit,
+    table.table,
     export.export,
     retest.retest,
     evaluate.evaluate,
@@ -62,7 +66,7 @@ COMMANDS = (
 
 app = typer.Typer(help=HELP, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in COMMANDS:
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main(commands: typer.Typer = app, name: str = "assay") -> None:

@@ -5,10 +5,10 @@ Inside a workspace the command runs that workspace's code, whatever version is i
 
 import sys
 
-from assay.api import AssayError, Model, Results, load, results, run
+from assay.api import AssayError, Model, Results, Sample, load, results, run, sample
 from assay.trees import UNFINISHED_UPGRADE, installed_tree, workspace_tree
 
-__all__ = ["AssayError", "Model", "Results", "load", "results", "run"]
+__all__ = ["AssayError", "Model", "Results", "Sample", "load", "results", "run", "sample"]
 
 
 def main() -> None:

@@ -13,9 +13,9 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from assay.trees import installed_tree
+from assay.trees import installed_tree, workspace_tree
 
 if TYPE_CHECKING:
     import numpy as np
@@ -99,6 +99,33 @@ def results(name: str | None = None, *, workspace: StrPath = ".") -> Results:
         experiments=pd.DataFrame(found["experiments"]),
         findings=pd.DataFrame(findings, columns=["text", "columns", "gain", "expression"]),
     )
+
+
+class Sample(NamedTuple):
+    """What blocks get in `assay try`."""
+
+    history: pd.DataFrame
+    rows: pd.DataFrame
+    """To score, so without outcomes."""
+    ctx: Any
+
+
+def sample(dataset: StrPath | None = None, *, workspace: StrPath = ".") -> Sample:
+    """Return a sample's `history`, `rows` and `ctx`. It holds no outcome of validation or of the test.
+
+    The workspace joins the path, so that its `blocks` and the kit can be imported.
+    """
+    home = workspace_tree(Path(workspace).resolve())
+    if home is None:
+        raise AssayError(f"{workspace} is not in a workspace. Make one with `assay init DIR`")
+    named = [] if dataset is None else [str(Path(dataset).resolve() if Path(dataset).exists() else dataset)]
+    found = json.loads(_run_python(home, "-m", "agent.commands.sample", *named))
+
+    if str(home) not in sys.path:
+        sys.path.insert(0, str(home))
+    from agent.research.notebook import inputs
+
+    return Sample(*inputs(Path(found["folder"]), found["params"]))
 
 
 def load(folder: StrPath) -> Model:

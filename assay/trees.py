@@ -12,9 +12,10 @@ def installed_tree() -> Path:
     return package.parent if _has_code(package.parent) else package / "template"
 
 
-def workspace_tree() -> Path | None:
-    """Return the workspace that the current folder is in, if any."""
-    return next((folder for folder in (Path.cwd(), *Path.cwd().parents) if _has_code(folder)), None)
+def workspace_tree(inside: Path | None = None) -> Path | None:
+    """Return the workspace that a folder is in, if any. By default that is the current folder."""
+    start = inside or Path.cwd()
+    return next((folder for folder in (start, *start.parents) if _has_code(folder)), None)
 
 
 def _has_code(folder: Path) -> bool:

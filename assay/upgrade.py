@@ -15,17 +15,18 @@ from packaging.version import Version
 from agent import workspace
 from agent.replay.carry_over import carry_over
 from agent.workspace import release
-from agent.workspace.git import ensure_identity, git, git_bytes, head
+from agent.workspace.furnishing import furnish
 from agent.workspace.release import LIBRARY, ReleaseManifest
 from assay.merge import merge, merge_library
 from assay.trees import UNFINISHED_UPGRADE
 from frozen.errors import AssayError
 from frozen.files import dump_json, sha256_file, write_atomic
+from frozen.git import ensure_identity, git, git_bytes, head
 from frozen.guard import pins
 from frozen.paths import CODE
 
 FIRST_RELEASE = Path(__file__).parent / "releases" / f"{release.FIRST_VERSION}.json"
-DVC_CONFIG = ".dvc/config"
+DVC_CONFIG, DVC_IGNORE = ".dvc/config", ".dvcignore"
 
 Changes = dict[str, bytes | None]
 """Each file's new content, or None to remove it."""
@@ -51,7 +52,7 @@ def upgrade(home: Path) -> str | None:
             marker.touch()
             _apply(home, changes)
             workspace.protect_line_ends(home)
-            settings = _keep_dvc_offline(home)
+            settings = _keep_dvc_offline(home) + _let_dvc_see_runs(home) + furnish(home)
             message = f"Upgrade Assay from {given.version} to {new.version}"
             commit = _commit(home, [*changes, workspace.ATTRIBUTES, *settings], message)
         carry_over(home)
@@ -125,6 +126,20 @@ def _apply(home: Path, changes: Changes) -> None:
                 shutil.rmtree(path)
             elif path.is_dir() and not any(path.iterdir()):
                 path.rmdir()
+
+
+def _let_dvc_see_runs(home: Path) -> list[str]:
+    """Replace the line that hid runs/ from DVC. Return the file's name if it has no edit of the user's."""
+    file = home / DVC_IGNORE
+    before = file.read_text("utf-8") if file.exists() else ""
+    ours = [line for line in (CODE / DVC_IGNORE).read_text("utf-8").splitlines() if line.startswith("/runs/")]
+
+    def replaced(text: str) -> str:
+        return re.sub(r"(?m)^/runs/$", "\n".join(ours), text)
+
+    write_atomic(file, replaced(before).encode())
+    committed = git_bytes(home, "cat-file", "blob", f"HEAD:{DVC_IGNORE}", check=False).decode()
+    return [DVC_IGNORE] if replaced(before) == replaced(committed) else []
 
 
 def _keep_dvc_offline(home: Path) -> list[str]:

@@ -11,10 +11,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from agent.workspace.git import git
 from benchmarks import discovery, figures, hard_worlds, trial, tutorial, worlds
 from benchmarks.figures import PUBLISHED
 from frozen.files import dump_yaml, sha256_file, write_atomic
+from frozen.git import git
 from frozen.paths import CODE
 
 ASSAY = Path(sys.executable).with_name("assay")

@@ -11,10 +11,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from agent.workspace.git import git_bytes
 from benchmarks.meter import Cost, meter
 from frozen.data.presets.presets import SIMULATED, resolve
 from frozen.files import dump_yaml, read_yaml
+from frozen.git import git_bytes
 from frozen.paths import CODE
 
 COMMIT = "44518b6"

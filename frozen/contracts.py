@@ -168,7 +168,7 @@ class Context:
     device: str = "cpu"
     _seed: int = 0
     read: set[str] = field(default_factory=set)
-    curve: list[float] = field(default_factory=list)
+    points: list[tuple[str, float]] = field(default_factory=list)
     drew: bool = False
     shared: dict[str, Any] = field(default_factory=dict, repr=False)
     services: Services | None = field(default=None, repr=False)
@@ -211,9 +211,17 @@ class Context:
         self.drew = True
         return self._seed
 
-    def log(self, value: float) -> None:
-        """Add a point to the training curve: the stopping metric, or else the loss."""
-        self.curve.append(float(value))
+    def log(self, value: float | None = None, **series: float) -> None:
+        """Add a point to the training curve, or to named series: `ctx.log(loss=0.4, auc=0.7)`."""
+        unnamed = {} if value is None else {"curve": value}
+        self.points += [(name, float(point)) for name, point in (unnamed | series).items()]
+
+    @property
+    def curve(self) -> list[float]:
+        """The points that have no name or, if all have one, those of the first series."""
+        names = {name: None for name, _ in self.points}
+        chosen = "curve" if "curve" in names else next(iter(names), None)
+        return [point for name, point in self.points if name == chosen]
 
     def _while_fitting(self, method: str) -> Services:
         if self.services is None:

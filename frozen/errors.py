@@ -10,6 +10,10 @@ class AssayError(Exception):
     exit_code = 2
 
 
+class MissingLog(AssayError):
+    """A spec names a file that is not here. A frozen copy of the log may do instead."""
+
+
 class CheckFailed(AssayError):
     """Something that Assay made did not pass its own check."""
 

@@ -44,6 +44,11 @@ class Experimenter:
         windows = ["valid", *self.data.folds]
         fits = self.queue.fit([FitRequest(candidate, window, with_random_rows=False) for window in windows])
         status.curve, status.findings = fits[0].curve, len(fits[0].findings)
+        status.series = {
+            f"{window} seed {seed}": series
+            for window, fit in zip(windows, fits, strict=True)
+            for seed, series in fit.series.items()
+        }
         status.warnings += self.queue.budget.warnings(self.data.manifest.windows["valid"].history_rows)
         return {name: prediction for fit in fits for name, prediction in fit.predictions.items()}
 

@@ -59,14 +59,18 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_yaml(path: Path) -> Any:
+    return parse_yaml(path, str(path))
+
+
+def parse_yaml(source: Path | bytes, name: str) -> Any:
     """YAML 1.2, as DVC reads it: `1e-5` is a number, and a key given twice is an error."""
     try:
-        return YAML(typ="safe", pure=True).load(path)
+        return YAML(typ="safe", pure=True).load(source)
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
-        raise AssayError(f"{path} line {line} is not valid YAML: {error.problem}") from None
+        raise AssayError(f"{name} line {line} is not valid YAML: {error.problem}") from None
     except (OSError, ValueError, YAMLError) as error:
-        raise AssayError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+        raise AssayError(f"cannot read {name}: {' '.join(str(error).split())}") from None
 
 
 def dump_yaml(value: Any) -> str:

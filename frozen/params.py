@@ -12,7 +12,11 @@ BASELINE, POPULARITY, INCUMBENT = "baseline", "popularity", "incumbent"
 STARTING_MODEL: dict[str, JsonValue] = {"loss": "bce"}
 PREDICTION = r"^(primary|GAUC|nDCG) on (.+) (up|down) by (\d*\.?\d+(?:e-\d+)?)$"
 
-Hash = Annotated[str, Field(pattern=r"^c[0-9a-f]{11}$")]
+HASH = r"^c[0-9a-f]{11}$"
+
+Hash = Annotated[str, Field(pattern=HASH)]
+Name = Annotated[str, Field(min_length=1)]
+"""A candidate's hash, or a DVC experiment's name. Stages see only the hash."""
 
 
 class Section(BaseModel):
@@ -59,16 +63,18 @@ class Runner(Section):
 
 
 class Judge(Section):
-    control: Hash | Literal["baseline"] = "baseline"
-    champion: Hash | None = None
+    control: Name = BASELINE
+    champion: Name | None = None
     select_on: Literal["folds", "validation"] = "folds"
     max_jump: float | None = Field(default=None, gt=0, le=1)
     race: Hash | None = None
     """The candidate that may be dropped after a sample. It is named, so that no edit of it inherits that."""
+    tries: int | None = Field(default=None, ge=1)
+    """This candidate's place among all that were judged on these rows. Outside a run, the judge counts."""
 
 
 class Ensemble(Section):
-    members: list[Hash] = []
+    members: list[Name] = []
     fusion: Literal["score", "rank"] = "score"
 
 
@@ -84,6 +90,8 @@ class Finalize(Section):
     submit: bool = False
     further_look: bool = False
     reference: list[Hash] = []
+    candidates: dict[str, Hash] = {}
+    """Models that are scored in the same look as the portfolio, by the names that the result gives them."""
     previous: Previous | None = None
 
 

@@ -23,6 +23,8 @@ PORTFOLIO = Path("results/portfolio.json")
 TEST = Path("results/test.json")
 SEALED = "sealed"
 
+FROZEN_COPIES = Path("runs/.frozen")
+"""A folder for each log that a run froze, with copies of SOURCE and DATASET."""
 RETRY_LOG = Path("runs/retries.log")
 HASH_CACHE = Path(".assay/hashes.json")
 KEPT_SOURCE = "ASSAY_KEPT_SOURCE"

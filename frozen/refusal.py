@@ -31,4 +31,6 @@ class Refused(Exception):
 
     def __init__(self, verdict: Verdict, reason: str, retry: bool = False) -> None:
         super().__init__(verdict, reason, retry)
+        self.traceback = ""
+        """Of a crash. It may hold data, so it is shown to a person at the terminal and never kept."""
         self.refusal = Refusal(verdict=verdict, reason=reason, retry=retry)

@@ -1,6 +1,7 @@
 """What every stage does first and last."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from frozen.guard import pins
 from frozen.params import Params, load_params
 from frozen.records.status import Status
 from frozen.refusal import Refused
+from frozen.training import candidate_store
 
 
 def run(main: Callable[[Params], None]) -> None:
@@ -22,9 +24,14 @@ def run(main: Callable[[Params], None]) -> None:
     try:
         pins.verify()
         privacy.follow(paths.home())
-        main(load_params())
+        main(candidate_store.with_hashes(load_params()))
     except (AssayError, OSError) as error:
         sys.exit(f"{ERROR_PREFIX}{error}")
+
+
+def is_typed_by_hand() -> bool:
+    """Return whether a person started the pipeline. In a lab, what a stage prints goes to a file."""
+    return paths.KEPT_SOURCE not in os.environ
 
 
 def working_candidate(params: Params) -> Candidate:
@@ -46,6 +53,10 @@ def recording(status: Status, path: Path) -> Iterator[None]:
         yield
     except Refused as refused:
         status.refusal = refused.refusal
+        if is_typed_by_hand():
+            print(
+                refused.traceback, f"Refused as {refused.refusal.verdict}: {refused.refusal.reason}", sep=""
+            )
         if refused.refusal.retry:
             allow_retry(status.candidate)
     write_json(path, status)

@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from agent.workspace.git import git, git_bytes
+from frozen.git import git, git_bytes
 from frozen.paths import CODE
 
 COMMITS = {"0.1.0": "c2e84a8", "0.2.0": "44518b6"}

@@ -4,7 +4,7 @@ import typer
 
 from agent.commands.options import open_workspace
 
-HELP = "A run, one of its experiments, or a candidate's hash. Default: the latest run."
+HELP = "A run, an experiment, or a candidate's hash. Default: the latest run."
 
 
 def adopt(name: Annotated[str | None, typer.Argument(help=HELP, show_default=False)] = None) -> None:

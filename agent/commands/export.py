@@ -14,7 +14,7 @@ def export(
         bool, typer.Option("--single", help="Take its best single model, which is quicker.")
     ] = False,
 ) -> None:
-    """Write the folder, which appears whole or not at all, and only once it has been seen to work."""
+    """Write a folder that scores without the workspace, once it has been seen to work."""
     from agent.present import card
     from agent.present.display import Display
     from agent.shipping.export import export

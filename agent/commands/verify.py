@@ -9,12 +9,12 @@ from frozen.errors import ERROR_PREFIX, AssayError
 
 def verify(
     name: Annotated[
-        str | None, typer.Argument(help="Default: each published run whose data is here.")
+        str | None, typer.Argument(help="Default: the published runs or, with none, all.")
     ] = None,
     experiment: Annotated[str | None, typer.Option(help="Only this one: its number, or `final`.")] = None,
     dataset: Annotated[str | None, typer.Option(help="Where the run's dataset spec is now.")] = None,
 ) -> None:
-    """Recompute the run, or `only` one step, and raise at the first difference. `dataset` is a moved spec."""
+    """Recompute a run from its record, and name the first difference."""
     from agent.present.display import Display
     from agent.record.ledger import open_run
     from agent.replay.verify import published, verify

@@ -1,11 +1,14 @@
 """Ready-made models, and the moves that a researcher can make with them. Blocks are only ever text here."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from frozen.candidate import Candidate
+from frozen.contracts import SIGNATURES
+from frozen.errors import AssayError
 from frozen.files import read_yaml
 
 FOLDER = Path(__file__).parent
@@ -43,8 +46,37 @@ class Library(BaseModel, extra="forbid", frozen=True):
     reference: list[str]
     moves: list[Move]
 
+    def faults(self) -> Iterator[str]:
+        """Yield each name that leads nowhere."""
+        known = f"`models` has {', '.join(self.models)}"
+        for move in self.moves:
+            if (move.model is None) == (move.on is None):
+                yield f"the move {move.name!r} needs either a `model` or an `on`"
+            elif (move.model or move.on) not in self.models:
+                yield f"the move {move.name!r} names the model {move.model or move.on!r}, but {known}"
+        yield from (
+            f"`reference` names {name!r}, but {known}" for name in self.reference if name not in self.models
+        )
+        for name, model in self.models.items():
+            if model.blocks.keys() != SIGNATURES.keys():
+                yield f"the `blocks` of the model {name!r} must be {', '.join(SIGNATURES)}"
+            for file in (f"{block}/{variant}.py" for block, variant in model.blocks.items()):
+                if not (FOLDER / file).is_file():
+                    yield f"the model {name!r} needs agent/library/{file}, which is missing"
 
-_LIBRARY = Library.model_validate(read_yaml(FOLDER / "models.yaml"))
+
+def read_library(file: Path) -> Library:
+    try:
+        found = Library.model_validate(read_yaml(file))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise AssayError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    for fault in found.faults():
+        raise AssayError(f"{file}: {fault}")
+    return found
+
+
+_LIBRARY = read_library(FOLDER / "models.yaml")
 MODELS, MOVES, REFERENCE = _LIBRARY.models, _LIBRARY.moves, _LIBRARY.reference
 
 

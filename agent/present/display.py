@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from agent.present import lift, summary
-from agent.record.events import AnyEvent, Experiment, Extension, Intervention, Rejection, Start, Stop
+from agent.record.events import AnyEvent, Change, Experiment, Extension, Intervention, Rejection, Start, Stop
 from agent.record.ledger import Ledger
 from agent.record.text import one_line
 from frozen.records.comparison import judged
@@ -128,6 +128,8 @@ class Display:
             figures = f"{judged(result.valid):7.4f}  {control.gain:+7.4f}  {control.p_gain:7.2f}  "
         verdict = (f"{result.verdict:<12}  ", COLOURS.get(result.verdict, ""))
         title = "Repaired" if experiment.repair else one_line(experiment.notes.hypothesis)
+        if experiment.change is Change.DECLARED:
+            title = f"{experiment.name}: {title}"
         self.say(f"{experiment.number:>3}  {figures}", verdict, title)
         if "champion" in result.against:
             self.say((f"{'':5}Over the champion so far: {result.against['champion'].gain:+.4f}", "dim"))
@@ -139,5 +141,7 @@ class Display:
                 self.say(f"{'':5}Notice: {one_line(notice, 500)}")
         if result.reason:
             self.say((f"{'':5}{one_line(result.reason, 300)}", "dim"))
+        if experiment.change is Change.STARTING_BLOCKS and result.verdict is Verdict.INVALID:
+            self.say((f"{'':5}`assay try` shows the whole error.", "dim"))
         if result.unconfined:
             self.say(f"{'':5}Notice: this machine cannot confine blocks, so they ran with your own rights.")

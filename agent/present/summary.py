@@ -3,10 +3,11 @@
 from agent.present import lift
 from agent.record.ledger import Ledger
 from agent.record.text import one_line
-from frozen.records.comparison import Comparison
+from frozen.records.comparison import Comparison, is_beyond_luck, needed_to_confirm
 from frozen.records.decision import RIVALS
 from frozen.records.final import Decision, Final, Row
 from frozen.records.manifest import Manifest
+from frozen.refusal import Verdict
 
 NARROW_VIEW = (
     "dvc exp show --drop '.*' "
@@ -104,6 +105,10 @@ def beside_headline(ledger: Ledger) -> list[str]:
     final = ledger.finish.final.leading
     lines = lift.result(final, ledger.start.manifest)
     lines += other_rivals(final)
+    for name, own in final.candidates.items():
+        if own.gains:
+            rival = best_rival(own.gains)
+            lines.append(f"On its own, {name} {against(own.gains[rival], RIVALS[rival])}.")
     if final.random_gains:
         lines.append(f"On randomly exposed test rows it {_claims(final.random_gains)}.")
     return lines
@@ -126,6 +131,7 @@ def table(ledger: Ledger) -> list[tuple[str, Row]]:
     final = ledger.finish.final
     others = final.leading.others
     rows = [(label, others[key]) for key, label in LABELS.items() if key in others]
+    rows += final.leading.candidates.items()
     if final.without_suspects:
         rows.append(("Final portfolio, without suspects", final.without_suspects.final))
     has_suspects = final.suspects or final.without
@@ -152,6 +158,7 @@ def footnotes(ledger: Ledger) -> list[str]:
         "The portfolio's validation figure is cross-validated, which removes the blend's optimism but not "
         "the search's. Only the test gain is a headline.",
     ]
+    notes += tries(ledger)
     if ledger.finish:
         final = ledger.finish.final
         if final.without_suspects:
@@ -163,10 +170,26 @@ def footnotes(ledger: Ledger) -> list[str]:
     return notes
 
 
+def tries(ledger: Ledger) -> list[str]:
+    """Return what became of the run's `confirmed` verdicts, if more was tried than the run holds."""
+    elsewhere = ledger.tried_elsewhere
+    if not elsewhere:
+        return []
+    sentences = [
+        f"{ledger.tries} candidates have been judged on these validation rows, {elsewhere} of them outside "
+        f"this run. Among so many, `confirmed` takes a P(gain) of {needed_to_confirm(ledger.tries):.4g}."
+    ]
+    confirmed = [each for each in ledger.experiments if each.result.verdict is Verdict.CONFIRMED]
+    short = [
+        each.name for each in confirmed if not is_beyond_luck(each.result.against["control"], ledger.tries)
+    ]
+    return sentences + [f"By that rule, {', '.join(short)} would be only promising."] * bool(short)
+
+
 def exposure(ledger: Ledger) -> list[str]:
     """Return a sentence for each way in which someone besides the user may have seen the log."""
     notes = []
-    if ledger.start.search.share == "values" and ledger.start.researcher != "playbook":
+    if ledger.start.search.share == "values" and ledger.start.researcher not in ("playbook", "person"):
         notes.append(
             "`search.share: values` was on, so the provider was sent common values, sample text and what "
             "blocks printed."

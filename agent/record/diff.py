@@ -7,11 +7,11 @@ from frozen.candidate import Candidate
 
 
 def diff(before: Candidate, after: Candidate, context: int = 2) -> str:
-    """Return a unified diff of the six blocks and the params."""
+    """Return a unified diff of the blocks and the params."""
     old, new = _texts(before), _texts(after)
     lines: list[str] = []
-    for name in new:
-        old_lines, new_lines = old[name].splitlines(), new[name].splitlines()
+    for name in new | old:
+        old_lines, new_lines = old.get(name, "").splitlines(), new.get(name, "").splitlines()
         lines += difflib.unified_diff(old_lines, new_lines, name, name, n=context, lineterm="")
     return "\n".join(lines)
 

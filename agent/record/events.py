@@ -17,6 +17,7 @@ from frozen.records.yardsticks import Yardsticks
 class Change(StrEnum):
     STARTING_BLOCKS = "starting blocks"
     INHERITED = "inherited"
+    DECLARED = "declared"
     PARAMETERS = "parameters"
     LIBRARY_MODEL = "library model"
     EXPRESSIONS = "expressions"
@@ -42,6 +43,7 @@ class StopCause(StrEnum):
     PLATEAU = "plateau"
     IDEAS = "ideas"
     EFFORT = "effort"
+    DECLARED = "declared"
 
 
 class Spent(BaseModel):
@@ -113,6 +115,8 @@ class Start(Event):
     inherited: Inheritance | None = None
     source: str = ""
     """A hash of the spec and its files."""
+    tried: list[str] = []
+    """The candidates that had been judged on its validation rows before it began."""
 
     @property
     def caveat(self) -> str:
@@ -142,6 +146,8 @@ class Experiment(Step):
     bottleneck: str
     asked: list[Asked] = []
     portfolio: Portfolio | None
+    author: str = ""
+    """Who made it, if that was outside this run and git knows their name."""
 
     @property
     def notes(self) -> Notes:
@@ -186,11 +192,20 @@ class Extension(Event):
     max_experiments: int
 
 
+class Declaration(Event):
+    """Experiments that are to be scored on their own, in the same look as the portfolio."""
+
+    kind: Literal["declaration"] = "declaration"
+    candidates: dict[str, str]
+
+
 class Finish(Step):
     kind: Literal["finish"] = "finish"
     candidate: str
     final: Final
+    tries: int = 0
+    """How many candidates had been judged on its validation rows by then, in this run or not."""
 
 
-AnyEvent = Start | Experiment | Rejection | Lesson | Intervention | Stop | Extension | Finish
+AnyEvent = Start | Experiment | Rejection | Lesson | Intervention | Stop | Extension | Declaration | Finish
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="kind")])

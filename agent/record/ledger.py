@@ -9,7 +9,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
-from agent.record.events import EVENT, AnyEvent, Change, Event, Experiment, Extension, Finish, Start, Stop
+from agent.record.events import (
+    EVENT,
+    AnyEvent,
+    Change,
+    Declaration,
+    Event,
+    Experiment,
+    Extension,
+    Finish,
+    Start,
+    Stop,
+)
 from agent.record.migrations import FORMAT, migrate
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
@@ -22,6 +33,10 @@ from frozen.records.portfolio import Portfolio
 
 E = TypeVar("E", bound=Event)
 FILE = "ledger.jsonl"
+
+
+class NoSuchRun(AssayError):
+    """Unlike a run that is damaged, this may mean that the name is something else's."""
 
 
 class Ledger:
@@ -77,6 +92,26 @@ class Ledger:
         return list({experiment.number: experiment for experiment in self.all(Experiment)}.values())
 
     @property
+    def tried(self) -> list[str]:
+        """Every candidate that is known to have been judged on its validation rows, in order."""
+        own = (each.candidate for each in self.all(Experiment) if each.result.valid)
+        return list(dict.fromkeys([*self.start.tried, *own]))
+
+    @property
+    def tries(self) -> int:
+        return max(len(self.tried), self.finish.tries if self.finish else 0)
+
+    @property
+    def tried_elsewhere(self) -> int:
+        """How many of those were judged by hand or by other runs, and are not in this ledger."""
+        return self.tries - len({each.candidate for each in self.all(Experiment) if each.result.valid})
+
+    @property
+    def declared(self) -> dict[str, str]:
+        """The candidate of each experiment that `assay submit --with` has named."""
+        return {name: each for event in self.all(Declaration) for name, each in event.candidates.items()}
+
+    @property
     def steps(self) -> list[Experiment | Finish]:
         """Everything that was a DVC experiment."""
         return [*self.all(Experiment), *self.all(Finish)[-1:]]
@@ -112,7 +147,7 @@ class Ledger:
     def has_shared_values(self) -> bool:
         """If so, what its language model wrote may quote the log."""
         inherited = self.start.inherited
-        shares = self.start.search.share == "values" and self.start.researcher != "playbook"
+        shares = self.start.search.share == "values" and self.start.researcher not in ("playbook", "person")
         return shares or bool(inherited and inherited.has_shared_values)
 
     @property
@@ -174,8 +209,8 @@ def open_run(home: Path, name: str | None) -> Ledger:
         if ledger.events:
             return ledger
     if name is None:
-        raise AssayError("no run yet: start with `assay run`")
-    raise AssayError(f"no run named {name} in {home / 'runs'}")
+        raise NoSuchRun("no run yet: start with `assay run`")
+    raise NoSuchRun(f"no run named {name} in {home / 'runs'}")
 
 
 def recency(folder: Path) -> tuple[str, str, float, str]:

@@ -13,11 +13,11 @@ from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.files import write_atomic
 from frozen.params import Params
-from frozen.training import candidate_store
+from frozen.training import candidate_store, dvc_experiments
 
 
 def find(home: Path, name: str | None) -> Candidate:
-    """Return a run's champion, the candidate of one of a run's experiments, or the one with this hash."""
+    """Return a run's champion, an experiment's candidate, or the one with this hash."""
     if name and not (home / "runs" / name).exists():
         if re.fullmatch("c[0-9a-f]{11}", name):
             return candidate_store.find(name)
@@ -25,6 +25,8 @@ def find(home: Path, name: str | None) -> Candidate:
             for step in ledger.steps:
                 if step.name == name:
                     return ledger.candidate(step.candidate)
+        if experiment := dvc_experiments.named(home, name):
+            return experiment.candidate()
 
     ledger = open_run(home, name)
     if not ledger.champion:
@@ -35,6 +37,12 @@ def find(home: Path, name: str | None) -> Candidate:
 def adopt(home: Path, candidate: Candidate, params: Params) -> Candidate:
     """Write its blocks and its `model` section. Return the candidate that was there, which is kept."""
     replaced = Candidate.from_blocks(home / "blocks", params.model)
+    for name in candidate.blocks.keys() - replaced.blocks.keys():
+        file = home / "blocks" / f"{name}.py"
+        if file.exists() and file.read_text("utf-8-sig") != candidate.blocks[name]:
+            raise AssayError(
+                f"that candidate has another blocks/{name}.py, and yours would be lost: move it first"
+            )
     candidate_store.add(replaced)
 
     yaml, text = YAML(), io.StringIO()

@@ -17,7 +17,18 @@ LEAST_TOLERANCE = 0.002
 ROUNDING = 2e-6
 JUDGED_FIGURES = {"valid", "against", "predictions"}
 FINAL_FIGURES = {*Figures.model_fields, "without", "without_suspects", "submission"} - {"random_gains"}
-NOISY_FIGURES = ("p_gain", "units", "lift.", "guardrails.", ".fold", "_random", "random_", "shift")
+NOISY_FIGURES = (
+    "p_gain",
+    "units",
+    "lift.",
+    "guardrails.",
+    ".fold",
+    "_random",
+    "random_",
+    "shift",
+    "MRR",
+    "recall@",
+)
 """These are far noisier than the pooled figures, or on another scale."""
 
 

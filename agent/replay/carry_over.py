@@ -1,15 +1,23 @@
 """What the judge must remember of runs that were made by an earlier Assay, or in another workspace."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from agent.record.ledger import Ledger, readable_runs
+from frozen import journal
 from frozen.files import write_json
-from frozen.judge.looks import seen_rows
+from frozen.judge.looks import looks, retests, seen_rows, tried
 from frozen.judge.quarantine import Quarantine
 
 
 def carry_over(home: Path) -> None:
-    """Give the judge each run's test window and quarantines, unless it has a record of its own."""
+    """Give the judge the looks that git has brought, and any run's test window and quarantines it lacks."""
+    for log in (looks.LOOKS, retests.RETESTS, tried.TRIED):
+        with suppress(OSError):  # one who may only read the workspace may still use it
+            if journal.read(home, log):
+                with journal.locked(home, log):
+                    journal.share(home, log)
+
     runs = [ledger for ledger in readable_runs(home) if _has_plain_names(ledger)]
     accepted = {
         (ledger.start.manifest.digest, step.result.candidate)

@@ -6,9 +6,9 @@ from pathlib import Path
 from agent.record.events import Experiment, Finish
 from agent.record.ledger import Ledger, check_name
 from agent.research.dvc_lab import DvcLab
-from agent.workspace.git import git, head
 from frozen import paths
 from frozen.files import read_yaml, write_atomic, write_json
+from frozen.git import git, head
 
 
 def restore(home: Path, ledger: Ledger) -> int:

@@ -49,12 +49,15 @@ def verify(
                 f"{start.name}: recomputing with the code that made it, from this repository's history."
             )
         copy = None if dataset else frozen_copy.find(home, start)
-        dataset = _furnish(folder, home, ledger, dataset or _own_spec(home, ledger))
+        dataset, has_log = _locate(home, ledger, dataset, copy)
+        dataset = _furnish(folder, home, ledger, dataset)
         lab = DvcLab(folder, display.stage, record=False, code=code, servers=servers)
 
         display.begin(f"{start.name}: freezing the data and training the baseline")
-        lab.prepare(dataset)
-        if copy and _was_updated(lab, start, copy):
+        if not has_log:
+            display.say(f"{start.name}: the raw log is not here, so this starts from the copy that it froze.")
+        lab.prepare(dataset, None if has_log else copy)
+        if has_log and copy and _was_updated(lab, start, copy):
             display.say(
                 f"{start.name}: its rows have been updated since, so this uses the copy that it froze."
             )
@@ -83,10 +86,15 @@ def verify(
 
 
 def published(home: Path, display: Display) -> Iterator[Ledger]:
-    """Yield each published run whose data is here."""
+    """Yield each published run whose data is here or, where none is published, the workspace's own."""
     files = sorted(home.glob(f"runs/published/*/{FILE}"))
     if not files:
-        raise AssayError("nothing is published in runs/published: name a run")
+        own = [
+            ledger for file in sorted(home.glob(f"runs/*/{FILE}")) if (ledger := Ledger(file.parent)).events
+        ]
+        if not own:
+            raise AssayError("there is no run to verify: `assay run` and `assay submit --with` make one")
+        yield from own
 
     shared = Path(os.environ.get("ASSAY_DATA", home))
     downloads = {path.name.lower() for path in home.glob("data/*")}.intersection(PRESETS)
@@ -127,6 +135,22 @@ def _check_files(ledger: Ledger) -> None:
             raise Difference(f"{ledger.folder / 'final.json'} differs from the ledger")
         if submission.exists() and sha256_file(submission) != final.submission:
             raise Difference(f"{submission} is not the one in the ledger")
+
+
+def _locate(home: Path, ledger: Ledger, moved_to: str | None, copy: Path | None) -> tuple[str, bool]:
+    """Return the data set to freeze, and whether its raw log is here. If it is not, there is a `copy`."""
+    dataset = moved_to or ledger.start.dataset
+    if dataset in SIMULATED:
+        return dataset, True
+    try:
+        resolve(dataset, home)
+    except AssayError as error:
+        if copy:
+            return dataset, False
+        raise AssayError(
+            f"{error}. `dvc pull` brings the log as the run froze it, if that was pushed"
+        ) from None
+    return moved_to or _own_spec(home, ledger), True
 
 
 def _own_spec(home: Path, ledger: Ledger) -> str:

@@ -21,12 +21,12 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from agent import workspace
-from agent.workspace.git import OTHER_REPOSITORY, SETTINGS, ensure_identity, git, head
 from frozen import forkserver, paths, scratch
 from frozen.candidate import Candidate
 from frozen.data.presets.presets import spec_file
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.files import dump_yaml
+from frozen.git import OTHER_REPOSITORY, SETTINGS, ensure_identity, git, head
 from frozen.params import Params, Runner
 from frozen.records import yardsticks
 from frozen.records.final import Final
@@ -154,14 +154,19 @@ class DvcLab:
 
     def run_as_written(self, name: str) -> None:
         if self.record:
-            self._dvc("exp", "run", "--name", name)
+            self._dvc("exp", "run", "--name", name, "dvc.yaml")  # or it would check out every run's files
             self.publish(name)
         else:
             self._dvc("repro", "--no-run-cache")
 
     def write(self, candidate: Candidate, params: dict[str, Any]) -> None:
+        for file in self.folder.glob("blocks/*.py"):
+            if file.name != "__init__.py":
+                file.unlink()
         candidate.write_blocks(self.folder / "blocks")
         self._write_params(params)
+        if self.record:  # DVC commits only the files that git knows
+            git(self.folder, "add", "--all", "blocks")
 
     def publish(self, name: str) -> None:
         ref = git(self.folder, "for-each-ref", "--format=%(refname)", f"refs/exps/*/*/{name}")

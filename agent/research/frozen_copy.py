@@ -1,7 +1,6 @@
 """The data that a run froze, kept so that the run can go on when its log has grown, changed or gone.
 
-It lies beside the run folders and not in them: it holds the test labels, and `verify` must not take data
-from a folder that may come from anyone.
+It lies beside the run folders and not in them: it holds the test labels, and runs on one log share it.
 """
 
 import json
@@ -14,13 +13,11 @@ from frozen import paths, scratch
 from frozen.data.spec.fingerprint import fingerprint
 from frozen.data.spec.spec import Spec
 
-FOLDER = Path("runs/.frozen")
-
 
 def keep(home: Path, start: Start, lab: Path) -> None:
     """Copy a prepared lab's data for this run, and remove the copies of runs that have been deleted."""
     ledgers = [file.read_bytes() for file in home.glob(f"runs/*/{FILE}")]
-    for copy in home.glob(f"{FOLDER}/*.*"):
+    for copy in home.glob(f"{paths.FROZEN_COPIES}/*.*"):
         source, _ = copy.name.split(".", 1)
         if not any(source.encode() in ledger for ledger in ledgers):
             shutil.rmtree(copy)
@@ -32,9 +29,13 @@ def keep(home: Path, start: Start, lab: Path) -> None:
 
 
 def find(home: Path, start: Start) -> Path | None:
-    """Return the run's copy. There is none in another workspace, or for a run from before Assay 0.3.0."""
+    """Return the run's copy. A clone has none until `dvc pull`, nor has a run from before Assay 0.3.0."""
     place = _place(home, start)
-    return place if start.source.isalnum() and place.is_dir() else None
+    return (
+        place
+        if (start.source + start.pins).isalnum() and (place / paths.DATASET.name / "manifest.json").exists()
+        else None
+    )
 
 
 def files(copy: Path) -> dict[str, str]:
@@ -56,4 +57,4 @@ def has_files_of(copy: Path, spec: Spec) -> bool:
 
 
 def _place(home: Path, start: Start) -> Path:
-    return home / FOLDER / f"{start.source}.{start.pins}"
+    return home / paths.FROZEN_COPIES / f"{start.source}.{start.pins}"

@@ -28,6 +28,7 @@ from agent.research.researcher import Exhausted, Pending, Proposal, Researcher
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
 from frozen.guard import pins
+from frozen.judge.looks import tried
 from frozen.params import Params, Previous
 
 
@@ -75,7 +76,12 @@ class Loop:
 
         result, final = self.lab.judgement(), self.lab.final()
         written = params.written()
-        self._record(Finish(name=name, candidate=candidate.hash, params=written, result=result, final=final))
+        tries = len({*ledger.tried, *tried.on_these_rows(self.lab.home, ledger.start.manifest)})
+        self._record(
+            Finish(
+                name=name, candidate=candidate.hash, params=written, result=result, final=final, tries=tries
+            )
+        )
 
     def _step(self) -> None:
         """Begin an experiment if one can begin, and otherwise wait for the oldest."""
@@ -148,6 +154,7 @@ class Loop:
 
     def _attempt(self, proposal: Proposal, number: int, repair: int = 0) -> Attempt:
         proposal.candidate.save(self.ledger.shelf)
+        in_flight = [each.candidate for each in self._flight.attempts]
         return Attempt(
             number=number,
             repair=repair,
@@ -157,7 +164,7 @@ class Loop:
             change=proposal.change,
             bottleneck=proposal.bottleneck,
             asked=list(proposal.asked),
-            params=settings.for_experiment(self.params, self.ledger, proposal).written(),
+            params=settings.for_experiment(self.params, self.ledger, proposal, in_flight).written(),
             spent=self._unaccounted(),
         )
 

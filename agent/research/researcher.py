@@ -68,7 +68,7 @@ def edit(base: Candidate, blocks: dict[str, str], params: dict[str, JsonValue]) 
 
     It is the only way in which a researcher changes anything.
     """
-    outside = sorted(blocks.keys() - SIGNATURES.keys())
+    outside = sorted(blocks.keys() - SIGNATURES.keys() - base.blocks.keys())
     if outside:
         raise ValueError(f"{outside[0][:60]!r} is not one of the six blocks: {', '.join(SIGNATURES)}")
     for key in params:

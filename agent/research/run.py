@@ -4,14 +4,15 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent.record import calls
 from agent.record.events import Extension, Start
 from agent.record.ledger import Ledger, check_name
-from agent.research import frozen_copy, in_flight, inheritance, search_policy, start
+from agent.research import declared, frozen_copy, handover, in_flight, inheritance, search_policy, start
 from agent.research.dvc_lab import DvcLab, fork_servers
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Replay, Transcript
@@ -19,17 +20,17 @@ from agent.research.loop import Loop
 from agent.research.playbook import Playbook
 from agent.research.providers import Provider
 from agent.research.researcher import Researcher
-from agent.research.source import PLAYBOOK, Source
+from agent.research.source import PERSON, PLAYBOOK, Source
 from agent.workspace import history
-from agent.workspace.git import head
 from frozen import paths
 from frozen.candidate import Candidate
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.presets.presets import resolve
 from frozen.data.spec import saved_spec
 from frozen.data.spec.fingerprint import fingerprint
-from frozen.errors import AssayError
+from frozen.errors import AssayError, MissingLog
 from frozen.files import sha256_json
+from frozen.git import head
 from frozen.guard import pins
 from frozen.guard.jobs import check_machine
 from frozen.params import Params, Previous
@@ -48,16 +49,18 @@ class Plan:
     """Whether the run reads the spec that it kept, once the user's spec or log has changed."""
     score_previous: Callable[[Ledger, Dataset], Previous | None] = lambda ledger, data: None
     """Scores the test rows with the model of the run that this one started from."""
+    declares: Sequence[declared.Entry] = ()
+    """Experiments to score in its look. A new run is made of these alone."""
 
 
 def open_ledger(home: Path, params: Params, name: str | None, source: Source, recurs: bool = False) -> Ledger:
     """Return the ledger of the run that these arguments mean. It is empty for a new run."""
     pins.verify()
     head(home)
-    spec = resolve(params.dataset, home)
     if name is not None:
         return Ledger(home / "runs" / check_name(name))
 
+    spec = resolve(params.dataset, home)
     name = _slug(spec.name)[:60] or "run"
     name = name if source.provider == PLAYBOOK else f"{name}-{source.provider}"
     ledger = Ledger(home / "runs" / check_name(name))
@@ -90,7 +93,9 @@ def advance(
     if provider:
         machine.check(params.runner, "a language model writes new ones")
         provider.check()
-    starting = Candidate.from_blocks(home / "blocks", params.model)
+    starting = (
+        plan.declares[0].candidate if plan.declares else Candidate.from_blocks(home / "blocks", params.model)
+    )
     check_machine(starting, params.runner)
 
     with fork_servers() as servers:
@@ -100,6 +105,7 @@ def advance(
         data = Dataset(lab.folder / paths.DATASET)
 
         first_line = start.describe(ledger.folder.name, lab, params, source.provider, starting)
+        declared.check_data(plan.declares, first_line.manifest)
         if ledger.events:
             start.check_same(ledger.start, first_line, is_finished=not _has_work_left(ledger, params))
         else:
@@ -108,6 +114,7 @@ def advance(
             _keep_data(home, ledger, first_line, lab)
             first_line.seconds = round(time.monotonic() - began, 1)
             ledger.append(first_line)
+        declared.record(plan.declares, ledger, params)
         if is_extended:
             ledger.append(Extension(max_experiments=params.search.max_experiments))
         for event in ledger.events:
@@ -125,12 +132,13 @@ def advance(
         loop.search()
         if _has_work_left(ledger, params) and not plan.sealed:
             loop.finalize(plan.score_previous(ledger, data))
+            handover.prepare(home, ledger, lab)
 
 
 def for_submission(ledger: Ledger, own: Params) -> Params:
     """Return the params under which a sealed run goes on: its own data and rules, and this user's limits."""
     begun = ledger.start
-    if not ledger.stop:
+    if not ledger.stop and begun.researcher != PERSON:
         raise AssayError(f"the run {begun.name} has not ended its search: repeat its `assay run` command")
 
     params = own.changed(dataset=begun.dataset, search=ledger.search.model_dump())
@@ -168,7 +176,8 @@ def _with_the_runs_own_rules(ledger: Ledger, params: Params) -> Params:
 
 def _keep_data(home: Path, ledger: Ledger, first_line: Start, lab: DvcLab) -> None:
     """Save a new run's spec and its frozen data, and note in its first line what they were made from."""
-    saved_spec.save(resolve(first_line.dataset, home), first_line.manifest, ledger.folder)
+    with suppress(MissingLog):  # a clone may have only the frozen log, and such a run cannot be exported
+        saved_spec.save(resolve(first_line.dataset, home), first_line.manifest, ledger.folder)
     first_line.source = sha256_json(json.loads((lab.folder / paths.SOURCE).read_bytes()))[:16]
     frozen_copy.keep(home, first_line, lab.folder)
 

@@ -6,10 +6,11 @@ from agent.research import search_policy
 from agent.research.researcher import Proposal
 from agent.research.source import PLAYBOOK
 from frozen.candidate import Candidate
+from frozen.judge.looks import tried
 from frozen.params import BASELINE, Finalize, Judge, Notes, Params, Previous
 
 
-def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
+def for_experiment(own: Params, ledger: Ledger, proposal: Proposal, in_flight: list[str]) -> Params:
     parent = proposal.parent
     by_person = proposal.change is Change.STARTING_BLOCKS
     author = PLAYBOOK if proposal.move else ledger.start.researcher
@@ -22,7 +23,8 @@ def for_experiment(own: Params, ledger: Ledger, proposal: Proposal) -> Params:
         prediction=proposal.prediction,
         origin="person" if by_person else f"{author}: {proposal.change}",
     )
-    judge = own.judge.changed(control=parent.candidate if parent else BASELINE)
+    tries = tried.place_of(proposal.candidate.hash, [*ledger.tried, *in_flight])
+    judge = _own_judge(own).changed(control=parent.candidate if parent else BASELINE, tries=tries)
     if ledger.champion and ledger.champion is not parent:
         judge = judge.changed(champion=ledger.champion.candidate)
     if search_policy.should_race(ledger, proposal):
@@ -43,19 +45,30 @@ def for_submission(
         origin=ledger.start.researcher,
     )
     rivals = (
-        champion.settings.judge.model_dump(include={"control", "champion", "race"}, exclude_none=True)
+        champion.settings.judge.model_dump(
+            include={"control", "champion", "race", "tries"}, exclude_none=True
+        )
         if champion
         else {}
     )
-    params = _params(own, ledger, candidate, notes, own.judge.changed(**{"control": BASELINE} | rivals))
+    params = _params(own, ledger, candidate, notes, _own_judge(own).changed(**{"control": BASELINE} | rivals))
 
     hashes = [model.hash for model in reference]
     shown = [] if ledger.search.effort == "quick" else hashes
     finalize = Finalize(reference=shown).changed(**own.finalize.written()).changed(submit=True)
     if previous:
         finalize = finalize.changed(previous=previous.written())
-    ensemble = params.ensemble.changed(members=params.ensemble.members or hashes)
+    declared = ledger.declared
+    if declared:
+        finalize = finalize.changed(candidates=declared)
+    members = list(dict.fromkeys([*declared.values(), *params.ensemble.members]))
+    ensemble = params.ensemble.changed(members=members or hashes)
     return params.changed(ensemble=ensemble, finalize=finalize)
+
+
+def _own_judge(own: Params) -> Judge:
+    """Return the user's settings, without what params.yaml may still say of one earlier experiment."""
+    return Judge(**own.judge.model_dump(include={"select_on", "max_jump"}, exclude_unset=True))
 
 
 def _params(own: Params, ledger: Ledger, candidate: Candidate, notes: Notes, judge: Judge) -> Params:

@@ -7,7 +7,7 @@ from agent.research.llm.transcript import Replay
 from agent.research.providers import Provider, connect
 from frozen.errors import AssayError
 
-PLAYBOOK = "playbook"
+PLAYBOOK, PERSON = "playbook", "person"
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Source:
     transcript: Path | None = None
 
     def connect(self) -> Provider | Replay | None:
-        """Return what answers the prompts. None for the playbook, which has none."""
-        if self.provider == PLAYBOOK:
+        """Return what answers the prompts. None for the playbook or a person, who get none."""
+        if self.provider in (PLAYBOOK, PERSON):
             if self.model or self.base_url or self.command or self.transcript:
                 raise AssayError("--model, --base-url, --command and --transcript need a --provider")
             return None

@@ -7,11 +7,12 @@ from agent.record import provenance
 from agent.record.events import Hint, Start
 from agent.record.ledger import readable_runs
 from agent.research.lab import Lab
-from agent.research.source import PLAYBOOK
-from agent.workspace.git import head
+from agent.research.source import PERSON, PLAYBOOK
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
+from frozen.git import head
 from frozen.guard import pins
+from frozen.judge.looks import tried
 from frozen.params import Params
 from frozen.version import VERSION
 
@@ -45,7 +46,10 @@ def describe(name: str, lab: Lab, params: Params, researcher: str, starting: Can
         machine=provenance.machine(),
         manifest=manifest,
         yardsticks=lab.yardsticks(),
-        earlier=[] if researcher == PLAYBOOK else _hints(lab.home, manifest.digest, params.search.share),
+        tried=tried.on_these_rows(lab.home, manifest),
+        earlier=[]
+        if researcher in (PLAYBOOK, PERSON)
+        else _hints(lab.home, manifest.digest, params.search.share),
     )
 
 

@@ -18,7 +18,7 @@ from agent.shipping.serving_check import ServingRun, TooHeavy, check_on_test, sc
 from agent.shipping.trained import Trained
 from agent.workspace.history import pinned_code
 from frozen import paths, scratch
-from frozen.contracts import SIGNATURES, Array
+from frozen.contracts import Array
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.eval_sets import TEST
 from frozen.data.freeze.freeze import freeze
@@ -42,7 +42,7 @@ GAP_REQUESTS = 200
 PARTS = re.compile(
     r"export\.json|MODEL_CARD\.md|MLmodel|requirements\.txt|(conda|python_env)\.yaml"
     r"|(serving_)?input_example\.json|code/(assay_model\.py|__pycache__.*)|(runtime|fitted)/frozen/.*"
-    rf"|candidates/c[0-9a-f]+/(params\.json|({'|'.join(SIGNATURES)})\.py)|models/c[0-9a-f]+\.bin"
+    r"|candidates/c[0-9a-f]+/(params\.json|\w+\.py)|models/c[0-9a-f]+\.bin"
     r"|serving/(known\.(json|npz)|(users|items)\.parquet)"
 )
 """The files that an export of any version has. Any other file in its folder is the user's."""
@@ -201,9 +201,9 @@ class _Export:
     def _submission(self, data: Dataset) -> Array | None:
         """Return the submitted scores, if the log still has the test rows that they are for."""
         model, file, test_rows = self._model, self._model.folder / "submission.csv", TEST.rows_file
-        if not file.exists() or data.manifest.test_key != model.manifest.test_key:
+        if not (model.ledger and file.exists()) or data.manifest.test_key != model.manifest.test_key:
             return None
-        copy = frozen_copy.find(model.home, model.ledger.start) if model.ledger else None
+        copy = frozen_copy.find(model.home, model.ledger.start)
         if copy and frozen_copy.files(copy)[test_rows] != data.manifest.files[test_rows]:
             return None
         return submission.read(file, data, "test")

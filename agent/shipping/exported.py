@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from agent.shipping.trained import Trained
-from agent.workspace.git import head
 from frozen import scratch
 from frozen.errors import AssayError
 from frozen.files import write_json
+from frozen.git import head
 from frozen.guard import pins
 from frozen.records.moment import Moment
 from frozen.records.portfolio import Blend

@@ -1,6 +1,6 @@
 """A fitted portfolio and what is known of it, whether a run made it or a person did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent.record.ledger import Ledger
@@ -11,6 +11,7 @@ from frozen.data.spec import saved_spec
 from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 from frozen.params import Runner
+from frozen.records.decision import decide
 from frozen.records.final import Final
 from frozen.records.manifest import Manifest
 from frozen.records.portfolio import Portfolio
@@ -45,7 +46,8 @@ class Trained:
             state = ledger.folder / "models" / f"{name}.bin"
             if not state.exists():
                 raise AssayError(
-                    f"{state} is missing: a published run has no fitted models, so run it here first"
+                    f"{state} is missing. `dvc pull` brings a colleague's models. A published run has none, "
+                    "so run it here first"
                 )
 
         return cls(
@@ -61,6 +63,13 @@ class Trained:
             final=finish.final,
             ledger=ledger,
         )
+
+    def of_candidate(self, name: str) -> "Trained":
+        """Return one of the experiments that were scored beside this run's portfolio, alone."""
+        assert self.final
+        final = self.final.of_candidate(name)
+        final.decision = decide(final, self.manifest.ranking)
+        return replace(self, name=name, portfolio=final.portfolio, final=final, ledger=None)
 
     def candidate(self, name: str) -> Candidate:
         return Candidate.load(self.folder / "candidates" / name)

@@ -9,10 +9,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from agent.workspace import release
-from agent.workspace.git import ensure_identity, git
+from agent.workspace.furnishing import furnish
 from frozen import privacy, scratch
 from frozen.errors import AssayError
 from frozen.files import read_lines, write_atomic, write_json
+from frozen.git import ensure_identity, git
 from frozen.paths import CODE
 
 SETTINGS = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore")
@@ -71,6 +72,7 @@ def create(folder: Path, log: Path | None = None, encoding: str = "utf-8") -> li
 
     copy(CODE, folder, (*PIPELINE, "agent"))
     protect_line_ends(folder)
+    furnished = furnish(folder)
     write_json(folder / release.FILE, release.describe(CODE))
     if log:
         params = (folder / "params.yaml").read_text().replace("dataset: simulated", "dataset: dataset.yaml")
@@ -78,7 +80,16 @@ def create(folder: Path, log: Path | None = None, encoding: str = "utf-8") -> li
 
     git(folder, "init", "--quiet")
     ensure_identity(folder)
-    git(folder, "add", "--force", *PIPELINE, "agent", ATTRIBUTES, *(["dataset.yaml"] if log else []))
+    git(
+        folder,
+        "add",
+        "--force",
+        *PIPELINE,
+        "agent",
+        ATTRIBUTES,
+        *furnished,
+        *(["dataset.yaml"] if log else []),
+    )
     git(folder, "commit", "--quiet", "--message", "Start an Assay workspace")
     return notices
 

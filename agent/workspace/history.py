@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agent.workspace import PINNED
-from agent.workspace.git import git, git_bytes
 from frozen import scratch
 from frozen.errors import AssayError
 from frozen.files import write_atomic
+from frozen.git import git, git_bytes
 from frozen.guard import pins
 from frozen.paths import CODE
 

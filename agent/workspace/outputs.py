@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent.workspace import OUTPUT_FOLDERS
-from agent.workspace.git import git
 from frozen import privacy, scratch
 from frozen.data.presets.presets import spec_file
 from frozen.data.spec import saved_spec, sources
 from frozen.data.spec.spec import Reading, Spec
 from frozen.errors import AssayError
 from frozen.files import read_yaml
+from frozen.git import git
 from frozen.params import load_params
 
 OWN_FOLDERS = (".git", ".dvc", ".assay", "agent", "blocks", "frozen", "stages", "out/final", "out/frozen")

@@ -29,7 +29,9 @@ def finalize(experimenter: Experimenter, chosen: Portfolio | None, params: Param
     fits = fit(experimenter, chosen, params, states)
     digest, look, overlap = commit_look(data, fits, settings, out)  # no test label has been read so far
     contest, contest_without_suspects = score(experimenter.saved, fits, settings, look)
-    result = measure_result(fits, contest, contest_without_suspects, previous, digest, look, overlap)
+    result = measure_result(
+        fits, contest, contest_without_suspects, settings.candidates, previous, digest, look, overlap
+    )
 
     leading = (contest_without_suspects or contest).models
     write_json(out / insights.FILE, explain(experimenter.queue, result, leading, overlap.counted, states))
@@ -46,7 +48,13 @@ def commit_look(
     digest = sha256_file(file)
     previous = settings.previous.sha256 if settings.previous else None
     look, overlap = looks.register(
-        paths.home(), data, digest, settings.further_look, beside=settings.reference, previous=previous
+        paths.home(),
+        data,
+        digest,
+        settings.further_look,
+        settings.reference,
+        previous,
+        {*settings.candidates.values()},
     )
     if overlap.left_out:
         seen = [data.identities(eval_set)[rows] for eval_set, rows in overlap.left_out.items()]

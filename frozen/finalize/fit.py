@@ -1,6 +1,7 @@
 """The first step of finalize: every fit that the result needs. No test label is read here."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +28,7 @@ class FinalFits:
     portfolio: Portfolio
     fused: Predictions
     members: dict[str, Predictions]
-    """Those of the reference too."""
+    """Those of the reference and of the declared candidates too."""
     trees: Predictions
     dropped: dict[str, str]
     findings: list[Finding]
@@ -43,8 +44,11 @@ def fit(experimenter: Experimenter, chosen: Portfolio | None, params: Params, st
     members = Members(experimenter, states)
     portfolio = members.settle(chosen, params)
 
-    findings = members.findings_of(portfolio)
-    suspects, notices = find_suspects(experimenter, portfolio, findings, params.judge.max_jump)
+    findings, declared = members.findings_of(portfolio.members), list(params.finalize.candidates.values())
+    scored = list(dict.fromkeys([*portfolio.members, *declared]))
+    suspects, notices = find_suspects(
+        experimenter, scored, members.findings_of(scored), params.judge.max_jump
+    )
     return FinalFits(
         portfolio=portfolio,
         fused=fuse(data, portfolio, members.predictions),
@@ -53,7 +57,7 @@ def fit(experimenter: Experimenter, chosen: Portfolio | None, params: Params, st
         findings=findings,
         suspects=suspects,
         notices=notices,
-        without_suspects=fit_without(suspects, portfolio, queue) if suspects else None,
+        without_suspects=fit_without(suspects, portfolio, declared, queue) if suspects else None,
         trees=plain_trees.result(),
     )
 
@@ -70,10 +74,15 @@ class Members:
 
     def settle(self, portfolio: Portfolio | None, params: Params) -> Portfolio:
         """Return the portfolio, chosen again for as long as one of its members fails on the test rows."""
+        declared = params.finalize.candidates
         while portfolio:
-            self._fit([*portfolio.members, *params.finalize.reference])
+            self._fit([*portfolio.members, *declared.values(), *params.finalize.reference])
+            for name in (name for name in declared if declared[name] in self.dropped):
+                raise AssayError(
+                    f"{name} cannot be scored, so no look was taken: {self.dropped[declared[name]]}"
+                )
             if self.dropped.keys().isdisjoint(portfolio.members):
-                self._keep_states_of(portfolio)
+                self._keep_states_of({*portfolio.members, *declared.values()})
                 return portfolio
             still_on_offer = portfolio.correlations.keys() - self.dropped.keys()
             portfolio = self._experimenter.choose_portfolio(still_on_offer, params)
@@ -81,10 +90,10 @@ class Members:
         none_on_offer = "this candidate was refused or worse, and ensemble.members is empty"
         raise AssayError(f"nothing to submit: {next(iter(self.dropped.values()), none_on_offer)}")
 
-    def findings_of(self, portfolio: Portfolio) -> list[Finding]:
+    def findings_of(self, members: Iterable[str]) -> list[Finding]:
         """Return each finding as the heaviest member that has it measured it, the largest gain first."""
         by_text: dict[str, Finding] = {}
-        for name in portfolio.members:
+        for name in members:
             by_text = {finding.text: finding for finding in self._findings[name]} | by_text
         return sorted(by_text.values(), key=lambda finding: -finding.gain)
 
@@ -132,7 +141,7 @@ class Members:
         on_valid = standard_error(paired(ours, theirs)) * (windows["valid"].mixed_lists or 0)
         return on_valid * math.sqrt(windows["test"].lists / windows["valid"].lists)
 
-    def _keep_states_of(self, portfolio: Portfolio) -> None:
+    def _keep_states_of(self, kept: set[str]) -> None:
         for state in self._states.glob("*.bin"):
-            if state.stem not in portfolio.members:
+            if state.stem not in kept:
                 state.unlink()

@@ -1,17 +1,14 @@
 """The fourth step of finalize: the figures of final.json, and the decision."""
 
-from frozen.data.dataset.eval_sets import TEST, TEST_RANDOM
 from frozen.errors import AssayError
+from frozen.finalize.figures import figures_of
 from frozen.finalize.fit import FinalFits
 from frozen.finalize.previous import PreviousScores
 from frozen.judge.compare import lift
-from frozen.judge.compare.lift import Counted
-from frozen.judge.compare.rivals import Contest, gains
+from frozen.judge.compare.rivals import Contest
 from frozen.judge.looks.looks import Look, Overlap
-from frozen.params import BASELINE
 from frozen.records import decision
-from frozen.records.comparison import Metrics
-from frozen.records.final import Figures, Final, Row
+from frozen.records.final import Final
 from frozen.records.ranking import Curve, Ranking
 from frozen.refusal import Refused
 
@@ -20,6 +17,7 @@ def measure_result(
     fits: FinalFits,
     contest: Contest,
     without_suspects: Contest | None,
+    declared: dict[str, str],
     previous: PreviousScores | None,
     submission: str,
     look: Look | None,
@@ -29,7 +27,7 @@ def measure_result(
     valid, test = manifest.windows["valid"], manifest.windows["test"]
     curve = manifest.ranking.curve if manifest.ranking else None
     result = Final(
-        **dict(_figures(contest, overlap.counted, fits.portfolio.cross_validated)),
+        **dict(figures_of(contest, declared, overlap.counted, fits.portfolio.cross_validated)),
         dataset=manifest.name,
         simulated=manifest.simulated,
         look=look.number if look else None,
@@ -46,7 +44,7 @@ def measure_result(
     )
 
     if without_suspects:
-        result.without_suspects = _figures(without_suspects, overlap.counted, None)
+        result.without_suspects = figures_of(without_suspects, declared, overlap.counted, None)
         result.without = dict.fromkeys(result.suspects, result.without_suspects.gains)
     elif look and isinstance(fits.without_suspects, Refused):
         reason = fits.without_suspects.refusal.reason
@@ -65,30 +63,6 @@ def measure_result(
 
     result.decision = decision.decide(result, manifest.ranking)
     return result
-
-
-def _figures(contest: Contest, counted: Counted, cross_validated: Metrics | None) -> Figures:
-    """Return the contest's figures. `cross_validated` replaces ours on validation, if it is given."""
-    measured = {eval_set: contest.measure(eval_set, counted) for eval_set in contest.eval_sets}
-    k = contest.saved.data.manifest.k
-    rows = {}
-    for name in contest.models:
-        metrics = {eval_set.replace("-", "_"): each[name].summary(k) for eval_set, each in measured.items()}
-        if name == "final" and cross_validated:
-            metrics["valid"] = cross_validated
-        rows[name] = row = Row.model_validate(metrics)
-        row.shift = row.test["primary"] - row.valid["primary"] if row.test else None
-
-    baseline, final = rows.pop(BASELINE), rows.pop("final")
-    figures = Figures(baseline=baseline, final=final, others=rows)
-    if TEST.name in measured:
-        on_test = {TEST.name: contest.models["final"][TEST.name]}
-        figures.gains = gains(TEST.name, measured[TEST.name])
-        figures.lift = lift.lifts(contest.saved, on_test, counted)
-        figures.guardrails = lift.guardrails(contest.saved, on_test, counted)
-    if TEST_RANDOM.name in measured:
-        figures.random_gains = gains(TEST_RANDOM.name, measured[TEST_RANDOM.name])
-    return figures
 
 
 def _guardrail_notices(result: Final, ranking: Ranking | None) -> list[str]:

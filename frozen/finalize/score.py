@@ -23,11 +23,13 @@ def score(
     if reference and may_score_reference and fits.members.keys() >= set(reference):
         valid = {name: fits.members[name]["valid"].scores for name in reference}
         models["reference"] = fuse(data, equal_weights(valid, data.truth("valid").group), fits.members)
-    contest = Contest(saved, eval_sets, {**models, **rivals(saved, eval_sets), "trees": fits.trees})
+    models |= {**rivals(saved, eval_sets), "trees": fits.trees}
+    declared = settings.candidates.values()
+    contest = Contest(saved, eval_sets, models, {name: fits.members[name] for name in declared})
 
     ablation = fits.without_suspects
     if not (look and isinstance(ablation, Ablation)):
         return contest, None
     narrower = saved.with_baselines(ablation.baselines)
     models = {"final": ablation.fused, **rivals(narrower, eval_sets), "trees": ablation.trees}
-    return contest, Contest(narrower, eval_sets, models)
+    return contest, Contest(narrower, eval_sets, models, {name: ablation.members[name] for name in declared})

@@ -26,20 +26,21 @@ class Ablation:
     """Predictions for validation and test that read no suspect."""
 
     fused: Predictions
+    members: dict[str, Predictions]
     trees: Predictions
     baselines: dict[str, Predictions]
     """Those that had to be fitted again."""
 
 
 def find_suspects(
-    experimenter: Experimenter, portfolio: Portfolio, findings: list[Finding], max_jump: float | None
+    experimenter: Experimenter, members: list[str], findings: list[Finding], max_jump: float | None
 ) -> tuple[list[str], list[str]]:
     """Return the suspect columns, and the notices on them that the data's audit has not given."""
     manifest = experimenter.data.manifest
     suspects, notices = list(manifest.suspects), []
 
     carriers: set[str | None] = {*suspects, *manifest.trusted}
-    for name in portfolio.members:
+    for name in members:
         valid = experimenter.saved.read_one(name, "valid")
         jump = experimenter.traced_jump(candidate_store.find(name), valid, BASELINE, max_jump)
         if jump and jump.carrier not in carriers:
@@ -55,16 +56,18 @@ def find_suspects(
     return list(dict.fromkeys(suspects)), notices
 
 
-def fit_without(suspects: list[str], portfolio: Portfolio, queue: Queue) -> Ablation | Refused:
+def fit_without(
+    suspects: list[str], portfolio: Portfolio, declared: list[str], queue: Queue
+) -> Ablation | Refused:
     """Fit the same members and their rivals with all suspects gone, since one can stand in for another."""
     data, without = queue.data, tuple(suspects)
     plain_trees = queue.submit(trees.on_valid_and_test, data, without)
+    members: dict[str, Predictions] = {member: {} for member in (*portfolio.members, *declared)}
     requests = [
         FitRequest(candidate_store.find(member), window, without=without)
-        for member in portfolio.members
+        for member in members
         for window in ("valid", "test")
     ]
-    members: dict[str, Predictions] = {member: {} for member in portfolio.members}
     for request, fit in zip(requests, queue.try_fit(requests), strict=True):
         if isinstance(fit, Refused):
             return fit
@@ -74,7 +77,7 @@ def fit_without(suspects: list[str], portfolio: Portfolio, queue: Queue) -> Abla
     fields = [name for name in data.manifest.baseline_fields if name not in suspects]
     if fields != data.manifest.baseline_fields:
         baselines[BASELINE] = official_fm(queue, ["valid"], fields or ["user", "item"])
-    return Ablation(fuse(data, portfolio, members), plain_trees.result(), baselines)
+    return Ablation(fuse(data, portfolio, members), members, plain_trees.result(), baselines)
 
 
 def _pause_notice(findings: list[Finding], manifest: Manifest) -> str | None:

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from frozen.candidate import Candidate
+from frozen.candidate import PACKAGE, Candidate, imported_names
 from frozen.contracts import SIGNATURES, Schema
 from frozen.refusal import Refused, Verdict
 from frozen.runner.seeding import seeds_in
@@ -14,6 +14,7 @@ IMPORTS = (
     *("math", "itertools", "functools", "collections", "dataclasses", "typing", "copy", "heapq", "bisect"),
 )
 MAX_BLOCK_BYTES = 50_000
+NEW_MODULE = "A module is one file there, and a queued experiment gets it only after `git add`"
 
 _IMPORT_PREFIXES = tuple(f"{allowed}." for allowed in (*IMPORTS, "__future__"))
 _ESCAPES = {"os", "sys", "subprocess", "socket", "pathlib", "ctypes", "importlib", "builtins", "pickle"}
@@ -33,8 +34,8 @@ def check(candidate: Candidate, schema: Schema) -> None:
     """Raise `Refused` with the first few problems in the blocks. One leak among them makes it a leak."""
     verdicts = set()
     problems = []
-    for block, source in candidate.blocks.items():
-        for verdict, node, why in _problems(block, source, schema):
+    for block in candidate.blocks:
+        for verdict, node, why in _problems(block, candidate.blocks, schema):
             place = f" line {node.lineno}" if isinstance(node, ast.stmt | ast.expr) else ""
             verdicts.add(verdict)
             problems.append(f"{block}.py{place}: {why}")
@@ -45,7 +46,8 @@ def check(candidate: Candidate, schema: Schema) -> None:
         raise Refused(verdict, "\n".join(distinct[:6]))
 
 
-def _problems(block: str, source: str, schema: Schema) -> Iterator[Problem]:
+def _problems(block: str, modules: dict[str, str], schema: Schema) -> Iterator[Problem]:
+    source = modules[block]
     if len(source.encode()) > MAX_BLOCK_BYTES:
         yield Verdict.INVALID, None, f"a block may have at most {MAX_BLOCK_BYTES:,} bytes"
         return
@@ -57,9 +59,10 @@ def _problems(block: str, source: str, schema: Schema) -> Iterator[Problem]:
         yield Verdict.INVALID, None, f"not valid Python: {error}".replace("<unknown>, ", "")
         return
 
-    yield from _signature(block, tree)
+    if block in SIGNATURES:
+        yield from _signature(block, tree)
     for node in ast.walk(tree):
-        yield from _imports(node)
+        yield from _imports(node, modules)
         yield from _access(node, {*schema.names(), *schema.outcomes})
         yield from _seeding(node)
     for function in _transforms(tree):
@@ -73,17 +76,24 @@ def _signature(block: str, tree: ast.Module) -> Iterator[Problem]:
         yield Verdict.INVALID, None, f"it must define `def {block}({', '.join(wanted)})`"
 
 
-def _imports(node: ast.AST) -> Iterator[Problem]:
+def _imports(node: ast.AST, modules: dict[str, str]) -> Iterator[Problem]:
     if not isinstance(node, ast.Import | ast.ImportFrom):
         return
 
-    package = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
-    for alias in node.names:
-        name = package + alias.name
+    for name in imported_names(node):
+        package, *inner = name.split(".")
         if any(_reaches_outside(part) for part in name.split(".")):
             yield Verdict.LEAK, node, f"`{name}` reaches outside the block; use only its arguments"
+        elif package == PACKAGE and inner:
+            if inner[0] not in modules:
+                yield (
+                    Verdict.INVALID,
+                    node,
+                    f"there is no {PACKAGE}/{inner[0]}.py. {NEW_MODULE}",
+                )
         elif not f"{name}.".startswith(_IMPORT_PREFIXES):
-            yield Verdict.INVALID, node, f"`{name}` may not be imported; allowed are {', '.join(IMPORTS)}"
+            allowed = f"{', '.join(IMPORTS)}, and your own {PACKAGE}/NAME.py as `from {PACKAGE} import NAME`"
+            yield Verdict.INVALID, node, f"`{name}` may not be imported; allowed are {allowed}"
 
 
 def _access(node: ast.AST, columns: set[str]) -> Iterator[Problem]:

@@ -1,8 +1,13 @@
 """One model against another: a gain in the metric, or a relative lift."""
 
+from statistics import NormalDist
+
 from pydantic import BaseModel
 
 Metrics = dict[str, float]
+CONFIRMED, BY_LUCK = 0.99, 0.05
+FINEST = 0.9995
+"""The highest P(gain) below 1 that the bootstrap's resamples can give."""
 
 
 def judged(metrics: Metrics) -> float:
@@ -26,6 +31,18 @@ class Comparison(BaseModel):
     """The standard error of `gain`, estimated from how much the windows disagree."""
     units: int = 0
     """How many users, or lists, the two sides score differently on. Assay 0.1.0 did not count them."""
+
+
+def needed_to_confirm(tries: int) -> float:
+    """Return the least P(gain) that confirms one of so many candidates: Bonferroni's, or else 0.99."""
+    return max(CONFIRMED, 1 - BY_LUCK / tries)
+
+
+def is_beyond_luck(comparison: Comparison, tries: int) -> bool:
+    needed = needed_to_confirm(tries)
+    if needed > FINEST and comparison.gain < NormalDist().inv_cdf(needed) * comparison.se:
+        return False
+    return comparison.p_gain >= needed
 
 
 class Lift(BaseModel):

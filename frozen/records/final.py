@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from frozen.contracts import Finding
 from frozen.paths import SEALED
-from frozen.records.comparison import Comparison, Lift, Metrics
-from frozen.records.portfolio import Portfolio
+from frozen.records.comparison import Comparison, Lift, Metrics, judged
+from frozen.records.portfolio import Member, Portfolio
 from frozen.records.ranking import Curve
 
 
@@ -25,6 +25,24 @@ class Row(BaseModel):
     """Test primary less validation primary."""
     valid_random: Metrics | None = None
     test_random: Metrics | None = None
+    at_the_top: Metrics | None = None
+    """MRR and recall at k, on test."""
+    seed_sd: float | None = None
+    """The standard deviation between seeds of the judge's metric on test. None if nothing is random."""
+    over_baseline: Comparison | None = None
+    """On test, over `fm_mean`."""
+
+
+class Declared(Row):
+    """An experiment that was scored on its own, in the portfolio's look."""
+
+    candidate: str
+    gains: dict[str, Comparison] = {}
+    """Over each rival, as the portfolio has them."""
+    over_portfolio: Comparison | None = None
+    over_candidates: dict[str, Comparison] = {}
+    lift: dict[str, Lift] = {}
+    guardrails: dict[str, Lift] = {}
 
 
 class Figures(BaseModel):
@@ -35,6 +53,7 @@ class Figures(BaseModel):
     final: Row
     """Its validation figures are cross-validated."""
     others: dict[str, Row]
+    candidates: dict[str, Declared] = {}
     gains: dict[str, Comparison] = {}
     """On test, over each of `others`. The headline is the one over `fm_mean`."""
     random_gains: dict[str, Comparison] = {}
@@ -89,6 +108,32 @@ class Final(Figures):
             strongest = min(self.without, key=lambda name: self.without[name]["fm_mean"].gain)
             left.suspects, left.gains = [strongest], self.without[strongest]
         return left
+
+    def of_candidate(self, name: str) -> "Final":
+        """Return the result as it would be if that declared experiment were the whole portfolio."""
+
+        def figures(of: Figures) -> dict[str, object]:
+            own = of.candidates[name]
+            row = Row.model_validate(own.model_dump())
+            return {
+                "final": row,
+                "gains": own.gains,
+                "lift": own.lift,
+                "guardrails": own.guardrails,
+                "random_gains": {},
+            }
+
+        own = self.candidates[name]
+        alone = {own.candidate: Member(weight=1, scale=1, alone=judged(own.valid))}
+        portfolio = Portfolio(
+            fusion="score", members=alone, cross_validated=own.valid, in_sample=own.valid, correlations={}
+        )
+        result = self.model_copy(
+            update=figures(self) | {"portfolio": portfolio, "findings": [], "previous": None}
+        )
+        if self.without_suspects:
+            result.without_suspects = self.without_suspects.model_copy(update=figures(self.without_suspects))
+        return result
 
     def shown(self) -> str | float:
         """Return the `test` metric in `dvc exp show`."""

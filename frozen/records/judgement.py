@@ -1,5 +1,6 @@
 """The record of one experiment, and the files in which DVC finds it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -7,8 +8,8 @@ from pydantic import BaseModel
 
 from frozen import paths
 from frozen.files import write_atomic, write_json
-from frozen.records.comparison import Comparison, Lift
-from frozen.records.status import Status
+from frozen.records.comparison import Comparison, Lift, needed_to_confirm
+from frozen.records.status import Series, Status
 from frozen.refusal import Refusal, Verdict
 
 
@@ -33,6 +34,10 @@ class Judgement(BaseModel):
     sandbox: str
     verdict: Verdict
     reason: str = ""
+    tries: int = 1
+    """Its place among the candidates that have been judged on these rows, which the verdict allows for."""
+    data: str = ""
+    """The digest of the data that it was scored on."""
     retry: bool = False
     quarantined: bool = False
     warnings: list[str] = []
@@ -68,16 +73,18 @@ class Judgement(BaseModel):
     def metrics(self, submitted: dict[str, float] | None = None) -> dict[str, str | float]:
         """Return the few figures that `dvc exp show` displays. A refusal has none, rather than zeros.
 
-        In a submission's row, the portfolio's validation metrics take the place of the candidate's.
+        A submission's row has the portfolio's validation metrics, and none of the candidate's gains.
         """
         shown: dict[str, str | float] = {"verdict": self.verdict.value}
         valid = submitted or self.valid
-        shown |= {name: round(valid[name], 6) for name in ("primary", "corrected") if name in valid}
-        if self.against:
-            shown["gain"] = self.against["control"].gain
-            shown["p_gain"] = self.against["control"].p_gain
-        if "champion" in self.against:
-            shown["over_champion"] = self.against["champion"].gain
+        first = [name for name in ("primary", "corrected") if name in valid]
+        shown |= {name: round(valid[name], 6) for name in (*first, *valid)}
+        if self.against and not submitted:
+            over, control = self.against["baseline"], self.against["control"]
+            shown |= {"gain": over.gain, "low": over.low, "high": over.high}
+            shown |= {"over_control": control.gain, "p_gain": control.p_gain}
+            if "champion" in self.against:
+                shown["over_champion"] = self.against["champion"].gain
         shown["candidate"] = self.candidate
         return shown
 
@@ -88,16 +95,20 @@ class Judgement(BaseModel):
         return (
             f"The {metric} metric is {self.valid[metric]:.4f} on validation. Over the control, "
             f"on validation and the folds, it gains {over.gain:+.4f} "
-            f"(95% interval {over.low:+.4f} to {over.high:+.4f}). This candidate is {self.candidate}."
+            f"(95% interval {over.low:+.4f} to {over.high:+.4f}). This candidate is {self.candidate}, "
+            f"number {self.tries} on these rows, so `confirmed` takes a P(gain) of "
+            f"{needed_to_confirm(self.tries):.4g}."
         )
 
-    def publish(self, root: Path) -> None:
-        """Write the judge stage's outputs."""
+    def publish(self, root: Path, series: Series | None = None) -> None:
+        """Write the judge stage's outputs. Without `series`, the plot has validation's curve alone."""
         write_json(root / paths.JUDGEMENT, self)
         gains = self.against["control"].windows if self.against else {}
         _write_plot(root / paths.FOLDS, [("window", "gain"), *gains.items()])
-        _write_plot(root / paths.CURVE, [("step", "value"), *enumerate(self.curve, 1)])
+        fits = series or {"valid": {"curve": list(enumerate(self.curve, 1))}}
+        points = [(*point, name, fit) for fit in fits for name in fits[fit] for point in fits[fit][name]]
+        _write_plot(root / paths.CURVE, [("step", "value", "series", "fit"), *points])
 
 
-def _write_plot(path: Path, points: list[tuple[object, object]]) -> None:
-    write_atomic(path, "".join(f"{x},{y}\n" for x, y in points).encode())
+def _write_plot(path: Path, rows: Sequence[Sequence[object]]) -> None:
+    write_atomic(path, "".join(f"{','.join(map(str, row))}\n" for row in rows).encode())

@@ -7,6 +7,9 @@ from pydantic import BaseModel
 
 from frozen.refusal import Refusal
 
+Series = dict[str, dict[str, list[tuple[int, float]]]]
+"""What blocks gave to `ctx.log`: by fit and then by name, each point's step and value."""
+
 
 class Status(BaseModel):
     """Handed from guard to validate to judge. After a refusal they only pass it on."""
@@ -16,6 +19,7 @@ class Status(BaseModel):
     refusal: Refusal | None = None
     warnings: list[str] = []
     curve: list[float] = []
+    series: Series = {}
     findings: int = 0
     """How many features it reported from validation's history."""
 

@@ -1,7 +1,9 @@
 """The six blocks, called as the contract says. Outside the sandbox, only shipped ones may come here."""
 
 import dataclasses
+import linecache
 import pickle
+import re
 import sys
 import types
 from functools import cache
@@ -10,9 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import Array, Columns, Context, Features
+from frozen.contracts import SIGNATURES, Array, Columns, Context, Features
 from frozen.runner import pickling, seeding, unlisted
 from frozen.runner.fitted import FittedModel, score_seeds
+from frozen.runner.plan import MAX_POINTS, MAX_SERIES, SERIES_NAME
 from frozen.runner.services import FitServices
 
 
@@ -23,16 +26,22 @@ class Blocks:
         self._services = ctx.services = services
         self.curve: list[float] = []
         """The training curve of the first seed."""
+        self.series: dict[int, dict[str, list[tuple[int, float]]]] = {}
+        """By seed and name, each point's step and value."""
 
         seeding.begin(ctx)
-        sys.modules["blocks"] = types.ModuleType("blocks")
-        self._call = types.SimpleNamespace()
+        sys.modules["blocks"] = package = types.ModuleType("blocks")
+        package.__path__ = []
         for name, tree in seeding.parse(sources).items():
-            module = types.ModuleType(f"blocks.{name}")
-            vars(module)[seeding.SHIFT] = seeding.shifted
-            sys.modules[module.__name__] = module
-            exec(compile(tree, f"blocks/{name}.py", "exec"), vars(module))
-            setattr(self._call, name, getattr(module, name))
+            module, file = types.ModuleType(f"blocks.{name}"), f"blocks/{name}.py"
+            vars(module).update({"__package__": "blocks", seeding.SHIFT: seeding.shifted})
+            sys.modules[module.__name__] = vars(package)[name] = module
+            # For tracebacks and the debugger, since the sandbox cannot read the file.
+            linecache.cache[file] = 0, None, sources[name].splitlines(keepends=True), file
+            exec(compile(tree, file, "exec"), vars(module))
+        self._call = types.SimpleNamespace(
+            **{name: getattr(vars(package)[name], name) for name in SIGNATURES}
+        )
         self._features_are_random = False
 
     def build_features(self, history: pd.DataFrame, seed: int = 0) -> Features:
@@ -61,6 +70,7 @@ class Blocks:
             fitted = self._call.train(model, loss, features, history.copy(deep=False), ctx)
             if not models:
                 self.curve = [point for point in ctx.curve if np.isfinite(point)][:500]
+            self.series[seed] = _series(ctx.points)
             models.append(FittedModel(features.transform, fitted))
 
             # A GPU's generator cannot be watched, so there torch always counts as random.
@@ -109,9 +119,21 @@ class Blocks:
     def _begin(self, seed: int) -> Context:
         """Seed the libraries, and return the seed's context."""
         # A copy, since a fitted model may keep it. All copies share `read` and `shared`.
-        ctx = dataclasses.replace(self._ctx, _seed=seed, drew=False, curve=[])
+        ctx = dataclasses.replace(self._ctx, _seed=seed, drew=False, points=[])
         seeding.begin(ctx)
         return ctx
+
+
+def _series(points: list[tuple[str, float]]) -> dict[str, list[tuple[int, float]]]:
+    """Return the finite points by name. A long series is thinned evenly."""
+    found = {}
+    for name in list(dict.fromkeys(name for name, _ in points))[:MAX_SERIES]:
+        if not re.fullmatch(SERIES_NAME, name):
+            raise ValueError("ctx.log: a series' name has at most 40 letters, digits and underscores")
+        steps = list(enumerate((value for each, value in points if each == name), 1))
+        kept = steps[::-1][:: -(-len(steps) // MAX_POINTS)][::-1]
+        found[name] = [(step, float(f"{value:.6g}")) for step, value in kept if np.isfinite(value)]
+    return found
 
 
 def _check_features(x: Columns, rows: int, what: str) -> None:

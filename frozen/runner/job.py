@@ -144,17 +144,23 @@ class Job:
         """Add one step for several versions of the same rows. It proves nothing of look-ahead."""
         return self.score(state, pa.concat_tables(tables), variants=len(tables))
 
-    def run(self) -> None:
-        """Run the steps in order. Raises `Refused` for the candidate's fault, `AssayError` for ours."""
+    def run(self, at_the_terminal: bool = False) -> None:
+        """Run the steps in order. Raises `Refused` for the candidate's fault, `AssayError` for ours.
+
+        `at_the_terminal`, blocks get this process's streams and no time limit, so that they can be debugged.
+        """
         job_file = self.folder / "job.json"
         output = self.folder / "output.log"
         plan = self._plan()
         job_file.write_text(json.dumps({**plan, "steps": self._steps}))
 
         pa.default_memory_pool().release_unused()  # or Arrow keeps twice history's size while we wait
-        exit_code = watchdog.supervise(
-            job_file, plan["libraries"], output, self.folder / "scratch", self.limits
-        )
+        if at_the_terminal:
+            output.touch()
+            exit_code = watchdog.attend(job_file)
+        else:
+            watched = self.folder / "scratch"
+            exit_code = watchdog.supervise(job_file, plan["libraries"], output, watched, self.limits)
         if exit_code:
             raise self._explain(exit_code, output)
 
@@ -191,7 +197,9 @@ class Job:
             crash_file = Path(step["scratch"], "crash.json")
             if crash_file.exists():
                 crash = untrusted.read_json(crash_file, untrusted.Crash)
-                return self._crashed(crash, is_scoring(step))
+                refused = self._crashed(crash, is_scoring(step))
+                refused.traceback = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", crash.whole)
+                return refused
 
         # A block runs only in a fork of the worker, so it cannot crash the worker itself.
         if exit_code == HARNESS_FAULT or (exit_code < 0 and exit_code != -signal.SIGKILL):

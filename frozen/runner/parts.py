@@ -34,10 +34,10 @@ class CachedParts:
             return make()
         found: list[Any] = self._load(key)
         if found:
-            ctx.curve += found[1]
+            ctx.points += found[1]
         else:
-            logged = len(ctx.curve)
-            found = [make(), ctx.curve[logged:]]
+            logged = len(ctx.points)
+            found = [make(), ctx.points[logged:]]
             if not seeding.has_drawn(ctx):  # or the next seed would get this one's draws
                 self._leave(key, found)
         value: T = found[0]

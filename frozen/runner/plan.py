@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 LARGEST_SCORE = 1e100
 """Beyond this a score counts as infinite, since its square must still be a number."""
 PART_SUFFIX = ".part"
+MAX_SERIES, MAX_POINTS, SERIES_NAME = 10, 200, r"^[A-Za-z_][A-Za-z0-9_/]{0,39}$"
 SAMPLE = " sample"
 """In the file of a whole history, the column that numbers the rows which the model trains on."""
 

@@ -22,6 +22,7 @@ from frozen.runner.plan import LARGEST_SCORE, JobPlan, StepPlan, is_scoring
 from frozen.runner.services import FitServices
 from frozen.runner.tables import StoredTable
 
+MAX_TRACEBACK = 50_000
 HUGE = 1e30
 """Near the end of float32's range. A feature may go beyond it, but the probes' arithmetic may not."""
 
@@ -33,6 +34,7 @@ class _StepReport(TypedDict, total=False):
     features: list[str]
     user_level: list[str]
     curve: list[float]
+    series: dict[int, Any]
     findings: list[dict[str, Any]]
 
 
@@ -75,7 +77,7 @@ def _fit(sources: dict[str, str], ctx: Context, step: StepPlan) -> _StepReport:
         report["features"] = _write_features(features.train)
 
     models = blocks.train(features, history, step["seeds"])
-    report["curve"] = blocks.curve
+    report["curve"], report["series"] = blocks.curve, blocks.series
     with Path("state.bin").open("wb") as file:
         formulas.save(file)
         pickling.dump(models, file)
@@ -144,6 +146,11 @@ def _write_crash(error: BaseException) -> None:
     in_blocks = [frame for frame in frames if frame.filename.startswith("blocks/")]
     places = [(Path(frame.filename).stem, frame.lineno) for frame in in_blocks[-4:]]
     crash = {"kind": type(error).__name__, "message": str(error)[:2000], "places": places}
+    # The harness's own frames would only hide the blocks'.
+    start = error.__traceback__
+    while in_blocks and start and not start.tb_frame.f_code.co_filename.startswith("blocks/"):
+        start = start.tb_next
+    crash["whole"] = "".join(traceback.format_exception(type(error), error, start))[-MAX_TRACEBACK:]
     Path("crash.json").write_text(json.dumps(crash))
 
 

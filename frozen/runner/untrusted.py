@@ -6,7 +6,7 @@ import re
 import shutil
 import stat
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Annotated, BinaryIO, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError, field_validator
@@ -15,11 +15,13 @@ from frozen.candidate import Candidate
 from frozen.contracts import Array, Finding
 from frozen.files import open_atomic
 from frozen.refusal import Refused, Verdict
-from frozen.runner.plan import LARGEST_SCORE
+from frozen.runner.plan import LARGEST_SCORE, MAX_POINTS, MAX_SERIES, SERIES_NAME
 
 M = TypeVar("M", bound=BaseModel)
-MAX_JSON_BYTES = 1 << 20
+MAX_JSON_BYTES = 2 << 20
 MAX_FINDING_LENGTH = 2000
+Points = Annotated[list[tuple[int, FiniteFloat]], Field(max_length=MAX_POINTS)]
+Series = Annotated[dict[Annotated[str, Field(pattern=SERIES_NAME)], Points], Field(max_length=MAX_SERIES)]
 
 
 class Report(BaseModel):
@@ -27,6 +29,7 @@ class Report(BaseModel):
     features: list[str] = []
     user_level: list[str] = []
     curve: list[FiniteFloat] = Field([], max_length=500)
+    series: dict[int, Series] = {}
     findings: list[Finding] = Field([], max_length=100)
 
     @field_validator("findings")
@@ -41,6 +44,8 @@ class Crash(BaseModel):
     kind: str
     message: str
     places: list[tuple[str, int]] = Field(max_length=4)
+    whole: str = ""
+    """Python's own traceback, which may hold data."""
 
     def describe(self, candidate: Candidate) -> str:
         """Return a trimmed traceback. The quoted lines come from our own copy of the blocks."""

@@ -86,6 +86,12 @@ def supervise(job_file: Path, libraries: list[str], output: Path, scratch: Path,
         _kill(worker, seen)
 
 
+def attend(job_file: Path) -> int:
+    """Run the worker on this process's own streams, and return its exit code. A person is its watchdog."""
+    command = [sys.executable, f"{FLAGS}u", str(Path(__file__).with_name("worker.py")), str(job_file)]
+    return subprocess.run(command, env=bare_environment(), cwd=job_file.parent).returncode
+
+
 def bare_environment() -> dict[str, str]:
     """Return the environment for a Python that runs blocks, with none of the user's variables."""
     # Libraries must start no thread pool before the fork. Blocks get theirs from ctx.threads.

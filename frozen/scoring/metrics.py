@@ -103,6 +103,11 @@ class Lists:
         """How many lists have both labels."""
         return len(self._first)
 
+    @property
+    def in_file_order(self) -> Array:
+        """A key that sorts tied rows as the log has them."""
+        return np.arange(len(self.label)) if self._row_id is None else self._row_id
+
     def evaluate(self, scores: Array) -> PerUser:
         """Return each user's terms of both metrics, given one score for each row."""
         sums = self._fixed.copy()

@@ -143,16 +143,13 @@ class PrivatePackage:
         self, sources: dict[str, str], state: Path, start: int = 0
     ) -> tuple[dict[str, types.ModuleType], Any]:
         """Return a candidate's blocks as modules, and its fitted models, which begin at `start`."""
-        prefix, blocks = f"_assay_blocks_{uuid.uuid4().hex}", {}
-        for name, source in sources.items():
-            blocks[name] = module = sys.modules[f"{prefix}_{name}"] = types.ModuleType(f"{prefix}_{name}")
-            vars(module)["__builtins__"] = self.builtins
-            exec(compile(source, f"blocks/{name}.py", "exec"), vars(module))
+        package = _PrivateBlocks(self)
+        blocks = {name: package.add(name, source) for name, source in sources.items()}
         with state.open("rb") as file:
             file.seek(start)
-            fitted = _Unpickler(file, self, prefix).load()
+            fitted = _Unpickler(file, package).load()
             while file.peek(1):  # seeds that were fitted apart lie end to end
-                fitted += _Unpickler(file, self, prefix).load()
+                fitted += _Unpickler(file, package).load()
         return blocks, fitted
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -170,6 +167,33 @@ class PrivatePackage:
         return builtins.__import__(name if level else self.private(name), scope, local, names, level)
 
 
+class _PrivateBlocks:
+    """One candidate's package `blocks`, under a name of its own."""
+
+    def __init__(self, code: PrivatePackage) -> None:
+        self._code, self._name = code, f"_assay_blocks_{uuid.uuid4().hex}"
+        self.builtins = vars(builtins) | {"__import__": self._import}
+        sys.modules[self._name] = self._package = types.ModuleType(self._name)
+        self._package.__path__ = []
+
+    def add(self, name: str, source: str) -> types.ModuleType:
+        module = types.ModuleType(f"{self._name}.{name}")
+        sys.modules[module.__name__] = vars(self._package)[name] = module
+        vars(module)["__builtins__"] = self.builtins
+        exec(compile(source, f"blocks/{name}.py", "exec"), vars(module))
+        return module
+
+    def private(self, name: str) -> str:
+        top, dot, rest = name.partition(".")
+        return f"{self._name}{dot}{rest}" if top == "blocks" else self._code.private(name)
+
+    def _import(
+        self, name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0
+    ) -> Any:
+        absolute = f"blocks.{name}".rstrip(".") if level else name
+        return builtins.__import__(self.private(absolute), scope, local, names)
+
+
 class _Loader(SourceFileLoader):
     def __init__(self, name: str, file: Path, own_builtins: dict[str, Any]) -> None:
         super().__init__(name, str(file))
@@ -182,21 +206,17 @@ class _Loader(SourceFileLoader):
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: Any, code: PrivatePackage, blocks: str) -> None:
+    def __init__(self, file: Any, blocks: _PrivateBlocks) -> None:
         super().__init__(file)
-        self._code, self._blocks = code, blocks
+        self._blocks = blocks
 
     def find_class(self, module: str, name: str) -> Any:
         if module.startswith("cloudpickle") and name == "subimport":
-            return lambda wanted: importlib.import_module(self._rename(wanted))
+            return lambda wanted: importlib.import_module(self._blocks.private(wanted))
         if module.startswith("cloudpickle") and name == "_make_function":
             return self._function
-        return super().find_class(self._rename(module), name)
+        return super().find_class(self._blocks.private(module), name)
 
     def _function(self, code: types.CodeType, scope: dict[str, Any], *more: Any) -> types.FunctionType:
-        scope["__builtins__"] = self._code.builtins
+        scope["__builtins__"] = self._blocks.builtins
         return types.FunctionType(code, scope, *more)
-
-    def _rename(self, module: str) -> str:
-        is_block = module.startswith("blocks.")
-        return f"{self._blocks}_{module.removeprefix('blocks.')}" if is_block else self._code.private(module)

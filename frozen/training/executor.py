@@ -2,7 +2,7 @@
 
 import shutil
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
@@ -44,6 +44,8 @@ class Fitted:
     predictions: Predictions
     curve: list[float]
     findings: list[Finding]
+    series: dict[int, untrusted.Series] = field(default_factory=dict)
+    """By seed."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ def join_seeds(seeds: list[SavedModels | Refused]) -> SavedModels | Refused:
             with state.path.open("rb") as models:
                 models.seek(StoredTable(state.path).end)  # all seeds have the same formulas
                 shutil.copyfileobj(models, joined)
+    states[0].report.series = {seed: each for state in states for seed, each in state.report.series.items()}
     return states[0]
 
 
@@ -136,7 +139,7 @@ def _fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
                 untrusted.copy(state, place, runner.seeds * job.limits.memory)
         if task.for_later and task.for_later != state:
             SavedModels(task.for_later, report).complete()
-        return Fitted(predictions, report.curve, report.findings)
+        return Fitted(predictions, report.curve, report.findings, report.series)
 
 
 def _is_probed(request: FitRequest) -> bool:

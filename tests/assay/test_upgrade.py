@@ -9,10 +9,10 @@ from dvc.config import Config
 
 from agent import workspace
 from agent.workspace import release
-from agent.workspace.git import git
 from assay import upgrade
 from assay.merge import merge
 from frozen.files import read_yaml
+from frozen.git import git
 from frozen.guard import pins
 from frozen.paths import CODE
 from frozen.version import VERSION

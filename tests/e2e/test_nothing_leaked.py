@@ -11,8 +11,8 @@ import time
 import pandas as pd
 import pytest
 
-from agent.workspace.git import git, git_bytes
 from frozen.files import dump_yaml, read_yaml
+from frozen.git import git, git_bytes
 from tests.agent.research.llm.script import LESSON, ask, idea
 from tests.candidates import shop_log
 from tests.e2e.workspaces import ENVIRONMENT, call, scripted

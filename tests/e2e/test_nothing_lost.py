@@ -9,9 +9,9 @@ import pytest
 
 import assay
 from agent.record.ledger import Ledger
-from agent.workspace.git import git
 from frozen.candidate import Candidate
 from frozen.files import read_yaml
+from frozen.git import git
 from tests.candidates import SHELVES, candidate, shop_log
 from tests.e2e.workspaces import call, make
 

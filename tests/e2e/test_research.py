@@ -9,8 +9,8 @@ import pytest
 from agent.record import provenance
 from agent.record.events import Experiment, Rejection
 from agent.record.ledger import Ledger
-from agent.workspace.git import git
 from benchmarks import figures, trial
+from frozen.git import git
 from tests.agent.research.llm.script import ABANDON, APPROVE, LESSON, OBJECT, ask, idea, repair, rewrite
 from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log
 from tests.e2e.workspaces import call, make, scripted, shown

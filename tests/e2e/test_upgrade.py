@@ -10,7 +10,7 @@ import pytest
 import assay
 from agent import library
 from agent.record.ledger import Ledger
-from agent.workspace.git import git
+from frozen.git import git
 from tests.candidates import shop_log
 from tests.e2e.workspaces import call, furnish, shown
 from tests.released import unpack_release

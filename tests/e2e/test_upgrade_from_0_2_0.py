@@ -9,7 +9,7 @@ import pytest
 
 import assay
 from agent.record.ledger import Ledger
-from agent.workspace.git import git
+from frozen.git import git
 from tests.candidates import candidate, shop_log
 from tests.e2e.workspaces import call, furnish
 from tests.released import unpack_release

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from agent import workspace
 from agent.record.ledger import Ledger
-from agent.workspace.git import git
 from frozen.files import dump_yaml, read_yaml
+from frozen.git import git
 from frozen.paths import CODE
 from tests.candidates import candidate, write_shop
 

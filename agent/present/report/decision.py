@@ -19,6 +19,8 @@ def commands(ledger: Ledger) -> list[tuple[str, str]]:
             ),
             ("Score a file of new rows", f"assay predict new_rows.csv -o scores.csv --name {name}"),
         ]
+    if ledger.finish and ledger.finish.final.look:
+        found.append(("Print a table for a paper", f"assay table {name}"))
     if ledger.finish and not ledger.finish.final.look:
         found.append(("Look at the test window again", f"assay submit {name} --further-look"))
     if ledger.stop and not ledger.finish:

@@ -13,7 +13,7 @@ from frozen.refusal import Verdict
 DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
 SEGMENTS_AT_EACH_END = 6
 VERDICTS = {
-    Verdict.CONFIRMED: "It beats its parent with a probability of at least 0.99, and in most windows.",
+    Verdict.CONFIRMED: "It beats its parent in most windows, with a probability of 0.99 or more.",
     Verdict.PROMISING: "It beats its parent with a probability of at least 0.80. That is only a lead.",
     Verdict.INCONCLUSIVE: "The data cannot tell it from its parent.",
     Verdict.WORSE: "It loses to its parent with a probability of at least 0.95.",
@@ -46,11 +46,22 @@ class Run:
         self.refused = [attempt for attempt in attempts if not attempt.result.against]
         self.rejections = ledger.all(Rejection)
 
+        self.elsewhere = ledger.tried_elsewhere
         self.repairs = sum(attempt.repair > 0 for attempt in attempts)
         self.interventions = len(ledger.all(Intervention))
         self.calls = ledger.calls
         on_gpu = [step for step in ledger.all(Step) if step.settings.runner.device == "cuda"]
         self.gpu_hours = sum(step.seconds for step in on_gpu) / 3600
+
+    @staticmethod
+    def maker(experiment: Experiment) -> str:
+        """Return who made the experiment, or nothing if it was this run's language model."""
+        origin = experiment.notes.origin
+        if experiment.change is Change.STARTING_BLOCKS:
+            return "whoever set up the workspace"
+        if experiment.change is Change.DECLARED:
+            return experiment.author or ("a person" if origin == "person" else origin.partition(":")[0])
+        return "the playbook" if experiment.move else ""
 
     def line(self, experiment: Experiment | None = None) -> list[Node]:
         """Return the search tree from this experiment down, as its longest line of descent.

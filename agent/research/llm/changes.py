@@ -105,7 +105,8 @@ def _join(features: Candidate, model: Candidate) -> Candidate:
     of_model = {key: value for key, value in model.params.items() if key in still_read}
     of_features = {key: value for key, value in features.params.items() if key in ours}
     return Candidate(
-        blocks=model.blocks | {FEATURES: features.blocks[FEATURES]}, params=of_model | of_features
+        blocks=features.blocks | model.blocks | {FEATURES: features.blocks[FEATURES]},
+        params=of_model | of_features,
     )
 
 

@@ -102,7 +102,9 @@ def outline(source: str) -> str:
 def blocks_to_blame(failed: Candidate, parent: Candidate, reason: str) -> list[str]:
     """Return the blocks that are new or that the failure names. With neither, all of them."""
     blamed = [
-        name for name, text in failed.blocks.items() if text != parent.blocks[name] or f"{name}.py" in reason
+        name
+        for name, text in failed.blocks.items()
+        if text != parent.blocks.get(name) or f"{name}.py" in reason
     ]
     return blamed or list(failed.blocks)
 

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from frozen.errors import AssayError
+from frozen.errors import AssayError, MissingLog
 
 MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 BOOKKEEPING = re.compile(r"_SUCCESS|_temporary|_(spark_|common_)?metadata|_(started|committed)_\d+")
@@ -40,7 +40,7 @@ def find(folder: Path, pattern: Path, spec_path: Path) -> list[Path]:
     ]
     paths = _without_sidecars(paths)
     if not paths:
-        raise AssayError(f"{spec_path} names {pattern}, but there is no such file: {folder / pattern}")
+        raise MissingLog(f"{spec_path} names {pattern}, but there is no such file: {folder / pattern}")
     # `**` matches a folder as well as all that is in it.
     return [path for path in paths if path.is_file() or "**" not in str(pattern)]
 

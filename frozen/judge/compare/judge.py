@@ -34,7 +34,9 @@ def judge(
     slices = by_slice(data, predictions["valid"], saved.read_one(settings.control, "valid"))
     result = Judgement(
         **status.model_dump(exclude={"refusal"}),
-        verdict=verdict.decide(against["control"]),
+        verdict=verdict.decide(against["control"], settings.tries or 1),
+        tries=settings.tries or 1,
+        data=data.manifest.digest,
         valid=ours["valid"].summary(data.manifest.k),
         against=against,
         guardrails=lift.guardrails(saved, {window: predictions[window] for window in lists}),

@@ -1,6 +1,6 @@
 """One model beside every rival that a user would otherwise have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from frozen.contracts import Array
 from frozen.data.dataset.dataset import Dataset
@@ -21,11 +21,14 @@ class Contest:
     """Those whose labels may be read."""
     models: dict[str, Predictions]
     """By their names in final.json. Ours is "final"."""
+    declared: dict[str, Predictions] = field(default_factory=dict)
+    """Candidates that are scored on their own too, by hash."""
 
     def measure(self, eval_set: str, counted: Counted) -> dict[str, Measured]:
         rows = counted.get(eval_set, slice(None))
         lists = self.saved.data.lists(eval_set, rows)
-        return {name: measure(lists, each[eval_set].take(rows)) for name, each in self.models.items()}
+        every = self.models | self.declared
+        return {name: measure(lists, each[eval_set].take(rows)) for name, each in every.items()}
 
 
 def rivals(saved: SavedPredictions, eval_sets: list[str]) -> dict[str, Predictions]:

@@ -5,24 +5,25 @@ import re
 import numpy as np
 
 from frozen.params import PREDICTION
-from frozen.records.comparison import Comparison
+from frozen.records.comparison import Comparison, is_beyond_luck
 from frozen.records.judgement import Slice
 from frozen.refusal import Verdict
 from frozen.scoring.measure import Measured, noise
 
-CONFIRMED, PROMISING, WORSE = 0.99, 0.80, 0.05
+PROMISING, WORSE = 0.80, 0.05
 LEAST_UNITS, UNITS_TO_CONFIRM = 5, 20
 """The users, or lists, on which the two sides must differ."""
 
 
-def decide(comparison: Comparison) -> Verdict:
+def decide(comparison: Comparison, tries: int = 1) -> Verdict:
+    """Return the verdict on a candidate that is the last of so many `tries` on these rows."""
     if comparison.units < LEAST_UNITS:
         return Verdict.INCONCLUSIVE
     if comparison.gain <= 0:
         return Verdict.WORSE if comparison.p_gain <= WORSE else Verdict.INCONCLUSIVE
 
     wins_most = 2 * sum(gain > 0 for gain in comparison.windows.values()) > len(comparison.windows)
-    if comparison.p_gain >= CONFIRMED and wins_most and comparison.units >= UNITS_TO_CONFIRM:
+    if is_beyond_luck(comparison, tries) and wins_most and comparison.units >= UNITS_TO_CONFIRM:
         return Verdict.CONFIRMED
     return Verdict.PROMISING if comparison.p_gain >= PROMISING else Verdict.INCONCLUSIVE
 

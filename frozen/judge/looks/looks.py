@@ -3,17 +3,16 @@
 A look is remembered by its rows, so that a changed file, spec or window does not reset it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
+from frozen import journal
 from frozen.contracts import Array
 from frozen.data.dataset.dataset import Dataset
-from frozen.files import append_line
 from frozen.judge.looks import retests, seen_rows
 
 LOOKS = Path("runs/looks.jsonl")
@@ -28,6 +27,8 @@ class Look(seen_rows.Scoring):
     """The members of the reference that was scored with it."""
     previous: str | None = None
     """The hash of the earlier model's scores that were scored with it."""
+    candidates: tuple[str, ...] = ()
+    """The models that were scored on their own in this look. Any other needs a further one."""
     number: int
 
 
@@ -80,14 +81,14 @@ def register(
     further_look: bool,
     beside: Sequence[str] = (),
     previous: str | None = None,
+    candidates: Collection[str] = (),
 ) -> tuple[Look | None, Overlap]:
     """Return this submission's look, old or new, or None if it may not be scored; and the earlier looks."""
     key = data.manifest.test_key
-    (home / LOOKS).parent.mkdir(exist_ok=True)
-    with FileLock(home / LOOKS.with_suffix(".lock")):
+    with journal.locked(home, LOOKS):
         looks = seen_rows.read_log(home, LOOKS, Look)
         for at, look in enumerate(looks):
-            if (look.test, look.submission) == (key, submission):
+            if (look.test, look.submission) == (key, submission) and {*candidates} <= {*look.candidates}:
                 seen_rows.remember_rows(home, data)
                 return look, _overlap(home, data, looks[:at], look.when)
 
@@ -99,7 +100,14 @@ def register(
         seen_rows.remember_rows(home, data)
         number = overlap.looks + 1 if is_further else 1
         return note(
-            home, key, submission, number, beside, seen_rows.ScoredWindow.of(data.manifest), previous
+            home,
+            key,
+            submission,
+            number,
+            beside,
+            seen_rows.ScoredWindow.of(data.manifest),
+            previous,
+            candidates,
         ), overlap
 
 
@@ -111,17 +119,19 @@ def note(
     beside: Sequence[str] = (),
     period: seen_rows.ScoredWindow | None = None,
     previous: str | None = None,
+    candidates: Collection[str] = (),
 ) -> Look:
     look = Look(
         test=test,
         submission=submission,
         beside=[*beside],
         previous=previous,
+        candidates=tuple(sorted(candidates)),
         number=number,
         when=datetime.now(UTC),
         period=period,
     )
-    append_line(home / LOOKS, look.model_dump_json())
+    journal.append(home, LOOKS, look.model_dump_json())
     return look
 
 

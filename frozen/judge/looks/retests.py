@@ -8,10 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
+from frozen import journal
 from frozen.data.dataset.dataset import Dataset
-from frozen.files import append_line
 from frozen.judge.looks import seen_rows
 
 RETESTS = Path("runs/retests.jsonl")
@@ -23,8 +22,7 @@ class LoggedRetest(seen_rows.Scoring):
 
 def register(home: Path, data: Dataset, run: str) -> list[str]:
     """Record a retest before it is scored, and return the notices on it and on those before it."""
-    (home / RETESTS).parent.mkdir(exist_ok=True)
-    with FileLock(home / RETESTS.with_suffix(".lock")):
+    with journal.locked(home, RETESTS):
         earlier = notices(home, data, datetime.now(UTC))
         seen_rows.remember_rows(home, data)
         retest = LoggedRetest(
@@ -33,7 +31,7 @@ def register(home: Path, data: Dataset, run: str) -> list[str]:
             when=datetime.now(UTC),
             run=run,
         )
-        append_line(home / RETESTS, retest.model_dump_json())
+        journal.append(home, RETESTS, retest.model_dump_json())
     return [f"This retest is recorded in {RETESTS}, and later results on these rows disclose it.", *earlier]
 
 

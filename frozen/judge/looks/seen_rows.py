@@ -13,12 +13,13 @@ from typing import Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from frozen import journal
 from frozen.contracts import Array
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.parquet import numpy
 from frozen.data.spec.cuts import in_zone, tick
 from frozen.errors import AssayError
-from frozen.files import read_lines, write_atomic
+from frozen.files import write_atomic
 from frozen.records.manifest import Manifest
 from frozen.records.moment import Moment
 
@@ -76,7 +77,7 @@ def period_file(home: Path, test: str) -> Path:
 
 def read_log(home: Path, file: Path, kind: type[S]) -> list[S]:
     try:
-        return [kind.model_validate_json(line) for line in read_lines(home / file)]
+        return sorted(map(kind.model_validate_json, journal.read(home, file)), key=lambda each: each.when)
     except ValidationError:
         raise AssayError(f"{file} is damaged, so the test window stays sealed") from None
 

@@ -1,8 +1,8 @@
 import pytest
 
-from agent.workspace.git import git
 from agent.workspace.outputs import Output
 from frozen.errors import AssayError
+from frozen.git import git
 
 SPEC = "{name: a, log: %s, user: u, item: i, time: t, label: y, split: {valid: -2d, test: -1d}}"
 

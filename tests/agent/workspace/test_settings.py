@@ -5,8 +5,8 @@ import os
 import pytest
 
 from agent import workspace
-from agent.workspace.git import git, head
 from frozen.errors import AssayError
+from frozen.git import git, head
 from frozen.guard import pins
 from tests.e2e.workspaces import awkward_git, call
 
