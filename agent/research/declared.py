@@ -31,7 +31,7 @@ class Entry:
 def find(home: Path, names: Sequence[str], ledger: Ledger | None) -> list[Entry]:
     """Return the named experiments, or raise with the reason why one cannot be submitted."""
     if len(set(names)) > MOST:
-        raise AssayError(f"one look may score at most {MOST} experiments, lest the test choose among them")
+        raise AssayError(f"one look may score at most {MOST} experiments, or it would be a search")
     own = {each.name: each for each in ledger.all(Experiment)} if ledger else {}
     entries = []
     for name in dict.fromkeys(names):
@@ -50,8 +50,8 @@ def check_data(entries: Sequence[Entry], manifest: Manifest) -> None:
     for entry in entries:
         if entry.result.data != manifest.digest:
             raise AssayError(
-                f"the experiment {entry.name} was made on other data ({entry.params.dataset}, as it was then) "
-                f"than this run's ({manifest.name}). {_run_it_again(entry.name)}"
+                f"the experiment {entry.name} was made on other data ({entry.params.dataset}, as it was "
+                f"then) than this run's ({manifest.name}). {_run_it_again(entry.name)}"
             )
 
 

@@ -35,7 +35,7 @@ def typed(folder, commands, **more):
 
 
 def with_these_packages(folder):
-    """Make a .venv that sees this one's packages and not Assay, so that the script has nothing to download."""
+    """Make a .venv that sees this one's packages, so that the script has nothing to download."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / ".venv"], check=True)
     [packages] = folder.glob(".venv/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

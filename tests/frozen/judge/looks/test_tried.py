@@ -1,4 +1,4 @@
-"""What was tried and looked at is never forgotten, in this workspace or in a clone, and verdicts allow for it."""
+"""What was tried and looked at is not forgotten, here or in a clone, and verdicts allow for it."""
 
 import shutil
 
