@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from frozen import paths, privacy, stage
+from frozen import dvc_files, paths, privacy, stage
 from frozen.data.presets.presets import resolve
 from frozen.data.presets.pulled import frozen_source
 from frozen.data.spec.fingerprint import fingerprint
@@ -51,11 +51,7 @@ def keep_private(files: list[Path]) -> None:
     for file in files:
         check_hidden(file)
     privacy.protect(paths.home(), files)
-
-    from dvc.config import Config  # slow to import, and a run's experiments never come here
-
-    cache = Config(".dvc")["cache"].get("dir") or ".dvc/cache"
-    privacy.protect_cache(Path(cache), paths.home(), files)
+    privacy.protect_cache(dvc_files.cache_of(Path()), paths.home(), files)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 from agent.record.events import Experiment, Finish
 from agent.record.ledger import Ledger, check_name
 from agent.research.dvc_lab import DvcLab
-from frozen import paths
+from frozen import dvc_files, paths
 from frozen.files import read_yaml, write_atomic, write_json
 from frozen.git import git, head
 
@@ -49,7 +49,7 @@ def _lock_placeholders(lab: DvcLab) -> None:
     So each is locked as an empty file. No dependency is locked, so `dvc exp run` recomputes them all.
     """
     empty = hashlib.md5(b"").hexdigest()
-    write_atomic(lab.cache / "files/md5" / empty[:2] / empty[2:], b"")
+    write_atomic(dvc_files.cached(lab.cache, empty), b"")
     stages = {}
     for name, stage in read_yaml(lab.folder / "dvc.yaml")["stages"].items():
         cached = [out for out in stage["outs"] if isinstance(out, str)]

@@ -21,7 +21,7 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from agent import workspace
-from frozen import forkserver, paths, scratch
+from frozen import dvc_files, forkserver, paths, scratch
 from frozen.candidate import Candidate
 from frozen.data.presets.presets import spec_file
 from frozen.errors import ERROR_PREFIX, AssayError
@@ -197,10 +197,7 @@ class DvcLab:
 
     @property
     def cache(self) -> Path:
-        from dvc.config import Config
-
-        configured = Config(self.home / ".dvc")["cache"].get("dir") if self.record else None
-        return Path(configured or self.home / ".dvc/cache")
+        return dvc_files.cache_of(self.home) if self.record else self.home / ".dvc/cache"
 
     def _write_params(self, params: dict[str, Any]) -> None:
         (self.folder / "params.yaml").write_text(dump_yaml(params), "utf-8")

@@ -3,7 +3,6 @@
 The lab has put those files in DVC's cache already, so this only writes the pointers to them.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,8 @@ from agent.record.ledger import Ledger
 from agent.research import frozen_copy
 from agent.research.dvc_lab import DvcLab
 from agent.workspace.furnishing import RUNS_RULES
-from frozen import paths
-from frozen.files import dump_yaml, read_yaml, write_atomic
+from frozen import dvc_files, paths
+from frozen.files import dump_yaml, write_atomic
 
 POINTERS = "files.dvc"
 RECORDS = ("ledger.jsonl", "final.json", "insights.json", "transcript.jsonl", "report.html", "dataset.yaml")
@@ -24,16 +23,14 @@ def prepare(home: Path, ledger: Ledger, lab: DvcLab) -> None:
     if ledger.has_shared_values or not (home / RUNS_RULES).exists():
         return
 
-    stages = read_yaml(lab.folder / "dvc.lock")["stages"]
-    hashes = {out["path"]: out["md5"] for stage in stages.values() for out in stage["outs"]}
-    listing = hashes[paths.FINAL.as_posix()]
-    results = json.loads((lab.cache / "files/md5" / listing[:2] / listing[2:]).read_bytes())
-    of_rows = {each["relpath"]: each["md5"] for each in results if each["relpath"] not in RECORDS}
+    results = dvc_files.listing(lab.cache, dvc_files.locked(lab.folder, "finalize")[paths.FINAL])
+    of_rows = {name: md5 for name, md5 in results.items() if name not in RECORDS}
     _open_to_git(ledger.folder, of_rows, [*RECORDS, "candidates/", "candidates/**"])
 
     copy = frozen_copy.find(home, ledger.start)
     if copy and not (copy / POINTERS).exists():
-        _open_to_git(copy, {each.name: hashes[each.as_posix()] for each in (paths.SOURCE, paths.DATASET)}, [])
+        hashes = dvc_files.locked(lab.folder, "freeze")
+        _open_to_git(copy, {each.name: hashes[each] for each in (paths.SOURCE, paths.DATASET)}, [])
 
 
 def _open_to_git(folder: Path, for_dvc: dict[str, str], for_git: list[str]) -> None:

@@ -8,11 +8,11 @@ from frozen.judge.compare import lift
 from frozen.judge.compare.lift import Counted
 from frozen.judge.compare.rivals import Contest, gains
 from frozen.params import BASELINE
-from frozen.records.comparison import Comparison, Metrics
+from frozen.records.comparison import Comparison, Lift, Metrics
 from frozen.records.final import Declared, Figures, Row
 from frozen.scoring.bootstrap import compare
 from frozen.scoring.measure import Measured
-from frozen.scoring.prediction import Prediction
+from frozen.scoring.prediction import Prediction, Predictions
 from frozen.scoring.top import at_the_top
 
 FM = "fm_mean"
@@ -46,13 +46,15 @@ def figures_of(
         )
         own.gains, own.over_portfolio = {rival: found[rival] for rival in figures.gains}, found["final"]
         own.over_candidates = {other: found[each] for other, each in declared.items() if other != name}
-
-    every = contest.models | contest.declared
-    for each, name in ((figures, "final"), *((own, own.candidate) for own in figures.candidates.values())):
-        scores = {TEST.name: every[name][TEST.name]}
-        each.lift = lift.lifts(contest.saved, scores, counted)
-        each.guardrails = lift.guardrails(contest.saved, scores, counted)
+        own.lift, own.guardrails = _lifts(contest, contest.declared[own.candidate], counted)
+    figures.lift, figures.guardrails = _lifts(contest, contest.models["final"], counted)
     return figures
+
+
+def _lifts(contest: Contest, model: Predictions, counted: Counted) -> tuple[dict[str, Lift], dict[str, Lift]]:
+    """Return the lift over the incumbent on test, and the change in each guardrail."""
+    on_test = {TEST.name: model[TEST.name]}
+    return lift.lifts(contest.saved, on_test, counted), lift.guardrails(contest.saved, on_test, counted)
 
 
 def _rows(

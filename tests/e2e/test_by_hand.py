@@ -90,10 +90,7 @@ def test_a_model_goes_from_its_first_line_to_a_colleagues_ci(tmp_path):
     )
     assert scored["over_candidates"]["items"]["low"] > 0 and scored["gains"].keys() == final["gains"].keys()
     assert "by A. Researcher" in page and "3 candidates have been judged" in page
-    assert (
-        "beats" in (home / "model/MODEL_CARD.md").read_text()
-        or "told apart" in (home / "model/MODEL_CARD.md").read_text()
-    )
+    assert "On the test window" in (home / "model/MODEL_CARD.md").read_text()
     assert assay.load(home / "model").score(shop_log().head(9)).std() > 0
 
     typed(home, PUSH)

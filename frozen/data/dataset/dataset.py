@@ -113,7 +113,7 @@ class Dataset:
 
     def latest_history(self, window: str, rows: int, leave_out: Collection[str] = ()) -> pa.Table:
         """Return history's last so many rows, without ever holding all of it."""
-        columns = {}
+        columns: dict[str, pa.ChunkedArray] = {}
         for group in self.history_in_groups(window, leave_out):
             latest = arrow(np.arange(max(len(group) - rows, 0), len(group)))
             columns |= {name: group[name].take(latest) for name in group.column_names}

@@ -65,9 +65,9 @@ class BaseRanker:
         self.held_out = {
             name: np.zeros(len(history), np.float32) for name in self.parts(_take(x, sizes, slice(1)))
         }
-        for weights, own in fits:
-            for name, values in _parts(weights, _take(x, sizes, own)).items():
-                self.held_out[name][own] = values
+        for weights, rows in fits:
+            for name, values in _parts(weights, _take(x, sizes, rows)).items():
+                self.held_out[name][rows] = values
 
     def parts(self, x: Columns) -> Columns:
         """Return the score in parts for a later model to weigh: user, item, each cross and the rest."""

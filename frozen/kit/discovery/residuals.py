@@ -140,12 +140,12 @@ class Residuals:
     def _curvature_of_a_curve(self, index: Array, count: int) -> tuple[Array, Array]:
         """Return the information along each of the prior's axes, and the matrix that leads to them."""
         in_lists = np.bincount(self.lists * count + index, self.weight, len(self._list_weight) * count)
-        in_lists = in_lists.reshape(-1, count)
-        totals = np.ones(len(in_lists)) @ in_lists
-        in_lists /= np.sqrt(self._list_weight)[:, None]
+        table: Array = in_lists.reshape(-1, count)
+        totals = np.ones(len(table)) @ table
+        table /= np.sqrt(self._list_weight)[:, None]
 
         root = smooth_prior(count)
-        information, axes = np.linalg.eigh(root.T @ (np.diag(totals) - in_lists.T @ in_lists) @ root)
+        information, axes = np.linalg.eigh(root.T @ (np.diag(totals) - table.T @ table) @ root)
         return np.maximum(information, 0), axes.T @ root.T
 
     def by_stretch(self, bins: BinnedFeature) -> tuple[Array, Array]:
