@@ -1,6 +1,6 @@
 """The manual's examples, taken from its pages and run.
 
-tests/e2e/test_tutorial.py types the tutorial's commands too, and test_shapes.py runs the recipes' SQL.
+tests/e2e types the commands of tutorial.md and by-hand.md too, and test_shapes.py runs the recipes' SQL.
 """
 
 import inspect
@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 import typer
 from dvc.cli import parse_args as parse_dvc
-from dvc.utils.hydra import apply_overrides
+from dvc.utils.hydra import apply_overrides, get_hydra_sweeps
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
@@ -95,9 +95,10 @@ def test_each_dvc_command_line_parses_and_sets_valid_params(page, tmp_path):
     for words in calls("dvc", shell_lines(page) + inline):
         overrides = getattr(parse_dvc(words), "set_param", None)
         if overrides:
-            params = shutil.copy(CODE / "params.yaml", tmp_path / "params.yaml")
-            apply_overrides(params, overrides)
-            load_params(params)
+            for point in get_hydra_sweeps({"params.yaml": overrides}):
+                params = shutil.copy(CODE / "params.yaml", tmp_path / "params.yaml")
+                apply_overrides(params, point["params.yaml"])
+                load_params(params)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "yaml")])
@@ -150,9 +151,9 @@ def run_python(page, **names):
     return names
 
 
-def test_every_page_with_python_has_a_test_here():
+def test_every_page_with_python_has_a_test():
     pages = {page for page in PAGES if examples(page, "python")}
-    assert pages == {"blocks.md", "shipping.md", "tutorial.md", "weekly.md"}
+    assert pages == {"blocks.md", "by-hand.md", "shipping.md", "tutorial.md", "weekly.md"}
 
 
 def test_the_tutorial_ranks_a_request_with_the_example_block(home, monkeypatch):

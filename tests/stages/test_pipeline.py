@@ -16,6 +16,7 @@ from frozen.errors import AssayError
 from frozen.experiment import Experimenter
 from frozen.files import read_yaml
 from frozen.finalize.finalize import finalize
+from frozen.guard.trust import trust_in
 from frozen.params import STARTING_MODEL, Runner, load_params, parse_params
 from frozen.records.status import Status
 from frozen.scoring.prediction import Prediction
@@ -40,6 +41,8 @@ def test_a_stage_declares_the_code_files_and_params_that_it_reads(name):
     used = {getattr(paths, constant) for constant in re.findall(r"paths\.([A-Z]+)", source)}
     assert {path.as_posix() for path in used if isinstance(path, Path)} <= {*stage["deps"], *outputs(stage)}
     for key in re.findall(r"\bparams\.(\w+(?:\.\w+)?)", source.partition("def main")[2]):
+        if name == "baseline" and key in ("runner.jobs", "runner.memory_budget_gb"):
+            continue  # these decide when its fits run, and change no score
         assert any(f"{key}.".startswith(f"{declared}.") for declared in stage["params"]), key
 
 
@@ -64,7 +67,12 @@ def test_rates_from_other_days_get_no_warning_on_a_log_with_few_rows_a_day(tmp_p
     log = pd.DataFrame(columns).assign(shown_at=1_709_251_200 + np.arange(rows) * 86_400 // 3)
     split = {"valid": "-200d", "test": "-100d"}
     freeze(load_spec(write_shop(tmp_path, log, split=split, folds=None)), tmp_path / "frozen")
-    assert gates.admit(adopt("gbdt"), None, Dataset(tmp_path / "frozen"), parse_params({}).runner) == []
+    gbdt = adopt("gbdt")
+    edited = gbdt.model_copy(
+        update={"blocks": gbdt.blocks | {"infer": gbdt.blocks["infer"] + "EDITED = True\n"}}
+    )
+    assert trust_in(edited).needs_probes
+    assert gates.admit(edited, None, Dataset(tmp_path / "frozen"), parse_params({}).runner) == []
 
 
 @pytest.fixture(scope="module")

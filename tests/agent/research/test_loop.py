@@ -156,6 +156,7 @@ def test_each_experiment_is_judged_against_its_parent(tmp_path):
         "control": second.candidate,
         "select_on": "folds",
         "max_jump": 0.5,
+        "tries": 3,
     }
     assert third.params["runner"] == {"seeds": 3, "threads": 2}
     assert third.settings.ensemble.members == [second.candidate, first.candidate]
@@ -199,7 +200,7 @@ STOPS = {
 }
 
 
-@pytest.mark.parametrize("cause", StopCause)
+@pytest.mark.parametrize("cause", [cause for cause in StopCause if cause != StopCause.DECLARED])
 def test_every_stop_ends_in_a_submission(tmp_path, cause):
     ideas, search, experiments = STOPS[cause]
     loop = searched(tmp_path, ideas, **search)

@@ -23,7 +23,7 @@ def test_a_run_with_no_submission_is_refused_with_the_command_that_ends_it(tmp_p
 def test_a_run_without_its_fitted_models_is_refused(tmp_path):
     ledger = finished(tmp_path)
     shutil.rmtree(ledger.folder / "models")
-    with pytest.raises(AssayError, match="a published run has no fitted models"):
+    with pytest.raises(AssayError, match="A published run has none"):
         Trained.of_run(tmp_path, ledger, Runner())
 
 

@@ -254,11 +254,11 @@ def test_whatever_is_random_differs_between_seeds(shop, name):
 
 @pytest.mark.parametrize("is_warm", [True, False])
 def test_a_broken_installation_is_the_machines_fault_and_not_the_candidates(shop, monkeypatch, is_warm):
-    monkeypatch.setitem(job.LIBRARIES, "numpy", "a_library_that_is_gone")
+    monkeypatch.setattr(job, "LIBRARIES", ("a_library_that_is_gone",))
     if not is_warm:
         monkeypatch.delenv(forkserver.VARIABLE)
     with pytest.raises(AssayError, match=r"(?s)installation needs mending.*No module named 'a_library_that"):
-        run(candidate(), shop)
+        run(candidate(top="# This needs a_library_that_is_gone."), shop)
 
 
 def test_packages_that_were_installed_for_the_user_alone_reach_the_blocks(

@@ -1,10 +1,12 @@
 import json
+import shutil
 
 import pandas as pd
 import pytest
 
 from agent.record.ledger import Ledger
 from agent.replay.carry_over import carry_over
+from frozen import journal
 from frozen.judge.looks import looks, retests
 from tests import known_logs
 from tests.agent.record import ledgers
@@ -101,6 +103,7 @@ def as_0_2_0_left_it(home, data, has_run):
     [line] = map(json.loads, (home / looks.LOOKS).read_text().splitlines())
     del line["period"]
     (home / looks.LOOKS).write_text(json.dumps(line) + "\n")
+    shutil.rmtree(home / journal.SHARED)
     if has_run:
         add_old_run(home, data)
 
