@@ -64,7 +64,7 @@ def test_inspect_shows_rows_windows_roles_and_notices_and_trains_nothing(tmp_pat
     output = call(home, "assay", "inspect")
     assert f"Notice: {found['notices'][0]}" in output and f"{found['windows']['valid']['rows']:,}" in output
     assert "[bold]" in output and "\x1b" not in output
-    assert not (home / "runs").exists() and not (home / "out").exists()
+    assert not list(home.glob("runs/*/")) and not (home / "out").exists()
 
 
 def test_a_missing_file(home):

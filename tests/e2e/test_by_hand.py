@@ -80,6 +80,12 @@ def test_a_model_goes_from_its_first_line_to_a_colleagues_ci(tmp_path):
     assert (
         re.search(r"\| shop \| sweep-1 \|( 0\.\d{4} \|){5} \+0\.\d{4} \(", printed) and "recall@5" in printed
     )
+    as_csv = list(csv.DictReader(call(home, "assay", "table", "--format", "csv").splitlines()))
+    assert {"sweep-1", "items"} <= {cell for row in as_csv for cell in row.values()}
+    assert "\\begin{tabular}" in call(home, "assay", "table", "--format", "latex")
+    call(home, "assay", "rows", "--split", "train", "-o", "train.csv")
+    history = Ledger(home / "runs/paper").start.manifest.windows["valid"].history_rows
+    assert pd.read_csv(home / "train.csv")["clicked"].isin([0, 1]).sum() == history
     final, page = (
         json.loads((home / "runs/paper/final.json").read_text()),
         (home / "runs/paper/report.html").read_text(),
@@ -105,6 +111,8 @@ def test_a_model_goes_from_its_first_line_to_a_colleagues_ci(tmp_path):
     clone = tmp_path / "clone"
     *cloning, script = CLONE.splitlines()
     typed(tmp_path, "\n".join(cloning))
+    call(clone, "dvc", "pull")
+    assert (clone / "runs/paper/submission.csv").exists() and list(clone.glob("runs/.frozen/*/frozen"))
     with_these_packages(clone)
     assert "paper verified: identical" in call(clone, "bash", "-c", script, PIP_NO_INDEX="1")
     assert (
@@ -114,6 +122,6 @@ def test_a_model_goes_from_its_first_line_to_a_colleagues_ci(tmp_path):
 
     typed(clone, RERUN)
     assert shown(clone)["again"] == before["sweep-2"]
-    git(clone, "checkout", "HEAD", "--", ".")
+    typed(clone, "git checkout HEAD -- . && dvc checkout")
     assert "not scored" in call(clone, "assay", "submit", "second", "--with", "sweep-2")
     assert "further look, number 2" in call(clone, "assay", "submit", "second", "--further-look")

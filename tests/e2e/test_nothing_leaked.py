@@ -82,7 +82,7 @@ def used(tmp_path_factory):
     new_rows.chmod(0o600)
     report = (home / "runs/shop/report.html").read_text()
     commands = [html.unescape(each) for each in re.findall("<dd><code>(assay .*?)</code>", report)]
-    assert [command.split()[1] for command in commands] == ["export", "predict", "adopt"]
+    assert [command.split()[1] for command in commands] == ["export", "predict", "table", "adopt"]
     for command in commands:
         typed(*shlex.split(command.replace("new_rows.csv", str(new_rows))))
     typed("assay", "rows", "-o", "rows.csv")

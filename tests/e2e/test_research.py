@@ -49,9 +49,10 @@ def home(tmp_path_factory):
     make(home, log, {"incumbent": "production"}, runner={"seeds": 2, "timeout_s": 20}, playbook=False)
     (home / "blocks/notes.txt").write_text("mine")
     (home / "params.yaml").write_text((home / "params.yaml").read_text() + "# my uncommitted edit\n")
-    before = git(home, "status", "--porcelain"), git(home, "rev-parse", "HEAD"), git(home, "diff")
+    looks = ("status", "--porcelain", "--", ".", ":!runs"), ("rev-parse", "HEAD"), ("diff",)
+    before = [git(home, *each) for each in looks]
     output = call(home, *scripted(home, SCRIPT), "--max-experiments", 5, OPENAI_API_KEY="sk-not-for-files")
-    assert (git(home, "status", "--porcelain"), git(home, "rev-parse", "HEAD"), git(home, "diff")) == before
+    assert [git(home, *each) for each in looks] == before
     assert (
         "beats the baseline FM" in output and "your incumbent" in output and "outside the sandbox" in output
     )

@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 import torch
 
-from agent.library import FOLDER, MODELS, MOVES, REFERENCE, sources
+from agent.library import FOLDER, MODELS, MOVES, REFERENCE, read_library, sources
 from frozen import kit
 from frozen.candidate import Candidate
 from frozen.contracts import KEYS, SEEN, SIGNATURES, WORTH, Column, Context, Features, Role, Schema
+from frozen.errors import AssayError
 from frozen.guard import static
 from frozen.runner.services import FitServices
 
@@ -223,3 +224,11 @@ def test_a_model_learns_what_is_chosen_once_seen_and_not_what_is_shown_on_top(mo
 def test_a_batch_in_which_nothing_is_worth_anything_has_a_finite_loss():
     loss = block("fm", "build_loss")(Context(SCHEMA, {"loss": "bpr"}))
     assert loss(torch.zeros(len(HISTORY), 1), HISTORY.assign(**{SEEN: 1.0, WORTH: 0.0})).item() == 0
+
+
+def test_a_move_that_names_a_missing_model_gets_a_message(tmp_path):
+    (tmp_path / "models.yaml").write_text(
+        (FOLDER / "models.yaml").read_text().replace("model: ease", "model: easy")
+    )
+    with pytest.raises(AssayError, match="the move 'ease' names the model 'easy', but `models` has fm"):
+        read_library(tmp_path / "models.yaml")

@@ -1,15 +1,18 @@
 """However the work is cut up or saved, the scores are the same."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 from agent.library import adopt
+from frozen import paths
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
 from frozen.data.spec.spec import load_spec
 from frozen.params import Runner
 from frozen.runner.job import Job
-from frozen.training import pools, queue
+from frozen.training import cache, pools, queue
 from frozen.training.executor import FitRequest
 from frozen.training.queue import Queue
 from tests.candidates import SHELVES, write_shop
@@ -32,6 +35,7 @@ def test_with_cores_to_spare_each_seed_is_a_job_and_scores_as_before(shop, fits,
     requests, runner = [FitRequest(adopt("fm"), "valid")], Runner(seeds=2)
     [together] = Queue(shop, runner).fit(requests)
     monkeypatch.setattr(queue, "SEEDS_APART_ROWS", 0)
+    shutil.rmtree(paths.home() / cache.FOLDER)
     [apart] = Queue(shop, runner).fit(requests)
 
     assert sorted(fits) == [[0], [0, 1], [1]] and apart.curve == together.curve
