@@ -13,7 +13,7 @@ CPU_INDEX := https://download.pytorch.org/whl/cpu
 
 DATASET ?= simulated-shop
 
-.PHONY: setup run test test-slow test-long test-lowest lint bench publish verify
+.PHONY: setup run test test-slow test-long test-lowest lint bench publish release-blocks verify
 
 setup: $(READY)
 
@@ -64,6 +64,11 @@ bench: $(READY)
 
 publish: $(READY)
 	$(BIN)/python -m benchmarks.publish $(ONLY)
+
+# After a change to the library's blocks. `assay pin` never does this, since a user's blocks are not released.
+release-blocks: $(READY)
+	sha256sum agent/library/*/*.py | cut -c1-64 | LC_ALL=C sort > frozen/guard/released.sha256
+	$(BIN)/assay pin
 
 verify: $(READY)
 	$(BIN)/python -m benchmarks.publish data

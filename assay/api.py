@@ -42,6 +42,21 @@ class Model(Protocol):
         values are mostly unseen gets a UserWarning. It is safe to call from several threads.
         """
 
+    def observe(self, frame: pd.DataFrame) -> Any:
+        """Count whole lists with their outcomes so far. The result has `new`, `repeated` and `too_old`."""
+
+    def update(
+        self,
+        *,
+        items: pd.DataFrame | None = None,
+        users: pd.DataFrame | None = None,
+        tables: dict[str, pd.DataFrame] | None = None,
+    ) -> None:
+        """Take new or changed rows of the side tables. Each of the spec's `tables` goes by its key."""
+
+    def save(self, folder: StrPath) -> None:
+        """Write the same weights with today's state, to a new folder or over a copy of this export."""
+
 
 @dataclass(frozen=True)
 class Results:
@@ -134,7 +149,16 @@ def load(folder: StrPath) -> Model:
     if not loader.is_file():
         raise AssayError(f"{folder} is not an exported model: `assay export -o DIR` writes one")
     model: Model = runpy.run_path(str(loader))["load"](folder)
+    for method in ("observe", "update", "save"):
+        if not hasattr(model, method):
+            setattr(model, method, _export_again)
     return model
+
+
+def _export_again(*_: object, **__: object) -> None:
+    raise ValueError(
+        "an earlier Assay wrote this folder, which can only score. Export again, with `assay export --refit`"
+    )
 
 
 def _run_python(folder: Path, *arguments: str, echo: bool = False) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 
 from agent.present import markdown
-from benchmarks import discovery, kernels, pipeline, scanning, serving, speed, worlds
+from benchmarks import discovery, fresh, kernels, pipeline, scanning, serving, speed, worlds
 from benchmarks.meter import Row
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
@@ -26,6 +26,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     **{work: partial(speed.beside, work) for work in speed.WORKS},
     "growth": speed.growth,
     "serving": serving.serving,
+    "fresh": fresh.fresh,
 }
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {

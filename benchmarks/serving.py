@@ -25,12 +25,12 @@ MILLION = 1_000_000
 
 def serving() -> Iterator[Row]:
     home, _ = released.default_run(CODE, REAL_LOG)
-    whole, single = (_time(_export(home, *flags)) for flags in ((), ("--single",)))
-    yield _row("`score` on a list of 50, the default portfolio", whole["list"], 20, "ms")
-    yield _row("`score` on a list of 50, with `--single`", single["list"], 5, "ms")
+    whole, single = (_time(export(home, *flags)) for flags in ((), ("--single",)))
+    yield row("`score` on a list of 50, the default portfolio", whole["list"], 20, "ms")
+    yield row("`score` on a list of 50, with `--single`", single["list"], 5, "ms")
     for name, found in (("the default portfolio", whole), ("`--single`", single)):
         if not found["torch"]:
-            yield _row(f"`assay.load`, {name}, with no torch member", found["load"], 2, "s")
+            yield row(f"`assay.load`, {name}, with no torch member", found["load"], 2, "s")
     yield from million_rows(released.default_run(released.release(), REAL_LOG)[0])
 
 
@@ -38,14 +38,14 @@ def million_rows(old: Path) -> Iterator[Row]:
     """Time 0.2.0's `predict` on a million rows, and then the same portfolio under today's code."""
     file = released.scratch() / "million.csv"
     _rows(MILLION).to_csv(file, index=False)
-    with _on_one_core():
+    with on_one_core():
         before = released.python(old, *released.ASSAY, "predict", file, "-o", old / "scores.csv").seconds
 
     subprocess.run(
         [Path(sys.executable).with_name("assay"), "upgrade"], cwd=old, check=True, stdout=sys.stderr
     )
-    now = _time(_export(old, "--refit"), file)
-    yield _row(
+    now = _time(export(old, "--refit"), file)
+    yield row(
         "Load, read and `score` a million rows, against `predict` at 0.2.0",
         now["load"] + now["file"],
         before,
@@ -53,21 +53,21 @@ def million_rows(old: Path) -> Iterator[Row]:
     )
 
 
-def _row(work: str, measured: float, target: float, unit: str) -> Row:
+def row(work: str, measured: float, target: float, unit: str) -> Row:
     remark = " (missed)" if measured > target else ""
     return work, f"{measured:.1f} {unit}{remark}", f"{target:.3g} {unit}"
 
 
-def _export(home: Path, *flags: str) -> Path:
+def export(home: Path, *flags: str) -> Path:
     out = home / f"export{''.join(flags)}"
     released.python(home, *released.ASSAY, "export", "-o", out, *flags)
     return out
 
 
-def _time(export: Path, *file: Path) -> dict[str, float]:
+def _time(folder: Path, *file: Path) -> dict[str, float]:
     """Return the export's timings, taken in a new process so that loading pays for its imports."""
-    command = [sys.executable, "-c", TIMER, str(export), *map(str, file)]
-    with _on_one_core():
+    command = [sys.executable, "-c", TIMER, str(folder), *map(str, file)]
+    with on_one_core():
         printed = subprocess.run(command, cwd=CODE, check=True, stdout=subprocess.PIPE).stdout
     found: dict[str, float] = json.loads(printed)
     return found
@@ -110,7 +110,7 @@ def _rows(count: int) -> pd.DataFrame:
 
 
 @contextmanager
-def _on_one_core() -> Iterator[None]:
+def on_one_core() -> Iterator[None]:
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     try:

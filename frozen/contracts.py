@@ -47,6 +47,13 @@ On a clock of minutes, hours or days, a row with the same timestamp may have com
 KEYS = ("user", "item", "group", "time", "day")
 SEEN, WORTH = "_seen", "_worth"
 """History has these columns if its rows were not all seen or worth alike. `kit.targets` reads them."""
+CUTOFF, SHOWN, STAMP = "_cutoff", "_shown", "_at_"
+"""With `feedback`, a table has its lists' cut-offs, its rows' logged times and, under this prefix, the time
+at which each outcome with `at` arrived. Blocks never get them."""
+IS_NEW, WAS = "_is_new", "_was_"
+"""A feed also says which rows are new and, under this prefix, what was known of the others."""
+FeedbackRules = dict[str, int | Literal["daily", "at"]]
+"""When each outcome becomes known: after so many milliseconds, at the next midnight, or at its stamp."""
 SIGNATURES = {
     "build_features": ("history", "ctx"),
     "build_model": ("features", "ctx"),
@@ -64,6 +71,13 @@ class Column:
     name: str
     kind: Kind
     source: Source
+    table: str | None = None
+    """For a column of one of the spec's `tables`, that table's name. Its source is then its key's."""
+
+    @property
+    def side(self) -> str | None:
+        """The name of the side table that has it, or None for a column of the log."""
+        return self.table or (None if self.source == "context" else self.source)
 
 
 @dataclass(frozen=True)
@@ -75,11 +89,15 @@ class Schema:
     together: Together = "timestamp"
     k: int = 5
     """The cut-off of nDCG."""
+    feedback: FeedbackRules = field(default_factory=dict)
+    """Empty unless declared formulas get fresh outcomes."""
 
     def mark(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the same rows, marked with the settings that `Marks.of` reads."""
         # An export marks rows for models that an older kit fitted, so these keys must stay.
         rows.attrs = {"together": self.together, "k": self.k}
+        if self.feedback:
+            rows.attrs["feedback"] = json.dumps([self.feedback, self.time_zone])
         return rows
 
     def names(self, kind: Kind | None = None, source: Source | None = None) -> list[str]:
@@ -227,3 +245,8 @@ class Context:
         if self.services is None:
             raise RuntimeError(f"ctx.{method} works only while the harness fits a model")
         return self.services
+
+
+def is_hidden(column: str) -> bool:
+    """Return whether it is one of the columns that say when outcomes arrive."""
+    return column in (CUTOFF, SHOWN) or column.startswith(STAMP)

@@ -35,6 +35,8 @@ def main(params: Params) -> None:
         data.schema,
         paths.FINAL / training_profile.FOLDER,
     )
+    if data.schema.feedback:
+        training_profile.save_lead_in(data.lead_in("test"), paths.FINAL / training_profile.FOLDER)
     write_json(paths.FINAL / "final.json", result)
     write_json(paths.METRICS, judgement.metrics(result.final.valid))
     write_json(paths.TEST, {"test": result.shown()})

@@ -123,7 +123,7 @@ def home(tmp_path_factory):
     """The tutorial's folder, with an export of the example block, fitted on a part of the tutorial's log."""
     home = tmp_path_factory.mktemp("manual") / "shop"
     logs = home.with_name("logs")
-    shop.write(logs)
+    shop.write(logs, has_sessions=True)
     log = pd.read_csv(logs / "impressions.csv")
     log[log["customer_id"] < "c0300"].to_csv(logs / "impressions.csv", index=False)
 

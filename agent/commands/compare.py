@@ -31,8 +31,8 @@ def compare(
     with scratch.folder("compare") as folder:
         manifest = freeze(resolve(params.dataset, home), folder)
         data = Dataset(folder)
-        run, about_run = latest_run(home, data, split, params.runner)
-        result = external_scores.compare(scores, split, Queue(data, params.runner), run, further_look)
+        runs, about_run = latest_run(home, data, split, params.runner)
+        result = external_scores.compare(scores, split, Queue(data, params.runner), runs, further_look)
     result.notices.insert(1, about_run)
 
     if as_json:

@@ -12,5 +12,5 @@ def example(folder: Annotated[Path, typer.Argument(help="A new or empty folder."
 
     if folder.exists() and any(folder.iterdir()):
         raise AssayError(f"{folder} is not empty: choose a new folder")
-    shop.write(folder)
+    shop.write(folder, has_sessions=True)
     print(f"Wrote a simulated shop to {folder}: {', '.join(sorted(file.name for file in folder.iterdir()))}")

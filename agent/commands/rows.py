@@ -28,7 +28,7 @@ def rows(
             label_header(spec),
         }
 
-    with Output(home, out, params.dataset, reads=spec.tables()).table(has_rows_to_score) as file:
+    with Output(home, out, params.dataset, reads=spec.table_paths()).table(has_rows_to_score) as file:
         count = write_rows(spec, split, file, for_outsiders=True)
     print(f"Wrote {count:,} rows to {out}.")
     if split in HISTORIES:

@@ -14,6 +14,7 @@ from frozen.records.final import Final
 from frozen.records.manifest import Manifest
 
 LEAST_UNITS = 5
+ROUNDING = 1e-4
 FILE = "MODEL_CARD.md"
 UNSANDBOXED = (
     "Loading this folder runs its code and unpickles its models outside the sandbox, with your rights."
@@ -48,6 +49,8 @@ class Serving:
     with_recent: Comparison
     """Each is a gain over scoring the whole window, on so many of validation's `requests`."""
     gives_submission: bool
+    observed: tuple[int, float] | None = None
+    """On how many test rows `observe` was checked, and their largest difference from the submission."""
     """Whether its test scores were checked against the submission. Any difference stops an export."""
 
 
@@ -72,6 +75,9 @@ class Card:
     packages: dict[str, str]
     serving: Serving | None
     unmeasured: str
+    horizon_days: float
+    outcomes: list[str]
+    """The headers that `observe` and `recent` may give."""
 
 
 def write(card: Card) -> str:
@@ -87,6 +93,7 @@ def result(card: Card) -> list[str]:
     lines = []
     if card.final and card.final.look:
         lines += [summary.claim(card.final, card.manifest), *summary.other_rivals(card.final)]
+        lines += summary.freshness(card.final)
     else:
         caveat = summary.bracketed(card.manifest.caveat)
         lines.append(
@@ -136,6 +143,12 @@ def serving(card: Card) -> list[str]:
     if found.gives_submission:
         lines.append(
             "On the test rows, this folder gives the submission: the very scores that the run wrote."
+        )
+    if found.observed:
+        rows, gap = found.observed
+        result = "gives the submission too" if gap < ROUNDING else f"is up to {gap:.2g} from the submission"
+        lines.append(
+            f"Fed list by list through `score` and `observe`, it {result}, on a sample of {rows:,} rows."
         )
     return lines
 

@@ -5,7 +5,10 @@ from agent.record.text import one_line
 from frozen.records.manifest import Manifest
 from frozen.records.scored import Compared
 
-LABELS = summary.LABELS | {"run": "The latest run"}
+LABELS = summary.LABELS | {
+    "run": "The latest run",
+    "run_without_feedback": "The latest run, without feedback",
+}
 
 
 def in_words(found: Compared, manifest: Manifest) -> str:

@@ -6,7 +6,7 @@ from rich.table import Table
 
 from agent.present import lift, summary
 from agent.record.text import one_line
-from frozen.records.manifest import Manifest, Window
+from frozen.records.manifest import Lateness, Manifest, Window
 from frozen.records.ranking import Ranking
 
 KEY_KINDS = {
@@ -47,6 +47,12 @@ class Inspection(BaseModel):
     columns: list[ColumnSeen]
     notices: list[str]
     ranking: Ranking | None
+    fresh: list[str]
+    """The headers of the outcomes that formulas get as they arrive."""
+    lateness: dict[str, Lateness]
+    horizon_days: float
+    feedback_would_gain: float | None = None
+    """In the primary metric, on a sample of history, if that is clear."""
 
 
 def describe(manifest: Manifest, keys: dict[str, str]) -> Inspection:
@@ -75,6 +81,9 @@ def describe(manifest: Manifest, keys: dict[str, str]) -> Inspection:
         windows=manifest.windows | manifest.random_windows,
         columns=columns,
         ranking=manifest.ranking,
+        fresh=[(manifest.headers | keys)[name] for name in manifest.feedback],
+        lateness=manifest.lateness,
+        horizon_days=manifest.horizon_ms / 86_400_000,
     )
 
 
@@ -88,15 +97,33 @@ def show(found: Inspection) -> None:
     console.print(f"{title}: {counts}. In training {found.positive_rate:.1%} are positive.\n")
     console.print(_windows(found), "", _columns(found), "", sep="\n")
 
-    console.print(
-        "A model sees an outcome only in history, and never on a row that it scores.", soft_wrap=True
-    )
-    for line in lift.method(found.ranking):
+    for line in (*_outcomes(found), *lift.method(found.ranking)):
         console.print(one_line(line, 1000), soft_wrap=True)
     for notice in found.notices:
         console.print(f"Notice: {one_line(notice, 1000)}", soft_wrap=True)
     if not found.notices:
         console.print("There are no notices.")
+
+
+def _outcomes(found: Inspection) -> list[str]:
+    lines = ["A model sees an outcome only in history, and never on a row that it scores."]
+    if found.fresh:
+        fresh = ", ".join(map(repr, found.fresh))
+        lines = [
+            f"Formulas get {fresh} as they arrive, and never from a row's own list.",
+            f"A server remembers a row for {found.horizon_days:g} days.",
+        ]
+    lines += [
+        f"Half of {header!r} arrives within {late.median:.3g} hours, and nine in ten within {late.most:.3g}."
+        for header, late in found.lateness.items()
+    ]
+    if found.feedback_would_gain:
+        lines.append(
+            "This log looks as if it would gain from fresh outcomes: on a sample, rates that are a minute "
+            f"old add {found.feedback_would_gain:.4f}. If production can know outcomes so soon, set "
+            "`feedback` in the spec."
+        )
+    return lines
 
 
 def _windows(found: Inspection) -> Table:

@@ -104,7 +104,7 @@ def beside_headline(ledger: Ledger) -> list[str]:
         return []
     final = ledger.finish.final.leading
     lines = lift.result(final, ledger.start.manifest)
-    lines += other_rivals(final)
+    lines += other_rivals(final) + freshness(final)
     for name, own in final.candidates.items():
         if own.gains:
             rival = best_rival(own.gains)
@@ -112,6 +112,17 @@ def beside_headline(ledger: Ledger) -> list[str]:
     if final.random_gains:
         lines.append(f"On randomly exposed test rows it {_claims(final.random_gains)}.")
     return lines
+
+
+def freshness(final: Final) -> list[str]:
+    """Return the sentence on what `feedback` was worth, if the run had it."""
+    if not final.feedback_gain:
+        return []
+    rival = best_rival(final.without_feedback)
+    return [
+        f"With fresh outcomes it {against(final.feedback_gain, 'the same models fitted without them')}. "
+        f"Without them it {against(final.without_feedback[rival], RIVALS[rival])}."
+    ]
 
 
 def with_suspects(ledger: Ledger) -> list[str]:

@@ -16,7 +16,8 @@ from frozen.records.yardsticks import Yardsticks
 LEAST_TOLERANCE = 0.002
 ROUNDING = 2e-6
 JUDGED_FIGURES = {"valid", "against", "predictions"}
-FINAL_FIGURES = {*Figures.model_fields, "without", "without_suspects", "submission"} - {"random_gains"}
+ABLATIONS = ("without", "without_suspects", "without_feedback", "feedback_gain")
+FINAL_FIGURES = {*Figures.model_fields, *ABLATIONS, "submission"} - {"random_gains"}
 NOISY_FIGURES = (
     "p_gain",
     "units",

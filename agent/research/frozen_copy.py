@@ -48,7 +48,8 @@ def has_rules_of(copy: Path, spec: Spec) -> bool:
     was, now = json.loads((copy / paths.SOURCE.name).read_bytes())["spec"], spec.portable()
     grown = ("log", "random_log")
     has_its_files = all(set(was[key]) <= set(now[key]) for key in grown)
-    return has_its_files and all(was[key] == now.get(key) for key in was.keys() - {*grown, "partitions"})
+    keys = (was.keys() | now.keys()) - {*grown, "partitions"}
+    return has_its_files and all(was.get(key) == now.get(key) for key in keys)
 
 
 def has_files_of(copy: Path, spec: Spec) -> bool:

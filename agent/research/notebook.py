@@ -8,6 +8,7 @@ import pandas as pd
 
 from agent.research.sample import Sample
 from frozen.contracts import Columns, Context
+from frozen.runner.blocks import for_blocks
 from frozen.runner.services import FitServices
 
 
@@ -31,5 +32,5 @@ def inputs(folder: Path, params: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataF
     sample = Sample.load(folder)
     history, rows = (sample.schema.mark(table.to_pandas()) for table in (sample.history, sample.rows))
     services = _NotebookServices.without_cache(history, sample.schema)
-    services.rows = rows
-    return history, rows, Context(sample.schema, params, services=services)
+    services.rows = rows = for_blocks(rows)
+    return for_blocks(history), rows, Context(sample.schema, params, services=services)

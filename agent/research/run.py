@@ -131,7 +131,12 @@ def advance(
         loop = Loop(ledger, labs, params, researcher, transcript, observer)
         loop.search()
         if _has_work_left(ledger, params) and not plan.sealed:
-            loop.finalize(plan.score_previous(ledger, data))
+            previous = plan.score_previous(ledger, data)
+            try:
+                loop.finalize(previous)
+            finally:
+                if previous and data.schema.feedback and not ledger.finish:  # they may hold test outcomes
+                    (home / previous.file).unlink()
             handover.prepare(home, ledger, lab)
 
 

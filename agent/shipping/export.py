@@ -25,6 +25,7 @@ from frozen.data.freeze.freeze import freeze
 from frozen.data.freeze.rows import read_labelled
 from frozen.data.presets.presets import resolve
 from frozen.data.spec import saved_spec
+from frozen.data.spec.cuts import DAY_MS
 from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 from frozen.files import sha256_text, write_atomic
@@ -43,7 +44,7 @@ PARTS = re.compile(
     r"export\.json|MODEL_CARD\.md|MLmodel|requirements\.txt|(conda|python_env)\.yaml"
     r"|(serving_)?input_example\.json|code/(assay_model\.py|__pycache__.*)|(runtime|fitted)/frozen/.*"
     r"|candidates/c[0-9a-f]+/(params\.json|\w+\.py)|models/c[0-9a-f]+\.bin"
-    r"|serving/(known\.(json|npz)|(users|items)\.parquet)"
+    r"|serving/(known\.(json|npz)|(user|item|table\d+)s\.parquet|\.?state\.pickle.*)"
 )
 """The files that an export of any version has. Any other file in its folder is the user's."""
 
@@ -121,6 +122,8 @@ class _Export:
             overrides=list(described.overrides().values()),
             packages=described.packages,
             serving=serving,
+            horizon_days=described.horizon_ms / DAY_MS,
+            outcomes=described.feed_headers(),
             decimal_comma=described.spec.decimal == ",",
             unmeasured=unmeasured,
         )
@@ -196,6 +199,7 @@ class _Export:
             alone=gaps["alone"],
             with_recent=gaps["with_recent"],
             gives_submission=expected is not None,
+            observed=on_test.observed_gap(expected),
         ), ""
 
     def _submission(self, data: Dataset) -> Array | None:

@@ -6,7 +6,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from frozen.candidate import Candidate
-from frozen.contracts import Source
 from frozen.errors import AssayError
 from frozen.guard.jobs import open_job
 from frozen.refusal import Refused
@@ -20,7 +19,7 @@ def fit_into(
     folder: Path,
     members: Iterable[Candidate],
     history: pa.Table,
-    sides: dict[Source, pa.Table],
+    sides: dict[str, pa.Table],
     queue: Queue,
 ) -> None:
     """Leave in `folder` what a finished run has: candidates/, models/ and serving/."""
@@ -59,3 +58,5 @@ def validated_into(folder: Path, members: list[Candidate], queue: Queue) -> None
     except Refused as refused:
         raise AssayError(f"a member of the portfolio failed: {refused.refusal.reason}") from None
     training_profile.save(data.history("valid"), data.sides(), data.schema, folder / training_profile.FOLDER)
+    if data.schema.feedback:
+        training_profile.save_lead_in(data.lead_in("valid"), folder / training_profile.FOLDER)

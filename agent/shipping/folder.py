@@ -9,18 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from agent.shipping import closure
 from agent.shipping.trained import Trained
+from frozen.candidate import Candidate
 from frozen.contracts import Kind
 from frozen.data.read.values import MILLISECONDS
 from frozen.data.spec import saved_spec
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
-from frozen.files import dump_yaml, write_atomic, write_json
+from frozen.files import dump_yaml, open_atomic, sha256_file, sha256_json, write_atomic, write_json
+from frozen.guard import pins
 from frozen.paths import CODE
 from frozen.records.portfolio import Blend
+from frozen.runner.tables import StoredTable
 from frozen.serving import bundle, loader, training_profile
+from frozen.serving.state import Code, State
 from frozen.version import VERSION
 
 PACKAGES = ("cloudpickle", "duckdb", "numpy", "pandas", "pyarrow", "pydantic", "ruamel.yaml", "scipy")
@@ -41,34 +47,65 @@ def write(out: Path, model: Trained, blend: Blend, fits: Path, fitted_by: Path =
 
     `fits` holds the members' models/ and serving/, and `fitted_by` the frozen/ that made them.
     """
-    for name in blend.members:
+    states = {name: fits / "models" / f"{name}.bin" for name in blend.members}
+    for name, state in states.items():
         model.candidate(name).save(out / "candidates")
-        (out / "models").mkdir(exist_ok=True)
-        shutil.copyfile(fits / "models" / f"{name}.bin", out / "models" / f"{name}.bin")
-    shutil.copytree(fits / training_profile.FOLDER, out / training_profile.FOLDER)
+        with state.open("rb") as file, open_atomic(out / "models" / state.name) as models:
+            file.seek(StoredTable(state).end)  # history's rows come first, and stay behind
+            shutil.copyfileobj(file, models)
+    ignored = shutil.ignore_patterns(training_profile.LEAD_IN)
+    shutil.copytree(fits / training_profile.FOLDER, out / training_profile.FOLDER, ignore=ignored)
 
     closure.copy(CODE, out / "runtime")
     if fitted_by != CODE:
         closure.copy(fitted_by, out / "fitted")
     write_atomic(out / f"code/{loader.MODULE}.py", (CODE / "frozen/serving/loader.py").read_bytes())
 
-    described = _describe(model, blend)
+    described = _describe(
+        model, blend, sha256_json(list(map(sha256_file, states.values()))), fitted_by == CODE
+    )
+    lead_in = fits / training_profile.FOLDER / training_profile.LEAD_IN
+    _first_state(states, lead_in, described, loader.PrivatePackage(fitted_by)).save(out)
     write_json(out / bundle.FILE, described.model_dump(mode="json", exclude_unset=True))
     write_for_mlflow(out, described, model.runner.device)
     return described
 
 
-def _describe(model: Trained, blend: Blend) -> bundle.Bundle:
+def _first_state(states: dict[str, Path], lead_in: Path, described: bundle.Bundle, code: Code) -> State:
+    """Return the aggregates of history, by the code that fitted the models. No model is loaded."""
+    members = {
+        name: code.module("frozen.runner.formulas").Formulas.load(state, described.block_schema)
+        for name, state in states.items()
+        if StoredTable(state).end
+    }
+    fed = pq.read_table(lead_in) if lead_in.exists() else pa.table({})
+    return State.of_fit(members, {name: fed[name].to_numpy() for name in fed.column_names}, described, code)
+
+
+def _reads_earlier_rows(member: Candidate) -> bool:
+    """Return whether its own code may. Among the released blocks, only those that count sessions do."""
+    return not pins.is_released(member) or "kit.sessions" in member.blocks["build_features"]
+
+
+def _describe(model: Trained, blend: Blend, fit: str, is_todays: bool) -> bundle.Bundle:
     manifest, runner = model.manifest, model.runner
     code = "\n".join(source for name in blend.members for source in model.candidate(name).blocks.values())
     packages = [*PACKAGES, *(name for name in ON_DEMAND if re.search(rf"\b{name}\b", code))]
+    headers = manifest.headers | {"label": model.spec.label.column}
     return bundle.Bundle.model_validate(
         {
             "format": 1,
             "version": VERSION,
             "run": model.name,
             "spec": Spec.model_validate(saved_spec.written(model.spec, lambda path: path.name)),
-            **manifest.model_dump(include={"outcomes", "together", "vector_lengths"}),
+            **manifest.model_dump(
+                include={"outcomes", "together", "vector_lengths", "feedback", "horizon_ms"}
+            ),
+            "fed_headers": {name: headers[name] for name in manifest.feedback},
+            "read_earlier_rows": [
+                name for name in blend.members if not is_todays or _reads_earlier_rows(model.candidate(name))
+            ],
+            "fit": fit,
             "outcome_headers": [manifest.headers.get(name, name) for name in manifest.outcomes],
             "portfolio": blend,
             "seeds": list(range(runner.first_seed, runner.first_seed + runner.seeds)),
@@ -124,7 +161,7 @@ def _signature(described: bundle.Bundle) -> dict[str, str]:
     An id or a time may come as a number or as text, and only the model knows how to read it.
     """
     is_required = dict.fromkeys(described.spec.shown(), True)
-    is_required |= dict.fromkeys(described.overrides().values(), False)
+    is_required |= dict.fromkeys([*described.overrides().values(), *described.feed_headers()], False)
     inputs = [{"name": name, "type": "any", "required": required} for name, required in is_required.items()]
     outputs = [{"name": "score", "type": "double", "required": True}]
     return {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs)}

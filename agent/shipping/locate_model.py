@@ -23,6 +23,7 @@ from frozen.params import Params, Runner, parse_params
 from frozen.records.final import Final
 from frozen.records.manifest import Manifest
 from frozen.records.portfolio import Portfolio
+from frozen.serving import training_profile
 from frozen.training import candidate_store, dvc_experiments
 from frozen.training.dvc_experiments import DvcExperiment
 from frozen.training.queue import Queue
@@ -118,6 +119,8 @@ def _fitted(home: Path, params: Params, members: list[str]) -> Path:
         data = Dataset(place)
         candidates = map(candidate_store.find, members)
         fit_into(folder, candidates, data.history("test"), data.sides(), Queue(data, params.runner))
+        if data.schema.feedback:
+            training_profile.save_lead_in(data.lead_in("test"), folder / training_profile.FOLDER)
 
     saved_spec.save(spec, manifest, folder)
     write_json(folder / "manifest.json", manifest.model_dump(mode="json", exclude={"files"}))

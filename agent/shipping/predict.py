@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from agent.workspace.history import pinned_code
 from frozen import scratch
 from frozen.contracts import Array
 from frozen.data.dataset.dataset import Dataset
+from frozen.data.dataset.feed import feed_columns
 from frozen.data.spec import saved_spec
 from frozen.data.spec.spec import Spec
 from frozen.errors import ERROR_PREFIX, AssayError
@@ -46,11 +48,12 @@ def predict(model: Trained, rows: Path, out: Path, keep: list[str]) -> Predicted
 
 
 def on_test_window(
-    model: Trained, spec: Spec, dataset: str, data: Dataset, only: Array | slice = slice(None)
+    model: Trained, spec: Spec, dataset: str, data: Dataset, since: date, only: Array | slice = slice(None)
 ) -> Array:
     """Return the model's scores for the test rows of other data, which `spec` reads by its rules.
 
     Rows outside `only` are not shown to it, so that none of its history counts twice, and they score 0.
+    A model with feedback is fed every row `since` its history ended.
     """
     import pandas as pd
 
@@ -67,8 +70,15 @@ def on_test_window(
             cells = pd.read_csv(rows, dtype=str, keep_default_na=False)
             cells[cells.iloc[:, 0].astype(int).isin(test_ids[only])].to_csv(rows, index=False)
         as_written = {"header": None, "separator": ",", "quote": '"', "encoding": "utf-8"}
-        sides = {f"{source}s": spec.side_reading(source) for source in spec.sides()}
-        _score(model, rows, out, spec.model_copy(update=as_written | sides), dataset)
+        sides = {name: spec.side_reading(name) for name in spec.sides()}
+        _score(
+            model,
+            rows,
+            out,
+            spec.with_sides(sides).model_copy(update=as_written),
+            dataset,
+            _feed(model, data, since, only, folder),
+        )
         row_id = pd.read_csv(rows, usecols=[0]).iloc[:, 0].to_numpy()
         scores = pd.read_csv(out).iloc[:, -1].to_numpy()
 
@@ -77,8 +87,28 @@ def on_test_window(
     return np.asarray(by_row_id[test_ids])
 
 
-def _score(model: Trained, rows: Path, out: Path, spec: Spec, dataset: str) -> Predicted:
+def _feed(model: Trained, data: Dataset, since: date, only: Array | slice, folder: Path) -> Path | None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if not model.manifest.feedback:
+        return None
+    if not {*feed_columns(model.manifest)} <= {*feed_columns(data.manifest)}:
+        raise AssayError(
+            f"{model.name} needs fresh outcomes or columns that {data.manifest.name} does not declare"
+        )
+    fed = data.feed("test")
+    window = fed.slice(len(fed) - data.manifest.windows["test"].rows)
+    fed = pa.concat_tables([data.lead_in("test", since), window.take(np.arange(len(window))[only])])
+    pq.write_table(fed, folder / "feed.parquet")
+    return folder / "feed.parquet"
+
+
+def _score(
+    model: Trained, rows: Path, out: Path, spec: Spec, dataset: str, feed: Path | None = None
+) -> Predicted:
     request = _request(model) | {"rows": str(rows), "out": str(out), "dataset": dataset}
+    request["feed"] = feed and str(feed)
     request["spec"] = saved_spec.written(spec, str)
     with pinned_code(model.home, model.pins, model.commit) as code:
         script = code / SCRIPT if (code / SCRIPT).exists() else SCRIPT_FOR_0_1_0
@@ -105,7 +135,9 @@ def _request(model: Trained) -> dict[str, object]:
         "run": str(model.folder),
         "header": _header(model),
         "columns": [dataclasses.asdict(column) for column in manifest.columns],
-        **manifest.model_dump(include={"outcomes", "time_zone", "together", "k", "vector_lengths"}),
+        **manifest.model_dump(
+            include={"outcomes", "time_zone", "together", "k", "vector_lengths", "feedback"}
+        ),
         "log_rows": manifest.rows,
         "runner": model.runner.written(),
         "portfolio": model.portfolio.model_dump(),

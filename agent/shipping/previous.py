@@ -84,7 +84,11 @@ def _scores(old: Trained, ledger: Ledger, data: Dataset) -> tuple[Array, Array, 
     ours = saved_spec.load(ledger.folder)
     assert ours
     spec = saved_spec.over_files_of(old.spec, ours, ours.split)
-    return on_test_window(shipped, spec, ledger.start.dataset, data, is_new), is_new, str(history_end)
+    return (
+        on_test_window(shipped, spec, ledger.start.dataset, data, history_end, is_new),
+        is_new,
+        str(history_end),
+    )
 
 
 def _lists_from(data: Dataset, moment: datetime) -> Array:

@@ -45,14 +45,18 @@ def retest(model: Trained, dataset: str, begin: Callable[[str], None]) -> Retest
         data = Dataset(folder)
         queue = Queue(data, model.runner)
 
+        recorded = retests.register(model.home, data, model.name) if data.schema.feedback else None
+        since = model.manifest.windows["test"].history_end
+
         begin("Scoring the new days, and fitting the rivals and a fresh copy")
         with ThreadPoolExecutor(1) as beside:
             refitted = beside.submit(_refitted, model, queue)  # it takes longest, so it starts first
-            ours = Prediction(on_test_window(model, spec, dataset, data)[None])
+            ours = Prediction(on_test_window(model, spec, dataset, data, since)[None])
             contest = external_scores.against_new_rivals(queue, "test", ours, {})
         contest.models["refit"] = {"test": refitted.result()}
 
-        recorded = retests.register(model.home, data, model.name)
+        if recorded is None:  # with feedback, scoring itself reads outcomes
+            recorded = retests.register(model.home, data, model.name)
         scored, window = external_scores.measure(contest, {}), data.manifest.windows["test"]
         scored.notices += recorded
         return Retest(
@@ -98,7 +102,7 @@ def _refitted(model: Trained, queue: Queue) -> Prediction:
     """Return the scores of the same portfolio, fitted on everything before the new days."""
     names = list(model.portfolio.members)
     try:
-        fits = queue.fit([FitRequest(model.candidate(name), "test") for name in names])
+        fits = queue.fit([FitRequest(model.candidate(name), "test", after_the_look=True) for name in names])
     except Refused as refused:
         raise AssayError(f"the portfolio cannot be fitted again: {refused.refusal.reason}") from None
     members = {name: fit.predictions for name, fit in zip(names, fits, strict=True)}

@@ -82,7 +82,9 @@ class Trained:
     def output(self, path: Path, *also_reads: Path) -> Output:
         """Return the place for something that is made from this model."""
         as_made = saved_spec.load(self.folder) or self.todays_spec()
-        return Output(self.home, path, self.dataset, [*(as_made.tables() if as_made else []), *also_reads])
+        return Output(
+            self.home, path, self.dataset, [*(as_made.table_paths() if as_made else []), *also_reads]
+        )
 
     def todays_spec(self) -> Spec | None:
         """Return the user's spec as it is now, unless it cannot be read or has become another data set's."""

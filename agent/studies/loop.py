@@ -33,9 +33,7 @@ from frozen.records.comparison import Comparison
 from frozen.refusal import Verdict
 from frozen.scoring.metrics import Lists
 
-KINDS = {"Labels are noise": 0.0, "Half of the items are liked": 1.0}
-"""What being liked adds to an item's logit. The starting model learns that, and nothing else matters."""
-USERS, ITEMS, DAYS, VISITS, SHOWN = 150, 8, 10, 600, 5
+USERS, DAYS, ROWS = 150, 10, 3000
 FIRST_DAY = pd.Timestamp("2024-03-01")
 REDRAWS = 200
 SPEC = {
@@ -49,6 +47,23 @@ SPEC = {
     "context": {"page": "category", "price": "number", "list_price": "number", "distance": "number"},
     "folds": ["2024-03-05"],
     "split": {"valid": "2024-03-07", "test": "2024-03-09"},
+}
+
+
+@dataclass(frozen=True)
+class World:
+    liking: float
+    """What being liked adds to an item's logit. The starting model learns that, and nothing else matters."""
+    items: int = 8
+    shown: int = 5
+    has_feedback: bool = False
+    """If so, a list's rows come a minute apart, so that lists overlap and outcomes arrive within them."""
+
+
+KINDS = {
+    "Labels are noise": World(0),
+    "Half of the items are liked": World(1),
+    "Labels are noise, in lists of 20 with `feedback: 0s`": World(0, 30, 20, has_feedback=True),
 }
 
 
@@ -71,7 +86,8 @@ def run(home: Path, logs: int) -> tuple[str, str]:
             kind = list(KINDS)[seed % len(KINDS)]
             outcomes[kind].append(_search(home, KINDS[kind], seed))
             print(f"{seed + 1} of {logs} logs", end="\r", file=sys.stderr)
-    outcomes["All"] = [each for kind in KINDS for each in outcomes[kind]]
+    outcomes = {kind: runs for kind, runs in outcomes.items() if runs}
+    outcomes["All"] = [each for runs in outcomes.values() for each in runs]
 
     rows, points = [], []
     for kind, runs in outcomes.items():
@@ -81,7 +97,7 @@ def run(home: Path, logs: int) -> tuple[str, str]:
             "the interval covers": rate([each.gain.low <= each.truth <= each.gain.high for each in runs]),
         }
         rows.append((kind, str(len(runs)), *map(str, rates.values())))
-        points += [(f"{kind}: {name.replace('`', '')}", *found) for name, found in rates.items()]
+        points += [(f"{kind}: {name}".replace("`", ""), *found) for name, found in rates.items()]
 
     header = (
         "Simulated logs",
@@ -91,19 +107,17 @@ def run(home: Path, logs: int) -> tuple[str, str]:
         "The test interval covers the truth",
     )
     judged = sum(len(each.comparisons) for each in outcomes["All"])
-    notes = (
-        f"Each log has {VISITS * SHOWN:,} rows, and the runs judged {judged} experiments. Intervals are 95%."
-    )
+    notes = f"Each log has {ROWS:,} rows, and the runs judged {judged} experiments. Intervals are 95%."
     plot = plots.intervals("The whole search, with nothing to find\nSimulated", "Share of runs", points)
     return f"{markdown.table(header, rows)}\n\n{notes}", plot
 
 
-def _search(home: Path, liking: float, seed: int) -> Outcome:
+def _search(home: Path, world: World, seed: int) -> Outcome:
     with ExitStack() as stack:
         folder = stack.enter_context(scratch.folder("study"))
         stack.enter_context(patch.dict(os.environ, ASSAY_HOME=str(folder)))
         stack.enter_context(patch.object(search_policy, "RACE_FROM_ROWS", 0))  # as on a large log
-        spec, chance = _simulate(folder, liking, np.random.default_rng(seed))
+        spec, chance = _simulate(folder, world, np.random.default_rng(seed))
 
         params = Params(dataset=spec.name, runner=Runner(seeds=2), finalize=Finalize(reference=[]))
         starting = adopt("fm")
@@ -115,7 +129,9 @@ def _search(home: Path, liking: float, seed: int) -> Outcome:
         loop.finalize()
 
         results, final = [experiment.result for experiment in ledger.experiments], lab.final()
-        claims = results[1:] if liking else results  # there the starting model really beats the baseline
+        claims = (
+            results[1:] if world.liking else results
+        )  # there the starting model really beats the baseline
         scores = pd.read_csv(folder / "submission.csv")["score"].to_numpy()
         return Outcome(
             comparisons=[result.against["control"] for result in claims if result.against],
@@ -126,20 +142,25 @@ def _search(home: Path, liking: float, seed: int) -> Outcome:
         )
 
 
-def _simulate(folder: Path, liking: float, rng: np.random.Generator) -> tuple[Spec, Array]:
+def _simulate(folder: Path, world: World, rng: np.random.Generator) -> tuple[Spec, Array]:
     """Return a log in time order whose declared columns mean nothing, and each row's chance of a click."""
-    seconds = np.sort(rng.integers(DAYS * 86_400, size=VISITS))
-    user = np.repeat(rng.integers(USERS, size=VISITS), SHOWN)
-    item = rng.random((VISITS, ITEMS)).argsort(axis=1)[:, :SHOWN].ravel()
-    chance = expit(liking * (item % 2) + rng.normal(-1, 0.5, USERS)[user])
+    visits, shown = ROWS // world.shown, world.shown
+    seconds = np.repeat(np.sort(rng.integers(DAYS * 86_400, size=visits)), shown)
+    user = np.repeat(rng.integers(USERS, size=visits), shown)
+    item = rng.random((visits, world.items)).argsort(axis=1)[:, :shown].ravel()
+    chance = expit(world.liking * (item % 2) + rng.normal(-1, 0.5, USERS)[user])
 
     log = pd.DataFrame({"user": user, "item": item, "clicked": rng.random(len(item)) < chance})
-    log["time"] = FIRST_DAY + pd.to_timedelta(np.repeat(seconds, SHOWN), "s")
+    fed = {"group": "request", "feedback": "0s"} if world.has_feedback else {}
+    if fed:
+        log["request"], seconds = np.arange(ROWS) // shown, seconds + np.arange(ROWS) % shown * 60
+    log["time"] = FIRST_DAY + pd.to_timedelta(seconds, "s")
     log["page"] = rng.choice(["home", "search", "mail"], len(log))
     log[["price", "list_price", "distance"]] = rng.lognormal(size=(len(log), 3))
-    log.to_parquet(folder / "log.parquet")
-    (folder / "dataset.yaml").write_text(dump_yaml(SPEC))
-    return load_spec(folder / "dataset.yaml"), chance
+    order = np.argsort(seconds, kind="stable")
+    log.iloc[order].to_parquet(folder / "log.parquet", index=False)
+    (folder / "dataset.yaml").write_text(dump_yaml(SPEC | fed))
+    return load_spec(folder / "dataset.yaml"), chance[order]
 
 
 def _true_gain(lab: QuickLab, scores: Array, chance: Array) -> float:
@@ -148,7 +169,7 @@ def _true_gain(lab: QuickLab, scores: Array, chance: Array) -> float:
     fm = lab.experimenter.saved.read_one(BASELINE, "test").seeds
     gains = []
     for _ in range(REDRAWS):
-        lists = Lists(test.user, rng.random(len(chance)) < chance[test.row_id])
+        lists = Lists(test.user, rng.random(len(chance)) < chance[test.row_id], group=test.group)
         baseline = np.mean([lists.evaluate(seed).primary for seed in fm])
         gains.append(lists.evaluate(scores[test.row_id]).primary - baseline)
     return float(np.mean(gains))

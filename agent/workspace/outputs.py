@@ -25,7 +25,7 @@ from frozen.params import load_params
 
 OWN_FOLDERS = (".git", ".dvc", ".assay", "agent", "blocks", "frozen", "stages", "out/final", "out/frozen")
 LONGEST_HEADER = 100_000
-RUN_FILES = ("submission.csv", "models", "serving", "candidates", "exported")
+RUN_FILES = ("submission.csv", "without_feedback.npy", "models", "serving", "candidates", "exported")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ class Output:
         for file in filter(None, may_be_specs):
             with suppress(AssayError, ValueError):  # it is no spec
                 spec = Spec.model_validate(read_yaml(file))
-                tables += [(file.resolve().parent / path.expanduser()).resolve() for path in spec.tables()]
+                tables += [
+                    (file.resolve().parent / path.expanduser()).resolve() for path in spec.table_paths()
+                ]
         links = [path for table in tables for path in table.rglob("*") if path.is_symlink()]
         return [*tables, *(link.resolve() for link in links)]
 

@@ -1,10 +1,11 @@
 """Boosted trees as an engineer would train them in an hour: the rival that a team would otherwise have.
 
-Raw ids give way to rates and counts by user, item and category, each as of its row.
+Raw ids give way to rates and counts by user, item and category, each as of its row. With feedback they are
+fresh, so the test window may be scored only after its look.
 """
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 
 import lightgbm as lgb
 import numpy as np
@@ -15,6 +16,7 @@ from frozen.contracts import Array, Kind, Schema
 from frozen.data.dataset import ablation
 from frozen.data.dataset.dataset import Dataset
 from frozen.kit import Vocabulary, holdout, pair_loss, stretches, targets
+from frozen.kit.discovery.candidates import visits
 from frozen.kit.grammar import Expression as E
 from frozen.kit.grammar import Timeline
 from frozen.kit.grammar.likeness import ITEM, USER
@@ -49,7 +51,7 @@ def plain_trees(
     The trees start from each item's rate. The end of history chooses their number, and then joins the rest.
     """
     schema = ablation.schema(data.schema, without)
-    table = data.latest_history(window, COUNTED_ROWS, leave_out=schema.outcomes)
+    table = data.latest_history(window, COUNTED_ROWS, leave_out=[*schema.outcomes])
     history = schema.mark(as_frame(ablation.table(table, without)[0]))
     del table
     encode = _Encoder(history, schema)
@@ -57,14 +59,18 @@ def plain_trees(
     # The first stretch has no past, and so no rates.
     stretch = stretches(history)
     chosen = np.flatnonzero(stretch >= min(stretch.min() + 1, stretch.max()))[-TRAINING_ROWS:]
-    booster = _grow(history.iloc[chosen], *encode(None, chosen), encode.categorical)
+    booster = _grow(history.iloc[chosen], *encode(encode.history, chosen), encode.categorical)
 
     predictions = {}
-    for eval_set in (eval_set for each in (window, *also) for eval_set in data.eval_sets(each)):
-        table, places = ablation.table(data.rows(eval_set), without)
-        x, start = encode(schema.mark(as_frame(table)))
-        scores = start + booster.predict(x, raw_score=True, num_threads=1)
-        predictions[eval_set] = Prediction(np.asarray(scores)[None, places])
+    for each in (window, *also):
+        past = encode.history
+        if schema.feedback:
+            past = Timeline(as_frame(ablation.table(data.feed(each), without)[0]), past)
+        for eval_set in data.eval_sets(each):
+            table, places = ablation.table(data.rows(eval_set), without)
+            x, start = encode(Timeline(as_frame(table), past, counts=not schema.feedback))
+            scores = start + booster.predict(x, raw_score=True, num_threads=1)
+            predictions[eval_set] = Prediction(np.asarray(scores)[None, places])
     return predictions
 
 
@@ -105,17 +111,16 @@ class _Encoder:
     """Small categories come first, as codes. The rest are numbers."""
 
     def __init__(self, history: pd.DataFrame, schema: Schema) -> None:
-        self._past, self._vectors = Timeline(history), schema.names("vector")
-        self._formulas = _formulas(schema, self._past.has_requests)
+        self.history, self._vectors = Timeline(history), schema.names("vector")
+        self._formulas = _formulas(schema, self.history)
         small = [name for name in schema.names("category") if history[name].nunique() <= FEW_VALUES]
         self._codes = {name: Vocabulary(history[name].to_numpy()) for name in small}
         self.categorical = list(range(len(small)))
         target, weight = targets(history)
         self._mean = float(np.average(target, weights=weight))
 
-    def __call__(self, rows: pd.DataFrame | None, chosen: Array | slice = slice(None)) -> tuple[Array, Array]:
-        """Return the inputs and the starting scores of rows to score or, with None, of history's own."""
-        timeline = self._past if rows is None else Timeline(rows, self._past)
+    def __call__(self, timeline: Timeline, chosen: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """Return the inputs and the starting scores of rows to score, or of history's own."""
         columns = [codes(timeline.raw(name)[chosen]) for name, codes in self._codes.items()]
         with np.errstate(over="ignore"):
             columns += [timeline[formula][chosen].astype(np.float32) for formula in self._formulas]
@@ -130,7 +135,7 @@ class _Encoder:
         return np.column_stack([each.astype(np.float32, copy=False) for each in columns]), start
 
 
-def _formulas(schema: Schema, has_requests: bool) -> list[E]:
+def _formulas(schema: Schema, history: Timeline) -> list[E]:
     def columns(*kinds: Kind, of_users: bool = True) -> list[E]:
         wanted = [each for each in schema.columns if each.kind in kinds]
         return [E("column", each.name) for each in wanted if of_users or each.source != "user"]
@@ -144,6 +149,11 @@ def _formulas(schema: Schema, has_requests: bool) -> list[E]:
     lists = columns("list", "text")[:MAX_TEXTS]
     found += [E("entry_rate", cells, USER) for cells in lists]
     found += [E("covered", a, b) for a, b in permutations(lists, 2)]
-    if has_requests:
+    found += [E("shared", a, b) for a, b in combinations(lists, 2)]
+    for visit in visits(history, columns("category")) if schema.feedback else ():
+        for key in (ITEM, *columns("category", of_users=False)[:MAX_KEYS]):
+            found += [E(name, E("both", visit, key)) for name in ("positives", "count") if key != visit]
+    if history.has_requests:
+        found += [E("alike_in_request", key) for key in columns("category", of_users=False)[:MAX_KEYS]]
         found += [E("against_request", number) for number in columns("number", of_users=False)[:MAX_KEYS]]
     return found

@@ -6,6 +6,7 @@ from frozen import paths
 from frozen.baselines.baselines import popularity
 from frozen.baselines.official import official_fm
 from frozen.baselines.trees import plain_trees
+from frozen.data.dataset.ablation import FEEDBACK, Without
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.finalize import submission
@@ -25,8 +26,10 @@ CANNOT_VOUCH = (
 )
 
 
-def compare(file: Path, window: str, queue: Queue, run: Prediction | None, further_look: bool) -> Compared:
-    """Return the file's gains over the baselines, any incumbent and any `run`. On test this is a look."""
+def compare(
+    file: Path, window: str, queue: Queue, runs: dict[str, Prediction], further_look: bool
+) -> Compared:
+    """Return the file's gains over the baselines, any incumbent and the `runs`. On test this is a look."""
     data = queue.data
     ours = Prediction(submission.read(file, data, window)[None])
     look, counted, on_looks = None, {}, []
@@ -38,16 +41,19 @@ def compare(file: Path, window: str, queue: Queue, run: Prediction | None, furth
             )
         counted, on_looks = overlap.counted, overlap.notices()
 
-    scored = measure(against_new_rivals(queue, window, ours, {"run": run} if run else {}), counted)
+    # These scores had no outcome of the window, so neither have the trees.
+    scored = measure(against_new_rivals(queue, window, ours, runs, FEEDBACK), counted)
     scored.notices = [CANNOT_VOUCH, *scored.notices, *on_looks]
     verdicts = {name: verdict.decide(gain) for name, gain in scored.gains.items()}
     return Compared(**dict(scored), split=window, look=look.number if look else None, verdicts=verdicts)
 
 
-def against_new_rivals(queue: Queue, window: str, ours: Prediction, others: dict[str, Prediction]) -> Contest:
+def against_new_rivals(
+    queue: Queue, window: str, ours: Prediction, others: dict[str, Prediction], without: Without = None
+) -> Contest:
     """Fit the baselines and the trees on the window's history, and return them beside these scores."""
     data = queue.data
-    trees = queue.submit(plain_trees, data, window)
+    trees = queue.submit(plain_trees, data, window, without)
     baselines = {BASELINE: official_fm(queue, ["valid"]), POPULARITY: popularity(data, window)}
     saved = SavedPredictions(data, queue.runner).with_baselines(baselines)
 

@@ -1,24 +1,27 @@
-"""The first step of finalize: every fit that the result needs. No test label is read here."""
+"""The first step of finalize: every fit that the result needs. No test outcome is read before the look."""
 
 import math
 from collections.abc import Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
-from frozen.baselines import trees
 from frozen.contracts import Finding
 from frozen.errors import AssayError
 from frozen.experiment import Experimenter
+from frozen.finalize.stale import Stale, fit_without_feedback
 from frozen.finalize.suspects import Ablation, find_suspects, fit_without
 from frozen.guard.trust import trust_in
 from frozen.judge.portfolio.ensemble import fuse
 from frozen.params import BASELINE, Params
 from frozen.records.portfolio import Portfolio
 from frozen.refusal import Refused
+from frozen.runner.untrusted import Report
 from frozen.scoring.measure import paired, standard_error
 from frozen.scoring.prediction import Predictions
 from frozen.training import candidate_store
 from frozen.training.executor import FitRequest
+from frozen.training.fit_caches import SavedModels
 
 
 @dataclass(frozen=True)
@@ -35,20 +38,26 @@ class FinalFits:
     suspects: list[str]
     notices: list[str]
     without_suspects: Ablation | Refused | None
+    without_feedback: Stale | Refused | None
 
 
-def fit(experimenter: Experimenter, chosen: Portfolio | None, params: Params, states: Path) -> FinalFits:
-    """Fit the portfolio, the reference and the trees. The members' models are saved in `states`."""
+def fit(
+    members: "Members", portfolio: Portfolio, params: Params, plain_trees: Future[Predictions]
+) -> FinalFits:
+    """Fit what stands beside the settled portfolio. With feedback, this must follow the look."""
+    experimenter = members.experimenter
     data, queue = experimenter.data, experimenter.queue
-    plain_trees = queue.submit(trees.on_valid_and_test, data)
-    members = Members(experimenter, states)
-    portfolio = members.settle(chosen, params)
-
     findings, declared = members.findings_of(portfolio.members), list(params.finalize.candidates.values())
     scored = list(dict.fromkeys([*portfolio.members, *declared]))
     suspects, notices = find_suspects(
         experimenter, scored, members.findings_of(scored), params.judge.max_jump
     )
+    without_suspects = fit_without(suspects, portfolio, declared, queue) if suspects else None
+    leading = without_suspects.members if isinstance(without_suspects, Ablation) else members.predictions
+    stale = None
+    if data.schema.feedback:
+        stale = fit_without_feedback(suspects, portfolio, leading, members.fresh, queue)
+    members.keep_states_of(scored)
     return FinalFits(
         portfolio=portfolio,
         fused=fuse(data, portfolio, members.predictions),
@@ -57,7 +66,8 @@ def fit(experimenter: Experimenter, chosen: Portfolio | None, params: Params, st
         findings=findings,
         suspects=suspects,
         notices=notices,
-        without_suspects=fit_without(suspects, portfolio, declared, queue) if suspects else None,
+        without_suspects=without_suspects,
+        without_feedback=stale,
         trees=plain_trees.result(),
     )
 
@@ -66,10 +76,12 @@ class Members:
     """Candidates that have been fitted for the test window, and those that failed there."""
 
     def __init__(self, experimenter: Experimenter, states: Path) -> None:
-        self._experimenter = experimenter
+        self.experimenter = experimenter
         self._states = states
         self.predictions: dict[str, Predictions] = {}
         self.dropped: dict[str, str] = {}
+        self.fresh: list[str] = []
+        """Those whose scores a feed moves. Until `feed`, their test scores are without it."""
         self._findings: dict[str, list[Finding]] = {}
 
     def settle(self, portfolio: Portfolio | None, params: Params) -> Portfolio:
@@ -82,13 +94,23 @@ class Members:
                     f"{name} cannot be scored, so no look was taken: {self.dropped[declared[name]]}"
                 )
             if self.dropped.keys().isdisjoint(portfolio.members):
-                self._keep_states_of({*portfolio.members, *declared.values()})
                 return portfolio
             still_on_offer = portfolio.correlations.keys() - self.dropped.keys()
-            portfolio = self._experimenter.choose_portfolio(still_on_offer, params)
+            portfolio = self.experimenter.choose_portfolio(still_on_offer, params)
 
         none_on_offer = "this candidate was refused or worse, and ensemble.members is empty"
         raise AssayError(f"nothing to submit: {next(iter(self.dropped.values()), none_on_offer)}")
+
+    def feed(self) -> None:
+        """Score the test window again, with its outcomes as they arrive. No member may be dropped for it."""
+        requests = [
+            FitRequest(candidate_store.find(name), "test", after_the_look=True, fitted=self._saved(name))
+            for name in self.fresh
+        ]
+        for name, fitted in zip(self.fresh, self.experimenter.queue.try_fit(requests), strict=True):
+            if isinstance(fitted, Refused):
+                raise AssayError(f"the look is taken, but {name} gave no scores: {fitted.refusal.reason}")
+            self.predictions[name] |= fitted.predictions
 
     def findings_of(self, members: Iterable[str]) -> list[Finding]:
         """Return each finding as the heaviest member that has it measured it, the largest gain first."""
@@ -98,7 +120,7 @@ class Members:
         return sorted(by_text.values(), key=lambda finding: -finding.gain)
 
     def _fit(self, wanted: list[str]) -> None:
-        experimenter, saved = self._experimenter, self._experimenter.saved
+        experimenter, saved = self.experimenter, self.experimenter.saved
         for name in filter(saved.quarantine.holds, wanted):
             self.dropped[name] = "it is quarantined"
         tried = self.predictions.keys() | self.dropped.keys()
@@ -117,6 +139,10 @@ class Members:
             else:
                 self.predictions[name] = saved.read(name, on_valid) | fitted.predictions
                 self._findings[name] = fitted.findings
+                self.fresh += [name] * fitted.has_formulas
+
+    def _saved(self, name: str) -> SavedModels:
+        return SavedModels(self._states / f"{name}.bin", Report(read=[], curve=[], findings=[]))
 
     def _drop(self, name: str, refused: Refused, window: str) -> None:
         if refused.refusal.retry:
@@ -135,13 +161,13 @@ class Members:
 
         The test's labels are sealed, so the error is that of the gain over the FM on validation, rescaled.
         """
-        data, saved = self._experimenter.data, self._experimenter.saved
+        data, saved = self.experimenter.data, self.experimenter.saved
         lists, windows = data.plain_lists("valid"), data.manifest.windows
         ours, theirs = (lists.evaluate(saved.read_one(each, "valid").scores) for each in (name, BASELINE))
         on_valid = standard_error(paired(ours, theirs)) * (windows["valid"].mixed_lists or 0)
         return on_valid * math.sqrt(windows["test"].lists / windows["valid"].lists)
 
-    def _keep_states_of(self, kept: set[str]) -> None:
+    def keep_states_of(self, kept: list[str]) -> None:
         for state in self._states.glob("*.bin"):
             if state.stem not in kept:
                 state.unlink()

@@ -4,8 +4,10 @@ from frozen.errors import AssayError
 from frozen.finalize.figures import figures_of
 from frozen.finalize.fit import FinalFits
 from frozen.finalize.previous import PreviousScores
+from frozen.finalize.stale import Stale
 from frozen.judge.compare import lift
-from frozen.judge.compare.rivals import Contest
+from frozen.judge.compare.lift import Counted
+from frozen.judge.compare.rivals import Contest, gain_over, gains
 from frozen.judge.looks.looks import Look, Overlap
 from frozen.records import decision
 from frozen.records.final import Final
@@ -49,6 +51,10 @@ def measure_result(
     elif look and isinstance(fits.without_suspects, Refused):
         reason = fits.without_suspects.refusal.reason
         result.notices.append(f"There is no result without the suspects: {reason}")
+    if isinstance(fits.without_feedback, Stale):
+        _measure_feedback(result, without_suspects or contest, fits.without_feedback, overlap.counted)
+    elif fits.without_feedback:
+        result.notices.append(f"There is no result without feedback: {fits.without_feedback.refusal.reason}")
     result.notices += _guardrail_notices(result, manifest.ranking)
 
     if previous and look:
@@ -63,6 +69,16 @@ def measure_result(
 
     result.decision = decision.decide(result, manifest.ranking)
     return result
+
+
+def _measure_feedback(result: Final, contest: Contest, stale: Stale, counted: Counted) -> None:
+    models = contest.models | {"final": stale.fused, "trees": stale.trees}
+    measured = Contest(contest.saved, ["test"], models).measure("test", counted)
+    result.without_feedback = gains("test", measured)
+    ours, theirs = (each["test"].scores for each in (contest.models["final"], stale.fused))
+    result.feedback_gain = gain_over(
+        contest.saved.data, "test", ours, theirs, counted.get("test", slice(None))
+    )
 
 
 def _guardrail_notices(result: Final, ranking: Ranking | None) -> list[str]:

@@ -64,7 +64,7 @@ def fit_without(
     plain_trees = queue.submit(trees.on_valid_and_test, data, without)
     members: dict[str, Predictions] = {member: {} for member in (*portfolio.members, *declared)}
     requests = [
-        FitRequest(candidate_store.find(member), window, without=without)
+        FitRequest(candidate_store.find(member), window, without=without, after_the_look=True)
         for member in members
         for window in ("valid", "test")
     ]

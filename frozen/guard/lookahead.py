@@ -48,13 +48,13 @@ class Probe:
         self._cuts = TimeCuts(rows, together, self._rng)
         self._masks = self._cuts.early_and_late()
 
-    def tables(self) -> list[pa.Table]:
+    def tables(self, most: int | None = None) -> list[pa.Table]:
         """Return the rows as they stood at an early moment and at a late one."""
-        return [self._rows.filter(arrow(keep)) for keep in self._masks]
+        return [self._rows.filter(arrow(keep)) for keep in self._masks[:most]]
 
     def check(self, whole: Prediction, parts: list[Prediction]) -> None:
         """Raise `Refused` if the scores of `tables` differ from those that the whole gave their rows."""
-        self._compare(whole.scores, self._masks, [part.scores for part in parts])
+        self._compare(whole.scores, self._masks[: len(parts)], [part.scores for part in parts])
 
     def search(self, whole: Prediction, score: Scorer) -> None:
         """Raise `Refused` for look-ahead that touches too few rows for two cuts to meet it.

@@ -11,6 +11,7 @@ from frozen.files import sha256_file, sha256_json, sha256_text, write_json
 from frozen.paths import CODE
 
 MANIFEST = "frozen/pins.json"
+RELEASED = "frozen/guard/released.sha256"
 UNPINNED = ("frozen/data/presets/simulators/", "frozen/data/presets/download.py")
 """No score depends on these except through the log that they make, and that is hashed."""
 
@@ -45,6 +46,12 @@ def digest_of(pins: Pins) -> str:
 def is_shipped(candidate: Candidate) -> bool:
     shipped = read(CODE)["shipped"]
     return all(sha256_text(text) in shipped for text in candidate.blocks.values())
+
+
+def is_released(candidate: Candidate) -> bool:
+    """Return whether all its blocks came with Assay. `assay pin` adds none to those."""
+    released = (CODE / RELEASED).read_text().split()
+    return all(sha256_text(text) in released for text in candidate.blocks.values())
 
 
 def pin(root: Path, shipped_blocks: Iterable[Path]) -> None:

@@ -1,6 +1,6 @@
 """What a candidate's code is trusted with. The library's blocks have been reviewed, and others have not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from frozen.candidate import Candidate
 from frozen.guard import pins
@@ -12,6 +12,8 @@ class Trust:
     """On a machine that has no sandbox."""
     may_share_fits: bool
     """What it leaves with `ctx.share` and `ctx.part` reaches other candidates, and moves their scores."""
+    may_see_a_fresh_window: bool
+    """A later list's fresh formulas tell an earlier one's outcomes, so other code is sent a stream."""
     may_fit_seeds_apart: bool
     """Unknown code might carry something from one seed to the next."""
     needs_probes: bool
@@ -24,18 +26,22 @@ class Trust:
     """The share of the gap to a perfect ranking that it may close before the judge asks why."""
 
 
-SHIPPED = Trust(
+RELEASED = Trust(
     may_run_unconfined=True,
     may_share_fits=True,
+    may_see_a_fresh_window=True,
     may_fit_seeds_apart=True,
     needs_probes=False,
     needs_lookahead_search=False,
     must_explain_jump=False,
     max_jump=0.60,
 )
+PINNED = replace(RELEASED, may_share_fits=False, may_see_a_fresh_window=False, needs_probes=True)
+"""For blocks that a user has added to the library. What they shared would run inside released blocks."""
 NEW = Trust(
     may_run_unconfined=False,
     may_share_fits=False,
+    may_see_a_fresh_window=False,
     may_fit_seeds_apart=False,
     needs_probes=True,
     needs_lookahead_search=True,
@@ -45,4 +51,6 @@ NEW = Trust(
 
 
 def trust_in(candidate: Candidate) -> Trust:
-    return SHIPPED if pins.is_shipped(candidate) else NEW
+    if not pins.is_shipped(candidate):
+        return NEW
+    return RELEASED if pins.is_released(candidate) else PINNED

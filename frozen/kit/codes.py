@@ -39,6 +39,13 @@ def hash_keys(*keys: Array) -> Array:
     return combined
 
 
+def numbered(values: Array) -> Array:
+    """Return the same number, from 0, for equal values. For one request's, sorting is the quicker way."""
+    if len(values) > FEW_VALUES:
+        return np.asarray(pd.factorize(values)[0])
+    return np.asarray(np.unique(values).searchsorted(values))
+
+
 class IndexLookup:
     """Gives each value's position among some distinct ones, or -1 if it is not there."""
 
@@ -47,6 +54,10 @@ class IndexLookup:
 
     def __len__(self) -> int:
         return len(self._index)
+
+    @property
+    def distinct(self) -> Array:
+        return np.asarray(self._index.to_numpy())
 
     def __call__(self, values: Array) -> Array:
         # For one request's values, a binary search is over before pandas has started.
@@ -58,7 +69,7 @@ class IndexLookup:
         return np.where(in_order.take(at, mode="clip") == values, places.take(at, mode="clip"), -1)
 
     def __reduce__(self) -> tuple[type, tuple[Array]]:
-        return IndexLookup, (self._index.to_numpy(),)
+        return IndexLookup, (self.distinct,)
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array]:

@@ -83,6 +83,10 @@ class Final(Figures):
     """The `gains` of `without_suspects`, under the header of each suspect."""
     without_suspects: Figures | None = None
     """The figures that lead if there are suspects. No model in them reads one."""
+    without_feedback: dict[str, Comparison] = {}
+    """With `feedback`, the leading `gains` again, for the same members and trees fitted without it."""
+    feedback_gain: Comparison | None = None
+    """On test, the portfolio's gain over that fit."""
     withheld: str = ""
     """Why there is no `lift`, no `guardrails` and no gain over the incumbent, if the log contradicts them."""
     position: Curve | None = None
@@ -129,7 +133,14 @@ class Final(Figures):
             fusion="score", members=alone, cross_validated=own.valid, in_sample=own.valid, correlations={}
         )
         result = self.model_copy(
-            update=figures(self) | {"portfolio": portfolio, "findings": [], "previous": None}
+            update=figures(self)
+            | {
+                "portfolio": portfolio,
+                "findings": [],
+                "previous": None,
+                "without_feedback": {},
+                "feedback_gain": None,
+            }
         )
         if self.without_suspects:
             result.without_suspects = self.without_suspects.model_copy(update=figures(self.without_suspects))

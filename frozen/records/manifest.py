@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from frozen.contracts import Column, Kind, Together
+from frozen.contracts import Column, FeedbackRules, Kind, Schema, Together
 from frozen.records.moment import Moment
 from frozen.records.ranking import Ranking
 
@@ -47,6 +47,24 @@ class Profile(BaseModel):
     """The shares of validation's rows whose `user`, and whose `item`, history lacks."""
 
 
+class Late(BaseModel):
+    """A frozen column that holds something which arrives at a stamp."""
+
+    column: str
+    part: str
+    """The column itself, or one that has the late share of it."""
+    stamp: str
+
+
+class Lateness(BaseModel):
+    """The hours from a row to its outcome with `at`, in the older half of the development rows."""
+
+    median: float
+    most: float
+    """Nine in ten had arrived by then."""
+    nearly_all: float
+
+
 class Manifest(BaseModel):
     """A default is what a manifest of Assay 0.1.0, which lacked the key, meant."""
 
@@ -75,6 +93,13 @@ class Manifest(BaseModel):
     """None unless the spec names a position, a propensity, a value or a guardrail."""
     withheld: str = ""
     """Why the development rows allow no comparison with production's order, if they do not."""
+    feedback: FeedbackRules = {}
+    late: list[Late] = []
+    lateness: dict[str, Lateness] = {}
+    """By header."""
+    horizon_ms: int = 7 * 86_400_000
+    log_end_ms: int = 0
+    """The last row's time, as of which the judge counts late amounts."""
     columns: list[Column]
     outcomes: dict[str, Kind]
     headers: dict[str, str] = {}
@@ -103,6 +128,12 @@ class Manifest(BaseModel):
     @property
     def folds(self) -> list[str]:
         return [name for name in self.windows if name not in ("valid", "test")]
+
+    @property
+    def block_schema(self) -> Schema:
+        return Schema(
+            tuple(self.columns), self.outcomes, self.time_zone, self.together, self.k, self.feedback
+        )
 
     def header(self, name: str) -> str:
         """Return what the spec calls a declared column, or the clock."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import SIGNATURES, Array, Columns, Context, Features
+from frozen.contracts import SIGNATURES, Array, Columns, Context, Features, is_hidden
 from frozen.runner import pickling, seeding, unlisted
 from frozen.runner.fitted import FittedModel, score_seeds
 from frozen.runner.plan import MAX_POINTS, MAX_SERIES, SERIES_NAME
@@ -46,7 +46,7 @@ class Blocks:
 
     def build_features(self, history: pd.DataFrame, seed: int = 0) -> Features:
         ctx = self._begin(seed)
-        features = self._call.build_features(history.copy(deep=False), ctx)
+        features = self._call.build_features(for_blocks(history), ctx)
         if not isinstance(features, Features):
             raise TypeError(f"build_features returned {type(features).__name__}, not Features")
         _check_features(features.train, len(history), "Features.train")
@@ -67,7 +67,7 @@ class Blocks:
             ctx = self._begin(seed)
             model = self._call.build_model(features, ctx)
             loss = self._call.build_loss(ctx)
-            fitted = self._call.train(model, loss, features, history.copy(deep=False), ctx)
+            fitted = self._call.train(model, loss, features, for_blocks(history), ctx)
             if not models:
                 self.curve = [point for point in ctx.curve if np.isfinite(point)][:500]
             self.series[seed] = _series(ctx.points)
@@ -149,3 +149,9 @@ def _checked_scores(scores: Any, rows: int, block: str) -> Array:
     if values.shape != (rows,):
         raise ValueError(f"{block} must return one score for each row, not shape {values.shape}")
     return values
+
+
+def for_blocks(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a shallow copy without the columns that say when outcomes arrive."""
+    hidden = list(filter(is_hidden, table))
+    return table.drop(columns=hidden) if hidden else table.copy(deep=False)

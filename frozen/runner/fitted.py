@@ -12,6 +12,9 @@ import pandas as pd
 from frozen.contracts import Array, Columns, Context
 from frozen.runner.unlisted import Correction
 
+EARLIER_ROWS = 200
+"""Blocks that get one list at a time get up to so many of its user's earlier rows with it."""
+
 
 class FittedModel(NamedTuple):
     """What one seed's fit leaves for scoring."""

@@ -12,14 +12,13 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import KEYS, Array, Columns, Schema
+from frozen.contracts import KEYS, Array, Columns, Schema, is_hidden
 from frozen.kit.grammar import Expression, Timeline, parse
 from frozen.runner.parts import CachedParts
-from frozen.runner.plan import SAMPLE
+from frozen.runner.plan import IS_FRESH, SAMPLE
 from frozen.runner.tables import StoredColumn, StoredTable, write_note
 
 NOTE = "formulas"
-ALWAYS_READ = ("user", "time", "day")
 
 
 class Formulas:
@@ -36,6 +35,16 @@ class Formulas:
         found.declared = {name: Expression.from_json(each) for name, each in stored.notes.get(NOTE, [])}
         return found
 
+    @classmethod
+    def of_all(cls, members: Sequence[Self]) -> Self:
+        """Return the formulas of several models that were fitted on one history."""
+        history = StoredTable()
+        found = cls(history, members[0]._schema)
+        for each in members:
+            history.columns |= each._history.columns
+            found.declared |= {repr(expression): expression for expression in each.declared.values()}
+        return found
+
     def save(self, file: BinaryIO) -> None:
         if self.declared:
             write_note(file, NOTE, [[name, each.to_json()] for name, each in self.declared.items()])
@@ -47,7 +56,7 @@ class Formulas:
         taken = {*KEYS, "label", *self._schema.names(), *self._schema.outcomes}
         for name, formula in formulas.items():
             expression = formula if isinstance(formula, Expression) else parse(formula, self._schema)
-            if name in taken or self.declared.setdefault(name, expression) != expression:
+            if name in taken or is_hidden(name) or self.declared.setdefault(name, expression) != expression:
                 raise ValueError(f"ctx.formulas: there is a column named {name!r} already")
 
         past, sample = self.past(), self._history.columns.get(SAMPLE)
@@ -76,14 +85,29 @@ class Formulas:
         columns = {name: timeline[expression] for name, expression in self.declared.items()}
         return self._schema.mark(pd.concat([rows, pd.DataFrame(columns, rows.index, copy=False)], axis=1))
 
-    def write_columns(self, tables: Mapping[Path, Sequence[pd.DataFrame]]) -> None:
-        """Write to each path the columns of its tables, end to end. No table sees another's rows."""
+    @property
+    def is_fresh(self) -> bool:
+        """Whether any of them may hold an outcome that arrives after history."""
+        return bool(self._schema.feedback) and any(each.reads_outcomes for each in self.declared.values())
+
+    def write_columns(self, tables: Mapping[Path, Sequence[pd.DataFrame]], feed: pd.DataFrame | None) -> None:
+        """Write to each path the columns of its tables, end to end.
+
+        No table sees another's rows. With a `feed`, they see its rows in place of their own.
+        """
         with ExitStack() as stack:
             files = {path: stack.enter_context(path.open("wb")) for path in tables}
             if not self.declared:
                 return
-            past = self.past()
-            timelines = {path: [Timeline(rows, past) for rows in tables[path]] for path in tables}
+            past = self.past() if feed is None else Timeline(feed, self.past())
+            # History comes from a file that the blocks' process wrote, and its rules guard the feed.
+            if feed is not None and past.feedback.rules != self._schema.feedback:
+                raise ValueError("the fitted model's history has lost its cut-offs")
+            timelines = {
+                path: [Timeline(rows, past, counts=feed is None) for rows in tables[path]] for path in tables
+            }
+            for file in files.values():
+                write_note(file, IS_FRESH, self.is_fresh)
 
             # A formula at a time, so that history is sorted for it once, and need not stay in memory.
             for name, expression in self.declared.items():
@@ -95,4 +119,9 @@ class Formulas:
 
     def _read_columns(self) -> list[str]:
         read = (name for each in self.declared.values() for name in each.columns)
-        return list(dict.fromkeys([*ALWAYS_READ, *read]))
+        timing = (
+            [*self._schema.feedback, *filter(is_hidden, self._history.columns)]
+            if self._schema.feedback
+            else []
+        )
+        return list(dict.fromkeys([*KEYS, *read, *timing]))

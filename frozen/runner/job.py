@@ -17,14 +17,14 @@ import pyarrow as pa
 
 from frozen import scratch
 from frozen.candidate import Candidate
-from frozen.contracts import Columns, Schema
+from frozen.contracts import Columns, Schema, is_hidden
 from frozen.data.dataset.parquet import arrow, numpy
 from frozen.data.dataset.samples import some_users
 from frozen.errors import AssayError
 from frozen.params import Runner
 from frozen.refusal import Refused, Verdict
 from frozen.runner import jail, machine, untrusted, watchdog
-from frozen.runner.plan import PART_SUFFIX, SAMPLE, Inputs, JobPlan, StepPlan, is_scoring
+from frozen.runner.plan import IS_FRESH, PART_SUFFIX, SAMPLE, Inputs, JobPlan, StepPlan, is_scoring
 from frozen.runner.tables import StoredColumn, StoredTable, write_table
 from frozen.runner.worker import HARNESS_FAULT
 from frozen.scoring.prediction import Prediction
@@ -32,6 +32,19 @@ from frozen.scoring.prediction import Prediction
 LIBRARIES = ("torch", "lightgbm")
 """These are imported only for blocks that name them."""
 NOT_FINITE = re.compile(r"\b(nans?|infs?)\b|finit|overflow|too large|converge", re.IGNORECASE)
+STREAM_SECONDS_A_ROW = 0.02
+IN_A_STREAM = (
+    "it failed while it scored a list at a time. Its error has seen fresh outcomes, so only a terminal shows "
+    "it. Check that the blocks can score one short list, with any formula missing"
+)
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The impressions and the outcomes that follow history, for the formulas of the rows to score."""
+
+    table: pa.Table
+    is_streamed: bool
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,12 @@ class JobStep:
     scratch: Path
     rows: int
     seeds: int
+    columns: Path | None = None
+    """For a step that scores, its formulas' values."""
+
+    @property
+    def has_formulas(self) -> bool:
+        return self.columns is not None and bool(StoredTable(self.columns).columns)
 
     @property
     def state(self) -> Path:
@@ -73,7 +92,7 @@ class Job:
         self.seeds = list(range(runner.first_seed, runner.first_seed + runner.seeds))
         self.limits = watchdog.JobLimits.of(runner, log_rows)
         self._steps: list[StepPlan] = []
-        self._computing: dict[Path, StepPlan] = {}
+        self._computing: dict[tuple[Path, bool], StepPlan] = {}
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -122,27 +141,47 @@ class Job:
                     write_table(whole, group, narrow=True)
         return JobStep(Path(step["scratch"]), rows, len(step["seeds"]))
 
-    def score(self, state: Path, rows: pa.Table, *, inspect: bool = False, variants: int = 0) -> JobStep:
-        """Add a step that scores `rows` with the fitted models in `state`."""
-        if state not in self._computing:
-            self._computing[state] = computing = self._add([], inspect=False)
-            computing["inputs"] = Inputs(table=str(self.folder / "tables"), state=str(state))
-            computing["computes"] = {}
-
-        step, computing = self._add(self.seeds, inspect), self._computing[state]
+    def score(
+        self,
+        state: Path,
+        rows: pa.Table,
+        *,
+        feed: Feed | None = None,
+        inspect: bool = False,
+        variants: int = 0,
+    ) -> JobStep:
+        """Add a step that scores `rows` with the fitted models in `state`. A job has at most one `feed`."""
+        step, computing = self._add(self.seeds, inspect), self._computing_for(state, feed)
         table = Path(step["inputs"]["table"])
         with table.open("wb") as file:
-            write_table(file, rows)
+            write_table(file, rows if feed else rows.drop_columns(list(filter(is_hidden, rows.column_names))))
 
+        columns = Path(computing["scratch"], table.name)
         computing["computes"][table.name] = variants or 1
-        step["inputs"] |= {"state": str(state), "columns": str(Path(computing["scratch"], table.name))}
+        step["inputs"]["columns"] = str(columns)
         if variants:
             step["variants"] = variants
-        return JobStep(Path(step["scratch"]), len(rows), len(self.seeds))
+        found = JobStep(Path(step["scratch"]), len(rows), len(self.seeds), columns)
 
-    def score_variants(self, state: Path, tables: list[pa.Table]) -> JobStep:
-        """Add one step for several versions of the same rows. It proves nothing of look-ahead."""
-        return self.score(state, pa.concat_tables(tables), variants=len(tables))
+        self._steps.remove(step)  # it must follow the formulas' step
+        if feed and feed.is_streamed:
+            self._add(self.seeds, inspect=False).update({"inputs": Inputs(state=str(state)), "relay": step})
+            more_seconds = 0 if self.runner.timeout_s else STREAM_SECONDS_A_ROW * len(rows)
+            self.limits = dataclasses.replace(
+                self.limits, processes=2, seconds=self.limits.seconds + more_seconds
+            )
+        else:
+            step["inputs"]["state"] = str(state)
+            self._steps.append(step)
+        return found
+
+    def score_variants(self, state: Path, tables: list[pa.Table], feed: pa.Table | None = None) -> JobStep:
+        """Add one step for several versions of the same rows. It proves nothing of look-ahead.
+
+        Nor is it streamed, so a `feed` is only for rows whose scores are committed, or judge nothing.
+        """
+        at_once = None if feed is None else Feed(feed, is_streamed=False)
+        return self.score(state, pa.concat_tables(tables), feed=at_once, variants=len(tables))
 
     def run(self, at_the_terminal: bool = False) -> None:
         """Run the steps in order. Raises `Refused` for the candidate's fault, `AssayError` for ours.
@@ -189,6 +228,23 @@ class Job:
         self._steps.append(StepPlan(scratch=str(folder), inputs=inputs, seeds=seeds, inspect=inspect))
         return self._steps[-1]
 
+    def _computing_for(self, state: Path, feed: Feed | None) -> StepPlan:
+        """Return the step that computes the formulas. It alone may read the feed."""
+        if (state, bool(feed)) not in self._computing:
+            self._computing[state, bool(feed)] = step = self._add([], inspect=False)
+            step["inputs"], step["computes"] = Inputs(table=str(self.folder / "tables"), state=str(state)), {}
+            if feed:
+                step["inputs"]["feed"] = str(self.folder / "feed")
+                with (self.folder / "feed").open("wb") as file:
+                    write_table(file, feed.table)
+        return self._computing[state, bool(feed)]
+
+    def _has_seen_outcomes(self, step: StepPlan) -> bool:
+        """Return whether the step's errors could be made to tell fresh outcomes."""
+        if "relay" in step:
+            return bool(StoredTable(Path(step["relay"]["inputs"]["columns"])).notes.get(IS_FRESH))
+        return "feed" in step["inputs"] and self.limits.processes > 1
+
     def _explain(self, exit_code: int, output: Path) -> Exception:
         if full_disk := scratch.full_disk(Path(tempfile.gettempdir())):
             return AssayError(full_disk)
@@ -197,7 +253,12 @@ class Job:
             crash_file = Path(step["scratch"], "crash.json")
             if crash_file.exists():
                 crash = untrusted.read_json(crash_file, untrusted.Crash)
-                refused = self._crashed(crash, is_scoring(step))
+                is_secret = self._has_seen_outcomes(step)
+                refused = (
+                    Refused(Verdict.INVALID, IN_A_STREAM)
+                    if is_secret
+                    else self._crashed(crash, is_scoring(step))
+                )
                 refused.traceback = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", crash.whole)
                 return refused
 

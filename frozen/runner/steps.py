@@ -4,7 +4,7 @@ import dataclasses
 import json
 import traceback
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, BinaryIO, TypedDict
 
 import cloudpickle
 import numpy as np
@@ -13,8 +13,8 @@ import pandas as pd
 
 from frozen.contracts import Array, Column, Columns, Context, Schema
 from frozen.kit.grammar.timeline import HistoryCache
-from frozen.runner import pickling, seeding
-from frozen.runner.blocks import Blocks
+from frozen.runner import pickling, seeding, stream
+from frozen.runner.blocks import Blocks, for_blocks
 from frozen.runner.fitted import FittedModel
 from frozen.runner.formulas import Formulas
 from frozen.runner.parts import CachedParts
@@ -22,6 +22,8 @@ from frozen.runner.plan import LARGEST_SCORE, JobPlan, StepPlan, is_scoring
 from frozen.runner.services import FitServices
 from frozen.runner.tables import StoredTable
 
+Pipes = tuple[BinaryIO, BinaryIO]
+"""From the other end of a stream, and to it."""
 MAX_TRACEBACK = 50_000
 HUGE = 1e30
 """Near the end of float32's range. A feature may go beyond it, but the probes' arithmetic may not."""
@@ -38,7 +40,7 @@ class _StepReport(TypedDict, total=False):
     findings: list[dict[str, Any]]
 
 
-def perform(job: JobPlan, step: StepPlan) -> int:
+def perform(job: JobPlan, step: StepPlan, pipes: Pipes | None = None) -> int:
     """Run one step and return its exit code. Its results, or its error, go to the scratch folder."""
     columns = tuple(Column(**column) for column in job["schema"]["columns"])
     schema = dataclasses.replace(Schema(**job["schema"]), columns=columns)
@@ -48,8 +50,14 @@ def perform(job: JobPlan, step: StepPlan) -> int:
         if "computes" in step:
             _compute_formulas(schema, step)
             return 0
+        if pipes and not is_scoring(step):
+            stream.relay(schema, step, *pipes)
+            return 0
 
         seeding.seed_lightgbm()
+        if pipes:
+            _score_stream(job["blocks"], ctx, step, pipes)
+            return 0
         report = (_score if is_scoring(step) else _fit)(job["blocks"], ctx, step)
         report["read"] = sorted(ctx.read)
         Path("report.json").write_text(json.dumps(report))
@@ -90,20 +98,15 @@ def _compute_formulas(schema: Schema, step: StepPlan) -> None:
         Path(name): _variants(schema.mark(StoredTable(folder / name).frame()), count)
         for name, count in step["computes"].items()
     }
-    Formulas.load(Path(step["inputs"]["state"]), schema).write_columns(tables)
+    feed = StoredTable(Path(step["inputs"]["feed"])).frame() if "feed" in step["inputs"] else None
+    Formulas.load(Path(step["inputs"]["state"]), schema).write_columns(tables, feed)
 
 
 def _score(sources: dict[str, str], ctx: Context, step: StepPlan) -> _StepReport:
     inputs, blocks = step["inputs"], Blocks(sources, ctx)
     table = StoredTable(Path(inputs["table"]))
     table.columns |= StoredTable(Path(inputs["columns"])).columns
-    rows, state = ctx.schema.mark(table.frame()), Path(inputs["state"])
-
-    with state.open("rb") as file:
-        file.seek(StoredTable(state).end)
-        models = []
-        while file.peek(1):  # seeds that were fitted apart lie end to end
-            models += cloudpickle.load(file)
+    rows, models = ctx.schema.mark(for_blocks(table.frame())), _load_models(Path(inputs["state"]))
 
     if "variants" in step:
         _score_variants(blocks, models, rows, step).tofile("scores.bin")
@@ -113,6 +116,28 @@ def _score(sources: dict[str, str], ctx: Context, step: StepPlan) -> _StepReport
     _check_finite(scores, x)
     scores.tofile("scores.bin")
     return _StepReport(features=_write_features(x)) if step["inspect"] else _StepReport()
+
+
+def _score_stream(sources: dict[str, str], ctx: Context, step: StepPlan, pipes: Pipes) -> None:
+    blocks = Blocks(sources, ctx)
+    models = _load_models(Path(step["inputs"]["state"]))
+
+    def score(rows: pd.DataFrame) -> Array:
+        scores, x = blocks.score(models, ctx.schema.mark(rows), step["seeds"])
+        _check_finite(scores, x)
+        return scores
+
+    with HistoryCache(size=2).in_use():
+        stream.answer(score, *pipes)
+
+
+def _load_models(state: Path) -> list[FittedModel]:
+    with state.open("rb") as file:
+        file.seek(StoredTable(state).end)
+        models = []
+        while file.peek(1):  # seeds that were fitted apart lie end to end
+            models += cloudpickle.load(file)
+    return models
 
 
 def _check_finite(scores: Array, x: Columns) -> None:

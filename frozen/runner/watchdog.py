@@ -34,6 +34,7 @@ class JobLimits:
     seconds: float
     memory: int
     threads: int
+    processes: int = 1
 
     @classmethod
     def of(cls, runner: Runner, log_rows: int) -> Self:
@@ -157,7 +158,7 @@ def _alive(process: psutil.Process) -> bool:
 
 
 def _check_processes(tree: list[psutil.Process], limits: JobLimits) -> None:
-    if len(tree) > 1:
+    if len(tree) > limits.processes:
         raise Refused(Verdict.INVALID, "it started a process; blocks may not start processes")
     for step in tree:
         if step.memory_info().rss > limits.memory:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # at run time, `frozen` is on the path only once the worker h
     from frozen.runner.plan import JobPlan, StepPlan
 
 HARNESS_FAULT = 70
+Ends = tuple[int, ...]
 
 
 def main(job_file: str) -> int:
@@ -35,51 +36,68 @@ def main(job_file: str) -> int:
         return HARNESS_FAULT
 
     for step in steps:
-        code = _run_in_fork(job, step)
+        code = _run(job, step)
         if code:
             return code
     return 0
 
 
-def _run_in_fork(job: "JobPlan", step: "StepPlan") -> int:
+def _run(job: "JobPlan", step: "StepPlan") -> int:
     from frozen.runner.plan import is_scoring
 
-    # The fork reports through the pipe before any block runs, so no block can fake a fault of the harness.
-    ready, signal_ready = os.pipe()
-    child = os.fork()
-    if child == 0:
-        _be_the_fork(job, step, ready, signal_ready)
+    if "relay" in step:
+        # This process never holds a row, or its later forks would inherit it.
+        (rows_in, rows_out), (scores_in, scores_out) = os.pipe(), os.pipe()
+        scorer, relay = (rows_in, scores_out), (scores_in, rows_out)
+        forks = [_fork(job, step, scorer, relay), _fork(job, step["relay"], relay, scorer)]
+        for end in (*scorer, *relay):
+            os.close(end)
+    else:
+        forks = [_fork(job, step)]
 
-    os.close(signal_ready)
-    entered = os.read(ready, 1)
-    os.close(ready)
-    _, status = os.waitpid(child, 0)
-    code = os.waitstatus_to_exitcode(status)
-
-    if not entered:
-        return HARNESS_FAULT
-    if code < 0:
-        return 128 - code
-    if code > 0:
-        return 1
-    if is_scoring(step):
-        return 0
+    code = next(filter(None, [_wait(*each) for each in forks]), 0)
+    if code or is_scoring(step):
+        return code
 
     # Later steps are allowed to read the state, so a link would open its target to them.
     state = Path(step["scratch"], "state.bin")
     return 0 if state.is_file() and not state.is_symlink() else 1
 
 
-def _be_the_fork(job: "JobPlan", step: "StepPlan", ready: int, signal_ready: int) -> NoReturn:
+def _fork(job: "JobPlan", step: "StepPlan", pipes: Ends = (), closed: Ends = ()) -> tuple[int, bool]:
+    """Return the fork's id, and whether it was confined."""
+    # The fork reports through the pipe before any block runs, so no block can fake a fault of the harness.
+    ready, signal_ready = os.pipe()
+    child = os.fork()
+    if child == 0:
+        _be_the_fork(job, step, signal_ready, pipes, (ready, *closed))
+
+    os.close(signal_ready)
+    entered = os.read(ready, 1)
+    os.close(ready)
+    return child, bool(entered)
+
+
+def _wait(child: int, has_entered: bool) -> int:
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if not has_entered:
+        return HARNESS_FAULT
+    return 128 - code if code < 0 else min(code, 1)
+
+
+def _be_the_fork(job: "JobPlan", step: "StepPlan", signal_ready: int, pipes: Ends, closed: Ends) -> NoReturn:
     from frozen.runner import steps
 
     try:
-        os.close(ready)
+        for end in closed:
+            os.close(end)
         _enter(job, step)
         os.write(signal_ready, b"!")
         os.close(signal_ready)
 
-        code = steps.perform(job, step)
+        code = steps.perform(
+            job, step, (os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")) if pipes else None
+        )
         with contextlib.suppress(OSError):
             sys.stdout.flush()
         os._exit(code)

@@ -4,7 +4,8 @@ from collections import Counter
 
 from pydantic import BaseModel
 
-from frozen.contracts import Column, Kind, Together
+from frozen.contracts import Column, FeedbackRules, Kind, Schema, Together
+from frozen.data.spec.feedback import Stamped
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec, squash
 from frozen.records.portfolio import Blend
@@ -25,6 +26,29 @@ class Bundle(BaseModel):
     portfolio: Blend
     seeds: list[int]
     packages: dict[str, str]
+    feedback: FeedbackRules = {}
+    fed_headers: dict[str, str] = {}
+    """The header of each outcome in `feedback`, by its name."""
+    horizon_ms: int = 0
+    read_earlier_rows: list[str] = []
+    """The members whose own code may use a user's earlier rows."""
+    fit: str = ""
+    """A hash of the fitted models."""
+
+    @property
+    def block_schema(self) -> Schema:
+        spec = self.spec
+        return Schema(
+            tuple(declared(spec)), self.outcomes, spec.time_zone, self.together, spec.k, self.feedback
+        )
+
+    def feed_headers(self) -> list[str]:
+        """Return the columns in which a frame gives its outcomes, and their stamps."""
+        return list(dict.fromkeys([*self.fed_headers.values(), *self.stamp_headers().values()]))
+
+    def stamp_headers(self) -> dict[str, str]:
+        arrivals = {name: self.spec.arrival(header) for name, header in self.fed_headers.items()}
+        return {name: each.at for name, each in arrivals.items() if isinstance(each, Stamped)}
 
     def overrides(self) -> dict[Column, str]:
         """Return, for each side column, the name under which a frame may give it.
@@ -36,7 +60,7 @@ class Bundle(BaseModel):
         in_log = [*self.spec.key_columns(), *self.outcome_headers, *(name for _, name in self.spec.hidden())]
         uses = Counter(map(squash, [*in_log, self.spec.incumbent or "", *columns.values()]))
         return {
-            column: header if uses[squash(header)] == 1 else f"{column.source}_{header}"
+            column: header if uses[squash(header)] == 1 else f"{column.side}_{header}"
             for column, header in columns.items()
-            if column.source != "context"
+            if column.side
         }

@@ -23,10 +23,10 @@ from frozen.data.read.raw_file import RawFile
 from frozen.data.read.sql import Database, literal
 from frozen.data.read.values import MILLISECONDS, MISSING_IDS, PLAUSIBLE_MS, Cell
 from frozen.data.spec.cuts import EPOCH
-from frozen.data.spec.spec import Reading
+from frozen.data.spec.spec import Label, Reading
 from frozen.errors import AssayError
 from frozen.kit.codes import hashed
-from frozen.serving import columns
+from frozen.serving import columns, shortcuts
 from frozen.serving.texts import REMEMBERED, CellFormatter, other_spellings
 from frozen.serving.training_profile import TrainingProfile
 
@@ -67,9 +67,7 @@ class ColumnParser:
             case "vector":
                 return self._vectors(cells, column.name, reading)
             case "text":
-                return self._parse_distinct(
-                    cells, ("text",), reading, lambda cell: values.codes(cell.words())
-                )
+                return self._words(cells, reading)
 
     def time(self, cells: pd.Series, name: str, reading: Reading, sql: Sql) -> Array:
         """Return the times as epoch milliseconds, in floats."""
@@ -89,7 +87,30 @@ class ColumnParser:
 
         at, texts, is_parsed = self._time_texts(cells)
         reading = reading.model_copy(update={"time_format": None}) if is_parsed else reading
+        plain = [] if reading.time_format else [shortcuts.iso_time(text, self._time_zone) for text in texts]
+        if plain and None not in plain:
+            return np.asarray(np.array(plain, float)[at])
         return self._parse(texts, cells.name, ("time", name, is_parsed), reading, sql)[at].astype(float)
+
+    def outcome(self, cells: pd.Series, reading: Reading, label: Label | None) -> Array:
+        """Return an outcome, or by its rule the label, with NaN for one that is not known yet."""
+        is_number = cells.dtype.kind in "iufb"
+        if is_number and label is None:
+            return _finite(cells.to_numpy(float, na_value=np.nan))
+        if label and label.filled and (is_number or cells.dtype.kind == "M"):
+            return np.asarray(cells.notna(), float)
+
+        def sql(cell: Cell) -> str:
+            return f"greatest({cell.label(label)}, 0)::DOUBLE" if label else cell.flag_or_number()
+
+        at, distinct = columns.distinct(cells)
+        texts, empty = (
+            self._formatter.texts(distinct),
+            0 if label and (label.filled or label.one_of) else np.nan,
+        )
+        return np.asarray(
+            np.append(self._parse(texts, cells.name, ("outcome", bool(label)), reading, sql), empty)[at]
+        )
 
     def days(self, cells: pd.Series, form: str | None, reading: Reading) -> Array:
         at, texts, is_parsed = self._time_texts(cells)
@@ -198,6 +219,13 @@ class ColumnParser:
         return self._parse_distinct(
             cells, ("vector", name, reading.decimal), reading, lambda cell: cell.vector(length)
         )
+
+    def _words(self, cells: pd.Series, reading: Reading) -> Array:
+        at, distinct = columns.distinct(cells)
+        plain = list(map(shortcuts.words, _with_empty(self._formatter.texts(distinct), at)))
+        if all(each is not None for each in plain):
+            return np.asarray(_objects(plain)[at])
+        return self._parse_distinct(cells, ("text",), reading, lambda cell: values.codes(cell.words()))
 
     def _lists(self, cells: pd.Series, name: str, reading: Reading) -> Array:
         def codes(lists: pa.Array) -> list[Array]:

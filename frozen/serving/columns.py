@@ -15,6 +15,8 @@ from frozen.data.spec.spec import squash
 from frozen.errors import AssayError
 
 NESTED = (list, tuple, dict, np.ndarray)
+FEW_CELLS = 200
+"""For so few texts, a dict is done before pandas has started."""
 
 
 def given(frame: pd.DataFrame, headers: tuple[str, ...]) -> dict[str, pd.Series]:
@@ -32,6 +34,12 @@ def given(frame: pd.DataFrame, headers: tuple[str, ...]) -> dict[str, pd.Series]
 
 def distinct(cells: pd.Series) -> tuple[Array, list[Any]]:
     """Return each row's index into the distinct cells (-1 if empty), and those. Nested cells may repeat."""
+    if len(cells) <= FEW_CELLS and isinstance(cells.dtype, pd.StringDtype):
+        places: dict[str, int] = {}
+        texts = [
+            places.setdefault(each, len(places)) if isinstance(each, str) else -1 for each in cells.tolist()
+        ]
+        return np.array(texts), list(places)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub":
         at, found = pd.factorize(cells.to_numpy())
     elif cells.dtype.kind == "f":

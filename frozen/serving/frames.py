@@ -1,89 +1,119 @@
 """Turning a DataFrame that is laid out like the log into the rows that blocks get."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from frozen.contracts import KEYS, Array, Columns
-from frozen.data.dataset.parquet import SideIndex
-from frozen.data.read.order import time_order, with_masked_times
+from frozen.contracts import KEYS, STAMP, Array, Columns
+from frozen.data.read.order import with_masked_times
 from frozen.data.read.values import MISSING_IDS, Cell
-from frozen.data.spec.columns import KNOWN_AT
+from frozen.data.spec.columns import KNOWN_AT, VALID_FROM
 from frozen.data.spec.cuts import DAY_MS
-from frozen.data.spec.layout import declared
+from frozen.data.spec.layout import declared, side_key
+from frozen.data.spec.spec import SideTable
 from frozen.errors import AssayError
-from frozen.kit.codes import hashed
+from frozen.kit.codes import hash_keys, hashed
+from frozen.kit.feedback import cutoffs, next_midnight
 from frozen.serving import columns
 from frozen.serving.bundle import Bundle
 from frozen.serving.column_parser import ColumnParser
 from frozen.serving.training_profile import TrainingProfile
 
-
-@dataclass(frozen=True)
-class TypedRows:
-    table: pd.DataFrame
-    """The rows in time order, with any recent rows among them."""
-    places: Array
-    """Where each of the frame's rows is in the table."""
-    notices: list[str]
+Overrides = dict[str, tuple[Array, Array]]
+"""By column, the rows whose cells are filled, and their values."""
 
 
 class FrameReader:
-    """Reads a frame as the freeze reads a log, and joins the export's snapshot of the side tables."""
+    """Reads a frame as the freeze reads a log, and joins the side tables. It is for one thread at a time."""
 
-    def __init__(self, bundle: Bundle, folder: Path) -> None:
+    def __init__(self, bundle: Bundle, profile: TrainingProfile) -> None:
         self._spec = spec = bundle.spec
-        self._profile = TrainingProfile.load(folder)
-        self._parser = ColumnParser(spec.time_zone, bundle.vector_lengths, self._profile)
-        self._columns = declared(spec)
-        self._readings = {"context": spec} | {source: spec.side_reading(source) for source in spec.sides()}
+        self._bundle, self._profile = bundle, profile
+        self._parser = ColumnParser(spec.time_zone, bundle.vector_lengths, profile)
+        self._columns, self._shown = declared(spec), tuple(spec.shown())
+        self._readings = {None: spec} | {name: spec.side_reading(name) for name in spec.sides()}
         self._headers = {column.name: header for column, header in self._columns.items()}
         self._headers |= {"user": spec.user, "item": spec.item}
         self._overrides = bundle.overrides()
 
-        sides = {source: pq.read_table(folder / f"{source}s.parquet") for source in spec.sides()}
-        self._indexes = {source: SideIndex(side) for source, side in sides.items()}
-        self._snapshot = {
-            each.name: sides[each.source][each.name].to_numpy()
-            for each in self._columns
-            if each.source != "context"
+    def notices(self, rows: Columns) -> list[str]:
+        return self._profile.notices(rows, self._headers)
+
+    def outcomes(self, frame: pd.DataFrame, shown: Array) -> Columns:
+        """Return each outcome of `feedback`, NaN where the frame does not say, and the stamps."""
+        bundle, found = self._bundle, {}
+        given, stamps = columns.given(frame, tuple(bundle.feed_headers())), bundle.stamp_headers()
+        for name, header in bundle.fed_headers.items():
+            found[name] = np.full(len(frame), np.nan)
+            if header in given:
+                found[name] = self._parser.outcome(
+                    given[header], self._spec, self._spec.label if name == "label" else None
+                )
+            if name not in stamps:
+                continue
+
+            at = np.full(len(frame), np.nan)
+            if stamps[name] in given:
+                at = self._parser.time(given[stamps[name]], STAMP + name, self._spec, Cell.optional_time)
+            if header in given:
+                found[name] = np.nan_to_num(found[name])
+            if ((np.nan_to_num(found[name]) != 0) & ~(at >= shown // 1000 * 1000)).any():
+                raise AssayError(
+                    f"a row has {header!r}, but its {stamps[name]!r} is missing or before its own time."
+                )
+            found[STAMP + name] = at
+        return found
+
+    def overrides(self, frame: pd.DataFrame) -> Overrides:
+        """Return the frame's filled cells of side tables."""
+        given, found = columns.given(frame, tuple(self._overrides.values())), {}
+        for column, header in self._overrides.items():
+            filled = np.flatnonzero(given[header].notna().to_numpy()) if header in given else np.arange(0)
+            if len(filled):
+                cells = given[header].iloc[filled]
+                found[column.name] = filled, self._parser.typed(cells, column, self._readings[column.side])
+        return found
+
+    def side_rows(self, name: str, frame: pd.DataFrame) -> Columns:
+        """Return a frame that is laid out like that side table's file, with whichever columns it has."""
+        side, key = self._spec.side_reading(name), side_key(self._spec, name)
+        key_header, own = side.key or self._headers[name], declared(self._spec, name)
+        given = columns.given(frame, (key_header, *own.values(), *filter(None, [side.valid_from])))
+        if key_header not in given or len(given) == 1:
+            wanted = ", ".join(map(repr, own.values()))
+            raise AssayError(f"rows of {side.file.name} need the column {key_header!r}, and any of {wanted}.")
+
+        if key.name in KEYS:
+            at, texts = self._parser.ids(given[key_header], key.name, side)
+            rows = {key.name: np.array([hashed(text) if text else 0 for text in texts], np.int64)[at]}
+        else:
+            rows = {key.name: self._parser.typed(given[key_header], key, side)}
+        _refuse_empty(rows[key.name] == 0, key_header)
+        if side.valid_from in given:
+            rows[VALID_FROM] = self._valid_from(given[side.valid_from], side)
+        if pd.DataFrame(rows).duplicated().any():
+            raise AssayError(f"column {key_header!r} has one key twice. Keep one row of each.")
+        return rows | {
+            each.name: self._parser.typed(given[own[each]], each, side) for each in own if own[each] in given
         }
 
-    def read(self, frame: pd.DataFrame, recent: pd.DataFrame | None) -> TypedRows:
-        own = self._typed(frame, "the frame")
-        notices = self._profile.notices(own, self._headers)
-        parts = [(frame, own)]
-        if recent is not None and len(recent):
-            earlier = self._typed(recent, "`recent`")
-            is_new = earlier["time"] > self._profile.last_time  # the model already holds history
-            parts.append((recent[is_new], {name: values[is_new] for name, values in earlier.items()}))
+    def masked_times(self, rows: Columns) -> Columns:
+        """Return the times that blocks get in place of the logged ones, and the moment of each join."""
+        if self._spec.time_is == "acted":
+            db, numbers = self._parser.db, np.arange(len(rows["time"]))
+            db.register("keys", pa.table({name: rows[name] for name in KEYS} | {"row_id": numbers}))
+            query = f"FROM ({with_masked_times(self._spec, 'FROM keys')}) ORDER BY row_id"
+            found = db.execute(query).fetchnumpy()
+            return {name: np.asarray(found[name], np.int64) for name in ("time", "day", KNOWN_AT)}
+        if self._spec.position:
+            return {"time": cutoffs(hash_keys(rows["day"], rows["group"]), rows["time"])}
+        return {}
 
-        rows = {name: np.concatenate([typed[name] for _, typed in parts]) for name in own}
-        if self._spec.masks_times():
-            rows |= self._masked_times(rows)
-        rows |= self._side_columns(rows)
-
-        start = 0
-        for given, _ in parts:
-            overridden = self._override(rows, given, start)
-            if given is frame:
-                notices += self._profile.notices(overridden, self._headers)
-            start += len(given)
-
-        order = time_order(rows["time"], rows["user"], rows["item"])
-        names = [*KEYS, *(column.name for column in self._columns)]
-        table = pd.DataFrame({name: rows[name][order] for name in names}, copy=False)
-        return TypedRows(table, np.argsort(order)[: len(frame)], notices)
-
-    def _typed(self, frame: pd.DataFrame, what: str) -> Columns:
+    def typed(self, frame: pd.DataFrame, what: str) -> Columns:
         """Return the keys and the context columns."""
         spec = self._spec
-        given = columns.given(frame, tuple(spec.shown()))
-        missing = [header for header in spec.shown() if header not in given]
+        given = columns.given(frame, self._shown)
+        missing = [header for header in self._shown if header not in given]
         if missing:
             has = ", ".join(map(str, frame.columns))[:600]
             raise AssayError(f"{what} has no column {', '.join(map(repr, missing))}. Its columns are: {has}")
@@ -104,7 +134,7 @@ class FrameReader:
             given[spec.user], given.get(spec.group or ""), rows["time"]
         )
 
-        context = {column: header for column, header in self._columns.items() if column.source == "context"}
+        context = {column: header for column, header in self._columns.items() if not column.side}
         return rows | {
             each.name: self._parser.typed(given[header], each, spec) for each, header in context.items()
         }
@@ -134,7 +164,8 @@ class FrameReader:
                 in_list = f"0:{group}" if group and group not in MISSING_IDS else f"0:@{time[row]}"
                 owner = f"\x1f{in_list}"
             else:
-                _refuse_empty(np.array([not group]), self._spec.group)
+                if not group:
+                    _refuse_empty(np.ones(1, bool), self._spec.group)
                 owner, in_list = user, f"{len(user.encode())}:{user}{group}"
             hashes.append((hashed(owner), hashed(in_list)))
         owners, lists = np.array(hashes, np.int64)[index].T
@@ -146,36 +177,14 @@ class FrameReader:
             time = local.tz_localize(None).to_numpy().astype(np.int64)
         return time // DAY_MS
 
-    def _masked_times(self, rows: Columns) -> Columns:
-        db, numbers = self._parser.db, np.arange(len(rows["time"]))
-        db.register("keys", pa.table({name: rows[name] for name in KEYS} | {"row_id": numbers}))
-        found = db.execute(
-            f"FROM ({with_masked_times(self._spec, 'FROM keys')}) ORDER BY row_id"
-        ).fetchnumpy()
-        return {
-            name: np.asarray(found[name], np.int64) for name in ("time", "day", KNOWN_AT) if name in found
-        }
-
-    def _side_columns(self, rows: Columns) -> Columns:
-        moment = rows.get(KNOWN_AT, rows["time"])
-        at = {source: index.rows(rows[source], moment) for source, index in self._indexes.items()}
-        return {
-            each.name: self._snapshot[each.name][at[each.source]]
-            for each in self._columns
-            if each.source in at
-        }
-
-    def _override(self, rows: Columns, frame: pd.DataFrame, start: int) -> Columns:
-        """Write the frame's filled side cells over the snapshot's in `rows`, and return them."""
-        given, found = columns.given(frame, tuple(self._overrides.values())), {}
-        for column, header in self._overrides.items():
-            cells = given.get(header)
-            if cells is None or cells.isna().all():
-                continue
-            filled = np.flatnonzero(cells.notna().to_numpy())
-            found[column.name] = self._parser.typed(cells.iloc[filled], column, self._readings[column.source])
-            rows[column.name][start + filled] = found[column.name]
-        return found
+    def _valid_from(self, cells: pd.Series, side: SideTable) -> Array:
+        times = self._parser.time(cells, VALID_FROM, side, Cell.optional_time)
+        _refuse_empty(np.isnan(times), side.valid_from)
+        starts = times.astype(np.int64)
+        are_dates = (self._days(starts - 1) < self._days(starts)).all()
+        if are_dates and side.date_is == "end":
+            return next_midnight(starts, self._spec.time_zone)
+        return starts
 
 
 def _refuse_empty(is_empty: Array, header: str | None) -> None:

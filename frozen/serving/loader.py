@@ -28,7 +28,7 @@ Function = Callable[..., Any]
 
 
 def load(folder: str | Path) -> Any:
-    """Return the model, which has `score(frame, recent=None)`."""
+    """Return the model, which has `score`, `observe`, `update` and `save`."""
     folder = Path(folder).resolve()
     runtime = PrivatePackage(folder / "runtime")
     fitted_by = PrivatePackage(folder / "fitted") if (folder / "fitted").exists() else runtime
@@ -48,7 +48,8 @@ def _load_pyfunc(folder: str) -> Any:
 
     def predict(rows: Any, params: Any = None) -> Any:
         try:
-            return model.score(_frame_of(rows))
+            frame = _frame_of(rows)  # any outcomes in it count for its later lists
+            return model.score(frame, frame if getattr(model, "outcome_columns", None) else None)
         except (TypeError, ValueError) as error:  # the server passes on only the message of its own kind
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
@@ -139,14 +140,11 @@ class PrivatePackage:
         top, dot, rest = name.partition(".")
         return f"{self._name}{dot}{rest}" if top == "frozen" else name
 
-    def restore(
-        self, sources: dict[str, str], state: Path, start: int = 0
-    ) -> tuple[dict[str, types.ModuleType], Any]:
-        """Return a candidate's blocks as modules, and its fitted models, which begin at `start`."""
+    def restore(self, sources: dict[str, str], state: Path) -> tuple[dict[str, types.ModuleType], Any]:
+        """Return a candidate's blocks as modules, and its fitted models."""
         package = _PrivateBlocks(self)
         blocks = {name: package.add(name, source) for name, source in sources.items()}
         with state.open("rb") as file:
-            file.seek(start)
             fitted = _Unpickler(file, package).load()
             while file.peek(1):  # seeds that were fitted apart lie end to end
                 fitted += _Unpickler(file, package).load()

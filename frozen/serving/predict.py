@@ -8,17 +8,18 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from frozen.candidate import Candidate
-from frozen.contracts import Array, Column, Kind, Schema, Together
+from frozen.contracts import Array, Column, FeedbackRules, Kind, Schema, Together
 from frozen.data.freeze.rows import read_rows
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Spec
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.finalize import submission
 from frozen.guard import pins
-from frozen.guard.jobs import open_job
+from frozen.guard.jobs import feed_for, open_job
 from frozen.params import Runner
 from frozen.records.portfolio import Blend
 from frozen.refusal import Refused
@@ -43,12 +44,22 @@ class Request(BaseModel):
     log_rows: int
     runner: Runner
     portfolio: Blend
+    feedback: FeedbackRules = {}
+    feed: Path | None = None
+    """A Parquet file of the impressions and the outcomes since the model's history, as they are frozen."""
 
 
 def predict(request: Request) -> int:
     """Write the scores, and return the number of rows. Doubts about a column are printed."""
     pins.verify()
-    schema = Schema(tuple(request.columns), request.outcomes, request.time_zone, request.together, request.k)
+    schema = Schema(
+        tuple(request.columns),
+        request.outcomes,
+        request.time_zone,
+        request.together,
+        request.k,
+        request.feedback,
+    )
     spec, folder = request.spec, request.run / training_profile.FOLDER
     rows, ids = read_rows(spec, request.rows, request.vector_lengths, folder)
 
@@ -61,11 +72,13 @@ def predict(request: Request) -> int:
         print(notice)
 
     scores: dict[str, Array] = {}
+    fed = pq.read_table(request.feed) if request.feed else None
     for name in request.portfolio.members:
         candidate = Candidate.load(request.run / "candidates" / name)
+        feed = None if fed is None else feed_for(candidate, fed)
         try:
             with open_job(candidate, schema, request.runner, request.log_rows + len(rows)) as job:
-                step = job.score(request.run / "models" / f"{name}.bin", rows)
+                step = job.score(request.run / "models" / f"{name}.bin", rows, feed=feed)
                 job.run()
                 scores[name] = step.prediction().scores
         except Refused as refused:

@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from frozen.contracts import Array, Columns, Kind, Schema, Source
+from frozen.contracts import Array, Columns, Kind, Schema
 from frozen.files import write_json
 from frozen.kit.grammar.rowwise import entries, stacked
 
 FOLDER = "serving"
+LEAD_IN = "lead-in.parquet"
 LATEST_SHARE, LATEST_ROWS = 0.2, 100_000
 BINS = 10
 DRIFT = 0.2
@@ -46,13 +47,14 @@ class ColumnSummary(BaseModel):
 class StoredProfile(BaseModel):
     columns: dict[str, ColumnSummary]
     last_time: int
+    last_day: int | None = None
 
 
 class TrainingProfile:
     """The distribution of each column in training, and every hash that was seen there."""
 
     def __init__(self, profiles: StoredProfile, values: Columns) -> None:
-        self.last_time = profiles.last_time
+        self._last_time, self._last_day = profiles.last_time, profiles.last_day
         self._profiles, self._values = profiles.columns, values
 
     @classmethod
@@ -67,6 +69,18 @@ class TrainingProfile:
         if not len(known):
             return np.zeros(len(hashes), bool)
         return np.asarray(known[np.minimum(np.searchsorted(known, hashes), len(known) - 1)] == hashes)
+
+    def learn(self, name: str, hashes: Array) -> None:
+        """Count these among the column's known values, if it has such."""
+        if name in self._values:
+            self._values[name] = np.union1d(self._values[name], hashes)
+
+    def is_of_history(self, rows: Columns, by_whole_days: bool) -> Array:
+        """Return which rows are no later than history's last. Where its times were masked, only days tell."""
+        is_later = rows["time"] > self._last_time
+        if self._last_day is None:
+            return np.asarray(~is_later)
+        return np.asarray((rows["day"] <= self._last_day) & (by_whole_days | ~is_later))
 
     def notices(self, rows: Columns, headers: dict[str, str]) -> list[str]:
         """Return a sentence for each of these columns that is mostly unlike anything in history."""
@@ -106,11 +120,11 @@ class TrainingProfile:
         return "has values that are mostly unseen in training. Are they spelt as in the log, and not renamed?"
 
 
-def save(history: pa.Table, sides: dict[Source, pa.Table], schema: Schema, folder: Path) -> None:
+def save(history: pa.Table, sides: dict[str, pa.Table], schema: Schema, folder: Path) -> None:
     """Write what `TrainingProfile` loads, and a snapshot of the side tables."""
     folder.mkdir(parents=True, exist_ok=True)
-    for source, side in sides.items():
-        pq.write_table(side, folder / f"{source}s.parquet")
+    for name, side in sides.items():
+        pq.write_table(side, folder / f"{name}s.parquet")
 
     split = len(history) - min(int(LATEST_SHARE * len(history)) + 1, LATEST_ROWS)
     latest = history.slice(split).to_pandas()
@@ -131,9 +145,14 @@ def save(history: pa.Table, sides: dict[Source, pa.Table], schema: Schema, folde
             _measure(profile, history[name].to_numpy()[:: len(history) // LATEST_ROWS + 1])
 
     np.savez_compressed(folder / "known.npz", allow_pickle=False, **values)
-    write_json(
-        folder / "known.json", StoredProfile(columns=profiles, last_time=pc.max(history["time"]).as_py())
-    )
+    last_time, last_day = (pc.max(history[name]).as_py() for name in ("time", "day"))
+    write_json(folder / "known.json", StoredProfile(columns=profiles, last_time=last_time, last_day=last_day))
+
+
+def save_lead_in(feed: pa.Table, folder: Path) -> None:
+    """Keep what was fed between history and the window. An export takes it into its aggregates."""
+    if len(feed):
+        pq.write_table(feed, folder / LEAD_IN)
 
 
 def _distinct(columns: list[pa.ChunkedArray]) -> Array:

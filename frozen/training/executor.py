@@ -13,12 +13,12 @@ from frozen.data.dataset import ablation
 from frozen.data.dataset.dataset import Dataset
 from frozen.errors import AssayError
 from frozen.guard import lookahead, pins
-from frozen.guard.jobs import open_job, scorer
+from frozen.guard.jobs import feed_for, open_job, scorer
 from frozen.guard.trust import trust_in
 from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner import untrusted
-from frozen.runner.job import Job, JobStep
+from frozen.runner.job import Feed, Job, JobStep
 from frozen.runner.tables import StoredTable
 from frozen.scoring.prediction import Predictions
 from frozen.training.fit_caches import PartCache, SavedModels
@@ -37,6 +37,10 @@ class FitRequest:
     with_random_rows: bool = True
     """Whether to score the window's random-exposure rows too."""
     is_probed: bool = True
+    after_the_look: bool = False
+    """With feedback, whether formulas get the test window's outcomes. Any other window's they always get."""
+    fitted: SavedModels | None = None
+    """Models to score with, in place of a new fit."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Fitted:
     findings: list[Finding]
     series: dict[int, untrusted.Series] = field(default_factory=dict)
     """By seed."""
+    has_formulas: bool = False
+    """Only through those can a feed move its scores."""
 
 
 @dataclass(frozen=True)
@@ -112,14 +118,20 @@ def _fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
             fit = _add_fit(job, task, data)
         state = fitted.path.resolve() if fitted else fit.state
         names = data.eval_sets(window) if request.with_random_rows else [window]
+        feed = _feed(request, data) if schema.feedback else None
         rows, places = ablation.table(data.rows(window), request.without)
+        scored = {window: (job.score(state, rows, feed=feed), places)}
+
+        # A stream is slow, so it gets one cut. The other probes run at once, with no feed.
         probe = lookahead.Probe(rows, schema.together, candidate) if _is_probed(request) else None
-        prefixes = [job.score(state, prefix) for prefix in probe.tables()] if probe else []
-        scored = {window: (job.score(state, rows), places)}
+        is_streamed = bool(feed and feed.is_streamed)
+        cuts = probe.tables(1 if is_streamed else None) if probe else []
+        prefixes = [job.score(state, prefix, feed=feed) for prefix in cuts]
+        unfed = job.score(state, rows) if probe and is_streamed else scored[window][0]
         for name in names[1:]:
             rows, places = ablation.table(data.rows(name), request.without)
-            scored[name] = job.score(state, rows), places
-        del rows  # or it would be in memory for the whole fit
+            scored[name] = job.score(state, rows, feed=feed), places
+        del rows, cuts, feed  # or they would be in memory for the whole fit
         job.run()
 
         predictions = {name: step.prediction().take(places) for name, (step, places) in scored.items()}
@@ -127,9 +139,9 @@ def _fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
             probe.check(predictions[window], [step.prediction() for step in prefixes])
             score = scorer(state, candidate, schema, runner, data.manifest.rows)
             if request.probed_down_to is not None:
-                probe.search_deeply(predictions[window], score, request.probed_down_to)
+                probe.search_deeply(unfed.prediction(), score, request.probed_down_to)
             elif window == "valid" and trust_in(candidate).needs_lookahead_search:
-                probe.search(predictions[window], score)
+                probe.search(unfed.prediction(), score)
 
         report = fitted.report if fitted else fit.report()
         if not fitted and trust_in(candidate).may_share_fits:
@@ -139,7 +151,15 @@ def _fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
                 untrusted.copy(state, place, runner.seeds * job.limits.memory)
         if task.for_later and task.for_later != state:
             SavedModels(task.for_later, report).complete()
-        return Fitted(predictions, report.curve, report.findings, report.series)
+        return Fitted(
+            predictions, report.curve, report.findings, report.series, scored[window][0].has_formulas
+        )
+
+
+def _feed(request: FitRequest, data: Dataset) -> Feed | None:
+    if request.window == "test" and not request.after_the_look:
+        return None
+    return feed_for(request.candidate, ablation.table(data.feed(request.window), request.without)[0])
 
 
 def _is_probed(request: FitRequest) -> bool:

@@ -84,7 +84,9 @@ class Queue:
             last_user=self.data.last_user,
             runner=self.runner,
             pinned=pins.digest(),
-            for_later=self._models.place(request.candidate, request.window, request.without),
+            for_later=None
+            if request.fitted
+            else self._models.place(request.candidate, request.window, request.without),
             parts=PartCache.of(request.window, request.without, self.data, self.runner),
             training_rows=self.budget.training_rows(self._history_rows(request)),
         )
@@ -97,7 +99,8 @@ class Queue:
         ready, being_made = {}, set[Path]()
         for at, task in tasks.items():
             parts = task.parts.lock_for(task.request.candidate)
-            makes = set() if self._models.find(task.for_later) else {task.for_later, parts}
+            is_fitted = task.request.fitted or self._models.find(task.for_later)
+            makes = set() if is_fitted else {task.for_later, parts}
             if being_made.isdisjoint(makes):
                 ready[at] = task
                 being_made.update(filter(None, makes))
@@ -115,7 +118,8 @@ class Queue:
         jobs: dict[int, Future[Fitted]] = {}
         by_seed: dict[int, list[Future[SavedModels]]] = {}
         for at in sorted(tasks, key=lambda at: -self._history_rows(tasks[at].request)):
-            task, saved = tasks[at], self._models.find(tasks[at].for_later)
+            task = tasks[at]
+            saved = task.request.fitted or self._models.find(task.for_later)
             if saved is None and has_spare_cores and _trains_each_seed(task.request):
                 by_seed[at] = [
                     submit(executor.fit_seed, task, seed, folder / f"{at}-{seed}") for seed in seeds

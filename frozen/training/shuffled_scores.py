@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from frozen import scratch
 from frozen.candidate import Candidate
 from frozen.data.dataset import ablation
-from frozen.guard.jobs import scorer
+from frozen.guard.jobs import feed_for, scorer
 from frozen.scoring.prediction import Prediction
 from frozen.training.executor import FitRequest
 from frozen.training.queue import Queue
@@ -21,7 +21,8 @@ def scorer_without(candidate: Candidate, queue: Queue) -> Iterator[Callable[[lis
         [fit] = queue.fit(
             [FitRequest(candidate, "valid", state, with_random_rows=False)], on_this_machine=True
         )
-        score = scorer(state, candidate, data.schema, queue.runner, data.manifest.rows)
+        feed = feed_for(candidate, data.feed("valid")) if data.schema.feedback else None
+        score = scorer(state, candidate, data.schema, queue.runner, data.manifest.rows, feed)
 
         def without(names: list[str]) -> Prediction:
             if not names:

@@ -27,7 +27,7 @@ def test_the_studies_write_a_table_and_a_plot_and_leave_the_test_window_sealed(t
 
 def test_the_loop_study_runs_whole_searches_and_takes_no_look_of_the_workspaces(tmp_path):
     home = make(tmp_path / "home")
-    assert "| All | 2 | 0.0%" in call(home, "assay", "study", "loop", "--logs", 2)
+    assert "| All | 3 | 0.0%" in call(home, "assay", "study", "loop", "--logs", 3)
     assert (home / "runs/studies/loop.svg").exists() and not (home / "runs/looks.jsonl").exists()
 
 

@@ -28,5 +28,12 @@ def test_the_tutorial_leads_from_the_files_to_a_served_model(tmp_path):
     assert "page = search" in [part.name for part in insights.segments.parts]
     assert insights.importance["size"] > insights.importance["country"]
 
+    assert final.feedback_gain.low > 0 and final.without_feedback.keys() == final.gains.keys()
+    without, with_click = (
+        line.split(": ")[1] for line in reader.printed["python serve.py"].splitlines()[-2:]
+    )
+    assert without != with_click
+    assert "gives the submission too" in reader.printed["assay export -o model"]
+
     row = shown(tmp_path / "shop")["shop-final"]
     assert row["primary"] == pytest.approx(final.final.valid["primary"], abs=1e-6)

@@ -7,7 +7,7 @@ import numpy as np
 from agent.research.analysis.past import EarlyHistory
 from frozen import kit
 from frozen.candidate import Candidate
-from frozen.contracts import KEYS, Array
+from frozen.contracts import CUTOFF, KEYS, Array
 from frozen.data.dataset.bins import Bins
 from frozen.data.dataset.parquet import arrow
 from frozen.guard.jobs import open_job
@@ -18,6 +18,7 @@ from frozen.kit.grammar import Expression
 from frozen.kit.grammar.formula import write
 from frozen.params import Runner
 from frozen.refusal import Refused
+from frozen.runner.job import Feed
 from frozen.training.importance import columns_to_shuffle, shuffled
 
 CLEAR = 2.5
@@ -91,11 +92,13 @@ class ParentFit:
 
     def _fit(self, candidate: Candidate, runner: Runner) -> Array:
         past = self._past
-        rows = past.table.filter(arrow(self.late)).select([*KEYS, *past.schema.names()])
+        late = past.table.filter(arrow(self.late))
+        rows = late.select([*KEYS, *past.schema.names(), *filter(CUTOFF.__eq__, late.column_names)])
+        feed = Feed(late, is_streamed=False) if past.schema.feedback else None  # these rows judge nothing
         with open_job(candidate, past.schema, runner.model_copy(update={"seeds": 1}), len(past.table)) as job:
             fit = job.fit(past.table.filter(arrow(~self.late)))
-            whole = job.score(fit.state, rows)
-            without = {name: job.score(fit.state, shuffled(rows, name)) for name in self._columns}
+            whole = job.score(fit.state, rows, feed=feed)
+            without = {name: job.score(fit.state, shuffled(rows, name), feed=feed) for name in self._columns}
             job.run()
 
             metric, scores = kit.metric(past.history[self.late]), whole.prediction().scores

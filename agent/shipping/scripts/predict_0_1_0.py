@@ -19,7 +19,8 @@ from frozen.scoring import submission
 
 request = json.load(sys.stdin)
 run, blend = Path(request["run"]), Blend(**request["portfolio"])
-schema = Schema(tuple(Column(**column) for column in request["columns"]), request["outcomes"])
+columns = (Column(each["name"], each["kind"], each["source"]) for each in request["columns"])
+schema = Schema(tuple(columns), request["outcomes"])
 runner = Runner(**request["runner"])
 
 try:

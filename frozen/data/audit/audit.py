@@ -14,7 +14,7 @@ from frozen.data.dataset.parquet import attach, side_rows
 from frozen.data.read.repeats import has_fine_clock
 from frozen.data.read.sql import Database, one_value
 from frozen.data.spec.cuts import day_of
-from frozen.data.spec.layout import declared
+from frozen.data.spec.layout import declared, side_key
 from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 from frozen.records.manifest import Window
@@ -64,14 +64,15 @@ def draw_sample(db: Database, spec: Spec, out: Path, width: int) -> tuple[pa.Tab
     sample = db.sql(drawn).to_arrow_table()
 
     notices = []
-    for source, side in spec.sides().items():
-        keys = np.append(sample[source].to_numpy(), 0)
-        matched = pq.read_table(out / f"{source}s.parquet", filters=[(source, "in", keys)])
+    for name, side in spec.sides().items():
+        key = side_key(spec, name).name
+        keys = np.append(sample[key].to_numpy(), 0)
+        matched = pq.read_table(out / f"{name}s.parquet", filters=[(key, "in", keys)])
         share = np.mean(side_rows(sample, matched) > 0)
         if share < 0.5:
             early = ", and does `valid_from` go back far enough" if side.valid_from else ""
             notices.append(
-                f"{side.file.name} has the {source} of only {share:.0%} of rows. "
+                f"{side.file.name} has the {key} of only {share:.0%} of rows. "
                 f"Are the ids spelled alike (123 is not 123.0){early}?"
             )
         sample = attach(sample, matched)

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from frozen.data.read.log import Outcomes
+from frozen.data.read.arrivals import Outcomes
 from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.cuts import between
 from frozen.data.spec.layout import declared

@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from frozen.contracts import Columns
+from frozen.contracts import STAMP, Columns
 from frozen.data.audit import lift_checks
 from frozen.data.dataset.weights import LARGEST_WEIGHT, cap, slots
-from frozen.data.read import ranked_columns
+from frozen.data.read import arrivals, ranked_columns
 from frozen.data.read.sql import Database, one_value
 from frozen.data.spec.columns import POSITION, PROPENSITY, SHUFFLED, VALUE, guardrail_column
-from frozen.data.spec.cuts import between
+from frozen.data.spec.cuts import between, epoch_ms
 from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 from frozen.records.manifest import Window
@@ -59,7 +59,7 @@ def measure(db: Database, spec: Spec, windows: dict[str, Window]) -> tuple[Ranki
         return None, fault
 
     ranking = Ranking(
-        earns=spec.value or spec.label.column,
+        earns=_earns(spec),
         has_position=bool(spec.position),
         logged=ranked_columns.names(spec),
         effective_rows=0,
@@ -67,7 +67,7 @@ def measure(db: Database, spec: Spec, windows: dict[str, Window]) -> tuple[Ranki
     if spec.value:
         values = rows[VALUE][rows["label"] == 1]
         if not values.any():
-            raise AssayError(f"value: {spec.value!r} is 0 on every positive development row.")
+            raise AssayError(f"value: {ranking.earns!r} is 0 on every positive development row.")
         ranking.value_cap = cap(values)
     for number, each in enumerate(spec.guardrails):
         ranking.guardrails[each.column] = Guardrail(direction=each.direction, column=guardrail_column(number))
@@ -133,11 +133,22 @@ def notices(db: Database, spec: Spec, ranking: Ranking | None) -> list[str]:
     return found
 
 
+def _earns(spec: Spec) -> str:
+    if isinstance(spec.value, dict):
+        return " + ".join(f"{weight:g} {header}".removeprefix("1 ") for header, weight in spec.value.items())
+    return spec.value or spec.label.column
+
+
 def _training_curves(db: Database, spec: Spec, windows: dict[str, Window]) -> dict[str, FittedCurve | None]:
     """Return each window's curve, unless its history bears out the logged propensity."""
     curves = {}
     for name, window in windows.items():
-        history = lift_checks.shown_lists(_read(db, spec, between(None, window.history_end)))
+        rows = _read(db, spec, between(None, window.history_end))
+        if STAMP + "label" in rows:
+            rows["label"] = rows["label"] * (
+                rows[STAMP + "label"] < epoch_ms(window.history_end, spec.time_zone)
+            )
+        history = lift_checks.shown_lists(rows)
         if not (
             spec.propensity and lift_checks.is_chance_of_being_seen(history, curve_fit.estimate(history))
         ):
@@ -149,6 +160,7 @@ def _read(db: Database, spec: Spec, where: str) -> Columns:
     columns = ['"user"', '"group"', "item", "label", *ranked_columns.names(spec)]
     if spec.incumbent:
         columns.append("incumbent")
+    columns += [STAMP + name for name in arrivals.stamped(spec, {})]
     return _arrays(db, f"SELECT {', '.join(columns)} FROM development WHERE {where}")
 
 

@@ -65,7 +65,7 @@ def find(spec: Spec, sample: pa.Table, trusted: list[str], repeats_leak: bool) -
 
 def _is_dated_earlier(spec: Spec, sample: pa.Table, column: Column) -> bool:
     """Return whether this is a side column that was settled before the rows that get it."""
-    side = spec.sides().get(column.source)
+    side = spec.sides().get(column.side or "")
     if side is None:
         return False
     if side.as_of or side.valid_from:

@@ -11,13 +11,15 @@ from frozen.data.dataset.parquet import arrow, numpy
 from frozen.data.read.visits import with_visits
 from frozen.data.spec.cuts import DAY_MS
 
-CLOCK = "time"
+CLOCK, FEEDBACK = "time", "_feedback"
 Without = str | tuple[str, ...] | None
-"""What to ablate: a column, the clock, or several of them."""
+"""What to ablate: a column, the clock, fresh outcomes, or several of them."""
 
 
 def schema(whole: Schema, without: Without) -> Schema:
     """Return the ablated table's schema. Without the clock, rows with one time were not shown together."""
+    if FEEDBACK in _names(without):
+        whole = dataclasses.replace(whole, feedback={})
     return dataclasses.replace(whole, together="none") if CLOCK in _names(without) else whole
 
 
@@ -28,7 +30,7 @@ def table(rows: pa.Table, without: Without) -> tuple[pa.Table, Array | slice]:
     """
     places: Array | slice = slice(None)
     # Only the clock moves rows, so it comes last.
-    for name in sorted(_names(without), key=lambda name: name == CLOCK):
+    for name in sorted(filter(FEEDBACK.__ne__, _names(without)), key=lambda name: name == CLOCK):
         rows, places = _take_away(rows, name)
     return rows, places
 

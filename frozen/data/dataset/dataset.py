@@ -4,9 +4,11 @@ Every stage imports this, so it loads neither DuckDB nor pandas.
 """
 
 import copy
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
+from functools import reduce
 from itertools import filterfalse, pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -15,12 +17,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.contracts import KEYS, Array, Columns, Schema, Source
+from frozen.contracts import CUTOFF, KEYS, SHOWN, Array, Columns
+from frozen.data.dataset import ripeness
 from frozen.data.dataset.eval_sets import DEVELOPMENT_FILE, eval_set
+from frozen.data.dataset.feed import as_feed, as_known, feed_columns, history_columns, still_to_gain
 from frozen.data.dataset.manifest import TOP_VALUES_FILE, FrozenManifest, TopValues
 from frozen.data.dataset.parquet import arrow, attach, numpy, read_span
-from frozen.data.dataset.weights import capped_amounts, for_blocks, real_amounts, slots
+from frozen.data.dataset.weights import capped_amounts, for_blocks, real_amounts, slots, weighed_by
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_AT, VALID_FROM, is_outcome
+from frozen.data.spec.cuts import day_of, epoch_ms, in_zone
 from frozen.errors import AssayError
 from frozen.files import sha256_file
 from frozen.records.manifest import Window
@@ -29,6 +34,7 @@ from frozen.scoring.slates import take
 from frozen.scoring.weighted import WeightedLists
 
 GROUP_CELLS = 6_000_000
+SIDE_FILE = re.compile(r"(user|item|table\d+)s\.parquet")
 
 
 @dataclass(frozen=True)
@@ -54,9 +60,7 @@ class Dataset:
                 f"{path / 'manifest.json'} is missing or damaged. Freeze the log again."
             ) from None
         manifest = self.manifest
-        self.schema = Schema(
-            tuple(manifest.columns), manifest.outcomes, manifest.time_zone, manifest.together, manifest.k
-        )
+        self.schema = manifest.block_schema
         self._truths: dict[str, Truth] = {}
         self.folds = manifest.folds
 
@@ -74,14 +78,10 @@ class Dataset:
             if not (self.path / name).is_file() or sha256_file(self.path / name) != recorded:
                 raise AssayError(f"The frozen file {self.path / name} differs from its recorded hash.")
 
-    def sides(self) -> dict[Source, pa.Table]:
-        sources: tuple[Source, ...] = ("user", "item")
-        files = {source: f"{source}s.parquet" for source in sources}
-        return {
-            source: pq.read_table(self.path / file)
-            for source, file in files.items()
-            if file in self.manifest.files
-        }
+    def sides(self) -> dict[str, pa.Table]:
+        """Return the side tables by name, in the order in which they are joined."""
+        names = [name[: -len("s.parquet")] for name in self.manifest.files if SIDE_FILE.fullmatch(name)]
+        return {name: pq.read_table(self.path / f"{name}s.parquet") for name in names}
 
     def top_values(self) -> TopValues:
         return TopValues.model_validate_json((self.path / TOP_VALUES_FILE).read_bytes())
@@ -91,20 +91,28 @@ class Dataset:
         return [window, *(name for name in self.manifest.random_windows if eval_set(name).window == window)]
 
     def history(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """Return the labelled rows before the cut-off. `columns` may name `row_id`, a key for file order."""
-        default = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
+        """Return the labelled rows before the cut-off, with only the outcomes that had arrived by then.
+
+        `columns` may name `row_id`, a key for file order.
+        """
+        default, late = history_columns(self.manifest), self.manifest.late
         names = _checked_columns(columns or default, [*default, "row_id"])
-        table = self._read(DEVELOPMENT_FILE, names, None, self._window(window).history_end)
+        stored = self._read(
+            DEVELOPMENT_FILE, [*names, *ripeness.needs(late, names)], None, self._window(window).history_end
+        )
+        table = as_known(stored, self.manifest, self.history_end(window)).select(names)
         if not columns:
             for name, values in self._weights(window).items():
                 table = table.append_column(name, values)
         return table
 
+    def history_end(self, window: str) -> int:
+        return epoch_ms(self._window(window).history_end, self.manifest.time_zone)
+
     def history_in_groups(self, window: str, leave_out: Collection[str] = ()) -> Iterator[pa.Table]:
         """Yield the same columns as `history`, a few at a time, so that they are never all in memory."""
         width = max(GROUP_CELLS // self._window(window).history_rows, 1)
-        every = [*KEYS, *self.schema.names(), "label", *self.schema.outcomes]
-        names = [name for name in every if name not in leave_out]
+        names = [name for name in history_columns(self.manifest) if name not in leave_out]
         starts = [0, *range(max(width, len(KEYS)), len(names), width)]
         for start, end in pairwise([*starts, len(names)]):
             yield self.history(window, names[start:end])
@@ -121,8 +129,35 @@ class Dataset:
 
     def rows(self, window: str, columns: Sequence[str] | None = None) -> pa.Table:
         """Return the rows to score. No choice of `columns` yields an outcome."""
-        default = [*KEYS, *self.schema.names()]
+        has_cutoffs = bool(self.schema.feedback) and not eval_set(window).is_random
+        default = [*KEYS, *self.schema.names(), *[CUTOFF] * has_cutoffs]
         return self._span(window, _checked_columns(columns or default, default))
+
+    def feed(self, window: str) -> pa.Table:
+        """Return all that a server would be told after the window's history, the window's own outcomes too.
+
+        It is for formulas, which mind when each outcome arrives, and never for blocks.
+        """
+        names, own = feed_columns(self.manifest), eval_set(window)
+        if own.labels_file:
+            sealed = pq.read_table(self.path / own.labels_file)
+            rows = self._span(window, [name for name in names if name not in sealed.column_names])
+            rows = pa.table({name: (sealed if name in sealed.column_names else rows)[name] for name in names})
+        else:
+            rows = self._span(window, names)
+        return pa.concat_tables([self.lead_in(window), as_feed(rows, self.schema)])
+
+    def lead_in(self, window: str, since: date | None = None) -> pa.Table:
+        """Return the feed before the window: what history is still to gain, and any rows after it."""
+        span, end = self._window(window), self._window(window).history_end
+        if since:  # another model's history, whose end may be a date where these cuts are moments
+            end = in_zone(since, self.manifest.time_zone) if isinstance(end, datetime) else day_of(since)
+        after = self._read(DEVELOPMENT_FILE, feed_columns(self.manifest), end, span.start)
+        before = after.slice(0, 0)
+        if "at" in self.schema.feedback.values():
+            before = self._read(DEVELOPMENT_FILE, after.column_names, None, end)
+        pending = still_to_gain(before, self.schema, epoch_ms(end, self.manifest.time_zone))
+        return pa.concat_tables([pending, as_feed(after, self.schema)])
 
     def truth(self, window: str) -> Truth:
         if window not in self._truths:
@@ -141,7 +176,7 @@ class Dataset:
         ranking = self.manifest.ranking
         if not (ranking and ranking.is_weighted) or window in self.manifest.random_windows:
             return self.plain_lists(window, keep)
-        rows = take(self._labelled(window, ranking.logged), keep)
+        rows = take(self._ripened(window, ranking.logged), keep)
         return WeightedLists(
             amount=capped_amounts(ranking, rows),
             slots=slots(ranking, rows),
@@ -152,7 +187,7 @@ class Dataset:
         """Return the window's lists, scored by all that an order earns of the value or of a guardrail."""
         ranking = self.manifest.ranking
         assert ranking
-        rows = take(self._labelled(window, ranking.logged), keep)
+        rows = take(self._ripened(window, ranking.logged), keep)
         amount = real_amounts(ranking, rows, guardrail)
         return WeightedLists(amount=amount, slots=slots(ranking, rows), **self._list_arguments(window, keep))
 
@@ -160,8 +195,9 @@ class Dataset:
         """Return what each row of the window's history earned of the value, or of a guardrail."""
         ranking, end = self.manifest.ranking, self._window(window).history_end
         assert ranking
-        history = self._read(DEVELOPMENT_FILE, ["label", *ranking.logged], None, end)
-        return real_amounts(ranking, _arrays(history), guardrail)
+        late, names = self.manifest.late, ["label", *ranking.logged]
+        history = _arrays(self._read(DEVELOPMENT_FILE, [*names, *ripeness.needs(late, names)], None, end))
+        return real_amounts(ranking, ripeness.as_known(history, late, self.history_end(window)), guardrail)
 
     def as_shown(self, window: str) -> Columns:
         """Return the window's keys and labels, with all that the log says of how its rows were ranked."""
@@ -197,14 +233,24 @@ class Dataset:
         return pa.table({"row_id": row_id, "user": table["raw_user"], "item": table["raw_item"]})
 
     def _weights(self, window: str) -> dict[str, pa.Array]:
-        """Return the two columns that history has if its rows were not all seen or worth alike."""
-        ranking = self.manifest.ranking
-        if not (ranking and (ranking.has_position or ranking.is_weighted)):
+        """Return the two columns that history has if its rows were not all seen, ripe or worth alike."""
+        names = weighed_by(self.manifest)
+        if not names:
             return {}
-        logged = self._read(
-            DEVELOPMENT_FILE, ["label", *ranking.logged], None, self._window(window).history_end
-        )
-        return {name: arrow(values) for name, values in for_blocks(ranking, window, _arrays(logged)).items()}
+        logged = _arrays(self._read(DEVELOPMENT_FILE, names, None, self._window(window).history_end))
+        weights = for_blocks(self.manifest, window, logged, self.history_end(window))
+        return {name: arrow(values) for name, values in weights.items()}
+
+    def _ripened(self, window: str, names: list[str]) -> Columns:
+        """Return what `_labelled` does, with late amounts scaled up for those that the log lacks."""
+        late = self.manifest.late
+        rows = self._labelled(window, [*names, *ripeness.needs(late, names)])
+        if SHOWN not in rows:
+            return rows
+        stamps = [SHOWN, *{each.stamp for each in late}]
+        history = _arrays(self._read(DEVELOPMENT_FILE, stamps, None, self._window(window).history_end))
+        usual = ripeness.delays(history, self.history_end(window))
+        return ripeness.ripened(rows, late, self.manifest.log_end_ms, usual)
 
     def _labelled(self, window: str, names: list[str]) -> Columns:
         """Return these columns and the label. The test window's outcomes come from its sealed file."""
@@ -239,19 +285,24 @@ class Dataset:
         return self._read(eval_set(name).rows_file, columns, window.start, window.end)
 
     def _read(self, file: str, columns: Sequence[str], start: date | None, end: date) -> pa.Table:
-        joined = {column.name: column.source for column in self.schema.columns if column.source != "context"}
-        stored = dict.fromkeys(joined.get(name, name) for name in columns)
-        if not joined.keys().isdisjoint(columns):
-            stored[KNOWN_AT if self.manifest.time_is == "acted" else "time"] = None
-        table = read_span(self.path / file, list(stored), start, end, self.last_user)
-
-        for source in ("user", "item"):
-            names = [name for name in columns if joined.get(name) == source]
+        side_of = {column.name: column.side for column in self.schema.columns if column.side}
+        wanted, sides = dict.fromkeys(columns), list[pa.Table]()
+        # From the last to be joined, since its key may be in an earlier one.
+        for side in reversed(dict.fromkeys(side_of.values())):
+            names = [name for name in wanted if side_of.get(name) == side]
             if names:
-                with pq.ParquetFile(self.path / f"{source}s.parquet") as side:
-                    versioned = [VALID_FROM] if VALID_FROM in side.schema.names else []
-                    table = attach(table, side.read([source, *versioned, *names]))
-        return table.select(columns)
+                with pq.ParquetFile(self.path / f"{side}s.parquet") as stored:
+                    key, versioned = (
+                        stored.schema.names[0],
+                        [VALID_FROM] * (VALID_FROM in stored.schema.names),
+                    )
+                    sides.insert(0, stored.read([key, *versioned, *names]))
+                wanted |= dict.fromkeys([key, KNOWN_AT if self.manifest.time_is == "acted" else "time"])
+
+        table = read_span(
+            self.path / file, [name for name in wanted if name not in side_of], start, end, self.last_user
+        )
+        return reduce(attach, sides, table).select(columns)
 
 
 def _arrays(table: pa.Table) -> Columns:

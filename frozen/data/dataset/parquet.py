@@ -34,7 +34,7 @@ def read_span(
                     inside &= numpy(piece["user"]) <= last_user
                 piece = piece.select(columns)
                 pieces.append(piece if inside.all() else piece.take(arrow(np.flatnonzero(inside))))
-        return pa.concat_tables(pieces)
+        return pa.concat_tables(pieces) if pieces else file.schema_arrow.empty_table().select(columns)
 
 
 def attach(table: pa.Table, side: pa.Table) -> pa.Table:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from frozen.contracts import SEEN, WORTH, Array, Columns
+from frozen.contracts import SEEN, SHOWN, WORTH, Array, Columns
+from frozen.data.dataset import ripeness
 from frozen.data.spec.columns import POSITION, PROPENSITY, VALUE
+from frozen.records.manifest import Manifest
 from frozen.records.ranking import Ranking
 from frozen.scoring.curve import seen_at, step_of
 from frozen.scoring.weighted import Slots
@@ -38,8 +40,31 @@ def real_amounts(ranking: Ranking, rows: Columns, guardrail: str | None) -> Arra
     return np.asarray(rows["label"] * (rows[VALUE] if ranking.value_cap else 1.0))
 
 
-def for_blocks(ranking: Ranking, window: str, history: Columns) -> Columns:
-    """Return history's two extra columns. No outcome from outside that history has a part in them."""
+def weighed_by(manifest: Manifest) -> list[str]:
+    """Return the frozen columns that `for_blocks` needs, or none if all rows count alike."""
+    ranking, has_late_label = manifest.ranking, manifest.feedback.get("label") == "at"
+    if not (has_late_label or (ranking and (ranking.has_position or ranking.is_weighted))):
+        return []
+    names = ["label", *(ranking.logged if ranking else [])]
+    return [*names, *ripeness.needs(manifest.late, names)]
+
+
+def for_blocks(manifest: Manifest, window: str, logged: Columns, end: int) -> Columns:
+    """Return history's two extra columns. Nothing that arrived from `end` on has a part in them."""
+    history = ripeness.as_known(logged, manifest.late, end)
+    usual = ripeness.delays(history, end) if SHOWN in history else {}
+    history = ripeness.ripened(history, manifest.late, end, usual)
+
+    ones = np.ones(len(history["label"]))
+    found = (
+        _seen_and_worth(manifest.ranking, window, history) if manifest.ranking else {SEEN: ones, WORTH: ones}
+    )
+    if ripeness.LABEL_STAMP in usual:
+        found[SEEN] = found[SEEN] * ripeness.ripeness(usual[ripeness.LABEL_STAMP], end - history[SHOWN])
+    return found
+
+
+def _seen_and_worth(ranking: Ranking, window: str, history: Columns) -> Columns:
     is_positive, curve = history["label"] == 1, ranking.training_curves.get(window)
     seen, worth = np.ones(len(is_positive)), np.ones(len(is_positive))
     if curve:

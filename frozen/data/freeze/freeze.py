@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import filterfalse
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,21 +14,22 @@ from frozen import scratch
 from frozen.data.audit import audit, order_signs, ranked_log, row_audit, suspects
 from frozen.data.dataset.eval_sets import LABELS_FILES, TEST_FILES, TEST_RANDOM, VALID, VALID_RANDOM, eval_set
 from frozen.data.dataset.manifest import TOP_VALUES_FILE, FrozenManifest
-from frozen.data.freeze import identity
+from frozen.data.freeze import identity, lateness
 from frozen.data.freeze.profile import profile
 from frozen.data.freeze.top_values import top_values
 from frozen.data.freeze.windows import WindowCutter, settle_cuts
-from frozen.data.read import duplicates, ranked_columns
+from frozen.data.read import arrivals, duplicates, ranked_columns
+from frozen.data.read.arrivals import Outcomes
 from frozen.data.read.database import MEMORY_MB, connect
 from frozen.data.read.kinds import Lengths, vector_lengths
-from frozen.data.read.log import Log, Outcomes
+from frozen.data.read.log import Log
 from frozen.data.read.order import ordered
 from frozen.data.read.side_tables import Side
 from frozen.data.read.sql import Database, one_value, parquet_scan
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_DAY, VALID_FROM, is_outcome
 from frozen.data.spec.cuts import between, clock
 from frozen.data.spec.layout import baseline_fields, declared
-from frozen.data.spec.spec import Spec
+from frozen.data.spec.spec import KeyedTable, Spec
 from frozen.files import sha256_file, write_json
 from frozen.records.manifest import Window
 from frozen.scoring.checks.faults import Fault
@@ -55,7 +55,7 @@ def freeze(spec: Spec, out: Path, memory_mb: int = MEMORY_MB) -> FrozenManifest:
 def _freeze(db: Database, spec: Spec, out: Path) -> FrozenManifest:
     fields, columns = baseline_fields(spec), declared(spec)
     log = Log(db, spec, spec.log)
-    sides = [Side(db, spec, source) for source in spec.sides()]
+    sides = [Side(db, spec, name) for name in spec.sides()]
     cuts = settle_cuts(spec, log)
     outcomes = log.find_outcomes(cuts.test)
 
@@ -63,12 +63,14 @@ def _freeze(db: Database, spec: Spec, out: Path) -> FrozenManifest:
     for side in sides:
         lengths |= vector_lengths(side.files, side.columns)
     log.load("log", lengths, outcomes, cuts.test)
-    side_queries = {f"{side.source}s": side.load(lengths) for side in sides}
+    side_queries = {f"{side.name}s": side.load(lengths) for side in sides}
 
     notices = duplicates.notices(spec, duplicates.drop(db, spec, "log"))
     notices += row_audit.notices(log, cuts.test)
     unmerged = duplicates.measure_unmerged(db, spec)
 
+    arrivals.add_cutoffs(db, spec, outcomes)
+    late_by = lateness.measure(db, spec, outcomes, cuts.test)
     cutter = WindowCutter(db, spec, cuts)
     windows = cutter.windows()
     audit.check_side_dates(spec, windows)
@@ -118,6 +120,11 @@ def _freeze(db: Database, spec: Spec, out: Path) -> FrozenManifest:
         has_incumbent=spec.incumbent is not None,
         ranking=ranking,
         withheld=fault.notice if fault else "",
+        feedback=arrivals.rules(spec, outcomes),
+        late=lateness.late_columns(spec, outcomes),
+        lateness=late_by,
+        horizon_ms=lateness.horizon_ms(db, spec, late_by, cuts.test),
+        log_end_ms=one_value(db, "SELECT max(_clock) FROM log") if late_by else 0,
         columns=list(columns),
         outcomes={column.name: column.kind for column in outcomes},
         headers={column.name: header for column, header in (columns | outcomes).items()},
@@ -153,7 +160,7 @@ def _random_windows(
 
 def _unranked(spec: Spec) -> Spec:
     """Return the spec without its ranking columns, as a random-exposure log is judged by the plain metric."""
-    nothing = dict.fromkeys(("position", "shuffled", "propensity", "value"))
+    nothing = dict.fromkeys(("position", "shuffled", "propensity", "value", "feedback"))
     return spec.model_copy(update={**nothing, "guardrails": []})
 
 
@@ -166,18 +173,22 @@ def _write_all(
     if clock(test_start) != "day":
         extra.append(clock(test_start))
 
-    ranked = [*extra, *ranked_columns.names(spec)]
+    ranked = [*extra, *ranked_columns.names(spec), *arrivals.names(spec, outcomes)]
+    fed = [column for column in outcomes if column.name in arrivals.rules(spec, outcomes)]
 
     viewed = sides | {"development": ordered(spec, "log", between(None, test_start), outcomes, ranked)}
     queries = {f"{view}.parquet": query for view, query in viewed.items()}
     for name, window in windows.items():
-        table, columns = ("random", extra) if eval_set(name).is_random else ("log", ranked)
-        query = ordered(spec, table, between(window.start, window.end), extra=columns)
+        table, own, columns = ("random", [], extra) if eval_set(name).is_random else ("log", fed, ranked)
+        query = ordered(spec, table, between(window.start, window.end), own, columns)
         queries.setdefault(eval_set(name).rows_file, query)
 
     # Numbering rows and encoding Parquet each take one core, so two files are written at a time.
     with ThreadPoolExecutor(min(one_value(db, "SELECT current_setting('threads')"), 2)) as pool:
-        written = [pool.submit(_write, db.cursor(), query, out, name) for name, query in queries.items()]
+        written = [
+            pool.submit(_write, db.cursor(), query, out, name, [each.name for each in fed])
+            for name, query in queries.items()
+        ]
     names = [name for files in written for name in files.result()]
 
     for view in viewed:
@@ -188,15 +199,13 @@ def _write_all(
     return names
 
 
-def _write(db: Database, query: str, out: Path, name: str) -> list[str]:
+def _write(db: Database, query: str, out: Path, name: str, outcomes: Collection[str] = ()) -> list[str]:
     batches = db.sql(query).to_arrow_reader(ROW_GROUP)
     parts = {name: batches.schema.names}
     sealed = LABELS_FILES.get(name)
     if sealed:
-        parts = {
-            name: list(filterfalse(is_outcome, parts[name])),
-            sealed: list(filter(is_outcome, parts[name])),
-        }
+        secret = [column for column in parts[name] if is_outcome(column) or column in outcomes]
+        parts = {name: [column for column in parts[name] if column not in secret], sealed: secret}
     with ExitStack() as stack:
         writers: dict[str, pq.ParquetWriter] = {}
         for group in _row_groups(batches):
@@ -221,13 +230,15 @@ def _row_groups(batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
 
 
 def _sides_as_joined(db: Database, spec: Spec, out: Path) -> dict[str, str]:
-    """Return, by each side table's file, a hash of only the rows that a development row may be joined to."""
+    """Return, by the users' and the items' file, a hash of only what a development row may be joined to."""
     files = [out / each.rows_file for each in (VALID, VALID_RANDOM)]
     scans = [parquet_scan(file) for file in files if file.exists()]
     joined_at = KNOWN_AT if spec.time_is == "acted" else "time"
 
     hashes = {}
     for source, side in spec.sides().items():
+        if isinstance(side, KeyedTable):
+            continue
         shown = " UNION ALL ".join(
             f'SELECT "{source}" AS _id, {joined_at} AS _at FROM {scan}' for scan in scans
         )
@@ -245,5 +256,14 @@ def _digest(spec: Spec, files: dict[str, str], windows: dict[str, Window], toget
     """Return a hash of the development data and of the settings that affect scores."""
     development = {name: sha for name, sha in files.items() if name not in TEST_FILES}
     cuts = [(window.start, window.history_end) for window in windows.values()]
-    settings = [spec.k, spec.ties, spec.refit, spec.time_zone, together, baseline_fields(spec), cuts]
+    settings: list[object] = [
+        spec.k,
+        spec.ties,
+        spec.refit,
+        spec.time_zone,
+        together,
+        baseline_fields(spec),
+        cuts,
+    ]
+    settings += [spec.model_dump(include={"feedback"})] * (spec.feedback is not None)
     return hashlib.sha256(json.dumps([development, settings], default=str).encode()).hexdigest()

@@ -4,30 +4,34 @@ from frozen.contracts import Column
 from frozen.data.read.sql import Database, one_value, quoted
 from frozen.data.spec.columns import KNOWN_AT, VALID_FROM
 from frozen.data.spec.cuts import between
+from frozen.data.spec.layout import side_key
 from frozen.data.spec.spec import Spec
 from frozen.records.manifest import ColumnProfile, Profile, Window
 
 
 def profile(db: Database, spec: Spec, valid: Window, columns: list[Column]) -> Profile:
     """Return the profile of validation's history, from the views `development`, `users` and `items`."""
-    history = f"(SELECT *, 1 AS _rows FROM development WHERE {between(None, valid.history_end)})"
-    tables = {"context": history}
     joined_at = KNOWN_AT if spec.time_is == "acted" else "time"
-    for source, side in spec.sides().items():
+    before = between(None, valid.history_end)
+    history = f"(SELECT *, 1 AS _rows, {joined_at} AS _last FROM development WHERE {before})"
+    tables: dict[str | None, str] = {None: history}
+    for name, side in spec.sides().items():
+        column = side_key(spec, name)
+        key = quoted(column.name)
         counted = (
-            f'(SELECT "{source}", count(*) AS _rows, max({joined_at}) AS _last FROM {history} GROUP BY 1)'
+            f"SELECT {key}, sum(_rows) AS _rows, max(_last) AS _last FROM {tables[column.side]} GROUP BY 1"
         )
-        joined = f'FROM {counted} JOIN {source}s USING ("{source}")'
+        joined = f"FROM ({counted}) JOIN {name}s USING ({key})"
         if side.valid_from:
-            latest = f'row_number() OVER (PARTITION BY "{source}" ORDER BY {VALID_FROM} DESC) = 1'
+            latest = f"row_number() OVER (PARTITION BY {key} ORDER BY {VALID_FROM} DESC) = 1"
             joined += f" WHERE {VALID_FROM} <= _last QUALIFY {latest}"
-        db.execute(f"CREATE TABLE {source}s_seen AS {joined}")
-        tables[source] = f"{source}s_seen"
+        db.execute(f"CREATE TABLE {name}s_seen AS {joined}")
+        tables[name] = f"{name}s_seen"
 
     columns = [Column("user", "category", "context"), Column("item", "category", "context"), *columns]
     found: dict[str, ColumnProfile] = {}
     for owner, table in tables.items():
-        own = [column for column in columns if column.source == owner]
+        own = [column for column in columns if column.side == owner]
         if own:
             found |= _profile_columns(db, table, own, valid.history_rows)
 

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from frozen.contracts import KEYS, Array, Column, Source
+from frozen.contracts import CUTOFF, KEYS, Array, Column
+from frozen.data.dataset.feed import as_known, history_columns
 from frozen.data.dataset.parquet import arrow, attach
-from frozen.data.dataset.weights import for_blocks
+from frozen.data.dataset.weights import for_blocks, weighed_by
 from frozen.data.freeze.windows import settle_cuts
-from frozen.data.read import duplicates, ranked_columns
+from frozen.data.read import arrivals, duplicates, ranked_columns
 from frozen.data.read.database import connect
 from frozen.data.read.kinds import Lengths
 from frozen.data.read.log import Log, settle_labels
@@ -22,10 +23,12 @@ from frozen.data.read.raw_file import RawFile
 from frozen.data.read.reader import any_of, open_table
 from frozen.data.read.side_tables import Side
 from frozen.data.read.values import Cell, code
-from frozen.data.spec.cuts import DAY, MINUTE_MS, between, tick
+from frozen.data.spec.columns import LOGGED_AT
+from frozen.data.spec.cuts import DAY, MINUTE_MS, between, epoch_ms, tick
 from frozen.data.spec.layout import declared
 from frozen.data.spec.spec import Reading, Spec
 from frozen.errors import AssayError
+from frozen.kit.feedback import cutoffs
 from frozen.records.manifest import Manifest
 
 FOR_ANONYMOUS = "For anonymous rows, name their request or session with --group."
@@ -43,14 +46,18 @@ def read_rows(
         table = db.sql(ordered(spec, "log")).to_arrow_table()
         if not len(table):
             raise AssayError(f"{path} has no rows to score.")
-        for source, side in spec.sides().items():
+        for name, side in spec.sides().items():
             if snapshots and not side.file.exists():
-                table = attach(table, pq.read_table(snapshots / f"{source}s.parquet"))
+                table = attach(table, pq.read_table(snapshots / f"{name}s.parquet"))
             else:
-                table = attach(table, db.sql(Side(db, spec, source).load(lengths)).to_arrow_table())
+                table = attach(table, db.sql(Side(db, spec, name).load(lengths)).to_arrow_table())
 
     ids = table.select(["row_id", "raw_user", "raw_item"]).rename_columns(["row_id", "user", "item"])
-    return table.select([*KEYS, *(column.name for column in declared(spec))]), ids
+    rows = table.select([*KEYS, *(column.name for column in declared(spec))])
+    if spec.feedback is not None:
+        shown = table[LOGGED_AT if spec.masks_times() else "time"].to_numpy()
+        rows = rows.append_column(CUTOFF, arrow(cutoffs(table["group"].to_numpy(), shown)))
+    return rows, ids
 
 
 def read_texts(spec: Spec, path: Path, headers: list[str]) -> list[tuple[str | None, ...]]:
@@ -61,12 +68,12 @@ def read_texts(spec: Spec, path: Path, headers: list[str]) -> list[tuple[str | N
         return [row for file, query in zip(files, queries, strict=True) for row in file.execute(query)]
 
 
-def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source, pa.Table], date]:
+def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[str, pa.Table], date]:
     """Return the history of a window that would follow the log, the side tables, and where that history ends.
 
     It is for a fit that no window will judge.
     """
-    lengths, ranking = manifest.vector_lengths, manifest.ranking
+    lengths = manifest.vector_lengths
     outcomes = {
         Column(name, kind, "context"): manifest.headers[name] for name, kind in manifest.outcomes.items()
     }
@@ -75,19 +82,17 @@ def read_labelled(spec: Spec, manifest: Manifest) -> tuple[pa.Table, dict[Source
         end = _history_end(spec, log)
         log.load("log", lengths, outcomes, end)
         duplicates.drop(db, spec, "log")
-        extra = ["label", *ranked_columns.names(spec)]
+        arrivals.add_cutoffs(db, spec, outcomes)
+        extra = ["label", *ranked_columns.names(spec), *arrivals.names(spec, outcomes)]
         table = db.sql(ordered(spec, "log", between(None, end), outcomes, extra)).to_arrow_table()
-        sides = {
-            source: db.sql(Side(db, spec, source).load(lengths)).to_arrow_table() for source in spec.sides()
-        }
+        sides = {name: db.sql(Side(db, spec, name).load(lengths)).to_arrow_table() for name in spec.sides()}
 
     for side in sides.values():
         table = attach(table, side)
-    declared_names = [column.name for column in manifest.columns]
-    history = table.select([*KEYS, *declared_names, "label", *manifest.outcomes])
-    if ranking and (ranking.has_position or ranking.is_weighted):
-        shown = {name: table[name].to_numpy() for name in ("label", *ranking.logged)}
-        for name, values in for_blocks(ranking, "test", shown).items():
+    until = epoch_ms(end, spec.time_zone)
+    history = as_known(table.select(history_columns(manifest)), manifest, until)
+    if logged := {name: table[name].to_numpy() for name in weighed_by(manifest)}:
+        for name, values in for_blocks(manifest, "test", logged, until).items():
             history = history.append_column(name, arrow(values))
     return history, sides, end
 

@@ -1,5 +1,6 @@
 """A window's rows as the log spells them, for a model that was made elsewhere to score."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from frozen.data.freeze.windows import WindowCutter, settle_cuts
@@ -25,13 +26,16 @@ def label_header(spec: Spec) -> str:
     )
 
 
-def write_rows(spec: Spec, window: str, out: Path, for_outsiders: bool = False) -> int:
+def write_rows(
+    spec: Spec, window: str, out: Path, for_outsiders: bool = False, outcomes: Sequence[str] = ()
+) -> int:
     """Write `row_id` and the columns that a model may see, and return the number of rows.
 
     Assay's own models hide the pauses between a user's actions themselves. For outsiders that is done here.
     The windows in `HISTORIES` are rows to train on, which have the label too, as 0 or 1.
+    `outcomes` are further headers, for a model that minds when each arrives.
     """
-    headers = list(dict.fromkeys(spec.shown()))
+    headers = list(dict.fromkeys([*spec.shown(), *outcomes]))
     with connect(spec.time_zone) as db:
         log = Log(db, spec, spec.log)
         cuts = settle_cuts(spec, log)
@@ -42,7 +46,7 @@ def write_rows(spec: Spec, window: str, out: Path, for_outsiders: bool = False) 
 
         numbered = f"SELECT row_number() OVER () - 1 AS row_id, * FROM log WHERE {within}"
         cells, shown_at = {header: f"_text{at}" for at, header in enumerate(headers)}, "_clock"
-        if spec.masks_times() and (spec.group or for_outsiders):
+        if spec.masks_times() and (spec.group or for_outsiders) and not outcomes:
             # Within a list, the times tell the order shown or how long the user took.
             in_list = f"OVER (PARTITION BY day, {list_key(spec)})"
             cells[spec.time] = f"arg_min({cells[spec.time]}, _clock) {in_list}"

@@ -10,6 +10,7 @@ import numpy as np
 from frozen.contracts import Array
 from frozen.data.dataset.eval_sets import eval_set
 from frozen.data.dataset.manifest import FOLDS
+from frozen.data.freeze import lateness
 from frozen.data.read.database import connect
 from frozen.data.read.log import Log
 from frozen.data.read.order import list_key
@@ -129,7 +130,7 @@ class WindowCutter:
         cuts = self.cuts
         valid = self._checked("valid", self.measure("valid", cuts.valid, cuts.test))
         end = cuts.end or self._cut_at(self._ticks[-1] + self._step)
-        test = self._checked("test", self.measure("test", cuts.test, end))
+        test = self._checked("test", self.measure("test", cuts.test, self._ripe_end(end)))
 
         folds = self._derived_folds() if cuts.folds is None else self._folds(cuts.folds)
         checked = {name: self._checked(name, fold) for name, fold in folds.items()}
@@ -161,6 +162,21 @@ class WindowCutter:
             history_rows=history_rows,
             overlap=overlap or 0,
         )
+
+    def _ripe_end(self, end: date) -> date:
+        """Return the end without the rows whose late label may be still on its way."""
+        ripe, zone = lateness.ripe_until(self.db, self.spec, self.cuts.test), ZoneInfo(self.spec.time_zone)
+        if ripe is None:
+            return end
+        # A day counts as ripe once its middle is.
+        middle = datetime.fromtimestamp(ripe / 1000, zone) + DAY / 2
+        ticks = tick(middle.date()) if self._step == 1 else (ripe // MINUTE_MS + 1) * MINUTE_MS
+        if ticks <= tick(self.cuts.test):
+            raise AssayError(
+                f"{self.spec.label.column!r} arrives so late that only rows before {self._cut_at(ticks)} are "
+                "ripe, and the test window has none. Move `split` back, or export the log later."
+            )
+        return self._cut_at(min(ticks, tick(end)))
 
     def _embargo_ticks(self) -> int:
         return self.spec.embargo // (DAY if self._step == 1 else MILLISECOND)

@@ -8,7 +8,7 @@ from typing import Any
 
 from frozen import dvc_files, paths
 from frozen.data.presets.presets import spec_file
-from frozen.data.spec.spec import Spec
+from frozen.data.spec.spec import Spec, side_fields
 from frozen.files import read_yaml
 
 
@@ -58,5 +58,8 @@ def copy_from_beside(source: Path) -> bool:
 
 
 def _without_files(spec: dict[str, Any]) -> dict[str, Any]:
-    sides = {name: side | {"file": None} for name in ("users", "items") if (side := spec.get(name))}
-    return spec | sides | dict.fromkeys(("log", "random_log", "partitions"))
+    for side in side_fields(spec):
+        side["file"] = None
+    return {
+        key: value for key, value in spec.items() if value and key not in ("log", "random_log", "partitions")
+    }

@@ -5,7 +5,8 @@ from datetime import date
 from pathlib import Path
 
 from frozen.contracts import Column, Kind
-from frozen.data.read import decimal_marks, kinds, ranked_columns
+from frozen.data.read import arrivals, decimal_marks, kinds, ranked_columns
+from frozen.data.read.arrivals import Outcomes
 from frozen.data.read.kinds import Lengths
 from frozen.data.read.raw_file import RawFile, execute_on_all
 from frozen.data.read.reader import EmptyFile, JsonFile, any_of, open_table
@@ -17,8 +18,6 @@ from frozen.data.spec.spec import NEEDS_NEGATIVES, ONE_ROW, Spec, squash
 from frozen.errors import AssayError
 
 KIND_SAMPLE = 50_000
-Outcomes = dict[Column, str]
-"""Each outcome column, and its header."""
 
 
 class Log:
@@ -50,7 +49,7 @@ class Log:
         return self._end(max)
 
     def find_outcomes(self, test_start: date) -> Outcomes:
-        """Return every column that the spec does not name. Only development rows decide their kinds."""
+        """Return the columns that the spec does not name. Only development rows decide their kinds."""
         found: dict[str, Kind] = {}
         seen: set[str] = set()
         for file in self.files:
@@ -67,7 +66,7 @@ class Log:
             name = free_name(header, "outcome", taken)
             taken.add(name)
             outcomes[Column(name, given.get(squash(header), kind), "context")] = header
-        return outcomes
+        return arrivals.for_blocks(self.spec, outcomes)
 
     def load(
         self,
@@ -126,7 +125,7 @@ class Log:
         headers = [header for column, header in columns.items() if column.kind == "number"]
         if outcomes is not None:
             hidden = [header for _, header in self.spec.hidden()]
-            headers += filter(None, [*hidden, self.spec.incumbent, self.spec.value])
+            headers += filter(None, [*hidden, self.spec.incumbent, *self.spec.value_weights()])
         return headers
 
     def _end(self, extreme: Callable[[Sequence[int]], int]) -> tuple[date, int]:
@@ -177,19 +176,22 @@ class Log:
             fields["incumbent"] = Cell(file, self.spec.incumbent).finite()
         fields |= ranked_columns.fields(self.spec, file)
 
-        undeclared = set(self._undeclared(file))
+        undeclared, fed = set(self._undeclared(file)), arrivals.rules(self.spec, outcomes)
         for column, header in outcomes.items():
             is_here = len(file.matches(header)) == 1 and file.position(header) in undeclared
             if not is_here:
                 value = kinds.blank(column, lengths)
             elif column.kind == "category":
                 value = Cell(file, header).outcome_category()
+            elif column.name in fed:
+                value = Cell(file, header).flag_or_number()
             else:
                 value = kinds.typed(Cell(file, header), column, lengths)
-            # No history holds test rows, so their outcomes are never even parsed.
-            fields[column.name] = f"CASE WHEN {between(None, test_start)} THEN {value} END"
+            # No history holds test rows, so their outcomes are parsed only for feedback.
+            is_read = "true" if column.name in fed else between(None, test_start)
+            fields[column.name] = f"CASE WHEN {is_read} THEN {value} END"
 
-        return fields
+        return fields | arrivals.fields(self.spec, file, outcomes, fields)
 
     def _undeclared(self, file: RawFile) -> list[int]:
         """Return the positions of the outcomes, which include a rating or word behind the label."""
@@ -224,7 +226,12 @@ class Log:
 
     def _infer_kinds(self, file: RawFile, headers: list[str], test_start: date) -> dict[str, Kind]:
         sample = f"{self._dated(file, '*')} WHERE {between(None, test_start)} LIMIT {KIND_SAMPLE}"
-        tests = ", ".join(f"bool_and({Cell(file, header).looks_numeric()})" for header in headers)
+
+        def is_number(cell: Cell) -> str:
+            is_flag = f"{cell.flag()} IS NOT NULL OR " if self.spec.arrival(cell.column) is not None else ""
+            return f"bool_and({is_flag}{cell.looks_numeric()})"
+
+        tests = ", ".join(is_number(Cell(file, header)) for header in headers)
         [numeric] = file.execute(f"SELECT {tests} FROM ({sample})")
         return {
             header: "number" if fits else "category" for header, fits in zip(headers, numeric, strict=True)

@@ -1,6 +1,6 @@
-"""Side tables: what is known of each user or item, perhaps in several versions."""
+"""Side tables: what is known of each user, item or category, perhaps in several versions."""
 
-from frozen.contracts import Column, Source
+from frozen.contracts import KEYS, Column
 from frozen.data.read import kinds
 from frozen.data.read.kinds import Lengths
 from frozen.data.read.raw_file import RawFile
@@ -9,7 +9,7 @@ from frozen.data.read.sql import Database, aliased, one_value, quoted
 from frozen.data.read.values import Cell
 from frozen.data.spec.columns import VALID_FROM
 from frozen.data.spec.cuts import DAY_MS
-from frozen.data.spec.layout import declared
+from frozen.data.spec.layout import declared, side_key
 from frozen.data.spec.spec import Spec
 from frozen.errors import AssayError
 
@@ -21,13 +21,14 @@ WRITTEN_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|[-+][\d:]+)$"
 class Side:
     """The files of one side table, and their loading into DuckDB."""
 
-    def __init__(self, db: Database, spec: Spec, source: Source) -> None:
+    def __init__(self, db: Database, spec: Spec, name: str) -> None:
         self.db = db
-        self.source = source
-        self.table = f"{source}_side"
-        self.side = spec.side_reading(source)
-        self.key = self.side.key or (spec.user if source == "user" else spec.item)
-        self.columns = declared(spec, source)
+        self.name = name
+        self.table = f"{name}_side"
+        self.side = spec.side_reading(name)
+        self.key = self.side.key or (spec.user if name == "user" else spec.item)
+        self._joined_by = side_key(spec, name)
+        self.columns = declared(spec, name)
         self.files = open_table(
             db, self.side.file, self.side, any_of(self.key), likely_separator=spec.separator
         )
@@ -49,10 +50,10 @@ class Side:
         if self.side.valid_from and self.side.date_is == "end":
             self._start_after_dates()
 
-        identity = [Column(self.source, "category", self.source)]
+        identity = [self._joined_by]
         blanks = ["NULL"]
         if self.side.valid_from:
-            identity.append(Column(VALID_FROM, "number", self.source))
+            identity.append(Column(VALID_FROM, "number", "context"))
             blanks += ["0", "NULL"]
         blanks += [kinds.blank(column, lengths) for column in self.columns]
         self.db.execute(f"INSERT INTO {self.table} VALUES ({', '.join(blanks)})")
@@ -81,14 +82,17 @@ class Side:
         start = f"CASE WHEN {is_date} THEN {end} ELSE {VALID_FROM} END"
 
         # A day may end just as another version starts, which is then the later one.
-        latest = f'row_number() OVER (PARTITION BY "{self.source}", _start ORDER BY {VALID_FROM} DESC) = 1'
+        key = quoted(self._joined_by.name)
+        latest = f"row_number() OVER (PARTITION BY {key}, _start ORDER BY {VALID_FROM} DESC) = 1"
         versions = f"FROM (SELECT *, {start} AS _start FROM {self.table}) QUALIFY {latest}"
         moved = f"SELECT * EXCLUDE (_start) REPLACE (_start AS {VALID_FROM}) FROM ({versions})"
         self.db.execute(f"CREATE OR REPLACE TABLE {self.table} AS {moved}")
 
     def _identity(self, file: RawFile) -> dict[str, str]:
         """Return the columns that tell one row from another."""
-        fields: dict[str, str] = {self.source: Cell(file, self.key).required_id()}
+        cell, name = Cell(file, self.key), self._joined_by.name
+        as_category = f"CASE WHEN {cell.required_id()} IS NOT NULL THEN {cell.category()} END"
+        fields = {name: cell.required_id() if name in KEYS else as_category}
         if self.side.valid_from:
             fields[VALID_FROM] = Cell(file, self.side.valid_from).other_time()
         return fields

@@ -99,6 +99,10 @@ class Cell:
         other = self._or_refuse_number(other)
         return other if self._decimal == "," else f"CASE WHEN isfinite({plain}) THEN {plain} ELSE {other} END"
 
+    def flag_or_number(self) -> str:
+        """The cell as `number` gives it, where true and false are 1 and 0."""
+        return f"coalesce(try_cast({self.text} AS BOOLEAN)::INT::DOUBLE, {self.number()})"
+
     def finite(self) -> str:
         number = self._number()
         return self._or_refuse_number(f"CASE WHEN isfinite({number}) THEN {number} END")
@@ -167,6 +171,14 @@ class Cell:
     def optional_time(self) -> str:
         """The time in a further column as a float, or NaN when it is missing."""
         return f"CASE WHEN {self._missing()} THEN {NAN} ELSE {self.other_time()}::DOUBLE END"
+
+    def arrival(self, shown: str) -> str:
+        """The time at which an outcome arrived. It may lack the fraction of a second that `shown` has."""
+        time = f"CASE WHEN NOT ({self._missing()}) THEN {self.real_time(self.other_time())} END"
+        in_order = f"CASE WHEN {time} >= {shown} // 1000 * 1000 THEN greatest({time}, {shown}) END"
+        return self._or_refuse(
+            in_order, "the time of its row's outcome, which cannot be before the row's own"
+        )
 
     def lacks_zone(self) -> str:
         """Whether the cell's `time` depends on the database's zone."""

@@ -54,11 +54,11 @@ def _parse_cut(value: Any) -> date | RelativeCut:
     return _duration(str(value)[1:]) if str(value).startswith("-") else parse_moment(value)
 
 
-def _write_gap(gap: timedelta) -> str:
+def write_gap(gap: timedelta) -> str:
     return f"{int(gap.total_seconds())}s"
 
 
-def _parse_gap(value: Any) -> timedelta:
+def parse_gap(value: Any) -> timedelta:
     """Return the duration. A bare number is days."""
     if isinstance(value, timedelta):
         return value
@@ -69,7 +69,7 @@ def _parse_gap(value: Any) -> timedelta:
 
 Cut = Annotated[date | RelativeCut, PlainValidator(_parse_cut), AS_TEXT]
 Gap = Annotated[
-    timedelta, PlainValidator(_parse_gap), PlainSerializer(_write_gap, return_type=str, when_used="json")
+    timedelta, PlainValidator(parse_gap), PlainSerializer(write_gap, return_type=str, when_used="json")
 ]
 
 
@@ -93,6 +93,11 @@ def clock(cut: date) -> str:
 def tick(cut: date) -> int:
     """Return epoch milliseconds for a moment, and days since 1970 for a date."""
     return round(cut.timestamp() * 1000) if isinstance(cut, datetime) else (cut - EPOCH).days
+
+
+def epoch_ms(cut: date, zone: str) -> int:
+    """Return the cut in epoch milliseconds, whether it is a date or a moment."""
+    return tick(in_zone(cut, zone))
 
 
 def day_of(cut: date) -> date:

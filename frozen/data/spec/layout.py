@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Container
+from typing import cast
 
-from frozen.contracts import KEYS, Column, Kind, Source
-from frozen.data.spec.spec import Spec, squash
+from frozen.contracts import KEYS, Column, Source
+from frozen.data.spec.spec import KeyedTable, Spec, squash
 from frozen.errors import AssayError
 
 RESERVED = (*KEYS, "label", "row_id", "incumbent", "raw_user", "raw_item")
@@ -18,19 +19,32 @@ def free_name(header: str, prefix: str, taken: Container[str]) -> str:
     return name
 
 
-def declared(spec: Spec, source: Source | None = None) -> dict[Column, str]:
-    """Return each column known at impression time, or those of one source, with its header in the file."""
-    tables: dict[Source, dict[str, Kind]] = {"context": spec.context}
-    tables |= {owner: side.columns for owner, side in spec.sides().items()}
+def declared(spec: Spec, owner: str | None = None) -> dict[Column, str]:
+    """Return each column known at impression time with its header: all, a side table's, or the `context`."""
+    columns: dict[Column, str] = {}
+    taken: set[str] = set()
+    for name, side in (("context", None), *spec.sides().items()):
+        is_keyed = isinstance(side, KeyedTable)
+        source = _key(spec, side, columns).source if isinstance(side, KeyedTable) else cast(Source, name)
+        for header, kind in (side.columns if side else spec.context).items():
+            free = free_name(header, name, taken)
+            taken.add(free)
+            columns[Column(free, kind, source, name if is_keyed else None)] = header
+    return {each: header for each, header in columns.items() if owner in (None, each.side or "context")}
 
-    columns, taken = {}, set[str]()
-    for owner, kinds in tables.items():
-        for header, kind in kinds.items():
-            name = free_name(header, owner, taken)
-            taken.add(name)
-            if source in (None, owner):
-                columns[Column(name, kind, owner)] = header
-    return columns
+
+def side_key(spec: Spec, name: str) -> Column:
+    """Return the column by which a side table is joined. The user and the item are the log's own."""
+    side = spec.sides()[name]
+    key = _key(spec, side, declared(spec)) if isinstance(side, KeyedTable) else None
+    return key if key and key.name not in KEYS else Column(key.name if key else name, "category", "context")
+
+
+def _key(spec: Spec, table: KeyedTable, columns: dict[Column, str]) -> Column:
+    ids = {Column("user", "category", "user"): spec.user, Column("item", "category", "item"): spec.item}
+    return next(
+        each for each, header in (ids | columns).items() if (header, each.kind) == (table.key, "category")
+    )
 
 
 def baseline_fields(spec: Spec) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from frozen import paths
-from frozen.data.spec.spec import Reading, Spec, Split
+from frozen.data.spec.spec import KeyedTable, Reading, Spec, Split, side_fields
 from frozen.files import dump_yaml, read_yaml, write_atomic
 from frozen.records.manifest import Manifest
 
@@ -41,8 +41,8 @@ def written(spec: Spec, spell: Callable[[Path], str]) -> dict[str, Any]:
     """Return the keys that were given, with each path as `spell` writes it."""
     fields = spec.model_dump(mode="json", exclude_unset=True)
     fields["log"], fields["random_log"] = list(map(spell, spec.log)), list(map(spell, spec.random_log))
-    for source, side in spec.sides().items():
-        fields[f"{source}s"]["file"] = spell(side.file)
+    for own, side in zip(side_fields(fields), spec.sides().values(), strict=True):
+        own["file"] = spell(side.file)
     return fields
 
 
@@ -50,13 +50,21 @@ def is_earlier_state_of(saved: Spec, today: Spec) -> bool:
     """Return whether the two read the same files in the same way, and today's may only reach further."""
     moving = {"log", "random_log", "split", "folds", "note"}
     has_same_rules = saved.model_dump(exclude=moving) == today.model_dump(exclude=moving)
-    may_reach_further = today.is_relative() or today.split.end is None or saved.tables() != today.tables()
-    return has_same_rules and may_reach_further and set(saved.tables()) <= set(today.tables())
+    may_reach_further = (
+        today.is_relative() or today.split.end is None or saved.table_paths() != today.table_paths()
+    )
+    return has_same_rules and may_reach_further and set(saved.table_paths()) <= set(today.table_paths())
 
 
 def over_files_of(saved: Spec, newer: Spec, split: Split) -> Spec:
     """Return the saved columns and meanings, on a newer spec's files as that one reads them."""
     changes = {key: getattr(newer, key) for key in (*Reading.model_fields, "log", "duplicates", "incumbent")}
-    for source, side in saved.sides().items():
-        changes[f"{source}s"] = newer.sides().get(source, side).model_copy(update={"columns": side.columns})
-    return saved.model_copy(update=changes | {"split": split, "folds": [], "random_log": []})
+    sides = {}
+    for name, side in saved.sides().items():
+        # Two `tables` at one place in the list are the same only if they have one key.
+        theirs = newer.sides().get(name, side)
+        theirs = side if isinstance(side, KeyedTable) and theirs.key != side.key else theirs
+        sides[name] = theirs.model_copy(update={"columns": side.columns})
+    return saved.with_sides(sides).model_copy(
+        update=changes | {"split": split, "folds": [], "random_log": []}
+    )

@@ -1,6 +1,7 @@
 """The dataset spec: which files hold a log, what its columns mean and where its windows begin."""
 
 import codecs
+import math
 import re
 from datetime import date, timedelta
 from itertools import pairwise
@@ -18,10 +19,11 @@ from pydantic import (
     model_validator,
 )
 
-from frozen.contracts import Kind, Source
+from frozen.contracts import Kind
 from frozen.data.spec import sources
 from frozen.data.spec.columns import MAX_GUARDRAILS
 from frozen.data.spec.cuts import Cut, Gap, RelativeCut, in_zone
+from frozen.data.spec.feedback import Arrival, FeedbackSpec, Stamped
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 
@@ -126,6 +128,11 @@ class SideTable(Reading):
     """Whether a row whose `valid_from` is a bare date holds from that day's start, or from its end."""
 
 
+class KeyedTable(SideTable):
+    key: str
+    """A declared category, or the user or the item. The file has a column of that name."""
+
+
 class GuardrailSpec(Strict):
     column: str
     direction: Literal["up", "down"] = "up"
@@ -158,6 +165,7 @@ class Spec(Reading):
     """Kinds of outcome columns, where the first rows would suggest the wrong one."""
     users: SideTable | None = None
     items: SideTable | None = None
+    tables: list[KeyedTable] = Field([], max_length=10)
     split: Split
     folds: list[Cut] | None = Field(None, max_length=10)
     embargo: Gap = timedelta(0)
@@ -175,7 +183,11 @@ class Spec(Reading):
     position: str | None = None
     shuffled: str | None = None
     propensity: str | None = None
-    value: str | None = None
+    value: str | dict[str, float] | None = None
+    """A column, or a weight for each of several."""
+    feedback: FeedbackSpec | None = None
+    horizon: Gap | None = None
+    """How long a server remembers a row."""
     guardrails: list[Annotated[GuardrailSpec, BeforeValidator(_as_column)]] = Field(
         [], max_length=MAX_GUARDRAILS
     )
@@ -192,6 +204,14 @@ class Spec(Reading):
         if isinstance(description, dict):
             return "\n".join(f"{column}: {words}" for column, words in description.items())
         return description
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _weights(cls, value: Any) -> Any:
+        weights = list(value.values()) if isinstance(value, dict) else [1]
+        if not (weights and all(isinstance(each, int | float) and 0 < each < math.inf for each in weights)):
+            raise ValueError("give each outcome a weight above 0, as in `{clicked: 1, bought: 10}`")
+        return value
 
     @field_validator("time_zone")
     @classmethod
@@ -234,6 +254,43 @@ class Spec(Reading):
             raise ValueError(f"trusted: {min(unknown)!r} is neither a declared column nor the time column")
         return self
 
+    @model_validator(mode="after")
+    def _can_be_fed_and_joined(self) -> Self:
+        if self.feedback is not None and not self.group:
+            raise ValueError(
+                "feedback needs `group`: the request that a row was ranked in. Without it, a row could be "
+                "scored with the outcomes of its own list"
+            )
+        named = self.feedback if isinstance(self.feedback, dict) else {}
+        for column in {*named, *self.stamps().values()}.intersection(self.shown()):
+            raise ValueError(f"feedback: {column!r} is a key or a context column, so it is not an outcome")
+        if self.horizon == timedelta(0):
+            raise ValueError("horizon must be above 0")
+
+        keys = {self.user, self.item, *(name for name, kind in self.context.items() if kind == "category")}
+        for side in self.sides().values():
+            if isinstance(side, KeyedTable) and side.key not in keys:
+                raise ValueError(
+                    f"tables: the key {side.key!r} of {side.file.name} is not declared. Declare it as a "
+                    "category in `context`, `users`, `items` or an earlier table"
+                )
+            keys.update(name for name, kind in side.columns.items() if kind == "category")
+        return self
+
+    def arrival(self, header: str) -> Arrival | None:
+        """Return when this outcome becomes known, if `feedback` says."""
+        if not isinstance(self.feedback, dict):
+            return self.feedback
+        return next((each for name, each in self.feedback.items() if squash(name) == squash(header)), None)
+
+    def stamps(self) -> dict[str, str]:
+        """Return, by each outcome with `at`, the column that has its times."""
+        named = self.feedback if isinstance(self.feedback, dict) else {}
+        return {outcome: each.at for outcome, each in named.items() if isinstance(each, Stamped)}
+
+    def value_weights(self) -> dict[str, float]:
+        return {self.value: 1} if isinstance(self.value, str) else self.value or {}
+
     def cuts(self) -> list[date | RelativeCut]:
         end = [self.split.end] if self.split.end else []
         return [*(self.folds or []), self.split.valid, self.split.test, *end]
@@ -263,30 +320,44 @@ class Spec(Reading):
         """Return whether blocks get other times than the log has."""
         return self.time_is == "acted" or self.position is not None
 
-    def sides(self) -> dict[Source, SideTable]:
-        both: dict[Source, SideTable | None] = {"user": self.users, "item": self.items}
-        return {source: side for source, side in both.items() if side}
+    def sides(self) -> dict[str, SideTable]:
+        """Return the side tables by name, in the order in which they are joined."""
+        found = {name: side for name, side in (("user", self.users), ("item", self.items)) if side}
+        return found | {f"table{number}": side for number, side in enumerate(self.tables, 1)}
 
-    def side_reading(self, source: Source) -> SideTable:
+    def with_sides(self, sides: dict[str, SideTable]) -> Self:
+        tables = [side for name, side in sides.items() if name not in ("user", "item")]
+        changes = {"users": sides.get("user"), "items": sides.get("item"), "tables": tables}
+        return self.model_copy(update={key: value for key, value in changes.items() if value})
+
+    def side_reading(self, name: str) -> SideTable:
         """Return a side table's spec, with the log's reading rules wherever it gives none of its own."""
-        own = self.sides()[source]
+        own = self.sides()[name]
         return own.model_copy(update=self.model_dump(include=INHERITED - own.model_fields_set))
 
-    def tables(self) -> list[Path]:
+    def table_paths(self) -> list[Path]:
         return [*self.log, *self.random_log, *(side.file for side in self.sides().values())]
 
     def files(self) -> list[Path]:
-        return [file for table in self.tables() for file in sources.parts(table)]
+        return [file for table in self.table_paths() for file in sources.parts(table)]
 
     def portable(self) -> dict[str, Any]:
         """Return the spec with bare file names, to record where no path of one machine belongs."""
         data = self.model_dump(mode="json")
         for key in ("log", "random_log"):
             data[key] = [Path(path).name for path in data[key]]
-        for source, side in self.sides().items():
-            data[f"{source}s"]["file"] = side.file.name
+        for fields, side in zip(side_fields(data), self.sides().values(), strict=True):
+            fields["file"] = side.file.name
+        for key in ("tables", "feedback", "horizon"):  # so that a spec of Assay 0.2.0 keeps its hash
+            if not data[key]:
+                del data[key]
         data["partitions"] = [sources.partition_columns(file) for file in self.files()]
         return data
+
+
+def side_fields(fields: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the side tables of a dumped spec, in the order of `Spec.sides`."""
+    return [side for side in (fields.get("users"), fields.get("items"), *fields.get("tables", [])) if side]
 
 
 def load_spec(path: Path) -> Spec:

@@ -1,4 +1,4 @@
-"""How much the portfolio leans on each column. It reads no label, so it can use the submitted models."""
+"""How much the portfolio leans on each column. It reads no label but through a feed."""
 
 from pathlib import Path
 
@@ -27,10 +27,11 @@ def of_columns(queue: Queue, portfolio: Portfolio, states: Path, first: list[str
     lists = pd.factorize(numpy(rows["group"]))[0]
     names = columns_to_shuffle(data.schema, first, MAX_COLUMNS)
     tables = [rows, *(_shuffled(rows, name, lists) for name in names)]
+    feed = data.feed("test") if data.schema.feedback else None
 
     def score(member: str) -> list[Array]:
         with open_job(candidate_store.find(member), data.schema, one_seed, data.manifest.rows) as job:
-            step = job.score_variants(states / f"{member}.bin", tables)
+            step = job.score_variants(states / f"{member}.bin", tables, feed)
             job.run()
             return np.split(step.prediction().scores, len(tables))
 

@@ -1,5 +1,8 @@
 """Judge one candidate's predictions against the control's."""
 
+from contextlib import suppress
+
+from frozen.contracts import Schema
 from frozen.judge.compare import lift, verdict
 from frozen.judge.compare.jumps import Jump
 from frozen.judge.compare.slices import by_slice
@@ -13,6 +16,10 @@ from frozen.scoring.measure import measure
 from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Predictions
 
+FOR_LACK_OF_FEEDBACK = (
+    ". The spec has no `feedback`, so a formula sees no outcome of its own window or session"
+)
+
 
 def judge(
     predictions: Predictions, jump: Jump | None, status: Status, saved: SavedPredictions, params: Params
@@ -24,6 +31,8 @@ def judge(
     rivals = _measure_rivals(lists, saved, settings)
     if verdict.identical(ours["valid"], rivals["control"]["valid"]):
         reason = "it ranks every validation list as the control does"
+        if not data.schema.feedback and _declares_outcomes(params, data.schema):
+            reason += FOR_LACK_OF_FEEDBACK
         return Judgement.refused(status, Refusal(verdict=Verdict.NO_OP, reason=reason))
 
     refusal = jump.refusal() if jump else None
@@ -68,3 +77,15 @@ def _measure_rivals(
         names[INCUMBENT] = INCUMBENT
     by_name = {name: _measure_all(lists, saved.read(name, [*lists])) for name in {*names.values()}}
     return {role: by_name[name] for role, name in names.items()}
+
+
+def _declares_outcomes(params: Params, schema: Schema) -> bool:
+    """Return whether any text among the model's params is a formula that reads outcomes."""
+    from frozen.kit.grammar import parse  # the kit is slow to import, and seldom needed here
+
+    values = (each if isinstance(each, list) else [each] for each in params.model.values())
+    for text in (text for each in values for text in each if isinstance(text, str)):
+        with suppress(ValueError):
+            if parse(text, schema).reads_outcomes:
+                return True
+    return False

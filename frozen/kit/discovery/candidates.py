@@ -23,6 +23,9 @@ MAX_COLUMNS = 10
 MAX_PAIRED = 220
 MAX_PAIRS = 150
 MAX_AXES = 8
+FEWEST_VISITS, MAX_VISITS = 50, 2
+FRESH_HALF_LIVES = (0.01, 0.2)
+"""In days: about a quarter of an hour, and five hours."""
 ARITHMETIC = ("minus", "ratio", "product", "gap")
 
 
@@ -76,6 +79,8 @@ class ExpressionSource:
             yield from self._relative(number)
         yield from self._earlier()
         yield from self._outcomes()
+        if "label" in self._rows.feedback.rules:
+            yield from self._fresh()
 
     def deeper(self, found: E) -> Iterator[E]:
         """Yield expressions that build on one that has proved useful and reads no outcome."""
@@ -261,6 +266,42 @@ class ExpressionSource:
         for vector in self._columns("vector")[:MAX_COLUMNS]:
             yield from (E("direction", vector), E("affinity", vector, USER), E("affinity", vector, ITEM))
         yield from (E("low_rank", 2), E("low_rank", 8), E("liked_together", ITEM))
+
+    def _fresh(self) -> Iterator[E]:
+        """Yield what the last few outcomes say, of a user and of a visit."""
+        keys, numbers = [ITEM, *self._varying(self._keys)], self._varying(self._numbers)
+        for key, half_life in product([*keys, *self._personal_keys()], FRESH_HALF_LIVES):
+            if half_life < self._days / 20:
+                yield E("recent_rate", key, half_life)
+
+        for visit in visits(self._rows, self._columns("category")):
+            for key in (E("both", visit, key) for key in keys):
+                yield from (
+                    E(name, key) for name in ("rate", "positives", "last_label", "since_positive", "count")
+                )
+            yield from (E("entry_rate", cells, visit) for cells in self._lists_and_texts)
+            yield from (E("affinity", vector, visit) for vector in self._columns("vector")[:MAX_COLUMNS])
+            for number in numbers:
+                liked = E("liked", number, visit)
+                yield from (E("gap", number, liked), E("minus", number, liked))
+
+
+def visits(rows: Timeline, keys: list[E]) -> list[E]:
+    """Return the keys that are like a session id: each value is one user's, and spans several lists."""
+    user, group = rows.codes(USER), rows.codes(E("column", "group"))
+    codes = ((key, rows.codes(key)) for key in keys)
+    return [
+        key
+        for key, code in codes
+        if FEWEST_VISITS < code.max() < group.max() and _is_of_one(user, code) and not _is_of_one(code, user)
+    ][:MAX_VISITS]
+
+
+def _is_of_one(owner: Array, code: Array) -> bool:
+    """Return whether nearly every row has the owner that its code has elsewhere. A few may log in midway."""
+    owner_of = np.zeros(code.max() + 1, owner.dtype)
+    owner_of[code] = owner
+    return bool((owner_of[code] == owner)[code > 0].mean() > 0.9)
 
 
 def _with_bands(key: E, count: int) -> E:

@@ -11,6 +11,7 @@ from frozen.kit.splits import as_slice, whole_users
 MIN_RECURRING = 0.05
 MAX_CROSSED, CHOOSING_ROWS = 12, 300_000
 CUT_QUANTILES = np.array([0.15, 0.38, 0.62, 0.85])
+FIRST_SIDES = 1 + 2 * np.arange(len(CUT_QUANTILES))
 USER_CROSS = f"{Role.USER_CROSS.value} "
 
 
@@ -48,7 +49,7 @@ class Tastes:
             return cross(x["user"], x[name])
         # A code for each side of each cut. Near values share most of them, so a taste is a smooth curve.
         values = rows[name].to_numpy()[:, None]
-        sides = 1 + 2 * np.arange(len(CUT_QUANTILES)) + (values > self._cuts[name])
+        sides = FIRST_SIDES + (values > self._cuts[name])
         return cross(x["user"], np.where(np.isnan(values), 0, sides))
 
 

@@ -16,6 +16,8 @@ def age(rows: Timeline, moment: Number) -> Array:
 @operator("the hour of the day", uses=("time",))
 def hour(rows: Timeline, zone: str) -> Array:
     """Return the local hour, from 0 up to 24, with the minutes as a fraction."""
+    if zone == "UTC":
+        return np.asarray(rows.time % DAY_MS / HOUR_MS)
     local = pd.DatetimeIndex(rows.time.astype("datetime64[ms]"), tz="UTC").tz_convert(zone).tz_localize(None)
     return np.asarray(local.to_numpy().astype(np.int64) % DAY_MS / HOUR_MS)
 

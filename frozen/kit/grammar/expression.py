@@ -51,6 +51,13 @@ class Expression:
         object.__setattr__(self, "operator", operator)
         object.__setattr__(self, "arguments", arguments)
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A text's hash differs from one process to the next."""
+        return {"operator": self.operator, "arguments": self.arguments}
+
     def __str__(self) -> str:
         return OPERATORS[self.operator].template.format(*map(self._phrase, self.arguments))
 
@@ -71,6 +78,10 @@ class Expression:
             or self.operator == "outcome_level"
             or any(part.reads_outcomes for part in self.parts)
         )
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.operator, self.arguments))
 
     @cached_property
     def size(self) -> int:

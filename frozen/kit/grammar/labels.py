@@ -1,27 +1,29 @@
-"""Target encodings: outcomes of rows with the same key. `Cutoff` decides which of them a row sees."""
+"""Target encodings: outcomes of rows with the same key. With feedback, a row sees them as they arrive."""
 
 from collections.abc import Callable, Hashable
 
 import numpy as np
 
 from frozen.contracts import Array
+from frozen.kit.grammar import fresh
+from frozen.kit.grammar.aggregates import Aggregate, Events, Stream, as_of, unless_key_missing
+from frozen.kit.grammar.earlier import extreme, known_values, rounded
 from frozen.kit.grammar.expression import Entries, Expression, Key, Number, Outcome, operator
+from frozen.kit.grammar.fresh import PRIOR_ROWS, shrunk_means
 from frozen.kit.grammar.rowwise import entry_codes, without_outliers
+from frozen.kit.grammar.running import EXTREME, NEVER
 from frozen.kit.grammar.timeline import DAY_MS, Timeline, look_up
-
-PRIOR_ROWS = 5
-
-MakeTable = Callable[[Timeline, Array, Array, int], Array]
-"""From history, the numbers and the codes of its known rows, and a size, to an entry for each code."""
 
 
 @operator("the past rate of positives for the same {}", uses=("label",))
 def rate(rows: Timeline, key: Key) -> Array:
-    return _shrunk_mean(rows, key, "label", user_centred_label, np.inf)
+    return recent_rate(rows, key, np.inf)
 
 
 @operator("the recent rate of positives for the same {}, with a half-life of {} days", uses=("label",))
 def recent_rate(rows: Timeline, key: Key, half_life: float) -> Array:
+    if "label" in rows.feedback.rules:
+        return fresh.rate(rows, key, half_life)
     return _shrunk_mean(rows, key, "label", user_centred_label, half_life)
 
 
@@ -33,6 +35,8 @@ def trend(rows: Timeline, key: Key, half_life: float) -> Array:
 @operator("the past level of {1} for the same {0}")
 def outcome_level(rows: Timeline, key: Key, outcome: Outcome) -> Array:
     """Return the key's shrunk mean percentile of `outcome`, a bare column that only history has."""
+    if outcome.arguments[0] in rows.feedback.rules:
+        return fresh.outcome_level(rows, key, outcome.arguments[0])
 
     def ranks(past: Timeline, known: Array) -> Array:
         values = past.history[outcome.arguments[0]]
@@ -46,6 +50,8 @@ def outcome_level(rows: Timeline, key: Key, outcome: Outcome) -> Array:
 @operator("how well the entries of {} have done for the same {}", uses=("label",))
 def entry_rate(rows: Timeline, cells: Entries, key: Key) -> Array:
     """Return the mean, over the row's entries, of each one's rate for the key less its rate for everyone."""
+    if "label" in rows.feedback.rules:
+        return fresh.entry_rate(rows, cells, key)
 
     def learn(past: Timeline, known: Array) -> Array:
         (row, word), (_, pair) = entry_codes(past, cells), entry_codes(past, cells, key)
@@ -65,22 +71,19 @@ def entry_rate(rows: Timeline, cells: Entries, key: Key) -> Array:
 
 @operator("the number of past positives for the same {}", uses=("label",))
 def positives(rows: Timeline, key: Key) -> Array:
-    def total(past: Timeline, known: Array, code: Array, size: int) -> Array:
-        return np.bincount(code, past.label[known], size)
-
-    return _by_key(rows, key, "positives", total)
+    total = Aggregate(Stream(key, "label"), "positives", lambda _, events: [events.change() > 0])
+    return unless_key_missing(rows, key, as_of(rows, total)[:, 0])
 
 
 @operator("the last known label for the same {}", uses=("label",))
 def last_label(rows: Timeline, key: Key) -> Array:
     """Return the key's latest known label, or their mean if several rows share that time."""
 
-    def latest(past: Timeline, known: Array, code: Array, size: int) -> Array:
-        is_last = past.time[known] == _latest(code, past.time[known], size)[code]
-        totals = np.bincount(code, is_last * past.label[known], size)
-        return np.asarray(totals / np.bincount(code, is_last, size))
+    def numbers(each: Timeline, events: Events) -> list[Array]:
+        return [each.time[events.row], events.change(), events.is_first]
 
-    return _by_key(rows, key, "last_label", latest)
+    _, positive, shown = as_of(rows, Aggregate(Stream(key, "label"), "last_label", numbers, EXTREME)).T
+    return unless_key_missing(rows, key, positive / shown)
 
 
 @operator("the days since the last known positive for the same {}", uses=("label", "time"))
@@ -97,17 +100,11 @@ def due(rows: Timeline, key: Key) -> Array:
 
 @operator("the {} that the same {} liked before", uses=("label",))
 def liked(rows: Timeline, number: Number, key: Key) -> Array:
-    def mean(past: Timeline, known: Array, code: Array, size: int) -> Array:
-        values = without_outliers(past, number)[known]
-        chosen = (past.label[known] == 1) & ~np.isnan(values)
-        return np.asarray(np.bincount(code[chosen], values[chosen], size) / np.bincount(code, chosen, size))
+    def numbers(each: Timeline, events: Events) -> list[Array]:
+        return known_values(np.where(events.change() > 0, without_outliers(each, number)[events.row], np.nan))
 
-    return _by_key(rows, key, ("liked", number), mean)
-
-
-def shrunk_means(code: Array, values: Array, size: int = 0) -> Array:
-    """Return each code's mean, shrunk towards zero by PRIOR_ROWS."""
-    return np.asarray(np.bincount(code, values, size) / (np.bincount(code, minlength=size) + PRIOR_ROWS))
+    totals, counts = as_of(rows, Aggregate(Stream(key, "label"), ("liked", number), numbers)).T
+    return unless_key_missing(rows, key, rounded(totals) / counts)
 
 
 def user_centred_label(past: Timeline, known: Array) -> Array:
@@ -121,19 +118,6 @@ def user_centred_label(past: Timeline, known: Array) -> Array:
     return past.cached(("centred label", len(known)), against_user)
 
 
-def _by_key(rows: Timeline, key: Expression, name: Hashable, table: MakeTable) -> Array:
-    """Return each row's entry in the table as of its cut-off, or NaN where the key is missing."""
-
-    def learn(past: Timeline, known: Array) -> Array:
-        return table(past, known, past.codes(key)[known], past.codes(key).max() + 2)
-
-    code = rows.codes(key)
-    found = np.full(len(rows), np.nan)
-    for by_code, at in rows.as_of_tables((name, key), learn):
-        found[at] = look_up(by_code, code[at])
-    return np.where(code > 0, found, np.nan)
-
-
 def _shrunk_mean(
     rows: Timeline,
     key: Expression,
@@ -141,28 +125,25 @@ def _shrunk_mean(
     target: Callable[[Timeline, Array], Array],
     half_life: float,
 ) -> Array:
-    """Return how far the key's mean lay above the overall one at the cut-off, or 0 for a key with no past."""
+    """Return how far the key's mean lay above the overall one in earlier stretches, or 0 if it is new."""
 
-    def table(past: Timeline, known: Array, code: Array, size: int) -> Array:
-        values = target(past, known)
+    def learn(past: Timeline, known: Array) -> Array:
+        values, code, size = target(past, known), past.codes(key)[known], past.codes(key).max() + 2
         weight = np.exp2((past.time[known] - past.time[known].max()) / DAY_MS / half_life)
         excess = np.bincount(code, weight * (values - values.mean()), size)
         return np.asarray(excess / (np.bincount(code, weight, size) + PRIOR_ROWS))
 
-    return _by_key(rows, key, (name, half_life), table)
+    found = np.full(len(rows), np.nan)
+    for by_code, at in rows.as_of_tables((name, half_life, key), learn):
+        found[at] = look_up(by_code, rows.codes(key)[at])
+    return unless_key_missing(rows, key, found)
 
 
 def _positive_time(rows: Timeline, key: Expression, sign: int) -> Array:
     """Return the time of the key's last known positive or, with a sign of -1, its first."""
 
-    def table(past: Timeline, known: Array, code: Array, size: int) -> Array:
-        positive = past.label[known] == 1
-        return sign * _latest(code[positive], sign * past.time[known][positive], size)
+    def numbers(each: Timeline, events: Events) -> list[Array]:
+        return [np.where(events.change() > 0, sign * each.time[events.row], NEVER)]
 
-    return _by_key(rows, key, ("positive_time", sign), table)
-
-
-def _latest(code: Array, time: Array, size: int) -> Array:
-    latest = np.full(size, -np.inf)
-    np.maximum.at(latest, code, time.astype(float))
-    return latest
+    latest = Aggregate(Stream(key, "label"), ("positive time", sign), numbers, EXTREME)
+    return unless_key_missing(rows, key, sign * extreme(rows, latest))

@@ -1,12 +1,13 @@
-"""Collaborative and content similarity to the items that did well before each row's `Cutoff`."""
+"""Collaborative and content similarity to the items that did well before. Only `affinity` is ever fresh."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from frozen.contracts import Array
+from frozen.kit.grammar import fresh
 from frozen.kit.grammar.expression import Expression, Key, Vector, operator
-from frozen.kit.grammar.labels import PRIOR_ROWS, shrunk_means
+from frozen.kit.grammar.fresh import PRIOR_ROWS, shrunk_means
 from frozen.kit.grammar.rowwise import CHUNK_ROWS, chunks, stacked, unit
 from frozen.kit.grammar.timeline import Timeline, look_up
 
@@ -17,6 +18,9 @@ RIDGE = 3.0
 
 @operator("how near {} is to what the same {} liked before", uses=("label",))
 def affinity(rows: Timeline, vector: Vector, key: Key) -> Array:
+    if "label" in rows.feedback.rules:
+        return fresh.affinity(rows, vector, key)
+
     def learn(past: Timeline, known: Array) -> Array:
         owner, cells, label = past.codes(key), past[vector], past.label
         size = owner.max() + 2

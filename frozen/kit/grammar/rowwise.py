@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
-from frozen.kit.codes import code, distinct_cells
+from frozen.kit.codes import code, distinct_cells, numbered
 from frozen.kit.grammar.expression import Entries, Expression, FormulaError, Key, Number, Vector, operator
 from frozen.kit.grammar.timeline import Timeline
 from frozen.kit.outliers import outlier_limit
@@ -87,7 +87,7 @@ def kilometres(rows: Timeline, lat: Number, other_lat: Number, lon: Number, othe
 
 @operator("{} and {}", gives="key")
 def both(rows: Timeline, a: Key, b: Key) -> Array:
-    return np.where((rows[a] != 0) & (rows[b] != 0), _pair_hash(rows[a], rows[b]), 0)
+    return np.where((rows[a] != 0) & (rows[b] != 0), pair_hash(rows[a], rows[b]), 0)
 
 
 @operator("the level of {}", gives="key")
@@ -111,16 +111,16 @@ def same(rows: Timeline, a: Key, b: Key) -> Array:
 @operator("whether {} has {!r}")
 def has(rows: Timeline, cells: Entries, value: str) -> Array:
     """Return 1 where the cell holds `value`: a category, an entry or a lower-case word, as logged."""
-    row, entry = _entries_of(rows, cells)
+    row, entry = entries_of(rows, cells)
     return (np.bincount(row, entry == code(value), len(rows)) > 0).astype(float)
 
 
 @operator("how many entries {} shares with {}")
 def shared(rows: Timeline, a: Entries, b: Entries) -> Array:
     """Return the number of distinct entries in common. Either may be a list, a text or a category."""
-    (row_a, entry_a), (row_b, entry_b) = _entries_of(rows, a), _entries_of(rows, b)
-    codes, distinct = pd.factorize(np.concatenate([entry_a, entry_b]))
-    width = max(len(distinct), 1)
+    (row_a, entry_a), (row_b, entry_b) = entries_of(rows, a), entries_of(rows, b)
+    codes = numbered(np.concatenate([entry_a, entry_b]))
+    width = codes.max(initial=0) + 1
     ours, theirs = 2 * (row_a * width + codes[: len(row_a)]), 2 * (row_b * width + codes[len(row_a) :]) + 1
 
     # In order, an entry that both have is an even number followed by the next odd one.
@@ -136,7 +136,7 @@ def covered(rows: Timeline, a: Entries, b: Entries) -> Array:
 
 @operator("the number of entries in {}")
 def length(rows: Timeline, cells: Entries) -> Array:
-    return np.bincount(_entries_of(rows, cells)[0], minlength=len(rows)).astype(float)
+    return np.bincount(entries_of(rows, cells)[0], minlength=len(rows)).astype(float)
 
 
 @operator("how near the vector {} is to {}")
@@ -170,10 +170,10 @@ def entry_codes(rows: Timeline, cells: Expression, key: Expression | None = None
     """Return each entry's row, and a code for the entry or, given a key, for the entry with its row's key."""
 
     def values(timeline: Timeline) -> Array:
-        row, entry = _entries_of(timeline, cells)
-        return entry if key is None else _pair_hash(entry, timeline[key][row])
+        row, entry = entries_of(timeline, cells)
+        return entry if key is None else pair_hash(entry, timeline[key][row])
 
-    return _entries_of(rows, cells)[0], rows.factorized(("entries", cells, key), values)
+    return entries_of(rows, cells)[0], rows.factorized(("entries", cells, key), values)
 
 
 def stacked(cells: Array) -> Array:
@@ -197,11 +197,11 @@ def without_outliers(rows: Timeline, number: Expression) -> Array:
     return values
 
 
-def _entries_of(rows: Timeline, cells: Expression) -> tuple[Array, Array]:
+def entries_of(rows: Timeline, cells: Expression) -> tuple[Array, Array]:
     return rows.cached(("entries", cells), lambda: entries(rows[cells]))
 
 
-def _pair_hash(a: Array, b: Array) -> Array:
+def pair_hash(a: Array, b: Array) -> Array:
     unsigned: Array = a.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + b.astype(np.uint64)
     return unsigned.view(np.int64)
 

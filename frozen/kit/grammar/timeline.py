@@ -4,15 +4,16 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import Array
+from frozen.contracts import CUTOFF, Array, Columns
 from frozen.kit.activity import shown_together
 from frozen.kit.codes import IndexLookup
 from frozen.kit.cutoff import Cutoff
+from frozen.kit.feedback import Feedback, cutoffs
 from frozen.kit.grammar.expression import OPERATORS, Expression
 
 T = TypeVar("T")
@@ -21,20 +22,40 @@ DAY_MS = 24 * HOUR_MS
 CACHE_BYTES, FEWEST_CACHED = 160 << 20, 8
 
 
-class Timeline:
-    """A table on which expressions are evaluated: history's own rows, or rows to score that follow a `past`.
+class Past(Protocol):
+    """What rows to score follow: history's timeline, one that follows it, or a server's memory of both."""
 
-    A row of history sees the labels that `Cutoff` allows, and a row to score sees all of history's.
+    has_requests: bool
+    feedback: Feedback
+
+    def fitted(self, name: Hashable, make: Callable[["Timeline"], T]) -> T:
+        """Return what `make` learns from history. No later row changes it."""
+
+
+class Timeline:
+    """A table on which expressions are evaluated: history's own rows, or rows that follow a `past`.
+
+    Without feedback, a row of history sees the labels that `Cutoff` allows, and a row to score sees all of
+    history's. With it, every row sees those that had arrived by its list's cut-off.
     What is computed from a past is cached with it, so that further rows to score cost only their own work.
     """
 
-    def __init__(self, table: pd.DataFrame, past: "Timeline | None" = None, keeps_all: bool = False) -> None:
-        self._table, self.past = table, past
-        self._room = np.inf if keeps_all else max(CACHE_BYTES // (8 * len(table) + 1), FEWEST_CACHED)
-        self._cache: dict[Hashable, Any] = {}
-        self.history: pd.DataFrame = table if past is None else past.history
+    def __init__(
+        self,
+        table: pd.DataFrame | Columns,
+        past: Past | None = None,
+        keeps_all: bool = False,
+        counts: bool = True,
+    ) -> None:
+        """Unless it `counts`, its rows add nothing to any aggregate, since the past has them already."""
+        self._table, self.past, self.counts = table, past, counts
+        self.has_requests: bool = (
+            past.has_requests if past is not None else shown_together(self.history) != "none"
+        )
+        self.feedback: Feedback = past.feedback if past is not None else Feedback.of(self.history)
         self.time = self.raw("time")
-        self.has_requests: bool = shown_together(table) != "none" if past is None else past.has_requests
+        self._room = np.inf if keeps_all else max(CACHE_BYTES // (8 * len(self) + 1), FEWEST_CACHED)
+        self._cache: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self.time)
@@ -50,22 +71,41 @@ class Timeline:
         self._cache[name] = value
         return value
 
+    def fitted(self, name: Hashable, make: Callable[["Timeline"], T]) -> T:
+        return self.cached(name, lambda: make(self)) if self.past is None else self.past.fitted(name, make)
+
     def forget(self) -> None:
         self._cache.clear()
 
     def raw(self, name: str) -> Array:
-        return np.asarray(self._table[name].to_numpy())
+        """Return a column that a formula may read. Beyond history, outcomes reach it only by aggregates."""
+        if self.past is not None and (name in self.feedback.rules or name.startswith("_")):
+            raise KeyError(name)
+        return np.asarray(self._table[name])
+
+    def unchecked(self, name: str) -> Array | None:
+        """Return any column, or None. It is for aggregates, which mind when each outcome arrives."""
+        return np.asarray(self._table[name]) if name in self._table else None
+
+    @property
+    def history(self) -> pd.DataFrame:
+        assert self.past is None and isinstance(self._table, pd.DataFrame)
+        return self._table
+
+    @cached_property
+    def cutoff(self) -> Array:
+        """With feedback, the logged time of the first row of each row's list."""
+        given = self.unchecked(CUTOFF)
+        return cutoffs(self.raw("group"), self.time) if given is None else given
 
     def factorized(self, name: Hashable, values: Callable[["Timeline"], Array]) -> Array:
         """Return the values as small integers from 1, in history's numbering. Unseen values come last."""
         if self.past is None:
             return np.asarray(self.cached(("factorized", name), lambda: pd.factorize(values(self))[0] + 1))
 
-        past, own = self.past, values(self)
-        seen = past.cached(("seen", name), lambda: IndexLookup(pd.unique(values(past))))
-        code: Array = seen(own) + 1
-        if not code.all():
-            code[code == 0] = len(seen) + 1 + np.unique(own[code == 0], return_inverse=True)[1]
+        seen = self.fitted(("seen", name), lambda past: IndexLookup(pd.unique(values(past))))
+        code: Array = seen(values(self)) + 1
+        code[code == 0] = len(seen) + 1
         return code
 
     def codes(self, key: Expression) -> Array:
@@ -84,14 +124,15 @@ class Timeline:
     def as_of_tables(
         self, name: Hashable, learn: Callable[["Timeline", Array], T]
     ) -> Iterator[tuple[T, Array]]:
-        """Yield, for each cut-off, what `learn` makes of the rows before it, and the rows that may use it."""
-        past = self.past
-        if past is None:
+        """Yield, for each stretch, what `learn` makes of the rows before it, and the rows that may use it."""
+        if self.past is None:
             for known, own in self._splits:
                 yield learn(self, known), own
         else:
-            table = past.cached(("table", name), lambda: learn(past, np.arange(len(past))))
-            yield table, np.arange(len(self))
+            yield (
+                self.fitted(("table", name), lambda past: learn(past, np.arange(len(past)))),
+                np.arange(len(self)),
+            )
 
     def statistic(
         self, name: Hashable, number: Expression, measure: Callable[[Array], T]
@@ -104,8 +145,7 @@ class Timeline:
         if number.reads_outcomes:
             yield from self.as_of_tables((name, number), lambda past, known: measure(past[number][known]))
         else:
-            history = self if self.past is None else self.past
-            yield history.cached((name, number), lambda: measure(history[number])), slice(None)
+            yield self.fitted((name, number), lambda past: measure(past[number])), slice(None)
 
     @cached_property
     def _splits(self) -> list[tuple[Array, Array]]:

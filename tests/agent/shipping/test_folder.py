@@ -21,9 +21,9 @@ from frozen.data.spec.spec import Spec, load_spec
 from frozen.params import Runner
 from frozen.records.portfolio import Blend
 from frozen.serving import bundle, loader
-from frozen.serving.frames import FrameReader
 from frozen.training.queue import Queue
 from tests.candidates import candidate, shop_log, write_shop
+from tests.frozen.serving.reading import Reader
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* has values that are mostly unseen")
 LONG_ID = 1_234_567_890_123_456_789
@@ -174,7 +174,7 @@ def test_the_example_follows_the_specs_reading_rules(export, described, tmp_path
     folder.write_for_mlflow(tmp_path, described, "cpu")
 
     example = pd.DataFrame(**json.loads((tmp_path / "input_example.json").read_text()))
-    rows = FrameReader(described, export / "serving").read(example, None).table
+    rows = Reader(described, export / "serving").read(example, None).table
     assert set(pd.to_datetime(rows["time"], unit="ms").dt.strftime("%F")) == {"2030-01-15"}
     assert rows["item"].nunique() == 2 and rows["cost"].tolist() == [1, 1]
 

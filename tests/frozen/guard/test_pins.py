@@ -1,8 +1,9 @@
 import pytest
 
 from agent import library, workspace
-from agent.library import adopt
+from agent.library import adopt, block_files
 from frozen.errors import AssayError
+from frozen.files import sha256_file
 from frozen.guard import pins
 from frozen.paths import CODE
 from tests.candidates import candidate
@@ -48,3 +49,8 @@ def test_one_edited_block_makes_a_library_model_new_code():
     edited = adopt("linear").model_copy(deep=True)
     edited.blocks["infer"] += "# edited\n"
     assert not pins.is_shipped(edited)
+
+
+def test_the_librarys_blocks_are_the_released_ones():
+    released = (CODE / pins.RELEASED).read_text().split()
+    assert sorted(map(sha256_file, block_files(CODE))) == released, "run `make release-blocks`"

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from frozen.data.spec.spec import Reading
 from frozen.errors import AssayError
 from frozen.serving import loader, training_profile
 from frozen.serving.column_parser import ColumnParser
@@ -186,7 +187,7 @@ def test_a_spelling_that_the_model_was_fitted_on_is_kept(plain):
     fitted_on = training_profile.TrainingProfile(
         training_profile.StoredProfile(columns={}, last_time=0), {"item": np.sort([code("7"), code("7.0")])}
     )
-    at, texts = ColumnParser("UTC", {}, fitted_on).ids(pd.Series(["7.0", "7", "8.0"]), "item", plain[0]._spec)
+    at, texts = ColumnParser("UTC", {}, fitted_on).ids(pd.Series(["7.0", "7", "8.0"]), "item", Reading())
     assert [texts[place] for place in at] == ["7.0", "7", "8"]
 
 

@@ -10,9 +10,9 @@ from frozen.data.spec.spec import load_spec
 from frozen.errors import AssayError
 from frozen.serving import training_profile
 from frozen.serving.bundle import Bundle
-from frozen.serving.frames import FrameReader
 from tests import ranked_log, rich_log
 from tests.candidates import shop_log, write_shop
+from tests.frozen.serving.reading import Reader
 
 KINDS = {
     "shelf": "category",
@@ -62,7 +62,7 @@ def reader_of(spec_file):
         portfolio={"fusion": "score", "members": {}},
         **{"version": "", "run": "", "seeds": [], "packages": {}},
     )
-    return FrameReader(bundle, folder / "serving"), data
+    return Reader(bundle, folder / "serving"), data
 
 
 def assert_gives_the_test_rows(reader, data, log):

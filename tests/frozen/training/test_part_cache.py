@@ -42,6 +42,7 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def shipped(monkeypatch):
     monkeypatch.setattr(pins, "is_shipped", lambda candidate: True)
+    monkeypatch.setattr(pins, "is_released", lambda candidate: True)
 
 
 def clock(value="time.time()", **params):

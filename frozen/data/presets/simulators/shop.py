@@ -2,6 +2,7 @@
 
 Production ranks by each product's appeal alone. It misses four things that no one column states: a discount
 attracts, a shoe must fit, a new product draws the eye, and one that was shown before attracts less.
+With sessions it misses a fifth: each visit is after one kind of shoe, which only its own clicks tell.
 """
 
 from pathlib import Path
@@ -14,6 +15,7 @@ from frozen.contracts import Array
 
 CUSTOMERS, PRODUCTS, REQUESTS, SHOWN, DAYS = 1500, 400, 7000, 8, 35
 START = pd.Timestamp("2024-03-01")
+PAGES_IN_A_SESSION = 4
 POOL_SIZE = 70
 """Each customer is shown products from a pool of their own, so that products come back."""
 SEEN = np.array([1, 0.85, 0.74, 0.66, 0.55, 0.5, 0.46, 0.43])
@@ -44,13 +46,16 @@ def spec(folder: Path) -> dict[str, Any]:
     }
 
 
-def write(folder: Path) -> None:
+def write(folder: Path, has_sessions: bool = False) -> None:
     """Write the log, its two side tables, and one more request with no outcomes, as new_rows.csv."""
     rng = np.random.default_rng(0)
     customers, products = _customers(rng), _products(rng)
     appeal = rng.normal(0, 0.5, PRODUCTS)
-    rows = _impressions(rng, customers, products)
+    rows = _impressions(rng, customers, products, has_sessions)
     logit = appeal[rows["product"]] + _hidden_logit(rng, rows)
+    if has_sessions:
+        wanted = rng.choice(KINDS, REQUESTS)[pd.factorize(rows["session_id"])[0]]
+        logit += 2 * (rows["kind"] == wanted) - 0.6
 
     rows["production_score"] = (appeal[rows["product"]] + rng.normal(0, 0.15, len(rows))).round(3)
     rows["shuffled"] = np.repeat(rng.random(REQUESTS) < 0.15, SHOWN).astype(int)
@@ -62,6 +67,7 @@ def write(folder: Path) -> None:
     rows["revenue"] = rows["price"] * rows["clicked"] * (rng.random(len(rows)) < 0.3)
 
     known = ["request_id", "shown_at", "customer_id", "product_id", "page", "device", "price", "size"]
+    known[1:1] = ["session_id"] * has_sessions
     log = rows.sort_values(["request_id", "position"])[[*known, "production_score", *OUTCOMES]]
     folder.mkdir(parents=True, exist_ok=True)
     log[:-SHOWN].to_csv(folder / "impressions.csv", index=False)
@@ -92,7 +98,9 @@ def _products(rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
-def _impressions(rng: np.random.Generator, customers: pd.DataFrame, products: pd.DataFrame) -> pd.DataFrame:
+def _impressions(
+    rng: np.random.Generator, customers: pd.DataFrame, products: pd.DataFrame, has_sessions: bool
+) -> pd.DataFrame:
     """Return a row for each product in each request, joined with both side tables."""
     customer = rng.integers(CUSTOMERS, size=REQUESTS)
     pools = [rng.choice(PRODUCTS, POOL_SIZE, replace=False) for _ in range(CUSTOMERS)]
@@ -105,14 +113,28 @@ def _impressions(rng: np.random.Generator, customers: pd.DataFrame, products: pd
             "customer": customer,
         }
     )
+    if has_sessions:
+        requests = _in_sessions(rng, requests)
     rows = requests.loc[requests.index.repeat(SHOWN)].reset_index(drop=True)
-    rows["product"] = np.concatenate([rng.choice(pools[each], SHOWN, replace=False) for each in customer])
+    rows["product"] = np.concatenate(
+        [rng.choice(pools[each], SHOWN, replace=False) for each in requests["customer"]]
+    )
     rows = rows.join(customers, on="customer").join(products, on="product")
 
     discount = rng.uniform(0.1, 0.5, len(rows)) * (rng.random(len(rows)) < 0.4)
     return rows.assign(
         price=(rows["list_price"] * (1 - discount)).round(2), size=rng.integers(37, 46, len(rows))
     )
+
+
+def _in_sessions(rng: np.random.Generator, requests: pd.DataFrame) -> pd.DataFrame:
+    """Return the requests as visits of a few pages, each a minute or two after the one before."""
+    session = np.cumsum(rng.random(REQUESTS) < 1 / PAGES_IN_A_SESSION)
+    visits = requests.groupby(session)[["shown_at", "customer", "device"]].transform("first")
+    seconds = pd.Series(rng.integers(40, 150, REQUESTS)).groupby(session).cumsum()
+    visits["shown_at"] += pd.to_timedelta(seconds, "s")
+    found = requests.assign(**visits, session_id=[f"s{number:04}" for number in session])
+    return found.sort_values("shown_at", ignore_index=True).assign(request_id=requests["request_id"])
 
 
 def _hidden_logit(rng: np.random.Generator, rows: pd.DataFrame) -> Array:
