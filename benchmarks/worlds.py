@@ -186,7 +186,7 @@ def write(make: Callable[[Rng], World], folder: Path, answer: bool = False) -> P
 
     user = rng.integers(USERS, size=REQUESTS)
     pools = np.stack([rng.choice(ITEMS, POOL_SIZE, replace=False) for _ in range(USERS)])
-    requests = _frame(world.requests, "request", REQUESTS)
+    requests = frame(world.requests, "request", REQUESTS)
     requests = requests.assign(
         user_id=user, shown_at=START + np.sort(rng.integers(DAYS * DAY, size=REQUESTS))
     )
@@ -194,7 +194,7 @@ def write(make: Callable[[Rng], World], folder: Path, answer: bool = False) -> P
     log["item_id"] = np.concatenate([rng.choice(pools[each], SHOWN, replace=False) for each in user])
     log = log.assign(**{column: values for column, (_, values) in world.rows.items()})
 
-    users, items = _frame(world.users, "user_id", USERS), _frame(world.items, "item_id", ITEMS)
+    users, items = frame(world.users, "user_id", USERS), frame(world.items, "item_id", ITEMS)
     joined = log.merge(users, how="left").merge(items, how="left")
     planted = np.asarray(world.planted(joined), float)
     usual = rng.normal(0, 0.35, ITEMS)[log.item_id] + rng.normal(0, 0.4, (USERS, 8))[log.user_id, joined.kind]
@@ -203,21 +203,21 @@ def write(make: Callable[[Rng], World], folder: Path, answer: bool = False) -> P
     folder.mkdir(parents=True, exist_ok=True)
     spec: dict[str, Any] = {"name": make.__name__, "log": "log.parquet", "user": "user_id", "item": "item_id"}
     spec |= {"time": "shown_at", "label": "clicked", "group": "request", "simulated": True}
-    spec |= {"context": _kinds(world.requests | world.rows), "split": {"valid": "-8d", "test": "-4d"}}
+    spec |= {"context": kinds(world.requests | world.rows), "split": {"valid": "-8d", "test": "-4d"}}
     spec |= {"description": world.description} if world.description else {}
     (log.assign(planted=planted) if answer else log).to_parquet(folder / "log.parquet")
     for key, table, columns in (("users", users, world.users), ("items", items, world.items)):
         table.to_parquet(folder / f"{key}.parquet")
-        spec[key] = {"file": f"{key}.parquet", "as_of": "2024-02-29", "columns": _kinds(columns)}
+        spec[key] = {"file": f"{key}.parquet", "as_of": "2024-02-29", "columns": kinds(columns)}
     (folder / "dataset.yaml").write_text(dump_yaml(spec))
     return folder / "dataset.yaml"
 
 
-def _frame(columns: Table, key: str, rows: int) -> pd.DataFrame:
+def frame(columns: Table, key: str, rows: int) -> pd.DataFrame:
     return pd.DataFrame({key: range(rows)} | {name: values for name, (_, values) in columns.items()})
 
 
-def _kinds(columns: Table) -> dict[str, str]:
+def kinds(columns: Table) -> dict[str, str]:
     return {name: kind for name, (kind, _) in columns.items()}
 
 

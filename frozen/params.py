@@ -99,9 +99,9 @@ class Search(Section):
     """The stop rule and the budgets. No stage reads them."""
 
     rules: Literal["assay", "organisers"] = "assay"
-    effort: Literal["quick", "standard"] = "standard"
+    effort: Literal["quick", "standard", "thorough"] = "standard"
     max_experiments: int = Field(default=20, ge=1)
-    min_experiments: int = Field(default=7, ge=0)
+    min_experiments: int = Field(default=6, ge=0)
     epsilon: float = Field(default=0.0005, ge=0)
     patience: int = Field(default=3, ge=1)
     max_tokens: int = Field(default=1_000_000, ge=1)

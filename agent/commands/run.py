@@ -21,8 +21,10 @@ def run(
     ] = None,
     max_experiments: Annotated[int | None, typer.Option(min=1, help="Default: 20.")] = None,
     effort: Annotated[
-        Literal["quick", "standard"] | None,
-        typer.Option(help="`quick` stops at the first good model. Default: standard."),
+        Literal["quick", "standard", "thorough"] | None,
+        typer.Option(
+            help="`quick` stops at the first good model, and `thorough` tries more. Default: standard."
+        ),
     ] = None,
     provider: Annotated[
         Literal["playbook", "gemini", "openai", "command", "replay"],

@@ -39,6 +39,8 @@ class Move(BaseModel, extra="forbid", frozen=True):
     cost: float
     """Seconds, relative to the other moves."""
     needs: list[Need] = []
+    thorough: bool = False
+    """Whether it pays so seldom that only a thorough run plays it."""
 
 
 class Library(BaseModel, extra="forbid", frozen=True):

@@ -57,6 +57,15 @@ moves:
     gain: 0.002
     cost: 10
     needs: [findings]
+    thorough: true
+  - name: blend-recency
+    model: blend
+    params: {recency: 2.5}
+    hypothesis: The trees should trust recent rows more
+    mechanism: Appeal drifts, and the latest rows also have the longest past, as the rows to score will.
+    gain: 0.001
+    cost: 6
+    thorough: true
   - name: linear
     model: linear
     hypothesis: Shrunk linear terms beat embeddings on sparse ids
@@ -112,12 +121,14 @@ moves:
     mechanism: Pairs are weighed by their effect on nDCG, so its errors differ from those of pointwise models.
     gain: 0.0015
     cost: 13
+    thorough: true
   - name: deepfm
     model: deepfm
     hypothesis: A network over fields and recent items adds signal
     mechanism: A hidden layer learns interactions beyond pairs, and attention finds the related past items.
     gain: 0.002
     cost: 18
+    thorough: true
   - name: linear-wide-crosses
     "on": linear
     params: {cross_sd: 0.45}
@@ -126,6 +137,7 @@ moves:
     gain: 0.0003
     cost: 3
     needs: [warm_users]
+    thorough: true
   - name: ease
     model: ease
     params: {sessions: true}
@@ -134,6 +146,7 @@ moves:
     gain: 0.0005
     cost: 6
     needs: [warm_items, warm_users]
+    thorough: true
   - name: linear-recency
     "on": linear
     params: {recency: 1.0}
@@ -141,6 +154,7 @@ moves:
     mechanism: Appeal drifts, so old rows should count for less than new ones.
     gain: 0.0002
     cost: 3
+    thorough: true
   - name: fm-lambdarank
     model: fm
     params: {loss: lambdarank, l2: 80.0}
@@ -148,6 +162,7 @@ moves:
     mechanism: Weighing pairs by their effect on DCG moves effort to the positions that nDCG counts.
     gain: 0.0005
     cost: 9
+    thorough: true
   - name: deepfm-auxiliary
     "on": deepfm
     params: {auxiliary: 0.3}
@@ -156,6 +171,7 @@ moves:
     gain: 0.0005
     cost: 20
     needs: [outcomes]
+    thorough: true
   - name: fm-user-columns
     "on": fm
     params: {sources: [context, item, user]}
@@ -164,6 +180,7 @@ moves:
     gain: 0.0003
     cost: 11
     needs: [user_columns]
+    thorough: true
   - name: stack-deeper
     "on": stack
     params: {leaves: 24}
@@ -171,3 +188,4 @@ moves:
     mechanism: With enough rows, three or four terms together say more than any two.
     gain: 0.0003
     cost: 14
+    thorough: true

@@ -50,6 +50,8 @@ def _options(ledger: Ledger, lead: Lead) -> Iterator[Option]:
         family = [each for each in ledger.ranked if ledger.candidate(each.candidate).blocks == blocks]
         if move.name in played or not needs_met.issuperset(move.needs) or (move.on and not family):
             continue
+        if move.thorough and ledger.search.effort != "thorough":
+            continue
         if only_finds_can_win and blocks["build_features"] != library.SCANNING:
             continue
         novelty = 1.5 if lead.exploring and not family else 1

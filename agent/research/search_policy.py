@@ -27,6 +27,7 @@ RACE_FROM_ROWS = 200_000
 """With less history, a race costs about as much as it can save."""
 WORTH_EXPLORING = 0.15
 """The least weight in the portfolio of a member that the search may go on from."""
+THOROUGH = {"max_experiments": 30, "min_experiments": 12, "patience": 6}
 ORGANISERS = {"max_experiments": 50, "min_experiments": 0, "epsilon": 0.002, "patience": 3, "max_hours": 6}
 
 
@@ -35,6 +36,8 @@ def apply_rules(params: Params) -> Params:
     if params.search.effort == "quick" and params.runner.folds is None:
         params = params.changed(runner=params.runner.changed(folds=QUICK_FOLDS))
     if params.search.rules != "organisers":
+        if params.search.effort == "thorough":
+            params = params.changed(search=params.search.changed(**(THOROUGH | params.search.written())))
         return params
     search = params.search.changed(**(ORGANISERS | params.search.written()))
     return params.changed(search=search, judge=params.judge.changed(select_on="validation"))

@@ -25,7 +25,8 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     hints = [Expression("hour", ctx.schema.time_zone), *map(Expression.from_json, scan["near_misses"])]
     role_of = dict.fromkeys(hints, Role.HINT) | dict.fromkeys(numbers, Role.PLAIN)
     fresh = [each for each in hints if each.reads_outcomes and ctx.schema.feedback]  # many weak ones add up
-    role_of |= {each: Role.PAST if each.reads_outcomes else Role.PLAIN for each in finds + written + fresh}
+    terms = [*finds, *map(Expression.from_json, scan["unproven"]), *written, *fresh]
+    role_of |= {each: Role.PAST if each.reads_outcomes else Role.PLAIN for each in terms}
     names = [f"{role.value} {each}" for each, role in role_of.items()]
 
     # A cross of categories gets codes.

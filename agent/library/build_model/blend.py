@@ -16,6 +16,7 @@ def build_model(features: Features, ctx: Context) -> dict[str, Any]:
         trees = 0
 
     common = {
+        "recency": ctx.param("recency", 0.0),
         "objective": "none",
         "min_data_in_leaf": 80,
         "lambda_l2": 30,

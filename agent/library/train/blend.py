@@ -30,7 +30,10 @@ def train(
     outcomes, latest = ctx.param("outcomes", 1), slice(-MAX_TREE_ROWS, None)
 
     def fit_additive() -> tuple[kit.Additive, Columns]:
-        fitted = kit.Additive(x, sizes, history, plain, past, closest_outcomes(history, ctx, outcomes))
+        of_items = [name for name in ctx.schema.names(source="item") if name in sizes]
+        fitted = kit.Additive(
+            x, sizes, history, plain, past, closest_outcomes(history, ctx, outcomes), of_items
+        )
         held_out, fitted.held_out = fitted.held_out, {}
         return fitted, {name: values[latest].astype(np.float32) for name, values in held_out.items()}
 
@@ -51,7 +54,10 @@ def train(
 
     def trees(settings: dict[str, Any], start: Array) -> Scorer:
         inputs = matrix({name: values[latest] for name, values in x.items()}, held_out)
-        return boost(settings | {"categories": len(categories)}, start, inputs, history[latest], loss, ctx)
+        weighted = by_recency(loss, settings["recency"]) if settings.get("recency") else loss
+        return boost(
+            settings | {"categories": len(categories)}, start, inputs, history[latest], weighted, ctx
+        )
 
     # Models that mix the same parts differently fit each of them once.
     small, large, start = model["corrections"], model["forest"], held_out["score"].astype(float)
@@ -94,6 +100,23 @@ def closest_outcomes(history: pd.DataFrame, ctx: Context, count: int) -> Columns
     names = [name for name, kind in ctx.schema.outcomes.items() if kind == "number"]
     closest = sorted(names, key=lambda name: -abs((label - label.mean()) @ ranks(name, some)))
     return {name: ranks(name) for name in closest[:count]}
+
+
+def by_recency(loss: Loss, halvings: float) -> Loss:
+    """Return the loss with weights that halve so many times from the latest row to the earliest."""
+
+    def weighted(history: pd.DataFrame, start: Array) -> kit.Slopes:
+        slopes, time = loss(history, start), history["time"].to_numpy()
+        weight = np.exp2(halvings * (time - time.max()) / max(np.ptp(time), 1))
+        weight /= weight.mean()
+
+        def scaled(scores: Array) -> tuple[Array, Array]:
+            gradient, curvature = slopes(scores)
+            return weight * gradient, weight * curvature
+
+        return scaled
+
+    return weighted
 
 
 def boost(
@@ -143,7 +166,7 @@ def boost(
 def grow(settings: dict[str, Any], inputs: Array, slopes: kit.Slopes) -> Iterator[lgb.Booster]:
     """Yield the same booster after every STEP rounds, for as long as it finds a split."""
     categories = [*range(settings["categories"])]
-    settings = {key: value for key, value in settings.items() if key != "categories"}
+    settings = {key: value for key, value in settings.items() if key not in ("categories", "recency")}
     data = lgb.Dataset(inputs, np.zeros(len(inputs)), categorical_feature=categories, params=settings)
     booster = lgb.Booster(settings, data)
     for _ in range(0, settings["num_iterations"], STEP):

@@ -38,7 +38,7 @@ class EarlyHistory:
     @cached_property
     def scan(self) -> Scan:
         """The scan of the exact numbers, as a real fit's is. Its formulas hold no value of the log."""
-        return self._search.result() if self._search else Scan(finds=[], near_misses=[], tried=0)
+        return self._search.result() if self._search else Scan(finds=[], unproven=[], near_misses=[], tried=0)
 
     @property
     def threshold(self) -> float:

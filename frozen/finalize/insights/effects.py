@@ -95,7 +95,8 @@ def _bins(expression: Expression, rows: Timeline, users: Array, common: TopValue
         return Bins.of_keys(values, names)
     if values.dtype.kind == "f":
         return Bins.of_numbers(values, users, RANGES)
-    return Bins.of_keys(values, {code(each): each for each in common.values.get(arguments[0], [])[:VALUES]})
+    column = expression.columns[0]  # such as the category of `previous_key`
+    return Bins.of_keys(values, {code(each): each for each in common.values.get(column, [])[:VALUES]})
 
 
 def _effects(named: dict[str, Array], history: pd.DataFrame, lists: Array) -> list[Effect]:

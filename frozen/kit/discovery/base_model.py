@@ -73,6 +73,10 @@ class BaseRanker:
         """Return the score in parts for a later model to weigh: user, item, each cross and the rest."""
         return _parts(self._weights, x)
 
+    def without_tastes(self, x: Columns) -> Array:
+        shared = {name: values for name, values in self._weights.items() if not is_user_cross(name)}
+        return np.asarray(sum(_parts(shared, x).values()))
+
 
 def _take(x: Columns, names: Iterable[str], rows: Array | slice) -> Columns:
     return {name: x[name][rows] for name in names}

@@ -23,6 +23,7 @@ MAX_COLUMNS = 10
 MAX_PAIRED = 220
 MAX_PAIRS = 150
 MAX_AXES = 8
+MAX_STEPPED, MAX_PLACES = 4, 3
 FEWEST_VISITS, MAX_VISITS = 50, 2
 FRESH_HALF_LIVES = (0.01, 0.2)
 """In days: about a quarter of an hour, and five hours."""
@@ -70,6 +71,7 @@ class ExpressionSource:
         self._declared_at = {each: at for at, each in enumerate(declared)}
         self._numbers = sorted(numbers, key=evidence, reverse=True)[:MAX_PAIRED]
         self._keys = sorted(self._columns("category"), key=evidence, reverse=True)[: MAX_PAIRED // 2]
+        self._visits = visits(rows, self._columns("category"))
 
     def first(self) -> Iterator[E]:
         yield from (*self._numbers, self._hour, *self._calendar)
@@ -77,15 +79,20 @@ class ExpressionSource:
         yield from self._matches()
         for number in self._varying(self._numbers):
             yield from self._relative(number)
+        for (x, y), key in product(self._places(), (USER, *self._keys[:MAX_STEPPED])):
+            yield E("distance", x, E("usual", x, key), y, E("usual", y, key))
+        for x, y in self._places():
+            yield E("distance", x, E("liked", x, USER), y, E("liked", y, USER))
         yield from self._earlier()
         yield from self._outcomes()
+        yield from self._sequences()
         if "label" in self._rows.feedback.rules:
             yield from self._fresh()
 
     def deeper(self, found: E) -> Iterator[E]:
         """Yield expressions that build on one that has proved useful and reads no outcome."""
         conditions = [*self._small(self._keys), *self._calendar]
-        numbers = [number for number in self._numbers if number not in found.parts][:MAX_COLUMNS]
+        numbers = [number for number in self._numbers if number not in (found, *found.parts)][:MAX_COLUMNS]
         operands = [part.parts[0] if part.operator == "band" else part for part in found.parts]
         if len(operands) == 2 and {*operands} <= {*self._numbers}:
             yield from self._refined(*operands)
@@ -141,10 +148,8 @@ class ExpressionSource:
 
     def _arithmetic(self, a: E, b: E) -> Iterator[E]:
         yield from (E("product", a, b), E("together", a, b))
-        if self._is_positive(b):
-            yield E("ratio", a, b)
-        elif self._is_positive(a):
-            yield E("ratio", b, a)
+        if self._hour not in (a, b) and (self._is_positive(a) or self._is_positive(b)):
+            yield E("ratio", a, b) if self._is_positive(b) else E("ratio", b, a)
         if self._overlap(a, b) > 0.05:
             yield from (E("minus", a, b), E("gap", a, b))
 
@@ -177,11 +182,19 @@ class ExpressionSource:
     def _geometry(self, axes: list[pairs.Pair]) -> Iterator[E]:
         for first, second in combinations(axes, 2):
             if len({*first, *second}) == 4:
-                yield E("distance", *first, *second)
+                if 1 / 3 < self._spread(first[0]) / (self._spread(second[0]) + 1e-12) < 3:
+                    yield E("distance", *first, *second)
                 for north, east in permutations((first, second)):
-                    latitude, longitude = (np.abs(self._range(axis[0])).max() for axis in (north, east))
-                    if latitude <= 90 and longitude <= 360:
+                    if all(
+                        self._is_an_angle(*each) for each in (*product(north, [90]), *product(east, [360]))
+                    ):
                         yield E("kilometres", *north, *east)
+
+    def _is_an_angle(self, number: E, limit: int) -> bool:
+        """Return whether it could be a place's degrees, which are seldom whole tenths."""
+        tenths = 10 * self._sample(number)
+        is_round = np.isnan(tenths) | (np.abs(tenths - tenths.round()) < 1e-3)
+        return bool(not number.size and np.abs(self._range(number)).max() <= limit and is_round.mean() < 0.5)
 
     def _ranges(self, numeric: list[pairs.Pair]) -> Iterator[E]:
         """Yield `inside` for each likely range: two numbers of like spread, one never above the other."""
@@ -224,6 +237,7 @@ class ExpressionSource:
             yield from (E("over_request", number), E("over_lowest", number))
 
         liked = E("liked", number, USER)
+        yield E("slope", self._for_a_slope(number), USER)
         yield from (E("gap", number, liked), E(against, number, liked))
         for key in (USER, *self._varying(self._keys)[:5]):
             yield E(against, number, E("usual", number, key))
@@ -232,6 +246,38 @@ class ExpressionSource:
             for name in ("usual", "previous", "highest"):
                 yield E(against, number, E(name, number, ITEM))
             yield E(against, number, E("previous", number, E("both", USER, ITEM)))
+
+    def _for_a_slope(self, number: E) -> E:
+        """Return the number as a user would weigh it: against the request, and by ratio if it is skewed."""
+        if self._is_positive(number) and pd.Series(self._sample(number)).skew() > 1:
+            number = E("log", number)
+        return E("against_request", number) if self._rows.has_requests else number
+
+    def _sequences(self) -> Iterator[E]:
+        """Yield what follows what, among impressions and among positives."""
+        keys, numbers = self._varying(self._keys)[:MAX_STEPPED], self._varying(self._numbers)[:MAX_STEPPED]
+        for key in (ITEM, *keys):
+            liked = E("last_liked_key", key, USER)
+            yield E("follows", key, liked)
+            if self._distinct(key) <= SMALL_KEY:
+                yield from (E("both", key, last) for last in (liked, E("previous_key", key, USER)))
+        for number, name in product(numbers, ("last_liked", "previous")):
+            within = [
+                E("both", USER, key) for key in keys if varies(self._rows[number], self._rows.codes(key))
+            ]
+            yield from (E("minus", number, E(name, number, key)) for key in (USER, *within))
+
+    def _places(self) -> list[pairs.Pair]:
+        """Return pairs of numbers that may be the axes of one space: they vary alike within lists."""
+        numbers = [
+            each for each in self._varying(self._numbers) if not each.size and self._distinct(each) > 20
+        ]
+        spread = {
+            each: _spread_within(self._rows[each][self._is_selection], self._residuals.lists)
+            for each in numbers
+        }
+        alike = [(a, b) for a, b in combinations(numbers, 2) if spread[a] / 1.6 < spread[b] < 1.6 * spread[a]]
+        return [(a, b) for a, b in map(self._as_declared, alike[:MAX_PLACES])]
 
     def _personal_keys(self) -> list[E]:
         return [E("both", USER, key) for key in (ITEM, *self._varying(self._keys))]
@@ -245,6 +291,8 @@ class ExpressionSource:
             for hours in (0.5, 4, 24, 72, 168):
                 if hours < 12 * self._days:  # half of history
                     yield E("recent_count", key, hours)
+        for visit, key in product(self._visits, (ITEM, *self._varying(self._keys))):
+            yield E("count", E("both", visit, key))
         for cells in self._lists_and_texts:
             yield from (E("recent_entries", cells, USER, hours) for hours in (0.5, 24))
 
@@ -255,7 +303,9 @@ class ExpressionSource:
             for name, half_life in product(("recent_rate", "trend"), half_lives):
                 yield E(name, key, half_life)
         for key in self._personal_keys()[:5]:
-            yield from (E(name, key) for name in ("positives", "last_label", "since_positive", "due"))
+            yield from (
+                E(name, key) for name in ("positives", "last_label", "since_positive", "due", "pending")
+            )
 
         outcomes = [name for name, kind in self._schema.outcomes.items() if kind == "number"]
         for name, key in product(outcomes[:MAX_COLUMNS], (ITEM, *self._personal_keys()[:3])):
@@ -263,6 +313,9 @@ class ExpressionSource:
 
         for cells, key in product(self._lists_and_texts, (USER, *self._keys[:MAX_COLUMNS])):
             yield E("entry_rate", cells, key)
+        of_items = {E("column", name) for name in self._schema.names(source="item")}
+        crossed = [pair for pair in combinations(self._lists_and_texts, 2) if not of_items.issuperset(pair)]
+        yield from (E("matched", *pair) for pair in crossed[:MAX_COLUMNS])
         for vector in self._columns("vector")[:MAX_COLUMNS]:
             yield from (E("direction", vector), E("affinity", vector, USER), E("affinity", vector, ITEM))
         yield from (E("low_rank", 2), E("low_rank", 8), E("liked_together", ITEM))
@@ -274,16 +327,17 @@ class ExpressionSource:
             if half_life < self._days / 20:
                 yield E("recent_rate", key, half_life)
 
-        for visit in visits(self._rows, self._columns("category")):
+        for visit in self._visits:
             for key in (E("both", visit, key) for key in keys):
-                yield from (
-                    E(name, key) for name in ("rate", "positives", "last_label", "since_positive", "count")
-                )
+                yield from (E(name, key) for name in ("rate", "positives", "last_label", "since_positive"))
             yield from (E("entry_rate", cells, visit) for cells in self._lists_and_texts)
             yield from (E("affinity", vector, visit) for vector in self._columns("vector")[:MAX_COLUMNS])
             for number in numbers:
                 liked = E("liked", number, visit)
                 yield from (E("gap", number, liked), E("minus", number, liked))
+                yield E("slope", self._for_a_slope(number), visit)
+            for x, y in self._places():
+                yield E("distance", x, E("liked", x, visit), y, E("liked", y, visit))
 
 
 def visits(rows: Timeline, keys: list[E]) -> list[E]:
@@ -307,3 +361,9 @@ def _is_of_one(owner: Array, code: Array) -> bool:
 def _with_bands(key: E, count: int) -> E:
     """Return a banded number with `count` bands, and any other key as it is."""
     return E("band", key.parts[0], count) if key.operator == "band" else key
+
+
+def _spread_within(values: Array, lists: Array) -> float:
+    """Return a number's mean distance from its list's mean."""
+    series = pd.Series(values)
+    return float((series - series.groupby(lists).transform("mean")).abs().mean())

@@ -1,5 +1,6 @@
 """What a score leaves unexplained within lists, and the evidence that a feature explains some of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -147,6 +148,21 @@ class Residuals:
         root = smooth_prior(count)
         information, axes = np.linalg.eigh(root.T @ (np.diag(totals) - table.T @ table) @ root)
         return np.maximum(information, 0), axes.T @ root.T
+
+    def design_effect(self, bins: BinnedFeature, units: Iterable[Array]) -> float:
+        """Return by what factor the evidence is overstated, since rows of one item or day err together.
+
+        It is a term's cluster-robust variance over that with lists as clusters, for the worst of `units`.
+        """
+        if bins.count > MAX_BINS:  # its evidence rests on stretches already
+            return 1
+        error_sums, information = (np.bincount(bins.index, each) for each in (self.error, self.weight))
+        effect = (error_sums / (information + SCALES.max() ** -2))[bins.index]
+        effect -= (np.bincount(self.lists, self.weight * effect) / self._list_weight)[self.lists]
+        effect *= self.error @ effect / (self.weight @ effect**2 + 1e-12)
+        shares = (self.error - self.weight * effect) * effect
+        variances = [np.square(np.bincount(unit, shares)).sum() + 1e-12 for unit in (self.lists, *units)]
+        return float(max(variances) / variances[0])
 
     def by_stretch(self, bins: BinnedFeature) -> tuple[Array, Array]:
         """Return the sums of the errors and of the weights, each of shape (stretches, bins)."""

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any, Self, TypedDict
 
@@ -16,7 +16,7 @@ from frozen.kit.discovery.residuals import BinnedFeature, Curvatures, Residuals
 from frozen.kit.discovery.tastes import Tastes
 from frozen.kit.discovery.terms import Backfit, Curves
 from frozen.kit.grammar import Expression, Timeline
-from frozen.kit.ranking import metric
+from frozen.kit.ranking import metric, pair_loss
 from frozen.kit.splits import stretches, whole_users
 
 MAX_ROWS = 150_000
@@ -29,6 +29,8 @@ DISCOUNT = 0.93
 """For each operator, so that the simpler of two near equals wins."""
 FURTHER_DISCOUNTS = {"both": 0.8, "together": 0.95, "kilometres": 0.98}
 """These can mimic a plainer formula, and say less or assume more."""
+COST_OF_A_CLAUSE = 3
+"""In evidence, each time that a formula is built on another. The best of its many variants gains by luck."""
 
 
 class Scan(TypedDict):
@@ -36,6 +38,8 @@ class Scan(TypedDict):
 
     finds: list[dict[str, Any]]
     """The fields of a `Finding` each, best first."""
+    unproven: list[list[Any]]
+    """Expressions that lower the last stretch's loss, but do not raise its metric. They are no findings."""
     near_misses: list[list[Any]]
     """The best expressions of the rest, no two on the same columns."""
     tried: int
@@ -47,7 +51,7 @@ def scan(history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Scan:
     They are chosen without history's last stretch, a holdout on which each one's gain is then measured.
     """
     search = FeatureSearch.of(history, schema, limit)
-    return search.result() if search else Scan(finds=[], near_misses=[], tried=0)
+    return search.result() if search else Scan(finds=[], unproven=[], near_misses=[], tried=0)
 
 
 class FeatureSearch:
@@ -62,8 +66,8 @@ class FeatureSearch:
         # Times are left out of the base, so that an age is found and named.
         tastes = Tastes(history, Schema(tuple(each for each in schema.columns if each.kind != "time"), {}))
         self._codes, self._sizes = tastes(history), tastes.sizes
-        self.first_base = self._base()
-        self._fit = self.fitted_on(self.first_base)
+        self._bases = [self._base()]
+        self._fit = self.fitted_on(self._bases[0])
 
         unexplained = Residuals.of(history, np.zeros(len(history)), is_selection)
         self._candidates = ExpressionSource(self.rows, schema, is_selection, self._fit.residuals, unexplained)
@@ -72,6 +76,9 @@ class FeatureSearch:
         self._evidence: dict[Expression, float] = {}
         self._deepened: set[Expression] = set()
         self._curvatures: Curvatures = {}
+        self._clauses: dict[Expression, int] = {}
+        self._design_effects: dict[Expression, float] = {}
+        self._units = [pd.factorize(history[name][is_selection])[0] for name in ("user", "item", "day")]
 
     @classmethod
     def of(cls, history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Self | None:
@@ -85,19 +92,38 @@ class FeatureSearch:
         return search
 
     def result(self) -> Scan:
-        # Measured over a base that has given up nothing to the finds, or it would take credit from the ids.
-        terms, last = self.fitted_on(self.first_base).terms, ~self._is_selection
-        parts = {found: terms[str(found)](self.rows[found][last]) for found in self.kept}
-        whole = self.first_base[last] + sum(parts.values())
-        primary = metric(self.rows.history[last])
-        gains = {found: primary(whole) - primary(whole - parts[found]) for found in parts}
+        # The metric is too noisy to condemn a term, so the smooth loss does that.
+        last = self.rows.history[~self._is_selection]
+        loss, useful = pair_loss(last), self.kept
+        while (gains := self._gains(useful, lambda scores: -loss(scores))) and min(gains.values()) <= 0:
+            useful = [each for each in useful if each != min(gains, key=gains.__getitem__)]
 
+        gains = self._gains(useful, metric(last))
         best_first = sorted(gains, key=lambda found: -gains[found])
-        finds = [
-            Finding(str(each), each.columns, round(gains[each], 6), each.to_json()) for each in best_first
-        ]
-        near_misses = [each.to_json() for each in self.near_misses()]
-        return Scan(finds=[asdict(each) for each in finds], near_misses=near_misses, tried=len(self.tried))
+        finds = [Finding(str(each), each.columns, gains[each], each.to_json()) for each in best_first]
+        return Scan(
+            finds=[asdict(each) for each in finds if each.gain > 0],
+            unproven=[each.expression for each in finds if each.gain <= 0],
+            near_misses=[each.to_json() for each in self.near_misses()],
+            tried=len(self.tried),
+        )
+
+    def _gains(self, finds: list[Expression], measure: Callable[[Array], float]) -> dict[Expression, float]:
+        """Return what the last stretch loses without each of these.
+
+        The first base mimics a find with noisy weights, and the second has left it all the credit. So each
+        side of the comparison gets the base that suits it better.
+        """
+        last, with_all = ~self._is_selection, []
+        without: dict[Expression, list[float]] = {found: [] for found in finds}
+        for base in self._bases if finds else ():
+            terms = self.fitted_on(base, finds).terms
+            parts = {found: terms[str(found)](self.rows[found][last]) for found in finds}
+            whole = base[last] + sum(parts.values())
+            with_all.append(measure(whole))
+            for found in finds:
+                without[found].append(measure(whole - parts[found]))
+        return {found: round(max(with_all) - max(without[found]), 6) for found in finds}
 
     def score(self, expression: Expression) -> float:
         """Return the log Bayes factor that it explains what the finds leave, to compare with `threshold`."""
@@ -111,7 +137,8 @@ class FeatureSearch:
             while len(self.kept) < limit and self._keep_best():
                 pass
             if number == 0 and self._plain_numbers():
-                self._fit = self.fitted_on(self._base())
+                self._bases.append(self._base())
+                self._fit = self.fitted_on(self._bases[-1])
             if number == 0:  # the strongest finds are in, so the rows' weights have nearly settled
                 self._curvatures.clear()
             self._prune()
@@ -119,9 +146,9 @@ class FeatureSearch:
                 break
             self._rescore(list(self._evidence))
 
-    def fitted_on(self, base: Array) -> Backfit:
+    def fitted_on(self, base: Array, finds: list[Expression] | None = None) -> Backfit:
         fit = Backfit(Residuals.of(self.rows.history, base, self._is_selection))
-        for expression in self.kept:
+        for expression in self.kept if finds is None else finds:
             fit.add(str(expression), self.rows[expression][self._is_selection])
         fit.sweep(4)
         return fit
@@ -153,11 +180,12 @@ class FeatureSearch:
         base = BaseRanker(self._codes, self._sizes, history, offset)
         return np.asarray(sum(base.held_out.values()))
 
-    def _screen(self, expressions: Iterable[Expression]) -> None:
+    def _screen(self, expressions: Iterable[Expression], clauses: int = 0) -> None:
         for expression in expressions:
             if expression in self.tried:
                 continue
             self.tried.add(expression)
+            self._clauses[expression] = clauses
             bins = BinnedFeature.of(self.rows[expression][self._is_selection])
             score = self._discounted_evidence(expression, bins) if bins else 0
             if bins and score > 0:
@@ -171,7 +199,12 @@ class FeatureSearch:
 
     def _discounted_evidence(self, expression: Expression, bins: BinnedFeature) -> float:
         discount = DISCOUNT**expression.size * FURTHER_DISCOUNTS.get(expression.operator, 1)
-        return self._fit.residuals.evidence(bins, self._curvatures)[0] * discount
+        evidence = self._fit.residuals.evidence(bins, self._curvatures)[0] * discount
+        if evidence >= self.threshold and expression not in self._design_effects:
+            self._design_effects[expression] = self._fit.residuals.design_effect(bins, self._units)
+        return (
+            evidence / self._design_effects.get(expression, 1) - COST_OF_A_CLAUSE * self._clauses[expression]
+        )
 
     def _leaders(self) -> list[Expression]:
         """Return the best few that pass. Evidence mostly falls as terms are added, so the rest can wait."""
@@ -190,7 +223,7 @@ class FeatureSearch:
         while any(map(self._may_deepen, leaders)):
             for leader in filter(self._may_deepen, leaders):
                 self._deepened.add(leader)
-                self._screen(self._candidates.deeper(leader))
+                self._screen(self._candidates.deeper(leader), self._clauses[leader] + 1)
             leaders = self._leaders()
         if leaders:
             self._keep(leaders[0])
@@ -208,16 +241,20 @@ class FeatureSearch:
         del self._evidence[expression]
 
     def _prune(self) -> None:
-        """Drop a find that later ones have made needless, or swap it for a better one on the same columns."""
-        for expression in self.kept[::-1]:
-            self.kept.remove(expression)
-            self._fit.remove(str(expression))
+        """Choose the finds on each find's columns again, since later ones may have made some needless."""
+        for columns in dict.fromkeys(frozenset(each.columns) for each in self.kept[::-1]):
+            removed = [each for each in self.kept if columns == set(each.columns)]
+            for expression in removed:
+                self.kept.remove(expression)
+                self._fit.remove(str(expression))
             self._fit.sweep(2)
 
-            columns = set(expression.columns)
-            related = [expression, *(each for each in self._evidence if columns.issuperset(each.columns))]
-            self._rescore(related)
-            best = max(related, key=self._evidence.__getitem__)
-            if self._evidence[best] >= self.threshold:
+            related = [*removed, *(each for each in self._evidence if columns.issuperset(each.columns))]
+            for _ in removed:
+                self._rescore(related)
+                best = max(related, key=self._evidence.__getitem__)
+                if self._evidence[best] < self.threshold:
+                    break
                 self._keep(best)
+                related.remove(best)
                 self._fit.sweep(1)

@@ -204,19 +204,19 @@ def _first_events(row: Array, at: Array) -> Events:
 
 def _by_stretch(rows: Timeline, aggregate: Aggregate) -> Array:
     key = aggregate.stream.key
-    assert key and aggregate.stream.outcome == "label"
+    assert aggregate.stream.outcome == "label"
+
+    def codes(each: Timeline) -> Array:
+        return each.codes(key) if key else np.zeros(len(each), int)
 
     def learn(past: Timeline, known: Array) -> Array:
-        events, code = (
-            _first_events(known, past.time[known])._replace(after=past.label[known]),
-            past.codes(key),
-        )
+        events, code = _first_events(known, past.time[known])._replace(after=past.label[known]), codes(past)
         return aggregate.total.by_code(code[known], aggregate.values(past, events), code.max() + 2)
 
     width = aggregate.values(rows, _first_events(np.arange(0), np.arange(0))).shape[1]
     found = np.full((len(rows), width), np.nan)
     for totals, at in rows.as_of_tables(aggregate, learn):
-        found[at] = look_up(totals, rows.codes(key)[at])
+        found[at] = look_up(totals, codes(rows)[at])
     return found
 
 

@@ -22,7 +22,7 @@ from frozen.kit.grammar.timeline import HOUR_MS, Timeline
 
 @operator("the number of earlier impressions with the same {}", uses=("time",))
 def count(rows: Timeline, key: Key) -> Array:
-    return unless_key_missing(rows, key, _count(rows, _impressions(rows, key)))
+    return unless_key_missing(rows, key, _count(rows, impressions(rows, key)))
 
 
 @operator("the share of earlier impressions that had the same {}", uses=("time",))
@@ -38,29 +38,27 @@ def share_for_user(rows: Timeline, key: Key) -> Array:
 
 @operator("the number of impressions with the same {} in the last {} hours", uses=("time",))
 def recent_count(rows: Timeline, key: Key, hours: float) -> Array:
-    stream = _impressions(rows, key)
+    stream = impressions(rows, key)
     return unless_key_missing(rows, key, _count(rows, stream) - _count(rows, stream, hours))
 
 
 @operator("how often the same {1} was shown the entries of {0} in the last {2} hours", uses=("time",))
 def recent_entries(rows: Timeline, cells: Entries, key: Key, hours: float) -> Array:
     """Return the mean count over the row's entries."""
-    stream = _impressions(rows, key, cells)._replace(cells=cells)
+    stream = impressions(rows, key, cells)._replace(cells=cells)
     recent = _count(rows, stream) - _count(rows, stream, hours)
     return unless_key_missing(rows, key, mean_over_entries(rows, cells, recent))
 
 
 @operator("the hours since the last impression with the same {}", uses=("time",))
 def since_last(rows: Timeline, key: Key) -> Array:
-    last = Aggregate(_impressions(rows, key), "last", lambda each, events: [each.time[events.row]], EXTREME)
+    last = Aggregate(impressions(rows, key), "last", lambda each, events: [each.time[events.row]], EXTREME)
     return unless_key_missing(rows, key, (rows.time - extreme(rows, last)) / HOUR_MS)
 
 
 @operator("the hours since the first impression with the same {}", uses=("time",))
 def since_first(rows: Timeline, key: Key) -> Array:
-    first = Aggregate(
-        _impressions(rows, key), "first", lambda each, events: [-each.time[events.row]], EXTREME
-    )
+    first = Aggregate(impressions(rows, key), "first", lambda each, events: [-each.time[events.row]], EXTREME)
     return unless_key_missing(rows, key, (rows.time + extreme(rows, first)) / HOUR_MS)
 
 
@@ -69,7 +67,7 @@ def usual(rows: Timeline, number: Number, key: Key) -> Array:
     def numbers(each: Timeline, events: Events) -> list[Array]:
         return known_values(without_outliers(each, number)[events.row])
 
-    totals, counts = as_of(rows, Aggregate(_impressions(rows, key, number), ("usual", number), numbers)).T
+    totals, counts = as_of(rows, Aggregate(impressions(rows, key, number), ("usual", number), numbers)).T
     return unless_key_missing(rows, key, rounded(totals) / counts)
 
 
@@ -80,7 +78,7 @@ def previous(rows: Timeline, number: Number, key: Key) -> Array:
     def numbers(each: Timeline, events: Events) -> list[Array]:
         return [each.time[events.row], *known_values(each[number][events.row])]
 
-    latest = Aggregate(_impressions(rows, key, number), ("previous", number), numbers, EXTREME)
+    latest = Aggregate(impressions(rows, key, number), ("previous", number), numbers, EXTREME)
     _, totals, counts = as_of(rows, latest).T
     return unless_key_missing(rows, key, rounded(totals / counts))
 
@@ -90,7 +88,7 @@ def highest(rows: Timeline, number: Number, key: Key) -> Array:
     def numbers(each: Timeline, events: Events) -> list[Array]:
         return [np.fmax(each[number][events.row], NEVER)]
 
-    peak = Aggregate(_impressions(rows, key, number), ("highest", number), numbers, EXTREME)
+    peak = Aggregate(impressions(rows, key, number), ("highest", number), numbers, EXTREME)
     return unless_key_missing(rows, key, extreme(rows, peak))
 
 
@@ -111,7 +109,7 @@ def rounded(totals: Array) -> Array:
     return np.asarray(totals, np.float32).astype(float)
 
 
-def _impressions(rows: Timeline, key: Expression, *read: Expression) -> Stream:
+def impressions(rows: Timeline, key: Expression, *read: Expression) -> Stream:
     reads_outcomes = any(each.reads_outcomes for each in (key, *read))
     return Stream(key, by_cutoff=reads_outcomes and bool(rows.feedback.rules))
 

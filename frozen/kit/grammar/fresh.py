@@ -62,7 +62,7 @@ def outcome_level(rows: Timeline, key: Expression, outcome: str) -> Array:
 
 def affinity(rows: Timeline, vector: Expression, key: Expression) -> Array:
     def numbers(each: Timeline, events: Events) -> list[Array]:
-        residual = events.change() - events.is_first * _expected(each)[events.row]
+        residual = events.change() - events.is_first * expected(each)[events.row]
         return [events.is_first, _directions(each, vector)[events.row] * residual[:, None]]
 
     totals = as_of(rows, Aggregate(Stream(key, "label"), ("affinity", vector), numbers))
@@ -79,7 +79,7 @@ def _excess(rows: Timeline, stream: Stream, half_life: float = np.inf) -> tuple[
     """Return how many more positives there were than expected, and how many rows."""
 
     def numbers(each: Timeline, events: Events) -> list[Array]:
-        return [events.change() - events.is_first * _expected(each)[events.row], events.is_first]
+        return [events.change() - events.is_first * expected(each)[events.row], events.is_first]
 
     if half_life == np.inf:
         excess, count = as_of(rows, Aggregate(stream, "excess", numbers)).T
@@ -94,7 +94,7 @@ def _excess(rows: Timeline, stream: Stream, half_life: float = np.inf) -> tuple[
     return excess * weight, count * weight
 
 
-def _expected(rows: Timeline) -> Array:
+def expected(rows: Timeline) -> Array:
     """Return each user's rate before the row's stretch, rounded so that sums are exact in any order."""
 
     def learn(past: Timeline, known: Array) -> Array:

@@ -75,6 +75,15 @@ def positives(rows: Timeline, key: Key) -> Array:
     return unless_key_missing(rows, key, as_of(rows, total)[:, 0])
 
 
+@operator(
+    "the number of earlier impressions with the same {} whose outcome is not yet known",
+    uses=("label", "time"),
+)
+def pending(rows: Timeline, key: Key) -> Array:
+    known = Aggregate(Stream(key, "label"), "known", lambda _, events: [events.is_first])
+    return np.asarray(rows[Expression("count", key)] - as_of(rows, known)[:, 0])
+
+
 @operator("the last known label for the same {}", uses=("label",))
 def last_label(rows: Timeline, key: Key) -> Array:
     """Return the key's latest known label, or their mean if several rows share that time."""

@@ -103,8 +103,15 @@ class Timeline:
         if self.past is None:
             return np.asarray(self.cached(("factorized", name), lambda: pd.factorize(values(self))[0] + 1))
 
-        seen = self.fitted(("seen", name), lambda past: IndexLookup(pd.unique(values(past))))
-        code: Array = seen(values(self)) + 1
+        return self._numbered(name, values, values(self))
+
+    def codes_like(self, key: Expression, values: Array) -> Array:
+        """Return the codes that these values would have as values of the key."""
+        return np.where(values != 0, self._numbered(key, lambda each: each[key], values), 0)
+
+    def _numbered(self, name: Hashable, of_history: Callable[["Timeline"], Array], values: Array) -> Array:
+        seen = self.fitted(("seen", name), lambda past: IndexLookup(pd.unique(of_history(past))))
+        code: Array = seen(values) + 1
         code[code == 0] = len(seen) + 1
         return code
 

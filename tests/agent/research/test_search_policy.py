@@ -26,7 +26,7 @@ def stops_after(ledger, gains, **spent):
 
 def test_by_default_a_plateau_stops_a_run_and_gains_keep_it_going(tmp_path):
     count, reason = stops_after(started(tmp_path / "flat"), [0.001] * 30)
-    assert (count, reason) == (7, "the last 3 scored experiments gained no more than 0.0005")
+    assert (count, reason) == (6, "the last 3 scored experiments gained no more than 0.0005")
     assert stops_after(started(tmp_path / "late"), [0.001 * min(step, 11) for step in range(30)])[0] == 15
     assert stops_after(started(tmp_path / "endless"), [0.001 * step for step in range(30)])[0] == 20
 
@@ -38,6 +38,14 @@ def test_the_organisers_rule_stops_after_four_and_ignores_crashes(tmp_path):
     assert stops_after(started(tmp_path / "a", **rules), [0, 0.001, 0.0015, 0.002, 0.1])[0] == 4
     assert stops_after(started(tmp_path / "b", **rules), [0, None, 0.001, None, 0.0015, 0.002])[0] == 6
     assert stops_after(started(tmp_path / "c", **rules), [0, 0.001, 0.0015, 0.003]) is None
+
+
+def test_a_thorough_run_is_more_patient_unless_the_user_says_otherwise(tmp_path):
+    def stop_of(name, **search):
+        rules = search_policy.apply_rules(parse_params({"search": {"effort": "thorough", **search}})).search
+        return stops_after(started(tmp_path / name, **rules.model_dump()), [0.001] * 30)[0]
+
+    assert (stop_of("a"), stop_of("b", min_experiments=0), stop_of("c", rules="organisers")) == (12, 7, 4)
 
 
 def test_each_budget_stops_the_run(tmp_path):
@@ -111,15 +119,17 @@ def played_out(ledger, lead_of_scan, in_portfolio=1):
 
 
 def test_once_finds_are_far_ahead_the_playbook_spends_nothing_on_models_without_them(tmp_path):
-    assert played_out(started(tmp_path / "r"), 0.05) == ["additive", "forest"]
+    assert played_out(started(tmp_path / "r"), 0.05) == ["additive"]
+    thorough = played_out(started(tmp_path / "t", effort="thorough"), 0.05)
+    assert thorough == ["additive", "forest", "blend-recency"]
 
 
 def test_models_without_finds_go_on_while_the_portfolio_wants_them(tmp_path):
-    assert {"additive", "gbdt", "fm-bpr"} <= set(played_out(started(tmp_path / "r"), 0.05, in_portfolio=2))
+    assert {"additive", "stack", "fm-bpr"} <= set(played_out(started(tmp_path / "r"), 0.05, in_portfolio=2))
 
 
 def test_finds_that_gain_little_crowd_out_no_other_family(tmp_path):
-    moves = set(played_out(started(tmp_path / "r"), 0.0001))
+    moves = set(played_out(started(tmp_path / "r", effort="thorough"), 0.0001))
     assert {"gbdt", "fm-bpr", "deepfm"} <= moves and not {"additive", "forest"} & moves
 
 

@@ -26,6 +26,10 @@ DECAY = "pow(2, -(a.time - b.time) / 86400000 / 0.01)"
 OF_OUTCOMES = {
     "positives(session & style)": (SAME_VISIT, f"count(*) {LIKED}"),
     "liked(price, user)": ("a.user = b.user", f"avg(b.price) {LIKED}"),
+    "last_liked(price, user)": (
+        "a.user = b.user",
+        "avg(b.price) FILTER (is_positive AND b.time = liked_at)",
+    ),
     "since_positive(item)": ("a.item = b.item", f"min(a.time - b.time) {LIKED} / 86400000"),
     "due(user)": (
         "a.user = b.user",
@@ -86,7 +90,8 @@ def _expected(rows, in_history):
 
 def oracle(everything, match, total, known, positive):
     pairs = f"""SELECT a.*, b, coalesce(b.label = 1 AND {positive} < a._cutoff, false) AS is_positive,
-                       b.expected AS b_expected, b.time = max(b.time) OVER (PARTITION BY a.place) AS is_latest
+                   b.expected AS b_expected, b.time = max(b.time) OVER (PARTITION BY a.place) AS is_latest,
+                   max(b.time) FILTER (is_positive) OVER (PARTITION BY a.place) AS liked_at
                 FROM numbered a LEFT JOIN numbered b ON {match} AND {known} < a._cutoff"""
     query = (
         f"SELECT {total.replace('expected', 'b_expected')} FROM ({pairs}) a GROUP BY a.place ORDER BY a.place"
@@ -119,6 +124,9 @@ def test_rates_of_a_user_of_entries_and_of_vectors_are_those_of_a_plain_loop(wor
     )
     looks = np.stack(b["look"]) / np.linalg.norm(np.stack(b["look"]), axis=1, keepdims=True)
     looks -= looks[: len(history)].mean(axis=0)
+    prices = b["price"][: len(history)]
+    prices = prices.clip(*prices.quantile([0.01, 0.99]))
+    x = ((b["price"] - prices.mean()) / prices.std()).clip(-3, 3).fillna(0)
 
     for place in range(len(b) - len(rows), len(b), 17):
         a = b.iloc[place]
@@ -132,7 +140,19 @@ def test_rates_of_a_user_of_entries_and_of_vectors_are_those_of_a_plain_loop(wor
             (b["user"] == a["user"]).to_numpy(),
             [b["tags"].map(lambda x, t=t: t in x).to_numpy() for t in a["tags"]],
         )
+        liked = b[own & is_known & (b["label"] == 1) & (positive_from < a[CUTOFF])]
+        last_styles = liked["style"][liked["time"] == liked["time"].max()]
+        found = rows[kit.parse("last_liked_key(style, user)", data.schema)][place - len(b)]
+        assert found in (set(last_styles) or {0})
+
+        pull, information = x * excess, x**2 * b["expected"] * (1 - b["expected"])
+        shared = pull[is_known].sum() / (information[is_known].sum() + 5)
+        own_slope = (pull - shared * information)[own & is_known].sum() / (
+            information[own & is_known].sum() + 5
+        )
         expected = {
+            "slope(price, user)": own_slope * x[place],
+            "pending(user)": (own & (b["time"] < a[CUTOFF])).sum() - (own & is_known).sum(),
             "rate(user & style)": shrunk(own & (b["style"] == a["style"]).to_numpy(), shrunk(own)),
             "entry_rate(tags, user)": np.mean([shrunk(own & each, shrunk(each)) for each in with_tag]),
             "affinity(look, user)": shrunk(own, excess=excess * (looks @ looks[place])),

@@ -52,7 +52,11 @@ EXAMPLES = [
     *((name, ("both", "user", "shelf")) for name in ("positives", "last_label", "since_positive", "due")),
     ("recent_count", "user", 24),
     ("recent_entries", "tags", "user", 24),
-    *((name, "price", "user") for name in ("usual", "previous", "highest", "liked")),
+    *((name, "price", "user") for name in ("usual", "previous", "highest", "liked", "last_liked", "slope")),
+    *((name, "shelf", "user") for name in ("last_liked_key", "previous_key")),
+    ("follows", "shelf", ("last_liked_key", "shelf", "user")),
+    ("matched", "tags", "shelf"),
+    ("pending", "user"),
     *((name, "item", 2.0) for name in ("recent_rate", "trend")),
     ("outcome_level", "item", "dwell"),
     ("affinity", "sound", "user"),
@@ -135,7 +139,7 @@ def test_a_stretch_of_history_gets_what_it_would_as_a_window(expression):
     last = kit.stretches(LOG) == 5
     as_window = value(expression, LOG[~last], LOG[last].drop(columns=["label", "dwell"]))
     in_history = value(expression, LOG)[last]
-    if expression.operator in ("band", "together"):  # their quantiles come from all of history
+    if expression.operator in ("band", "together", "slope"):  # their quantiles come from all of history
         assert pd.Series(in_history).corr(pd.Series(as_window)) > 0.95
     else:
         np.testing.assert_allclose(in_history, as_window, atol=1e-6)
@@ -158,6 +162,9 @@ def test_values_on_a_log_that_can_be_checked_by_eye():
         ("usual", "price", "item"): [nan, 2, nan, 3, 9],
         ("liked", "price", "user"): [nan, 2, 2, 2, 4],
         ("previous", "price", "user"): [nan, 2, 2, 6.5, 6],
+        ("last_liked", "price", "user"): [nan, 2, 2, 2, 6],
+        ("last_liked_key", "item", "user"): [0, 5, 5, 5, 5],
+        ("previous_key", "item", "user"): [0, 5, 5, 6, 5],
         ("highest", "price", "user"): [nan, 2, 2, 9, 9],
         ("share", "item"): [nan, 1, 0, 2 / 3, 1 / 4],
         ("recent_entries", "tags", "user", 99): [0, 0, 0, 0, 1],

@@ -4,6 +4,7 @@ import pytest
 
 from frozen import kit
 from frozen.contracts import Column, Finding, Schema
+from frozen.kit.discovery.scan import FeatureSearch
 from frozen.kit.discovery.terms import Curves
 
 pytestmark = pytest.mark.slow
@@ -42,7 +43,7 @@ def test_it_names_what_was_planted_and_measures_its_gain():
 
 
 def test_it_builds_on_a_find():
-    [best, *_] = found(simulate(lambda log: np.tanh(3 * (log.a * log.b - log.c))))
+    [best, *_] = found(simulate(lambda log: np.tanh(3 * (log.a * log.b - log.c)), requests=5000))
     assert (sorted(best.columns), best.size) == ([*"abc"], 2)
 
 
@@ -98,3 +99,55 @@ def test_curves_recover_a_bend_and_serve_missing_values():
     low, one, high, missing = curves({"a": np.array([0.5, 1, 2.5, np.nan])})
     assert (one - low, high - one) == pytest.approx((1, 0), abs=0.25)
     assert np.isfinite(missing)
+
+
+def test_it_finds_a_slope_for_each_user():
+    slopes = np.random.default_rng(1).normal(0, 1.5, 401)
+    [best, *_] = found(simulate(lambda log: slopes[log.user] * np.log(log.a), requests=4000))
+    assert (best.operator, best.columns[0]) == ("slope", "a")
+
+
+def test_it_finds_which_category_follows_which():
+    log = simulate(lambda log: 0 * log.a)
+    log["label"] = 0
+    last, rng = {}, np.random.default_rng(1)
+    for _, rows in log.groupby("group"):
+        wanted = last.get(rows.user.iloc[0], 0) % 5 + 1
+        chosen = rows.index[np.argmax(3 * (rows.e == wanted) + rng.gumbel(size=len(rows)))]
+        log.loc[chosen, "label"], last[rows.user.iloc[0]] = 1, log.e[chosen]
+    [best, *_] = found(log)
+    assert "last_liked_key" in str(best.to_json()) and "e" in best.columns
+
+
+def test_it_learns_which_words_go_together():
+    rng = np.random.default_rng(1)
+    asked, titled = np.repeat(rng.integers(1, 12, (2500, 2)), 6, axis=0), rng.integers(1, 12, (15_000, 2))
+    log = simulate(lambda log: 1.5 * (asked[:, :, None] == titled[:, None]).any(axis=(1, 2)) - 0.5)
+    texts = Column("query", "text", "context"), Column("title", "text", "context")
+    [best, *_] = found(log.assign(query=list(asked), title=list(titled + 100)), Schema(texts, {}))
+    assert (best.operator, best.columns[:2]) == ("matched", ["query", "title"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_items_that_each_get_one_burst_of_rows_are_no_evidence_for_their_columns(seed):
+    log, rng = simulate(lambda log: 0 * log.a, seed), np.random.default_rng(seed)
+    item = 1 + log.day * 4 + rng.integers(4, size=len(log))
+    log = log.assign(item=item, **{name: rng.lognormal(0, 0.6, 100)[item] for name in "abcd"})
+    log["label"] = (rng.logistic(size=len(log)) < rng.normal(0, 1, 100)[item]).astype(int)
+    assert len(found(log)) <= 1
+
+
+def test_every_find_gains_on_the_last_stretch():
+    findings = found(
+        simulate(lambda log: 1.0 * (log.e == log.f) + 2 * np.tanh(log.a - log.b) * np.sign(14 - log.day))
+    )
+    assert [finding.text for finding in findings.values()] == ["whether e is the same as f"]
+
+
+def test_kilometres_are_only_between_numbers_that_could_be_degrees():
+    def operators(log):
+        return {each.operator for each in FeatureSearch.of(log, SCHEMA).tried}
+
+    log = simulate(lambda log: -np.hypot(log.a - log.b, log.c - log.d), requests=600)
+    assert "kilometres" in operators(log)
+    assert "kilometres" not in operators(log.assign(**{name: (4 * log[name]).round() for name in "cd"}))

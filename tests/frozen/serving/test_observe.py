@@ -54,6 +54,8 @@ FORMULAS = [
         "highest(price, user)",
     ),
     *("previous(price, user)", "since_first(item)", "against_request(price)", "stars * 1"),
+    *("last_liked(price, user)", "slope(price, user)", "pending(user)", "matched(tags, style)"),
+    *("follows(style, last_liked_key(style, user))", "style == previous_key(style, session)"),
 ]
 MODEL = candidate(
     top=f"FORMULAS = {FORMULAS}",
