@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import discovery, figures, hard_worlds, trial, tutorial, worlds
+from benchmarks import discovery, figures, hard_worlds, tutorial, worlds
 from benchmarks.figures import PUBLISHED
 from frozen.files import dump_yaml, sha256_file, write_atomic
 from frozen.git import git
@@ -28,8 +28,6 @@ RUNS = {
     "simulated": "simulated",
 }
 """Each default run's data set."""
-REPLAYED = "frames-model"
-"""A language model's run, which is made again from its transcript."""
 STUDIES = ("leak", "lift", "loop", "null", "selection")
 KEPT = ("ledger.jsonl", "transcript.jsonl", "final.json", "insights.json", "report.html", "candidates")
 BLOCK_STORE = "blocks"
@@ -40,10 +38,6 @@ def record(name: str, folder: Path) -> None:
     """Make and publish a run, a study or the tutorial. Each needs its own `folder`, for a first look."""
     if name == "tutorial":
         tutorial.record(folder)
-        return
-    if name == REPLAYED:
-        replay = ["--provider", "replay", "--transcript", str(PUBLISHED / name / "transcript.jsonl")]
-        publish(trial.run("frames", folder / "model", replay).folder)
         return
 
     git(folder, "clone", "--quiet", CODE, ".")
@@ -93,7 +87,7 @@ def link_blocks(published: Path) -> None:
 
 
 if __name__ == "__main__":
-    for wanted in sys.argv[1:] or (*RUNS, REPLAYED, "tutorial", *STUDIES):
+    for wanted in sys.argv[1:] or (*RUNS, "tutorial", *STUDIES):
         if wanted == "data":
             write_datasets(CODE)
         elif wanted != "figures":

@@ -1,10 +1,12 @@
 """`assay restore`: rebuild a run's DVC experiments from its folder, without running anything."""
 
 import hashlib
+from collections import ChainMap
 from pathlib import Path
 
 from agent.record.events import Experiment, Finish
 from agent.record.ledger import Ledger, check_name
+from agent.research import handover
 from agent.research.dvc_lab import DvcLab
 from frozen import dvc_files, paths
 from frozen.files import read_yaml, write_atomic, write_json
@@ -16,6 +18,7 @@ def restore(home: Path, ledger: Ledger) -> int:
     commit = head(home)
     lab = DvcLab(home, lambda _: None)
     _lock_placeholders(lab)
+    handover.cache_files(home, ledger.folder, lab.cache)
 
     restored = 0
     for step in ledger.steps:
@@ -52,7 +55,8 @@ def _lock_placeholders(lab: DvcLab) -> None:
     write_atomic(dvc_files.cached(lab.cache, empty), b"")
     stages = {}
     for name, stage in read_yaml(lab.folder / "dvc.yaml")["stages"].items():
-        cached = [out for out in stage["outs"] if isinstance(out, str)]
+        options = ChainMap(*({out: {}} if isinstance(out, str) else out for out in stage["outs"]))
+        cached = [out for out in options if options[out].get("cache", True)]
         if cached:
             outs = [{"path": out, "hash": "md5", "md5": empty, "size": 0} for out in cached]
             stages[name] = {"cmd": stage["cmd"], "outs": outs}

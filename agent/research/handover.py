@@ -3,6 +3,7 @@
 The lab has put those files in DVC's cache already, so this only writes the pointers to them.
 """
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ from agent.record.ledger import Ledger
 from agent.research import frozen_copy
 from agent.research.dvc_lab import DvcLab
 from agent.workspace.furnishing import RUNS_RULES
-from frozen import dvc_files, paths
-from frozen.files import dump_yaml, write_atomic
+from frozen import dvc_files, paths, privacy
+from frozen.files import dump_yaml, read_yaml, write_atomic
 
 POINTERS = "files.dvc"
 RECORDS = ("ledger.jsonl", "final.json", "insights.json", "transcript.jsonl", "report.html", "dataset.yaml")
@@ -31,6 +32,18 @@ def prepare(home: Path, ledger: Ledger, lab: DvcLab) -> None:
     if copy and not (copy / POINTERS).exists():
         hashes = dvc_files.locked(lab.folder, "freeze")
         _open_to_git(copy, {each.name: hashes[each] for each in (paths.SOURCE, paths.DATASET)}, [])
+
+
+def cache_files(home: Path, run: Path, cache: Path) -> None:
+    """Put a copied run folder's rows and models in DVC's cache, or the next checkout would delete them."""
+    pointers = run / POINTERS
+    outs = read_yaml(pointers)["outs"] if pointers.exists() else []
+    uncached = (run / out["path"] for out in outs if not dvc_files.cached(cache, out["md5"]).exists())
+    for file in filter(Path.is_file, uncached):
+        privacy.protect_cache(cache, home, [file])
+        content = file.read_bytes()
+        md5 = hashlib.md5(content, usedforsecurity=False).hexdigest()
+        write_atomic(dvc_files.cached(cache, md5), content)
 
 
 def _open_to_git(folder: Path, for_dvc: dict[str, str], for_git: list[str]) -> None:

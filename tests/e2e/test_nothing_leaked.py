@@ -97,7 +97,7 @@ def used(tmp_path_factory):
         time.sleep(0.01)
     os.killpg(killed.pid, signal.SIGKILL)
     killed.wait()
-    assert any(top.glob("tmp/assay-export-*/files/frozen/test-labels.parquet")) and any(top.glob("assay-*"))
+    assert any(top.glob("tmp/assay-export-*/files/*/models/*.bin")) and any(top.glob("assay-*"))
 
     typed("assay", "report")
     os.umask(before)

@@ -6,10 +6,8 @@ import shutil
 import pandas as pd
 import pytest
 
-from agent.record import provenance
 from agent.record.events import Experiment, Rejection
 from agent.record.ledger import Ledger
-from benchmarks import figures, trial
 from frozen.git import git
 from tests.agent.research.llm.script import ABANDON, APPROVE, LESSON, OBJECT, ask, idea, repair, rewrite
 from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log
@@ -104,9 +102,12 @@ def test_the_submission_is_valid_and_predict_gives_it_again(home, tmp_path):
 
 
 def test_a_fresh_clone_verifies_the_run(clone):
+    before = git(clone, "status", "--porcelain", "--untracked-files")
     output = call(clone, "assay", "verify", "shop")
     assert "shop-05: not compared (timed out" in output and "shop verified: identical" in output
-    assert git(clone, "status", "--porcelain") == "" and not (clone / ".assay").exists()
+    assert (
+        git(clone, "status", "--porcelain", "--untracked-files") == before and not (clone / ".assay").exists()
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,11 +117,12 @@ def test_a_fresh_clone_verifies_the_run(clone):
         ("runs/shop/candidates/*/infer.py", "return", "return -", "was edited"),
         ("runs/shop/final.json", '"look": 1', '"look": 2', "differs from the ledger"),
         ("logs/log.csv", "u1,", "u2,", "the data differs"),
-        ("frozen/judge/compare/verdict.py", "0.99", "0.5", "made under commit"),
+        ("frozen/judge/compare/verdict.py", "Verdict.PROMISING", "Verdict.CONFIRMED", "made under commit"),
     ],
 )
 def test_verify_notices_an_edit(clone, pattern, old, new, message):
     file = next(clone.glob(pattern))
+    assert old in file.read_text()
     file.write_text(file.read_text().replace(old, new, 1))
     assert message in call(clone, "assay", "verify", "shop", "--experiment", "1", status=1)
 
@@ -143,6 +145,9 @@ def test_experiments_are_restored_and_give_the_same_numbers(home, clone):
     git(clone, "config", "user.name", "Test")
     git(clone, "config", "user.email", "test@localhost")
     call(clone, "dvc", "exp", "apply", "shop-02-repair1")
+    assert (clone / "runs/shop/submission.csv").read_bytes() == (
+        home / "runs/shop/submission.csv"
+    ).read_bytes()
     (clone / "results/metrics.json").unlink()
     call(clone, "dvc", "exp", "run")
     assert json.loads((clone / "results/metrics.json").read_text()) == shown(home)["shop-02-repair1"]
@@ -196,15 +201,3 @@ def test_unusable_replies_stop_the_run_sealed_and_it_resumes_from_the_scan(tmp_p
     assert (scan.move, written.change, written.notes.parent) == ("scan", "expressions", scan.name)
     assert written.result.valid and '"2": ' in written.asked[0].answer
     assert "search.share: values" in (home / "runs/shop/report.html").read_text()
-
-
-def test_the_start_of_the_published_trial_run_replays_with_no_key(tmp_path):
-    published = Ledger(figures.PUBLISHED / "frames-model")
-    if published.start.machine != provenance.machine():
-        pytest.skip("another processor may order the scan's near misses otherwise, which changes the prompts")
-    replay = ["--provider", "replay", "--transcript", str(published.folder / "transcript.jsonl")]
-    ours = trial.run("frames", tmp_path / "model", [*replay, "--sealed", "--max-experiments", "3"])
-    assert ours.experiments[2].change == "new code"
-    assert [each.result.predictions for each in ours.experiments] == [
-        each.result.predictions for each in published.experiments[:3]
-    ]
