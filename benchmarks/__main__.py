@@ -15,6 +15,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "fm": kernels.official_fm,
     "discovery": lambda: chain(
         discovery.on_worlds([*worlds.OPEN, *worlds.SEALED]),
+        discovery.on_habits(),
         discovery.on_real_logs([*discovery.REAL_LOGS]),
         scanning.scans(),
     ),
@@ -31,6 +32,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "open-worlds": lambda: discovery.on_worlds([*worlds.OPEN]),
+    "habits": discovery.on_habits,
     "real-logs": lambda: discovery.on_real_logs([*discovery.REAL_LOGS]),
     "scan": scanning.scans,
 }

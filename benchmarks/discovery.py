@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agent import workspace
 from agent.record.ledger import Ledger
-from benchmarks import rivals, worlds
+from benchmarks import habit_worlds, rivals, worlds
 from benchmarks.meter import Row
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
@@ -47,6 +47,18 @@ def on_worlds(names: list[str]) -> Iterator[Row]:
             yield f"`{name}` (simulated)", listed, "no finding, and no loss"
         else:
             yield f"`{name}` (simulated)", f"{gap_closed(figures):.0%} of the way: {listed}", "90%"
+
+
+def on_habits() -> Iterator[Row]:
+    """Measure a default run on the sealed worlds of sequences and tastes, beside the true chances."""
+    for name, world in habit_worlds.SEALED.items():
+        with tempfile.TemporaryDirectory() as folder:
+            file, logits = habit_worlds.write(world, Path(folder))
+            figures = _run(load_spec(file), Path(folder))
+            data = Dataset(Path(folder, "frozen"))
+            in_validation = logits[len(data.history("valid", ["label"])) :][data.truth("valid").row_id]
+            figures["oracle"] = data.lists("valid").evaluate(in_validation).primary
+        yield f"`{name}` (simulated)", _record(name, figures), ""
 
 
 def on_real_logs(names: list[str]) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agent.present import markdown, summary
 from agent.record.ledger import Ledger
-from benchmarks import discovery, hard_worlds, worlds
+from benchmarks import discovery, habit_worlds, hard_worlds, worlds
 from frozen.paths import CODE
 from frozen.records.comparison import Comparison, judged
 from frozen.records.final import Final
@@ -35,7 +35,7 @@ def refresh(page: str) -> str:
         "run": run,
         "minutes": minutes,
         "study": study,
-        "discovery": lambda part: {"worlds": on_worlds, "logs": on_logs}[part](),
+        "discovery": lambda part: {"worlds": on_worlds, "habits": on_habits, "logs": on_logs}[part](),
         "trial": trial,
     }
 
@@ -138,6 +138,15 @@ def on_worlds() -> str:
     table = markdown.table(("Simulated world", *_titles(), "Informed", "Share", "Findings"), rows)
     mean = sum(shares) / len(shares)
     return f"{table}\n\nThe mean share is {mean:.1%}, and the aim is 95%{_missed_unless(mean >= 0.95)}."
+
+
+def on_habits() -> str:
+    """Return the discovery benchmark's table for the worlds of sequences and tastes."""
+    measured = _discovered()
+    rows = [
+        (name, *(f"{measured[name][key]:.4f}" for key in (*RIVALS, "oracle"))) for name in habit_worlds.SEALED
+    ]
+    return markdown.table(("Simulated world", *_titles(), "Oracle"), rows)
 
 
 def on_logs() -> str:
