@@ -40,8 +40,8 @@ class Additive:
             name: BaseRanker(x, sizes, history, offset, target) for name, target in targets.items()
         }
 
-        shared = offset + self._base.without_tastes(x)
-        self._taste = LatentTaste.of(x, of_items, history, shared, next(iter(targets.values()), None))
+        shared, rival = offset + self._base.without_tastes(x), offset + _total(self._base.held_out)
+        self._taste = LatentTaste.of(x, of_items, history, shared, rival, next(iter(targets.values()), None))
 
         # Each part of the base model gets a curve too, which says how far it can be trusted.
         held_out = self._base.held_out

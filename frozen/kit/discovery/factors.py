@@ -23,8 +23,10 @@ RANK, MAX_COLUMNS = 8, 8
 TRIAL_ROWS, FEWEST_ROWS_OF_A_USER = 150_000, 10
 SWEEPS, WARM_SWEEPS, MANY_ROWS = 8, 3, 200_000
 """A fit on many rows that starts from the vectors of most of them has little left to do."""
-TRIALS = ((False, 1), (True, 5))
-"""For each fit of the trial, whether it learns the variances, and the evidence that it must show."""
+LEAST_EVIDENCE, ROWS_FOR_EVIDENCE = 4, 1500
+"""A trial needs that much evidence, and at least 1 for so many rows, or the gain would not repay the time."""
+TRIALS = ((False, 0.6), (True, 1))
+"""For each fit of the trial, whether it learns the variances, and the share of the evidence that it needs."""
 START_VARIANCE = 0.15
 
 
@@ -36,9 +38,15 @@ class LatentTaste:
 
     @classmethod
     def of(
-        cls, x: Columns, of_items: Sequence[str], history: pd.DataFrame, offset: Array, outcome: Array | None
+        cls,
+        x: Columns,
+        of_items: Sequence[str],
+        history: pd.DataFrame,
+        offset: Array,
+        rival: Array,
+        outcome: Array | None,
     ) -> Self | None:
-        """Return a fit, or None if a trial on some users predicts nothing of the last stretch.
+        """Return a fit, or None if a trial on some users adds nothing to `rival` on the last stretch.
 
         `of_items` names the codes in `x` that describe an item. A graded `outcome` says more of a taste
         than the label alone.
@@ -53,12 +61,13 @@ class LatentTaste:
             return None
 
         trial = _Factorisation(sides, history, offset, some)
-        unexplained = Residuals.of(history, offset, last)
-        for learns, least_evidence in TRIALS:
+        unexplained = Residuals.of(history, rival, last)
+        needed = max(LEAST_EVIDENCE, last.sum() / ROWS_FOR_EVIDENCE)
+        for learns, share in TRIALS:
             trial.fit(known[some], learns)
             predicted = trial.dot(last[some])
             bins = BinnedFeature.of(predicted)
-            if not bins or unexplained.evidence(bins)[0] < least_evidence:
+            if not bins or unexplained.evidence(bins)[0] < share * needed:
                 return None
 
         whole = _Factorisation(sides, history, offset, slice(None))

@@ -200,11 +200,16 @@ class FeatureSearch:
     def _discounted_evidence(self, expression: Expression, bins: BinnedFeature) -> float:
         discount = DISCOUNT**expression.size * FURTHER_DISCOUNTS.get(expression.operator, 1)
         evidence = self._fit.residuals.evidence(bins, self._curvatures)[0] * discount
-        if evidence >= self.threshold and expression not in self._design_effects:
+        evidence -= COST_OF_A_CLAUSE * self._clauses[expression]
+        if evidence < self.threshold:
+            return evidence
+
+        # A design effect is too rough to rank by, so it counts only until the expression has once passed.
+        if expression not in self._design_effects:
             self._design_effects[expression] = self._fit.residuals.design_effect(bins, self._units)
-        return (
-            evidence / self._design_effects.get(expression, 1) - COST_OF_A_CLAUSE * self._clauses[expression]
-        )
+        if evidence / self._design_effects[expression] >= self.threshold:
+            self._design_effects[expression] = 1
+        return evidence / self._design_effects[expression]
 
     def _leaders(self) -> list[Expression]:
         """Return the best few that pass. Evidence mostly falls as terms are added, so the rest can wait."""

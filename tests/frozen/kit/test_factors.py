@@ -22,7 +22,8 @@ def codes(user, item):
 
 
 def fit(log, outcome=None):
-    return LatentTaste.of(codes(USER, ITEM), ["series"], log, np.zeros(len(log)), outcome)
+    nothing = np.zeros(len(log))
+    return LatentTaste.of(codes(USER, ITEM), ["series"], log, nothing, nothing, outcome)
 
 
 def accuracy(taste):
