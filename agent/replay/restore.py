@@ -1,7 +1,6 @@
 """`assay restore`: rebuild a run's DVC experiments from its folder, without running anything."""
 
 import hashlib
-from collections import ChainMap
 from pathlib import Path
 
 from agent.record.events import Experiment, Finish
@@ -55,8 +54,8 @@ def _lock_placeholders(lab: DvcLab) -> None:
     write_atomic(dvc_files.cached(lab.cache, empty), b"")
     stages = {}
     for name, stage in read_yaml(lab.folder / "dvc.yaml")["stages"].items():
-        options = ChainMap(*({out: {}} if isinstance(out, str) else out for out in stage["outs"]))
-        cached = [out for out in options if options[out].get("cache", True)]
+        outputs = [{out: {}} if isinstance(out, str) else out for out in stage["outs"]]
+        cached = [path for out in outputs for path, options in out.items() if options.get("cache", True)]
         if cached:
             outs = [{"path": out, "hash": "md5", "md5": empty, "size": 0} for out in cached]
             stages[name] = {"cmd": stage["cmd"], "outs": outs}
