@@ -29,6 +29,8 @@ DISCOUNT = 0.93
 """For each operator, so that the simpler of two near equals wins."""
 FURTHER_DISCOUNTS = {"both": 0.8, "together": 0.95, "kilometres": 0.98}
 """These can mimic a plainer formula, and say less or assume more."""
+CLEAR_LOSS = 3
+"""In log likelihood on the last stretch. A weak but real find often loses a little there by chance."""
 COST_OF_A_CLAUSE = 3
 """In evidence, each time that a formula is built on another. The best of its many variants gains by luck."""
 
@@ -39,7 +41,7 @@ class Scan(TypedDict):
     finds: list[dict[str, Any]]
     """The fields of a `Finding` each, best first."""
     unproven: list[list[Any]]
-    """Expressions that lower the last stretch's loss, but do not raise its metric. They are no findings."""
+    """Expressions that neither raise the last stretch's metric nor clearly lose there. They are no findings."""
     near_misses: list[list[Any]]
     """The best expressions of the rest, no two on the same columns."""
     tried: int
@@ -94,9 +96,12 @@ class FeatureSearch:
     def result(self) -> Scan:
         # The metric is too noisy to condemn a term, so the smooth loss does that.
         last = self.rows.history[~self._is_selection]
-        loss, useful = pair_loss(last), self.kept
-        while (gains := self._gains(useful, lambda scores: -loss(scores))) and min(gains.values()) <= 0:
-            useful = [each for each in useful if each != min(gains, key=gains.__getitem__)]
+        loss, positives, useful = pair_loss(last), last["label"].sum(), self.kept
+        while gains := self._gains(useful, lambda scores: -positives * loss(scores)):
+            worst = min(gains, key=gains.__getitem__)
+            if gains[worst] > -CLEAR_LOSS:
+                break
+            useful = [each for each in useful if each != worst]
 
         gains = self._gains(useful, metric(last))
         best_first = sorted(gains, key=lambda found: -gains[found])
