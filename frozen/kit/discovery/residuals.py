@@ -119,24 +119,29 @@ class Residuals:
         self._intercepts -= list_means
         self.error -= self.weight * (change - list_means[self.lists])
 
-    def evidence(self, bins: BinnedFeature, curvatures: Curvatures | None = None) -> tuple[float, float]:
+    def evidence(
+        self, bins: BinnedFeature, curvatures: Curvatures | None = None, design_effect: float = 1
+    ) -> tuple[float, float]:
         """Return the log Bayes factor for a term on these bins, and the scale of its prior that fits best.
 
         `curvatures` keeps the costly part, for a caller who asks again while the weights hardly change.
+        With a `design_effect`, so many rows count as one.
         """
         if bins.count > MAX_BINS:
             return self._agreed_evidence(bins)
 
         index = bins.index.astype(np.intp)
-        error_sums = np.bincount(index, self.error, bins.count)
+        error_sums = np.bincount(index, self.error, bins.count) / design_effect
         if not bins.is_ordered:
-            return _best(_bayes_factors(error_sums, np.bincount(index, self.weight, bins.count)))
+            return _best(
+                _bayes_factors(error_sums, np.bincount(index, self.weight, bins.count) / design_effect)
+            )
 
         kept = {} if curvatures is None else curvatures
         if bins not in kept:
             kept[bins] = self._curvature_of_a_curve(index, bins.count)
         information, to_axes = kept[bins]
-        return _best(_bayes_factors(to_axes @ error_sums, information))
+        return _best(_bayes_factors(to_axes @ error_sums, information / design_effect))
 
     def _curvature_of_a_curve(self, index: Array, count: int) -> tuple[Array, Array]:
         """Return the information along each of the prior's axes, and the matrix that leads to them."""

@@ -41,7 +41,7 @@ class Scan(TypedDict):
     finds: list[dict[str, Any]]
     """The fields of a `Finding` each, best first."""
     unproven: list[list[Any]]
-    """Expressions that neither raise the last stretch's metric nor clearly lose there. They are no findings."""
+    """Expressions that neither gain nor clearly lose on the last stretch. They are no findings."""
     near_misses: list[list[Any]]
     """The best expressions of the rest, no two on the same columns."""
     tried: int
@@ -80,6 +80,7 @@ class FeatureSearch:
         self._curvatures: Curvatures = {}
         self._clauses: dict[Expression, int] = {}
         self._design_effects: dict[Expression, float] = {}
+        self._passed: set[Expression] = set()
         self._units = [pd.factorize(history[name][is_selection])[0] for name in ("user", "item", "day")]
 
     @classmethod
@@ -204,17 +205,21 @@ class FeatureSearch:
 
     def _discounted_evidence(self, expression: Expression, bins: BinnedFeature) -> float:
         discount = DISCOUNT**expression.size * FURTHER_DISCOUNTS.get(expression.operator, 1)
-        evidence = self._fit.residuals.evidence(bins, self._curvatures)[0] * discount
-        evidence -= COST_OF_A_CLAUSE * self._clauses[expression]
-        if evidence < self.threshold:
+        residuals, cost = self._fit.residuals, COST_OF_A_CLAUSE * self._clauses[expression]
+        evidence = residuals.evidence(bins, self._curvatures)[0] * discount - cost
+        if evidence < self.threshold or expression in self._passed:
             return evidence
 
         # A design effect is too rough to rank by, so it counts only until the expression has once passed.
         if expression not in self._design_effects:
-            self._design_effects[expression] = self._fit.residuals.design_effect(bins, self._units)
-        if evidence / self._design_effects[expression] >= self.threshold:
-            self._design_effects[expression] = 1
-        return evidence / self._design_effects[expression]
+            self._design_effects[expression] = residuals.design_effect(bins, self._units)
+        independent = (
+            residuals.evidence(bins, self._curvatures, self._design_effects[expression])[0] * discount - cost
+        )
+        if independent < self.threshold:
+            return independent
+        self._passed.add(expression)
+        return evidence
 
     def _leaders(self) -> list[Expression]:
         """Return the best few that pass. Evidence mostly falls as terms are added, so the rest can wait."""

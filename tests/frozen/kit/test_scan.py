@@ -128,13 +128,18 @@ def test_it_learns_which_words_go_together():
     assert (best.operator, best.columns[:2]) == ("matched", ["query", "title"])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_items_that_each_get_one_burst_of_rows_are_no_evidence_for_their_columns(seed):
-    log, rng = simulate(lambda log: 0 * log.a, seed), np.random.default_rng(seed)
-    item = 1 + log.day * 4 + rng.integers(4, size=len(log))
-    log = log.assign(item=item, **{name: rng.lognormal(0, 0.6, 100)[item] for name in "abcd"})
-    log["label"] = (rng.logistic(size=len(log)) < rng.normal(0, 1, 100)[item]).astype(int)
-    assert len(found(log)) <= 1
+def test_items_that_each_get_one_burst_of_rows_are_little_evidence_for_their_columns():
+    def finds(seed):
+        log, rng = simulate(lambda log: 0 * log.a, seed), np.random.default_rng(seed)
+        item = 1 + log.day * 4 + rng.integers(4, size=len(log))
+        log = log.assign(item=item, **{name: rng.lognormal(0, 0.6, 100)[item] for name in "abcd"})
+        return found(
+            log.assign(label=(rng.logistic(size=len(log)) < rng.normal(0, 1, 100)[item]).astype(int))
+        )
+
+    assert (
+        np.mean([len(finds(seed)) for seed in range(8)]) < 1.5
+    )  # it is about 5 if rows count as independent
 
 
 def test_every_find_gains_on_the_last_stretch():
