@@ -24,7 +24,7 @@ def test_the_tutorial_leads_from_the_files_to_a_served_model(tmp_path):
     final, insights = ledger.finish.final, read_insights(ledger.folder)
     assert final.lift["incumbent"].low > 0 and final.gains["trees"].low > 0
     found = [set(finding.columns) for finding in final.findings if finding.text in insights.effects]
-    assert {"size", "shoe_size"} in found
+    assert {"price", "list_price"} in found and {"size", "shoe_size"} in found
     assert "page = search" in [part.name for part in insights.segments.parts]
     assert insights.importance["size"] > insights.importance["country"]
 
