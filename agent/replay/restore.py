@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 from agent.record.events import Experiment, Finish
 from agent.record.ledger import Ledger, check_name
@@ -54,7 +55,7 @@ def _lock_placeholders(lab: DvcLab) -> None:
     write_atomic(dvc_files.cached(lab.cache, empty), b"")
     stages = {}
     for name, stage in read_yaml(lab.folder / "dvc.yaml")["stages"].items():
-        outputs = [{out: {}} if isinstance(out, str) else out for out in stage["outs"]]
+        outputs: list[dict[str, Any]] = [{out: {}} if isinstance(out, str) else out for out in stage["outs"]]
         cached = [path for out in outputs for path, options in out.items() if options.get("cache", True)]
         if cached:
             outs = [{"path": out, "hash": "md5", "md5": empty, "size": 0} for out in cached]
