@@ -49,12 +49,8 @@ def matched(rows: Timeline, a: Entries, b: Entries) -> Array:
         return sparse.csr_array((np.ones(kept.sum()), (row[kept], code[kept].clip(max=shape[1] - 1))), shape)
 
     def learn(past: Timeline, known: Array) -> sparse.csr_array:
-        known = known[-MATCHED_ROWS:]
-        ours, theirs, error = (
-            has_entry(past, a)[known],
-            has_entry(past, b)[known],
-            user_centred_label(past, known),
-        )
+        error, known = user_centred_label(past, known)[-MATCHED_ROWS:], known[-MATCHED_ROWS:]
+        ours, theirs = has_entry(past, a)[known], has_entry(past, b)[known]
         for has in (ours, theirs):
             error = error - has @ (error @ has / (has.sum(axis=0) + PRIOR_ROWS)) / has.sum(axis=1).clip(1)
         shrinking = (ours.T @ theirs).tocsr()

@@ -283,3 +283,10 @@ def test_a_cache_serves_only_while_it_is_in_use_and_drops_the_oldest_history():
         np.testing.assert_array_equal(value(rate, history, ROWS), before)
         value(rate, HISTORY, ROWS)
         np.testing.assert_allclose(value(rate, history, ROWS), -before, atol=1e-12)
+
+
+def test_matches_on_a_long_history_are_in_training_what_they_would_be_in_a_window(monkeypatch):
+    monkeypatch.setattr("frozen.kit.grammar.learnt.MATCHED_ROWS", 100)
+    expression, last = parse("matched", "tags", "shelf"), kit.stretches(LOG) == 5
+    as_window = value(expression, LOG[~last], LOG[last].drop(columns=["label", "dwell"]))
+    np.testing.assert_allclose(value(expression, LOG)[last], as_window, atol=1e-6)
