@@ -157,6 +157,8 @@ class Features:
     """Features that depend on the user alone. The guard checks it."""
     findings: tuple[Finding, ...] = ()
     roles: dict[str, Role] = field(default_factory=dict)
+    unexplained: float = 0
+    """The evidence, as a log Bayes factor, for formulas that a scan saw and these features leave out."""
 
     def names(self, role: Role) -> list[str]:
         """Return the features that have this role, in the order of `train`."""

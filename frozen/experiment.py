@@ -44,6 +44,7 @@ class Experimenter:
         windows = ["valid", *self.data.folds]
         fits = self.queue.fit([FitRequest(candidate, window, with_random_rows=False) for window in windows])
         status.curve, status.findings = fits[0].curve, len(fits[0].findings)
+        status.unexplained = round(fits[1 if self.data.folds else 0].unexplained, 1)
         status.series = {
             f"{window} seed {seed}": series
             for window, fit in zip(windows, fits, strict=True)

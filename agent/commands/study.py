@@ -7,7 +7,7 @@ from agent.commands.options import DatasetName, open_workspace
 
 def study(
     which: Annotated[
-        Literal["leak", "lift", "loop", "null", "selection"],
+        Literal["choice", "leak", "lift", "loop", "null", "selection"],
         typer.Argument(help="docs/studies.md describes each."),
     ],
     dataset: DatasetName = None,
@@ -15,7 +15,7 @@ def study(
         bool, typer.Option("--real-test", help="Spend a look at the test window, instead of carving one out.")
     ] = False,
     logs: Annotated[
-        int | None, typer.Option(min=2, help="How many logs to simulate, for loop and lift.")
+        int | None, typer.Option(min=2, help="How many logs to simulate, for choice, lift and loop.")
     ] = None,
 ) -> None:
     """Measure what a leak does, how often the judge or a search errs, or what greedy selection costs."""

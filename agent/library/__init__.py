@@ -14,12 +14,23 @@ from frozen.files import read_yaml
 FOLDER = Path(__file__).parent
 
 Need = Literal[
-    "context", "item_columns", "user_columns", "outcomes", "sessions", "warm_items", "warm_users", "findings"
+    "context",
+    "item_columns",
+    "user_columns",
+    "outcomes",
+    "sessions",
+    "warm_items",
+    "warm_users",
+    "findings",
+    "residuals",
+    "large_log",
 ]
 
 
 class LibraryModel(BaseModel, extra="forbid", frozen=True):
     about: str
+    follows: str = ""
+    """The published method, with its authors and year."""
     blocks: dict[str, str]
     """The variant of each of the six blocks."""
     params: dict[str, Any] = {}
@@ -39,6 +50,8 @@ class Move(BaseModel, extra="forbid", frozen=True):
     cost: float
     """Seconds, relative to the other moves."""
     needs: list[Need] = []
+    kind: Literal["features", "model", "loss", "settings"] = "model"
+    """What moves of one kind have earned in a run sets what the next is expected to."""
     thorough: bool = False
     """Whether it pays so seldom that only a thorough run plays it."""
 
@@ -93,6 +106,16 @@ def sources(name: str) -> dict[str, str]:
         block: (FOLDER / block / f"{variant}.py").read_text(encoding="utf-8")
         for block, variant in MODELS[name].blocks.items()
     }
+
+
+def methods_in(candidate: Candidate) -> list[str]:
+    """Return the published methods of the library's models whose `build_model` and `train` it has."""
+    same = (
+        name
+        for name in MODELS
+        if all(candidate.blocks[block] == sources(name)[block] for block in ("build_model", "train"))
+    )
+    return list(dict.fromkeys(MODELS[name].follows for name in same if MODELS[name].follows))
 
 
 def adopt(name: str) -> Candidate:

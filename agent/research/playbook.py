@@ -15,6 +15,11 @@ OVERHEAD = 15
 """What any experiment costs, in the units of a move's cost."""
 FAR_BEHIND = 2
 LITTLE_WEIGHT = 0.15
+PRIOR_GAIN = 0.004
+"""A kind of move starts as if it had been expected to earn so much, and had."""
+WORTH_A_RESCAN = {"quick": math.inf, "standard": 20, "thorough": 1}
+"""The evidence that the champion's residuals must hold."""
+LARGE_LOG = 500_000
 
 
 class Option(NamedTuple):
@@ -55,7 +60,8 @@ def _options(ledger: Ledger, lead: Lead) -> Iterator[Option]:
         if only_finds_can_win and blocks["build_features"] != library.SCANNING:
             continue
         novelty = 1.5 if lead.exploring and not family else 1
-        worth = move.gain * _promise(ledger, family) * novelty / (move.cost + OVERHEAD)
+        expected = move.gain * _promise(ledger, family) * _payoff(ledger, move.kind)
+        worth = expected * novelty / (move.cost + OVERHEAD)
         yield Option(_proposal(ledger, move, family), worth)
 
 
@@ -88,6 +94,14 @@ def _promise(ledger: Ledger, family: list[Experiment]) -> float:
     return max(math.exp(-behind / max(2 * ledger.start.yardsticks.detectable_gain, 1e-6)), 0.25)
 
 
+def _payoff(ledger: Ledger, kind: str) -> float:
+    """Return what this run's moves of a kind have added to the portfolio, over what was expected of them."""
+    moves, added = {move.name: move for move in library.MOVES if move.kind == kind}, ledger.added
+    played = [each for each in ledger.experiments if each.move in moves and each.result.was_scored]
+    earned = sum(max(added.get(each.name, 0), 0) for each in played)
+    return min((earned + PRIOR_GAIN) / (sum(moves[each.move].gain for each in played) + PRIOR_GAIN), 2)
+
+
 def _without_finds(ledger: Ledger) -> list[Experiment]:
     """Return the experiments that use no finds, best first."""
     return [experiment for experiment in ledger.ranked if not experiment.result.findings]
@@ -116,11 +130,14 @@ def _needs_met(ledger: Ledger) -> set[str]:
     """Return those of the moves' needs that this data meets."""
     data = ledger.start.manifest
     sources, valid = {column.source for column in data.columns}, data.windows["valid"]
+    left = ledger.champion.result.unexplained if ledger.champion else 0
     facts = {
         "context": "context" in sources,
         "item_columns": "item" in sources,
         "user_columns": "user" in sources,
         "findings": _lead_of_finds(ledger) > 1,
+        "residuals": left >= WORTH_A_RESCAN[ledger.search.effort],
+        "large_log": valid.history_rows > LARGE_LOG,
         "outcomes": bool(data.outcomes),
         "sessions": valid.rows >= 2 * valid.users,
         "warm_users": data.profile.cold.get("user", 0) < 0.6,

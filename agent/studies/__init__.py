@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agent.studies import leak, lift, loop, null, selection
+from agent.studies import choice, leak, lift, loop, null, selection
 from frozen import scratch
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
@@ -22,6 +22,8 @@ def study(which: str, home: Path, params: Params, real_test: bool, logs: int | N
     pins.verify()
     if which == "loop":
         text, plot = loop.run(home, logs or 100)
+    elif which == "choice":
+        text, plot = choice.run(max(logs or 30, 4))  # two of each kind give an interval
     elif which == "lift":
         text, plot = lift.run(logs or 216)
     else:

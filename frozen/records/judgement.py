@@ -45,6 +45,7 @@ class Judgement(BaseModel):
     """Doubts about the data that this candidate's gain raised."""
     curve: list[float] = []
     findings: int = 0
+    unexplained: float = 0
     valid: dict[str, float] = {}
     against: dict[str, Comparison] = {}
     """The gain over `control`, `baseline` and, where they are named, `champion` and `incumbent`."""

@@ -22,6 +22,8 @@ class Status(BaseModel):
     series: Series = {}
     findings: int = 0
     """How many features it reported from validation's history."""
+    unexplained: float = 0
+    """The evidence that its scan left in the residuals of the earliest history, which judges nothing."""
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -38,6 +38,7 @@ class _StepReport(TypedDict, total=False):
     curve: list[float]
     series: dict[int, Any]
     findings: list[dict[str, Any]]
+    unexplained: float
 
 
 def perform(job: JobPlan, step: StepPlan, pipes: Pipes | None = None) -> int:
@@ -79,7 +80,7 @@ def _fit(sources: dict[str, str], ctx: Context, step: StepPlan) -> _StepReport:
     blocks = Blocks(sources, ctx, FitServices(sources, history, formulas, parts))
 
     features = blocks.build_features(history)
-    report = _StepReport(user_level=list(features.user_level))
+    report = _StepReport(user_level=list(features.user_level), unexplained=float(features.unexplained))
     report["findings"] = [dataclasses.asdict(finding) for finding in features.findings]
     if step["inspect"]:
         report["features"] = _write_features(features.train)

@@ -31,6 +31,7 @@ class Report(BaseModel):
     curve: list[FiniteFloat] = Field([], max_length=500)
     series: dict[int, Series] = {}
     findings: list[Finding] = Field([], max_length=100)
+    unexplained: FiniteFloat = 0
 
     @field_validator("findings")
     @classmethod

@@ -52,6 +52,7 @@ class Fitted:
     """By seed."""
     has_formulas: bool = False
     """Only through those can a feed move its scores."""
+    unexplained: float = 0
 
 
 @dataclass(frozen=True)
@@ -151,8 +152,9 @@ def _fit_and_score(task: Task, fitted: SavedModels | None) -> Fitted:
                 untrusted.copy(state, place, runner.seeds * job.limits.memory)
         if task.for_later and task.for_later != state:
             SavedModels(task.for_later, report).complete()
+        has_formulas = scored[window][0].has_formulas
         return Fitted(
-            predictions, report.curve, report.findings, report.series, scored[window][0].has_formulas
+            predictions, report.curve, report.findings, report.series, has_formulas, report.unexplained
         )
 
 

@@ -25,7 +25,8 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     hints = [Expression("hour", ctx.schema.time_zone), *map(Expression.from_json, scan["near_misses"])]
     role_of = dict.fromkeys(hints, Role.HINT) | dict.fromkeys(numbers, Role.PLAIN)
     fresh = [each for each in hints if each.reads_outcomes and ctx.schema.feedback]  # many weak ones add up
-    terms = [*finds, *map(Expression.from_json, scan["unproven"]), *written, *fresh]
+    weak = [each for _, each in scan["weak"]] if ctx.param("rescan", False) else []
+    terms = [*finds, *map(Expression.from_json, [*scan["unproven"], *weak]), *written, *fresh]
     role_of |= {each: Role.PAST if each.reads_outcomes else Role.PLAIN for each in terms}
     names = [f"{role.value} {each}" for each, role in role_of.items()]
 
@@ -54,4 +55,6 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     roles = dict(zip(names, role_of.values(), strict=True)) | {"hint weekday": Role.HINT}
     roles |= {f"plain own {name}": Role.PLAIN for name in own}
     reported = tuple(finding for find, finding in zip(finds, findings, strict=True) if find.size)
-    return Features(assemble(history, on_history, own), transform, sizes, findings=reported, roles=roles)
+    left = 0 if weak else sum(evidence for evidence, _ in scan["weak"])
+    train = assemble(history, on_history, own)
+    return Features(train, transform, sizes, findings=reported, roles=roles, unexplained=left)

@@ -1,4 +1,4 @@
-"""Category codes, session counts, and the user's latest items with the feedback known at the time."""
+"""Category codes, session counts, and the user's latest items with their age and known feedback."""
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
 
 
 def latest(log: Columns, length: int, horizon: int) -> Columns:
-    """Return each row's last `length` items of its user, and the state of their feedback."""
+    """Return each row's last `length` items of its user, the state of their feedback, and their age."""
     user, time, item, day, label = (log[name] for name in COLUMNS)
     order = np.lexsort((item, time, user))
     first = np.searchsorted(user[order], user)
@@ -48,10 +48,12 @@ def latest(log: Columns, length: int, horizon: int) -> Columns:
     # A window's own labels are unknown when it is scored, so training hides `horizon` days of them.
     cutoff = kit.Cutoff(day, delay=horizon)
     past, state = np.zeros((len(user), length), np.int32), np.zeros((len(user), length), np.int8)
+    ages = np.zeros_like(state)
     for back in range(length):
         there = end - first > back
         at = order[(end - 1 - back)[there]]
         known = (label[at] >= 0) & cutoff.knows(there, at)
         past[there, back] = item[at]
         state[there, back] = np.where(known, NEGATIVE + label[at], UNKNOWN)
-    return {"past items": past, "past states": state}
+        ages[there, back] = kit.octaves((time[there] - time[at]) // 60_000).ravel()
+    return {"past items": past, "past states": state, "past ages": ages}

@@ -16,7 +16,8 @@ def build_model(features: Features, ctx: Context) -> dict[str, Any]:
         trees = 0
 
     common = {
-        "recency": ctx.param("recency", 0.0),
+        "recency": ctx.param("recency", 0.0),  # how often a row's weight halves across history
+        "trials": ctx.param("trials", 0),  # further settings to try, of which the best three are averaged
         "objective": "none",
         "min_data_in_leaf": 80,
         "lambda_l2": 30,

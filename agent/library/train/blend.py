@@ -15,9 +15,11 @@ Loss = Callable[[pd.DataFrame, Array], kit.Slopes]
 Scorer = Callable[[Array], Array]
 STEP, PATIENCE = 10, 3
 MAX_CATEGORIES, MAX_ENTRIES = 40, 20
-MAX_TREE_ROWS = 500_000
 SCORED_AT_ONCE = 100_000
 PLENTY_OF_ROWS, HELD_OUT_USERS = 250_000, 0.1
+TUNED = {"num_leaves": (4, 64), "min_data_in_leaf": (20, 400), "lambda_l2": (3, 300), "path_smooth": (1, 300)}
+TRIALS_KEPT = 3
+OWN_SETTINGS = ("categories", "recency", "trials")
 
 
 def train(
@@ -27,7 +29,8 @@ def train(
     numbers = [name for name in x if name not in sizes]
     plain = [name for name in features.names(Role.PLAIN) if name in numbers]
     past = [name for name in features.names(Role.PAST) if name in numbers]
-    outcomes, latest = ctx.param("outcomes", 1), slice(-MAX_TREE_ROWS, None)
+    outcomes, tree_rows = ctx.param("outcomes", 1), ctx.param("tree_rows", 500_000)
+    latest = slice(-tree_rows, None)
 
     def fit_additive() -> tuple[kit.Additive, Columns]:
         of_items = [name for name in ctx.schema.names(source="item") if name in sizes]
@@ -37,7 +40,7 @@ def train(
         held_out, fitted.held_out = fitted.held_out, {}
         return fitted, {name: values[latest].astype(np.float32) for name, values in held_out.items()}
 
-    additive, held_out = ctx.part("additive", fit_additive, outcomes)
+    additive, held_out = ctx.part("additive", fit_additive, outcomes, tree_rows)
 
     categories = [name for name in sizes if sizes[name] <= MAX_CATEGORIES and x[name].shape[1] == 1]
     lists = [name for name in ctx.schema.names("list") + ctx.schema.names("text") if name in sizes]
@@ -54,10 +57,12 @@ def train(
 
     def trees(settings: dict[str, Any], start: Array) -> Scorer:
         inputs = matrix({name: values[latest] for name, values in x.items()}, held_out)
-        weighted = by_recency(loss, settings["recency"]) if settings.get("recency") else loss
-        return boost(
-            settings | {"categories": len(categories)}, start, inputs, history[latest], weighted, ctx
-        )
+        trials = [
+            boost(each | {"categories": len(categories)}, start, inputs, history[latest], loss, ctx)
+            for each in variants(settings)
+        ]
+        best = [finish() for _, finish in sorted(trials, key=lambda trial: trial[0])[:TRIALS_KEPT]]
+        return lambda rows: np.asarray(np.mean([each(rows) for each in best], axis=0))
 
     # Models that mix the same parts differently fit each of them once.
     small, large, start = model["corrections"], model["forest"], held_out["score"].astype(float)
@@ -65,9 +70,9 @@ def train(
     correction: Scorer = no_trees
     forest: Scorer = no_trees
     if small["num_iterations"]:
-        correction = ctx.part("corrections", lambda: trees(small, start), outcomes, small)
+        correction = ctx.part("corrections", lambda: trees(small, start), outcomes, tree_rows, small)
     if large["num_iterations"]:
-        forest = ctx.part("forest", lambda: trees(large, np.zeros(len(start))), outcomes, large)
+        forest = ctx.part("forest", lambda: trees(large, np.zeros(len(start))), outcomes, tree_rows, large)
 
     def score(rows: Columns) -> Array:
         parts = additive.parts(rows)
@@ -102,6 +107,17 @@ def closest_outcomes(history: pd.DataFrame, ctx: Context, count: int) -> Columns
     return {name: ranks(name) for name in closest[:count]}
 
 
+def variants(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the settings, and then others from a Halton sequence, which covers the ranges evenly."""
+    yield settings
+    if settings.get("trials"):
+        from scipy.stats import qmc  # slow to import, and an export loads this block
+
+        points = qmc.Halton(len(TUNED), scramble=False).random(settings["trials"] + 1)[1:]
+        for point in np.exp(qmc.scale(points, *np.log(list(TUNED.values())).T)):
+            yield settings | dict(zip(TUNED, map(round, point), strict=True))
+
+
 def by_recency(loss: Loss, halvings: float) -> Loss:
     """Return the loss with weights that halve so many times from the latest row to the earliest."""
 
@@ -121,17 +137,19 @@ def by_recency(loss: Loss, halvings: float) -> Loss:
 
 def boost(
     settings: dict[str, Any], start: Array, inputs: Array, history: pd.DataFrame, loss: Loss, ctx: Context
-) -> Scorer:
-    """Return trees on top of `start`. A holdout chooses their number.
+) -> tuple[float, Callable[[], Scorer]]:
+    """Return the least error of trees on top of `start` on a holdout, and a function that finishes them.
 
-    It is the last stretch, and the trees are then grown again with it. With plenty of rows it is a few
-    users, who are not missed, so the trees are grown once.
+    The holdout is the last stretch, and the trees are then grown again with it. With plenty of rows it is
+    a few users, who are not missed, so the trees are grown once.
     """
     history = history.filter([*KEYS, "label", SEEN, WORTH])
     stretch = kit.stretches(history)
     held_out = stretch == stretch.max()
     if held_out.all():
-        return no_trees
+        return 0, lambda: no_trees
+    if settings.get("recency"):
+        loss = by_recency(loss, settings["recency"])
 
     some_users = history["user"].to_numpy() % 1000 < 1000 * HELD_OUT_USERS
     grow_once = len(history) >= PLENTY_OF_ROWS and abs(some_users.mean() / HELD_OUT_USERS - 1) < 0.5
@@ -152,21 +170,22 @@ def boost(
             break
 
     steps = int(np.argmin(errors))
-    if not steps:
-        return no_trees
-    if not grow_once:
-        grown = list(islice(grow(settings, inputs, loss(history, start)), steps))
-        if not grown:
+    text = booster.model_to_string(num_iteration=steps * STEP) if steps and grow_once else ""
+
+    def finish() -> Scorer:
+        grown = [] if text else list(islice(grow(settings, inputs, loss(history, start)), steps))
+        if not (text or grown):
             return no_trees
-        booster = grown[-1]
-    final = lgb.Booster(model_str=booster.model_to_string(num_iteration=steps * STEP))
-    return lambda rows: np.asarray(final.predict(rows, num_threads=1))
+        final = lgb.Booster(model_str=text or grown[-1].model_to_string(num_iteration=steps * STEP))
+        return lambda rows: np.asarray(final.predict(rows, num_threads=1))
+
+    return min(errors), finish
 
 
 def grow(settings: dict[str, Any], inputs: Array, slopes: kit.Slopes) -> Iterator[lgb.Booster]:
     """Yield the same booster after every STEP rounds, for as long as it finds a split."""
     categories = [*range(settings["categories"])]
-    settings = {key: value for key, value in settings.items() if key not in ("categories", "recency")}
+    settings = {key: value for key, value in settings.items() if key not in OWN_SETTINGS}
     data = lgb.Dataset(inputs, np.zeros(len(inputs)), categorical_feature=categories, params=settings)
     booster = lgb.Booster(settings, data)
     for _ in range(0, settings["num_iterations"], STEP):

@@ -14,7 +14,7 @@ from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.manifest import LEAST_USERS, TopValues
 from frozen.data.dataset.parquet import arrow, numpy
 from frozen.kit.discovery.residuals import list_numbers, varies
-from frozen.kit.discovery.scan import MAX_ROWS, FeatureSearch, Scan
+from frozen.kit.discovery.scan import MAX_ROWS, NOTHING, FeatureSearch, Scan
 from frozen.kit.grammar import Expression
 from frozen.kit.grammar.expression import FormulaError
 from frozen.kit.splits import whole_users
@@ -38,7 +38,7 @@ class EarlyHistory:
     @cached_property
     def scan(self) -> Scan:
         """The scan of the exact numbers, as a real fit's is. Its formulas hold no value of the log."""
-        return self._search.result() if self._search else Scan(finds=[], unproven=[], near_misses=[], tried=0)
+        return self._search.result() if self._search else NOTHING
 
     @property
     def threshold(self) -> float:

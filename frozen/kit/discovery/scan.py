@@ -1,5 +1,6 @@
 """Screen candidates on a base model's residuals, keep the best one by one, and build on what was kept."""
 
+import copy
 import heapq
 import math
 from collections.abc import Callable, Iterable
@@ -33,6 +34,7 @@ CLEAR_LOSS = 3
 """In log likelihood on the last stretch. A weak but real find often loses a little there by chance."""
 COST_OF_A_CLAUSE = 3
 """In evidence, each time that a formula is built on another. The best of its many variants gains by luck."""
+WEAK_EVIDENCE, WEAK_FINDS, WEAK_CANDIDATES = 3, 8, 40
 
 
 class Scan(TypedDict):
@@ -44,7 +46,12 @@ class Scan(TypedDict):
     """Expressions that neither gain nor clearly lose on the last stretch. They are no findings."""
     near_misses: list[list[Any]]
     """The best expressions of the rest, no two on the same columns."""
+    weak: list[tuple[float, list[Any]]]
+    """What a second scan takes from the residuals of all the finds, each with its evidence."""
     tried: int
+
+
+NOTHING = Scan(finds=[], unproven=[], near_misses=[], weak=[], tried=0)
 
 
 def scan(history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Scan:
@@ -53,7 +60,7 @@ def scan(history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Scan:
     They are chosen without history's last stretch, a holdout on which each one's gain is then measured.
     """
     search = FeatureSearch.of(history, schema, limit)
-    return search.result() if search else Scan(finds=[], unproven=[], near_misses=[], tried=0)
+    return search.result() if search else NOTHING
 
 
 class FeatureSearch:
@@ -111,6 +118,7 @@ class FeatureSearch:
             finds=[asdict(each) for each in finds if each.gain > 0],
             unproven=[each.expression for each in finds if each.gain <= 0],
             near_misses=[each.to_json() for each in self.near_misses()],
+            weak=self._weak_finds(),
             tried=len(self.tried),
         )
 
@@ -167,6 +175,28 @@ class FeatureSearch:
             if len(best) == NEAR_MISSES:
                 break
         return list(best.values())
+
+    def _weak_finds(self) -> list[tuple[float, list[Any]]]:
+        """Return simple formulas on earlier rows that fall short of a find, and may still add up."""
+        fit, found = copy.deepcopy(self._fit), list[tuple[float, list[Any]]]()
+        simple = [each for each in self._evidence if not self._clauses[each]]
+        of_the_past = [each for each in simple if each.reads_outcomes or "time" in each.columns]
+        left = heapq.nlargest(WEAK_CANDIDATES, of_the_past, key=self._evidence.__getitem__)
+        while len(found) < WEAK_FINDS:
+            evidence = {each: self._evidence_in(fit.residuals, each) for each in left}
+            left = sorted((each for each in left if evidence[each] > WEAK_EVIDENCE), key=evidence.__getitem__)
+            if not left:
+                break
+            best = left.pop()
+            found.append((round(evidence[best], 1), best.to_json()))
+            fit.add(str(best), self.rows[best][self._is_selection])
+            fit.sweep(1)
+        return found
+
+    def _evidence_in(self, residuals: Residuals, expression: Expression) -> float:
+        design_effect = self._design_effects.get(expression, 1)
+        evidence, _ = residuals.evidence(self._bins[expression], self._curvatures, design_effect)
+        return evidence * DISCOUNT**expression.size
 
     @property
     def threshold(self) -> float:
