@@ -13,7 +13,7 @@ CPU_INDEX := https://download.pytorch.org/whl/cpu
 
 DATASET ?= simulated-shop
 
-.PHONY: setup run test test-slow test-long test-lowest lint bench publish release-blocks verify
+.PHONY: setup run kuairand test test-slow test-long test-lowest lint bench publish release-blocks verify
 
 setup: $(READY)
 
@@ -31,6 +31,9 @@ endif
 
 run: $(READY)
 	@$(BIN)/assay run --dataset "$(DATASET)" $(if $(NAME),--name "$(NAME)")
+
+kuairand: $(READY)
+	@$(BIN)/assay run --dataset kuairand-pure --rules organisers
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile

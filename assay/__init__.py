@@ -5,10 +5,23 @@ Inside a workspace the command runs that workspace's code, whatever version is i
 
 import sys
 
-from assay.api import AssayError, Model, Results, Sample, load, results, run, sample
+from assay.api import Model, Results, Sample, compare, inspect, load, results, rows, run, sample
+from assay.commands import AssayError
 from assay.trees import UNFINISHED_UPGRADE, installed_tree, workspace_tree
 
-__all__ = ["AssayError", "Model", "Results", "Sample", "load", "results", "run", "sample"]
+__all__ = [
+    "AssayError",
+    "Model",
+    "Results",
+    "Sample",
+    "compare",
+    "inspect",
+    "load",
+    "results",
+    "rows",
+    "run",
+    "sample",
+]
 
 
 def main() -> None:

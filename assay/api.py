@@ -1,37 +1,26 @@
-"""Assay from Python, for a notebook or a scheduler.
-
-A workspace has its own copy of Assay's code, so `run` starts the command itself in another process.
-"""
+"""Assay from Python, for a notebook or a scheduler. Each function runs the command of its name."""
 
 from __future__ import annotations
 
 import json
-import os
 import re
 import runpy
-import subprocess
 import sys
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from assay.trees import installed_tree, workspace_tree
+from assay import commands, notebook, specs
+from assay.commands import AssayError, StrPath, find_workspace
+from assay.notebook import Record
+from assay.specs import SpecLike
+from assay.trees import installed_tree
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
     from numpy.typing import NDArray
-
-StrPath = str | os.PathLike[str]
-ERROR_PREFIX = "assay: "
-
-
-class AssayError(Exception):
-    """A command's failure, with its message and its `exit_code`. After 75 the run can be resumed."""
-
-    def __init__(self, message: str, exit_code: int = 2) -> None:
-        super().__init__(message)
-        self.exit_code = exit_code
 
 
 class Model(Protocol):
@@ -66,6 +55,11 @@ class Results:
     """As final.json. None until the run has been submitted."""
     experiments: pd.DataFrame
     findings: pd.DataFrame
+    scores: pd.DataFrame
+    """Each rival's and the portfolio's metric on validation and on test."""
+    summary: list[str]
+    """The result in sentences, with any doubts."""
+    workspace: Path = field(repr=False)
 
     @property
     def decision(self) -> dict[str, Any]:
@@ -73,47 +67,132 @@ class Results:
         unsubmitted = {"advice": "unknown", "reasons": ["This run has not made its submission."]}
         return self.final["decision"] if self.final else unsubmitted
 
+    def export(self, folder: StrPath, *, refit: bool = False, single: bool = False) -> Path:
+        """Run `assay export`, and return the folder, for `assay.load`."""
+        out = Path(folder).absolute()
+        commands.assay(self.workspace, "export", self.name, echo=True, out=out, refit=refit, single=single)
+        return Path(folder)
 
-def run(dataset: StrPath, *, workspace: StrPath = ".", **flags: object) -> Results:
-    """Run `assay run`, and return its results.
+    def retest(self, spec: SpecLike | None = None) -> Record:
+        """Run `assay retest` on the days after the test window, in `spec` or else in the run's own log."""
+        dataset = _dataset(spec, self.workspace)
+        return Record(**commands.as_json(self.workspace, "retest", self.name, dataset=dataset))
 
-    `dataset` is a preset, or a spec's path from the current folder or the workspace. A `workspace` that is
-    missing or empty is made first. Flags are keywords: `max_experiments=5`, `sealed=True`, `from_="latest"`.
+    def __repr__(self) -> str:
+        return "\n".join([f"The run {self.name}. {self._advice()}", *self.summary])
+
+    def _repr_html_(self) -> str:
+        found = [
+            each or text for each, text in zip(self.findings["sentence"], self.findings["text"], strict=True)
+        ]
+        experiments = self.experiments.filter(["hypothesis", "verdict", "gain", "low", "high", "weight"])
+        return notebook.as_text(
+            [
+                notebook.paragraph(self._advice(), "h3"),
+                *map(notebook.paragraph, self.summary),
+                *(notebook.paragraph(sentence, "li") for sentence in found),
+                notebook.table("Scores", self.scores),
+                notebook.table("Experiments", experiments),
+                notebook.paragraph(f"The whole report is {self.folder / 'report.html'}"),
+            ]
+        )
+
+    def _advice(self) -> str:
+        return " ".join([f"Advice: {self.decision['advice']}.", *self.decision["reasons"]])
+
+
+def run(spec: SpecLike | None = None, *, workspace: StrPath | None = None, **flags: Any) -> Results:
+    """Run `assay run`, printing its progress, and return its results.
+
+    `spec` is a preset, a spec's path, or a dict in which `log` and each `file` may be a DataFrame. A missing
+    or empty `workspace` is made first. Flags are keywords: `effort="quick"`, `sealed=True`, `from_="latest"`.
     """
-    home = Path(workspace).resolve()
-    if not (home.exists() and any(home.iterdir())):
-        _run_python(Path.cwd(), "-m", "assay", "init", str(home))
-
-    words = [f"--dataset={Path(dataset).resolve() if Path(dataset).exists() else dataset}"]
-    for name, value in flags.items():
-        flag = f"--{name.strip('_').replace('_', '-')}"
-        if name == "transcript" and value:
-            value = Path(str(value)).resolve()
-        if value is not None and value is not False:
-            words.append(flag if value is True else f"{flag}={value}")
-    printed = _run_python(home, "-m", "assay", "run", *words, echo=True)
+    home, dataset = _prepare(flags.pop("dataset", None) if spec is None else spec, workspace)
+    if flags.get("transcript"):
+        flags["transcript"] = Path(flags["transcript"]).resolve()
+    printed = commands.assay(home, "run", echo=True, dataset=dataset, **flags)
 
     # The command may have found a run that had finished before, which need not be the latest.
     *_, name = re.findall(r"^Files are in runs/(\S+):", printed, re.MULTILINE)
     return results(name, workspace=home)
 
 
-def results(name: str | None = None, *, workspace: StrPath = ".") -> Results:
+def inspect(spec: SpecLike | None = None, *, workspace: StrPath | None = None) -> Record:
+    """Run `assay inspect`, and return what Assay understood of the log. Nothing is trained."""
+    home, dataset = _prepare(spec, workspace)
+    return Record(**commands.as_json(home, "inspect", dataset=dataset))
+
+
+def rows(
+    spec: SpecLike | None = None, *, split: str = "valid", workspace: StrPath | None = None
+) -> pd.DataFrame:
+    """Run `assay rows`, and return a window's rows or its history, for a model that is made elsewhere."""
+    import pandas as pd
+
+    home, dataset = _prepare(spec, workspace)
+    with tempfile.TemporaryDirectory() as folder:
+        commands.assay(home, "rows", dataset=dataset, split=split, out=Path(folder, "rows.parquet"))
+        return pd.read_parquet(Path(folder, "rows.parquet"))
+
+
+def compare(
+    scores: pd.DataFrame | StrPath,
+    spec: SpecLike | None = None,
+    *,
+    split: str = "valid",
+    further_look: bool = False,
+    workspace: StrPath | None = None,
+) -> Record:
+    """Run `assay compare` on scores with `row_id`, the user and item columns and `score`."""
+    import pandas as pd
+
+    home, dataset = _prepare(spec, workspace)
+    with tempfile.TemporaryDirectory() as folder:
+        if isinstance(scores, pd.DataFrame):
+            scores.to_csv(file := Path(folder, "scores.csv"), index=False)
+        elif isinstance(scores, str | Path):
+            file = Path(scores).absolute()
+        else:
+            raise AssayError(
+                "give the scores as a file or a DataFrame: what `assay.rows` gives, with a `score`"
+            )
+        found = commands.as_json(
+            home, "compare", str(file), dataset=dataset, split=split, further_look=further_look
+        )
+    return Record(**found)
+
+
+def results(name: str | None = None, *, workspace: StrPath | None = None) -> Results:
     """Return a run's result, its experiments and its findings. With no name, the latest run's."""
     import pandas as pd
 
-    words = [str(Path(workspace).resolve())]
-    if name:
-        words.append(name)
-    found = json.loads(_run_python(installed_tree(), "-m", "agent.present.tables", *words))
-    findings = (found["final"] or {}).get("findings", [])
+    has_runs = Path(workspace or ".", "runs").is_dir()  # a folder of runs needs no code beside it
+    home = Path(workspace or ".").resolve() if has_runs else find_workspace(workspace)
+    found = json.loads(
+        commands.python(installed_tree(), "-m", "agent.present.tables", str(home), *filter(None, [name]))
+    )
+    findings = [{"sentence": ""} | each for each in (found["final"] or {}).get("findings", [])]
     return Results(
         name=found["name"],
         folder=Path(found["folder"]),
         final=found["final"],
         experiments=pd.DataFrame(found["experiments"]),
-        findings=pd.DataFrame(findings, columns=["text", "columns", "gain", "expression"]),
+        findings=pd.DataFrame(findings, columns=["text", "columns", "gain", "expression", "sentence"]),
+        scores=pd.DataFrame.from_dict(found["scores"], orient="index", dtype=float),
+        summary=found["summary"],
+        workspace=home,
     )
+
+
+def _prepare(spec: SpecLike | None, workspace: StrPath | None) -> tuple[Path, str | None]:
+    if spec is not None:
+        specs.check(spec)  # before a workspace is made for it
+    home = find_workspace(workspace, make=True)
+    return home, _dataset(spec, home)
+
+
+def _dataset(spec: SpecLike | None, home: Path) -> str | None:
+    return None if spec is None else specs.as_dataset(spec, home)
 
 
 class Sample(NamedTuple):
@@ -125,16 +204,15 @@ class Sample(NamedTuple):
     ctx: Any
 
 
-def sample(dataset: StrPath | None = None, *, workspace: StrPath = ".") -> Sample:
+def sample(dataset: SpecLike | None = None, *, workspace: StrPath | None = None) -> Sample:
     """Return a sample's `history`, `rows` and `ctx`. It holds no outcome of validation or of the test.
 
     The workspace joins the path, so that its `blocks` and the kit can be imported.
     """
-    home = workspace_tree(Path(workspace).resolve())
-    if home is None:
-        raise AssayError(f"{workspace} is not in a workspace. Make one with `assay init DIR`")
-    named = [] if dataset is None else [str(Path(dataset).resolve() if Path(dataset).exists() else dataset)]
-    found = json.loads(_run_python(home, "-m", "agent.commands.sample", *named))
+    home = find_workspace(workspace)
+    found = json.loads(
+        commands.python(home, "-m", "agent.commands.sample", *filter(None, [_dataset(dataset, home)]))
+    )
 
     if str(home) not in sys.path:
         sys.path.insert(0, str(home))
@@ -159,21 +237,3 @@ def _export_again(*_: object, **__: object) -> None:
     raise ValueError(
         "an earlier Assay wrote this folder, which can only score. Export again, with `assay export --refit`"
     )
-
-
-def _run_python(folder: Path, *arguments: str, echo: bool = False) -> str:
-    """Run Python in `folder`, and return its output. `echo` also prints it as it comes, for a notebook."""
-    command = [sys.executable, "-u", *arguments]
-    lines = []
-    errors = subprocess.STDOUT if echo else subprocess.PIPE
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
-        for line in process.stdout or ():
-            lines.append(line)
-            if echo:
-                print(line, end="")
-        error_text = process.stderr.read() if process.stderr else "".join(lines[-20:])
-
-    if process.returncode:
-        message = re.split(f"^{ERROR_PREFIX}", error_text, flags=re.MULTILINE)[-1]
-        raise AssayError(message.strip(), process.returncode)
-    return "".join(lines)

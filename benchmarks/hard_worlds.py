@@ -121,8 +121,83 @@ def tutors(rng: Rng) -> World:
     return World(planted, users, items, description=description)
 
 
-TRIAL = {world.__name__: world for world in (carpool, dj_sets, frames)}
-PRACTICE = {world.__name__: world for world in (tutors,)}
+def flights(rng: Rng) -> World:
+    """A connection must be long enough and not too long, and the traveller wants to land by day."""
+
+    def planted(log: pd.DataFrame) -> pd.Series:
+        wait = (log.onward_at - log.leaves_at - log.first_leg) % 1440
+        lands = (log.onward_at + log.second_leg + 60 * log.zone_shift) % 1440
+        needed = 45 + 50 * log.bags
+        return 1.4 * wait.between(needed, needed + 300) + 0.9 * lands.between(420, 1260) - 0.002 * log.fare
+
+    def minutes(low: int, high: int) -> tuple[str, Array]:
+        return "number", 5 * rng.integers(low // 5, high // 5, REQUESTS * SHOWN)
+
+    description = (
+        "A flight search that shows six one-stop itineraries; clicked opens the booking page. leaves_at and "
+        "onward_at are the two departures in minutes after midnight, both on the origin's clock. The legs "
+        "are in minutes, zone_shift is the destination's clock less the origin's in hours, bags counts "
+        "checked bags, and kind is the airline."
+    )
+    rows: Table = {name: minutes(0, 1440) for name in ("leaves_at", "onward_at")}
+    rows |= {name: minutes(45, 600) for name in ("first_leg", "second_leg")}
+    rows["fare"] = ("number", rng.lognormal(5.7, 0.4, REQUESTS * SHOWN).round())
+    trips: Table = {
+        "zone_shift": ("number", rng.integers(-9, 10, REQUESTS)),
+        "bags": ("number", rng.integers(3, size=REQUESTS)),
+    }
+    return World(planted, requests=trips, rows=rows, description=description)
+
+
+def paint(rng: Rng) -> World:
+    """A cushion should be of the wall's hue or of the opposite one, unless either is nearly grey."""
+
+    def planted(log: pd.DataFrame) -> pd.Series:
+        axes = np.exp(2j * np.pi * np.arange(3) / 3)
+        wall, cushion = (
+            log[[f"{name}_{each}" for each in "rgb"]].to_numpy() @ axes for name in ("wall", "fabric")
+        )
+        vivid = np.minimum(np.abs(wall), np.abs(cushion)).clip(max=60) / 60
+        return pd.Series(1.1 * vivid * np.cos(2 * np.angle(cushion * wall.conj())))
+
+    def colours(count: int, name: str) -> Table:
+        return {f"{name}_{each}": ("number", rng.integers(256, size=count)) for each in "rgb"}
+
+    description = (
+        "An interior design app. A shopper photographs a wall and is shown six cushions to go with it; "
+        "clicked saves one to their board. The colours are sRGB, from 0 to 255, and kind is the fabric."
+    )
+    return World(
+        planted, items=colours(ITEMS, "fabric"), requests=colours(REQUESTS, "wall"), description=description
+    )
+
+
+def tiles(rng: Rng) -> World:
+    """What counts is the whole job's price, in whole boxes and with any delivery, against the page's best."""
+
+    def planted(log: pd.DataFrame) -> pd.Series:
+        goods = np.ceil(log.area / log.box_covers) * log.box_price
+        total = goods + log.delivery * (goods < log.free_from)
+        return -2.6 * np.log(total / total.groupby(log.request).transform("min"))
+
+    covers = rng.uniform(0.5, 4, ITEMS).round(2)
+    items: Table = {
+        "box_covers": ("number", covers),
+        "box_price": ("number", (covers * rng.lognormal(3.2, 0.12, ITEMS)).round(2)),
+        "delivery": ("number", rng.choice([10, 30, 60], ITEMS)),
+        "free_from": ("number", rng.choice([50, 80, 120, 200], ITEMS)),
+    }
+    description = (
+        "A price comparison for wall tiles, for small jobs; clicked goes to the seller. A shopper enters the "
+        "area in square metres. Tiles are sold by the box, and box_covers is in square metres. box_price, "
+        "delivery and free_from, the order value that ships free, are in euros. kind is the finish."
+    )
+    jobs: Table = {"area": ("number", rng.uniform(0.8, 6, REQUESTS).round(1))}
+    return World(planted, items=items, requests=jobs, description=description)
+
+
+TRIAL = {world.__name__: world for world in (flights, paint, tiles)}
+PRACTICE = {world.__name__: world for world in (carpool, dj_sets, frames, tutors)}
 
 
 def _is_dominated(price: Array, days: Array) -> Array:

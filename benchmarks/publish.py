@@ -28,7 +28,7 @@ RUNS = {
     "simulated": "simulated",
 }
 """Each default run's data set."""
-STUDIES = ("leak", "lift", "loop", "null", "selection")
+STUDIES = ("choice", "leak", "lift", "loop", "null", "selection")
 KEPT = ("ledger.jsonl", "transcript.jsonl", "final.json", "insights.json", "report.html", "candidates")
 BLOCK_STORE = "blocks"
 """The folder beside the published runs that holds the texts of their blocks."""
@@ -53,7 +53,7 @@ def record(name: str, folder: Path) -> None:
 
 def write_datasets(home: Path) -> None:
     """Write the two data sets that are neither a preset nor, as they stand, under $ASSAY_DATA."""
-    worlds.write(hard_worlds.TRIAL["frames"], home / "data/frames")
+    worlds.write(hard_worlds.PRACTICE["frames"], home / "data/frames")
     polis = Path(os.environ.get("ASSAY_DATA", "."), "polis-climate/dataset.yaml")
     if polis.exists():
         spec = discovery.real_spec(polis).model_dump(mode="json", exclude_unset=True)

@@ -1,6 +1,7 @@
 """A language model against the playbook on one log: `python -m benchmarks.trial LOG FOLDER FLAGS...`.
 
 LOG is one of the hard worlds, or a real log under $ASSAY_DATA. FLAGS name the provider, as for `assay run`.
+A real log is run under the organisers' rules.
 Each researcher gets a workspace in FOLDER and one look, and the same command resumes both.
 """
 
@@ -22,7 +23,7 @@ from frozen.judge.compare.rivals import gain_over
 
 RECORD = Path("runs/trial.json")
 """The manual's table is made from its copy in runs/published/."""
-SEARCH = {"min_experiments": 10, "max_experiments": 10}
+SEARCH = {"max_experiments": 7}
 WORLDS = hard_worlds.TRIAL | hard_worlds.PRACTICE
 
 
@@ -31,7 +32,7 @@ def run(log: str, home: Path, flags: list[str]) -> Ledger:
     if not home.exists():
         workspace.create(home)
         with (home / "params.yaml").open("a") as params:
-            params.write(dump_yaml({"search": SEARCH}))
+            params.write(dump_yaml({"search": SEARCH if log in WORLDS else {"rules": "organisers"}}))
 
     dataset = log
     if log in WORLDS:  # it goes where its published run expects it

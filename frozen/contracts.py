@@ -121,13 +121,16 @@ class Marks:
 
 @dataclass(frozen=True)
 class Finding:
-    """A feature that a scan found, to be told to the user. It never enters a prompt."""
+    """A feature that proved useful, to be told to the user. It never enters a prompt."""
 
     text: str
     columns: list[str]
     gain: float
     """In the primary metric, on rows that did not select it."""
     expression: list[Any]
+    """Empty for one of `own_features`, whose name is its text."""
+    sentence: str = ""
+    """Its direction and size in words. The submission adds it."""
 
 
 class Role(Enum):

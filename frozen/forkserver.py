@@ -20,6 +20,8 @@ from collections.abc import Mapping, Sequence
 VARIABLE = "ASSAY_WARM"
 OWNER = "owner"
 """The file in that folder which the agent keeps locked for as long as it lives."""
+CPU = "cpu"
+"""The file in that folder which has a line for each server's imports and for each child that has ended."""
 LONGEST_REQUEST = 1 << 20
 
 
@@ -69,6 +71,19 @@ def start(
     return None
 
 
+def cpu_seconds(folder: str) -> float:
+    """Return the CPU time of the folder's servers and of their ended children, which no caller waits for."""
+    with contextlib.suppress(FileNotFoundError), open(f"{folder}/{CPU}") as lines:
+        return sum(map(float, lines))
+    return 0
+
+
+def _count_cpu(folder: str) -> None:
+    """Add the time of this process, and of the children that it has waited for."""
+    with contextlib.suppress(OSError), open(f"{folder}/{CPU}", "a") as file:
+        file.write(f"{sum(os.times()[:4]):.2f}\n")
+
+
 def _start_server(address: str, arguments: list[str], environment: Mapping[str, str]) -> None:
     """Start a server. Its socket listens from now on, so that requests wait for its imports."""
     import subprocess
@@ -102,6 +117,7 @@ def _serve(folder: str, imports: list[str]) -> socket.socket:
     del sys.path[0]
     gc.freeze()  # or each fork's first collection would copy every page
     gc.enable()
+    _count_cpu(folder)
 
     listener, owner = socket.socket(fileno=os.dup(0)), pathlib.Path(folder, OWNER).open()  # noqa: SIM115
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -119,7 +135,7 @@ def _serve(folder: str, imports: list[str]) -> socket.socket:
             os._exit(0)
 
 
-def _become_the_child(connection: socket.socket) -> list[str]:
+def _become_the_child(folder: str, connection: socket.socket) -> list[str]:
     """Return the request's arguments in a further fork. This one stays to tell how that ended."""
     message, streams, _, _ = socket.recv_fds(connection, LONGEST_REQUEST, 3)
     request = json.loads(message)
@@ -129,7 +145,7 @@ def _become_the_child(connection: socket.socket) -> list[str]:
 
     pid = os.fork()
     if pid:
-        _watch(pid, connection)
+        _watch(pid, connection, folder)
     os.setsid()
     connection.send(b"%d" % os.getpid())
     connection.close()
@@ -142,7 +158,7 @@ def _become_the_child(connection: socket.socket) -> list[str]:
     return list(request["arguments"])
 
 
-def _watch(pid: int, connection: socket.socket) -> None:
+def _watch(pid: int, connection: socket.socket, folder: str) -> None:
     import threading
 
     def kill_when_abandoned() -> None:
@@ -154,6 +170,7 @@ def _watch(pid: int, connection: socket.socket) -> None:
 
     threading.Thread(target=kill_when_abandoned, daemon=True).start()
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    _count_cpu(folder)
     with contextlib.suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
     with contextlib.suppress(OSError):
@@ -174,4 +191,4 @@ def _run(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _run(_become_the_child(_serve(sys.argv[1], sys.argv[2:])))
+    _run(_become_the_child(sys.argv[1], _serve(sys.argv[1], sys.argv[2:])))

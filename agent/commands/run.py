@@ -26,6 +26,12 @@ def run(
             help="`quick` stops at the first good model, and `thorough` tries more. Default: standard."
         ),
     ] = None,
+    rules: Annotated[
+        Literal["assay", "organisers"] | None,
+        typer.Option(
+            help="`organisers` follows the KuaiRand benchmark's stop rule and caps. Default: assay."
+        ),
+    ] = None,
     provider: Annotated[
         Literal["playbook", "gemini", "openai", "command", "replay"],
         typer.Option(help="Who proposes experiments. The playbook needs no key and spends nothing."),
@@ -52,12 +58,10 @@ def run(
     from agent.shipping import previous
 
     home, params = open_workspace(dataset)
-    if max_experiments:
-        params = params.changed(search=params.search.changed(max_experiments=max_experiments))
-    if effort:
-        params = params.changed(search=params.search.changed(effort=effort))
-    if parallel:
-        params = params.changed(search=params.search.changed(parallel=parallel))
+    search = {"max_experiments": max_experiments, "effort": effort, "rules": rules, "parallel": parallel}
+    params = params.changed(
+        search=params.search.changed(**{key: search[key] for key in search if search[key]})
+    )
     if further_look:
         params = params.changed(finalize=params.finalize.changed(further_look=True))
     source = Source(provider, model, base_url, command, transcript)

@@ -60,6 +60,8 @@ class Library(BaseModel, extra="forbid", frozen=True):
     models: dict[str, LibraryModel]
     reference: list[str]
     moves: list[Move]
+    params: dict[str, str] = {}
+    """What each param means, for a language model."""
 
     def faults(self) -> Iterator[str]:
         """Yield each name that leads nowhere."""
@@ -93,6 +95,7 @@ def read_library(file: Path) -> Library:
 
 _LIBRARY = read_library(FOLDER / "models.yaml")
 MODELS, MOVES, REFERENCE = _LIBRARY.models, _LIBRARY.moves, _LIBRARY.reference
+PARAMS = _LIBRARY.params
 
 
 def block_files(root: Path) -> list[Path]:

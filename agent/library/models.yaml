@@ -44,6 +44,28 @@ models:
 
 reference: [fm, linear, gbdt]
 
+params:
+  finds: most formulas that the scan keeps
+  rescan: add weak finds too
+  share: weight of the trees that stand alone
+  corrections: most trees that correct the additive model
+  trees: most trees
+  leaves: in a tree
+  recency: halvings of a row's weight across history
+  trials: further tree settings to try
+  tree_rows: latest rows that trees get
+  outcomes: how many serve as auxiliary targets
+  dim: of an embedding
+  l2: penalty on embeddings
+  sources: whose columns are fields
+  sessions: add the place in the session
+  cross_sd: prior spread of a user's tastes
+  smoothing: prior rows of a rate
+  auxiliary: weight of the other outcomes' losses
+  length: past items attended to
+  horizon: days for which feedback is hidden
+  cross_layers: of a cross network
+
 # "on" is quoted because an upgrade from 0.1.0 reads this file as YAML 1.1, where the bare word is true.
 moves:
   - name: scan

@@ -11,6 +11,8 @@ from agent.record.events import AnyEvent, Change, Experiment, Extension, Interve
 from agent.record.ledger import Ledger
 from agent.record.text import one_line
 from frozen.records.comparison import judged
+from frozen.records.decision import harmed
+from frozen.records.ranking import Ranking
 from frozen.refusal import Verdict
 
 COLOURS = {
@@ -52,7 +54,7 @@ class Display:
         if isinstance(event, Start):
             self._start(event)
         elif isinstance(event, Experiment):
-            self._experiment(event)
+            self._experiment(event, ledger.start.manifest.ranking)
         elif isinstance(event, Rejection):
             self.say((one_line(f"{'not run':>9}: {event.by}. {event.hypothesis}: {event.reason}"), "dim"))
         elif isinstance(event, Intervention):
@@ -63,32 +65,42 @@ class Display:
             self.say(f"Stopped: {event.reason}.")
 
     def summary(self, ledger: Ledger) -> None:
+        """Print the result, with the decision last, where it stays in view."""
         self._status.stop()
-        self.say("\n", (summary.headline(ledger), "bold"))
-        if ledger.decision:
-            self.say((one_line(summary.advice(ledger.decision), 1000), "bold"))
-        if ledger.portfolio and not ledger.finish:
-            self.say(f"On validation, its portfolio scores {judged(ledger.portfolio.cross_validated):.4f}.")
-        for line in summary.beside_headline(ledger) + summary.with_suspects(ledger):
-            self.say(one_line(line, 500))
-        rows = summary.table(ledger)
-        for metric in dict.fromkeys(
-            name for _, row in rows for name in ("primary", lift.metric_name(row.valid))
-        ):
+        findings = summary.findings(ledger, limit=3)
+        if findings:
+            self.say(("\nWhat it found", "dim"), *(f"\n- {each}" for each in findings))
+
+        rows = [
+            (label, row) for label, row in summary.table(ledger) if label != summary.LABELS["fm_averaged"]
+        ]
+        if rows:
+            metric = lift.metric_name(rows[-1][1].valid)
             self.say((f"\n{metric.title() + ' metric':<36}{'validation':>11}{'test':>9}", "dim"))
             for label, row in rows:
                 test = f"{row.test[metric]:.4f}" if row.test else "sealed"
                 self.say(f"{label:<36}{row.valid[metric]:>11.4f}{test:>9}")
-        findings = summary.findings(ledger)
-        if findings:
-            self.say(("\nWhat the scan found, with each one's gain on rows that did not select it", "dim"))
-            self.say("\n".join(findings))
-        for notice in summary.notices(ledger):
-            self.say(f"\nNotice: {one_line(notice, 500)}")
-        self.say("", *(f"\n{line}" for line in summary.footnotes(ledger) + summary.exposure(ledger)))
+
         results = "submission.csv, final.json, " if ledger.finish else ""
         self.say(f"\nFiles are in runs/{ledger.start.name}: report.html, {results}ledger.jsonl")
-        self.say(f"Every experiment: {summary.NARROW_VIEW}")
+        self.say((f"Every experiment: {summary.NARROW_VIEW}\n", "dim"))
+        for notice in summary.notices(ledger):
+            self._notice(notice)
+        for line in summary.footnotes(ledger) + summary.exposure(ledger):
+            self.say(line)
+
+        self.say((summary.headline(ledger), "bold"))
+        if ledger.portfolio and not ledger.finish:
+            self.say(f"On validation, its portfolio scores {judged(ledger.portfolio.cross_validated):.4f}.")
+        for line in summary.beside_headline(ledger) + summary.with_suspects(ledger):
+            self.say(one_line(line, 500))
+        if ledger.decision:
+            self.say((one_line(summary.advice(ledger.decision), 1000), "bold"))
+
+    def _notice(self, notice: str) -> None:
+        if notice not in self._said:
+            self._said.add(notice)
+            self.say(f"Notice: {one_line(notice, 500)}")
 
     def _start(self, start: Start) -> None:
         data, yardsticks = start.manifest, start.yardsticks
@@ -106,13 +118,9 @@ class Display:
         if start.inherited:
             self.say(f"It starts from the run {start.inherited.run}.")
         for notice in data.notices:
-            self.say(f"Notice: {one_line(notice, 500)}")
-        for line in lift.method(data.ranking) + lift.metric(data.ranking):
-            self.say(one_line(line, 1000))
-        self.say(
-            f"Baseline FM on validation: {yardsticks.valid['fm'][metric]:.4f} by the {metric} metric. "
-            f"Gains under {yardsticks.detectable_gain:.4f} are hard to tell from noise."
-        )
+            self._notice(notice)
+        self.say(one_line(summary.metric(data), 1000))
+        self.say(f"The baseline FM scores {yardsticks.valid['fm'][metric]:.4f} on validation.")
         if yardsticks.matches_published is not None:
             match = "matches" if yardsticks.matches_published else "DOES NOT match"
             self.say(f"Its seed 0 {match} the published figure, {data.published_valid}.")
@@ -120,7 +128,7 @@ class Display:
         self.say((f"\n{metric.title()} is on validation. {meaning}", "dim"))
         self.say((f"{'#  ' + metric:>12}     gain  P(gain)  verdict       hypothesis", "dim"))
 
-    def _experiment(self, experiment: Experiment) -> None:
+    def _experiment(self, experiment: Experiment, ranking: Ranking | None) -> None:
         result = experiment.result
         figures = f"{'-':>7}  " * 3
         if result.against:
@@ -131,14 +139,16 @@ class Display:
         if experiment.change is Change.DECLARED:
             title = f"{experiment.name}: {title}"
         self.say(f"{experiment.number:>3}  {figures}", verdict, title)
-        if "champion" in result.against:
-            self.say((f"{'':5}Over the champion so far: {result.against['champion'].gain:+.4f}", "dim"))
-        for name, change in result.guardrails.items():
-            self.say((f"{'':5}Guardrail {name!r}: {change.estimate:+.1%} ({lift.interval(change)})", "dim"))
+        for name in harmed(result.guardrails, ranking):
+            change = result.guardrails[name]
+            self.say(
+                (
+                    f"{'':5}It harms {name!r}: {change.estimate:+.1%} ({lift.interval(change)})",
+                    "dim",
+                )
+            )
         for notice in result.notices:
-            if notice not in self._said:
-                self._said.add(notice)
-                self.say(f"{'':5}Notice: {one_line(notice, 500)}")
+            self._notice(notice)
         if result.reason:
             self.say((f"{'':5}{one_line(result.reason, 300)}", "dim"))
         if experiment.change is Change.STARTING_BLOCKS and result.verdict is Verdict.INVALID:

@@ -1,6 +1,7 @@
 """The lift, the guardrails and the position curve, in words."""
 
 from frozen.records.comparison import Lift, Metrics
+from frozen.records.decision import harmed
 from frozen.records.final import Final
 from frozen.records.manifest import Manifest
 from frozen.records.ranking import Curve, CurveStep, Ranking
@@ -27,12 +28,32 @@ def traffic(change: Lift) -> list[str]:
 
 def guardrails(changes: dict[str, Lift], manifest: Manifest) -> list[str]:
     rival = "your incumbent model" if manifest.has_incumbent else "the baseline FM"
-    rails = manifest.ranking.guardrails if manifest.ranking else {}
-    return [
-        f"Guardrail {name!r}, which must not {'fall' if rails[name].direction == 'up' else 'rise'}: "
-        f"{change.estimate:+.1%} against {rival} ({interval(change)})."
-        for name, change in changes.items()
-    ]
+    rails, failed = manifest.ranking.guardrails if manifest.ranking else {}, harmed(changes, manifest.ranking)
+    lines = []
+    for name, change in changes.items():
+        harm, worst = ("fall", -change.low) if rails[name].direction == "up" else ("rise", change.high)
+        verdict = "It passed, and any harm is ruled out."
+        if worst > 0:
+            verdict = (
+                "It failed."
+                if name in failed
+                else f"It passed, but a {harm} of up to {worst:.1%} is not ruled out."
+            )
+        measured = f"{change.estimate:+.1%} against {rival} ({interval(change)})"
+        lines.append(f"Guardrail {name!r}, which must not {harm}: {measured}. {verdict}")
+    return lines
+
+
+def assumptions(ranking: Ranking) -> str:
+    """Return what a lift takes for granted."""
+    seen = "is the logged propensity"
+    if ranking.curve:
+        seen = f"depends on its position alone, as measured from the {ranking.curve.method}"
+    return (
+        f"The lift is an estimate from logged lists, put in another order. It assumes that a row's chance of "
+        f"being seen {seen}, that items do not take from each other, and that the same items are retrieved. "
+        "It cannot see long-term effects."
+    )
 
 
 def result(final: Final, manifest: Manifest) -> list[str]:
@@ -94,13 +115,9 @@ def positions(step: CurveStep) -> str:
 
 
 def _curve(curve: Curve) -> str:
-    first, *later = curve.steps
-    shown = later if len(later) <= 9 else [*later[:8], later[-1]]
-    steps = ", ".join(
-        f"{positions(each)}: {each.seen:.2f} ({each.low:.2f} to {each.high:.2f})" for each in shown
-    )
+    first, last = curve.steps[0], curve.steps[-1]
     assumed = ", whose order is taken to be random" if curve.method == "shuffled lists" else ""
     return (
-        f"The chance of being seen, against position {positions(first)} and with 95% intervals, is {steps}. "
-        f"It comes from the {curve.method}{assumed}, and is taken to depend on position alone."
+        f"Position {positions(last)} is seen {last.seen:.0%} as often as position {positions(first)} "
+        f"({last.low:.0%} to {last.high:.0%}). That comes from the {curve.method}{assumed}."
     )

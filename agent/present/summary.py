@@ -3,7 +3,7 @@
 from agent.present import lift
 from agent.record.ledger import Ledger
 from agent.record.text import one_line
-from frozen.records.comparison import Comparison, is_beyond_luck, needed_to_confirm
+from frozen.records.comparison import Comparison, is_beyond_luck, judged, needed_to_confirm
 from frozen.records.decision import RIVALS
 from frozen.records.final import Decision, Final, Row
 from frozen.records.manifest import Manifest
@@ -65,7 +65,7 @@ def claim(final: Final, manifest: Manifest) -> str:
         outcome = lift.lift(final.lift["incumbent"], manifest.ranking)
     else:
         rival = best_rival(final.gains)
-        outcome = against(final.gains[rival], _named(rival, final))
+        outcome = against(final.gains[rival], _named(rival, final)) + _both_scores(final, rival)
     without = f", fitted without {_suspects(final, manifest)}," if final.suspects else ""
     return f"On the test window{caveat}, the final portfolio{without} {outcome}."
 
@@ -74,6 +74,22 @@ def bracketed(*caveats: str) -> str:
     """Return the caveats as " (one; another)", or nothing if all are empty."""
     text = "; ".join(filter(None, caveats))
     return f" ({text})" if text else ""
+
+
+def _both_scores(final: Final, rival: str) -> str:
+    theirs = final.others[rival].test if rival in final.others else None
+    if not (final.final.test and theirs and judged(theirs) > 0):
+        return ""
+    ours, metric = judged(final.final.test), lift.metric_name(theirs)
+    change = f"{ours / judged(theirs) - 1:+.1%}"
+    return f". Its {metric} metric is {ours:.4f} against {judged(theirs):.4f}, a change of {change}"
+
+
+def metric(manifest: Manifest, final: Final | None = None) -> str:
+    """Return what the metric of every figure means and, after a look, what a perfect ranking would score."""
+    primary = f"The primary metric says how well lists are ordered: the mean of GAUC and nDCG@{manifest.k}."
+    ceiling = f" A perfect order would score {judged(final.oracle):.4f}." if final and final.oracle else ""
+    return (lift.metric(manifest.ranking) or [primary])[0] + ceiling
 
 
 def advice(decision: Decision) -> str:
@@ -99,12 +115,12 @@ def other_rivals(final: Final) -> list[str]:
 
 
 def beside_headline(ledger: Ledger) -> list[str]:
-    """Return the sentences on the traffic for a test, the guardrails and the other rivals."""
+    """Return the sentences on the traffic for a test, the guardrails, feedback and random exposure."""
     if not ledger.finish:
         return []
     final = ledger.finish.final.leading
     lines = lift.result(final, ledger.start.manifest)
-    lines += other_rivals(final) + freshness(final)
+    lines += freshness(final)
     for name, own in final.candidates.items():
         if own.gains:
             rival = best_rival(own.gains)
@@ -152,9 +168,7 @@ def table(ledger: Ledger) -> list[tuple[str, Row]]:
 def findings(ledger: Ledger, limit: int = 5) -> list[str]:
     """Return the finds that helped most, in words."""
     found = ledger.finish.final.findings if ledger.finish else []
-    return [
-        f"{finding.gain:+.4f}  {one_line(finding.text, 300)}" for finding in found[:limit] if finding.gain > 0
-    ]
+    return [one_line(each.sentence or each.text, 300) for each in found[:limit] if each.gain > 0]
 
 
 def notices(ledger: Ledger) -> list[str]:
@@ -163,13 +177,7 @@ def notices(ledger: Ledger) -> list[str]:
 
 
 def footnotes(ledger: Ledger) -> list[str]:
-    notes = [
-        f"The primary metric is the mean of GAUC and nDCG@{ledger.start.manifest.k}; higher is better.",
-        *lift.metric(ledger.start.manifest.ranking),
-        "The portfolio's validation figure is cross-validated, which removes the blend's optimism but not "
-        "the search's. Only the test gain is a headline.",
-    ]
-    notes += tries(ledger)
+    notes = tries(ledger)
     if ledger.finish:
         final = ledger.finish.final
         if final.without_suspects:

@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from agent.present import summary
+from agent.present.report import decision
 from agent.record.ledger import Ledger, open_run
 from frozen.errors import ERROR_PREFIX, AssayError
+from frozen.records.comparison import judged
 
 
 def tables(ledger: Ledger) -> dict[str, Any]:
@@ -41,6 +44,11 @@ def tables(ledger: Ledger) -> dict[str, Any]:
         "folder": str(ledger.folder),
         "final": final,
         "experiments": experiments,
+        "summary": [summary.headline(ledger), *summary.beside_headline(ledger), *decision.doubts(ledger)],
+        "scores": {
+            label: {"validation": judged(row.valid), "test": row.test and judged(row.test)}
+            for label, row in summary.table(ledger)
+        },
     }
 
 

@@ -55,7 +55,8 @@ class Spent(BaseModel):
 
 class Event(Spent):
     seconds: float = 0
-    """Since the line before."""
+    cpu_seconds: float = 0
+    """Both are since the line before. The second counts every process of this machine that the run used."""
 
 
 class Hint(BaseModel):
@@ -145,6 +146,8 @@ class Experiment(Step):
     change: Change
     bottleneck: str
     asked: list[Asked] = []
+    lessons: dict[str, str] = {}
+    """What its proposer had learnt from an earlier experiment, by that one's name."""
     portfolio: Portfolio | None
     author: str = ""
     """Who made it, if that was outside this run and git knows their name."""
@@ -157,6 +160,14 @@ class Experiment(Step):
     def candidate(self) -> str:
         return self.result.candidate
 
+    @property
+    def is_a_language_models(self) -> bool:
+        return not self.move and self.change not in (
+            Change.STARTING_BLOCKS,
+            Change.INHERITED,
+            Change.DECLARED,
+        )
+
 
 class Rejection(Event):
     """A proposal that never ran. It costs tokens but no experiment."""
@@ -166,9 +177,12 @@ class Rejection(Event):
     hypothesis: str
     reason: str
     asked: list[Asked] = []
+    lessons: dict[str, str] = {}
 
 
 class Lesson(Event):
+    """Before Assay 0.3.0, a lesson had a call and a line of its own."""
+
     kind: Literal["lesson"] = "lesson"
     experiment: str
     text: str

@@ -18,7 +18,11 @@ from agent.record.events import (
     Experiment,
     Extension,
     Finish,
+    Intervention,
+    Lesson,
+    Rejection,
     Start,
+    Step,
     Stop,
 )
 from agent.record.migrations import FORMAT, migrate
@@ -28,7 +32,7 @@ from frozen.files import append_line, read_lines, sha256_json, sha256_text
 from frozen.params import Search
 from frozen.records.comparison import judged
 from frozen.records.decision import decision_of
-from frozen.records.final import Decision
+from frozen.records.final import Decision, Resources
 from frozen.records.portfolio import Portfolio
 
 E = TypeVar("E", bound=Event)
@@ -142,6 +146,26 @@ class Ledger:
                 added[experiment.name] = score - best
                 best = max(best, score)
         return added
+
+    @property
+    def lessons(self) -> dict[str, str]:
+        """What a language model took from its experiments, by their names."""
+        found = {lesson.experiment: lesson.text for lesson in self.all(Lesson)}
+        for event in self.events:
+            found |= event.lessons if isinstance(event, Experiment | Rejection) else {}
+        return found
+
+    def resources(self, *coming: AnyEvent) -> Resources:
+        """Return what the run has used, with any lines that are about to be written."""
+        events = [*self.events, *coming]
+        on_gpu = (each for each in events if isinstance(each, Step) and each.settings.runner.device == "cuda")
+        return Resources(
+            tokens=sum(each.tokens for each in events),
+            wall_seconds=round(sum(each.seconds for each in events), 1),
+            cpu_seconds=round(sum(each.cpu_seconds for each in events), 1),
+            gpu_hours=round(sum(each.seconds for each in on_gpu) / 3600, 4),
+            interventions=len(self.all(Intervention)),
+        )
 
     @property
     def has_shared_values(self) -> bool:

@@ -28,6 +28,7 @@ class Attempt(BaseModel):
     change: Change
     bottleneck: str
     asked: list[Asked]
+    lessons: dict[str, str] = {}
     params: dict[str, Any]
     spent: Spent
     """What proposing it cost."""

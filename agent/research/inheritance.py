@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from agent.record.events import Heirloom, Hint, Inheritance, Lesson
+from agent.record.events import Heirloom, Hint, Inheritance
 from agent.record.ledger import Ledger
 from agent.research.researcher import edit
 from frozen.candidate import Candidate
@@ -46,7 +46,7 @@ def inherit(earlier: Ledger, ours: Ledger, schema: Schema) -> Inheritance:
 
 def lessons(earlier: Ledger) -> list[Hint]:
     """Return the earlier run's experiments as hints for a language model, with their gains."""
-    drawn = {lesson.experiment: lesson.text for lesson in earlier.all(Lesson)}
+    drawn = earlier.lessons
     return [
         Hint(
             same_data=True,

@@ -1,7 +1,6 @@
 """The research loop. Each step follows from the ledger and from what is in flight, so any can resume."""
 
 import dataclasses
-import time
 from contextlib import closing
 
 from agent import library
@@ -11,7 +10,6 @@ from agent.record.events import (
     Experiment,
     Finish,
     Intervention,
-    Lesson,
     RejectedBy,
     Rejection,
     Spent,
@@ -21,12 +19,14 @@ from agent.record.events import (
 from agent.record.ledger import Ledger
 from agent.record.provenance import working_tree
 from agent.research import search_policy, settings
+from agent.research.clock import Clock
 from agent.research.in_flight import Attempt, InFlight
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Transcript
 from agent.research.researcher import Exhausted, Pending, Proposal, Researcher
 from frozen.candidate import Candidate
 from frozen.errors import AssayError
+from frozen.files import write_json
 from frozen.guard import pins
 from frozen.judge.looks import tried
 from frozen.params import Params, Previous
@@ -41,6 +41,7 @@ class Loop:
         researcher: Researcher,
         transcript: Transcript,
         observer: Observer,
+        clock: Clock | None = None,
     ) -> None:
         """There is a lab for each experiment that may be in flight."""
         self.ledger = ledger
@@ -50,7 +51,7 @@ class Loop:
         self.transcript = transcript
         self.observer = observer
         self._flight = InFlight(ledger, labs, params)
-        self._clock = time.monotonic()
+        self._clock = clock or Clock()
         transcript.before_call = self._check_budget
 
     def search(self) -> None:
@@ -100,20 +101,18 @@ class Loop:
             self._append(self._flight.wait_for_oldest())
             self._flight.drop_oldest()
 
-    def _follow_up(self) -> Attempt | AnyEvent | None:
-        """Repair the experiment that has just failed, or draw a lesson from it."""
+    def _follow_up(self) -> Attempt | Rejection | None:
+        """Repair the experiment that has just failed, if one has."""
         last = next(event for event in reversed(self.ledger.events) if not isinstance(event, Intervention))
         if not isinstance(last, Experiment) or any(
             each.number == last.number for each in self._flight.attempts
         ):
             return None
 
-        if search_policy.should_repair(last):
-            repaired = self.researcher.repair(self.ledger, self._proposal_of(last), last.result.reason)
-            return None if repaired is None else self._try(repaired, last.number, last.repair + 1)
-
-        lesson = self.researcher.reflect(self.ledger, last) if last.result.valid else None
-        return None if lesson is None else Lesson(experiment=last.name, text=lesson)
+        if not search_policy.should_repair(last):
+            return None
+        repaired = self.researcher.repair(self.ledger, self._proposal_of(last), last.result.reason)
+        return None if repaired is None else self._try(repaired, last.number, last.repair + 1)
 
     def _next(self) -> Attempt | Rejection | None:
         ledger, attempts = self.ledger, self._flight.attempts
@@ -149,7 +148,12 @@ class Loop:
         twin = self._twin(proposal.candidate)
         if twin:
             reason = f"it has the code and params of {twin}"
-            return Rejection(by=RejectedBy.DUPLICATE, hypothesis=proposal.hypothesis, reason=reason)
+            return Rejection(
+                by=RejectedBy.DUPLICATE,
+                hypothesis=proposal.hypothesis,
+                reason=reason,
+                lessons=proposal.lessons,
+            )
         return self._attempt(proposal, number, repair)
 
     def _attempt(self, proposal: Proposal, number: int, repair: int = 0) -> Attempt:
@@ -164,6 +168,7 @@ class Loop:
             change=proposal.change,
             bottleneck=proposal.bottleneck,
             asked=list(proposal.asked),
+            lessons=proposal.lessons,
             params=settings.for_experiment(self.params, self.ledger, proposal, in_flight).written(),
             spent=self._unaccounted(),
         )
@@ -181,6 +186,7 @@ class Loop:
             bottleneck=experiment.bottleneck,
             move=experiment.move,
             asked=tuple(experiment.asked),
+            lessons=experiment.lessons,
         )
 
     def _twin(self, candidate: Candidate) -> str | None:
@@ -204,7 +210,7 @@ class Loop:
             self._record(Intervention(working_tree=now))
 
     def _check_budget(self) -> None:
-        spent = search_policy.over_budget(self.ledger, self.transcript.tokens, time.monotonic() - self._clock)
+        spent = search_policy.over_budget(self.ledger, self.transcript.tokens, self._clock.seconds)
         if spent:
             raise Exhausted(spent.reason, spent.cause)
 
@@ -219,7 +225,9 @@ class Loop:
         self._append(event.model_copy(update=self._unaccounted().model_dump()))
 
     def _append(self, event: AnyEvent) -> None:
-        now = time.monotonic()
-        event.seconds, self._clock = round(now - self._clock, 1), now
+        self._clock.charge(event)
+        if isinstance(event, Finish):  # no stage may know the time, or DVC could not cache it
+            event.final.resources = self.ledger.resources(event)
+            write_json(self.ledger.folder / "final.json", event.final)
         self.ledger.append(event)
         self.observer.event(event, self.ledger)

@@ -41,9 +41,6 @@ class Playbook:
     def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> None:
         return None
 
-    def reflect(self, ledger: Ledger, experiment: Experiment) -> None:
-        return None
-
 
 def _options(ledger: Ledger, lead: Lead) -> Iterator[Option]:
     played = {experiment.move for experiment in ledger.experiments} | {each.move for each in lead.pending}

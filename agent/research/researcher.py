@@ -1,6 +1,6 @@
 """What a researcher is. It proposes; it never supplies a score, a verdict, a seed or the stop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from pydantic import JsonValue
@@ -27,6 +27,7 @@ class Proposal:
     move: str = ""
     """The playbook's move, if it is one."""
     asked: tuple[Asked, ...] = ()
+    lessons: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,6 @@ class Researcher(Protocol):
     def propose(self, ledger: Ledger, lead: Lead) -> Proposal | Rejection: ...
 
     def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> Proposal | Rejection | None: ...
-
-    def reflect(self, ledger: Ledger, experiment: Experiment) -> str | None: ...
 
 
 def edit(base: Candidate, blocks: dict[str, str], params: dict[str, JsonValue]) -> Candidate:

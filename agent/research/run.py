@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from agent.record import calls
 from agent.record.events import Extension, Start
 from agent.record.ledger import Ledger, check_name
 from agent.research import declared, frozen_copy, handover, in_flight, inheritance, search_policy, start
+from agent.research.clock import Clock
 from agent.research.dvc_lab import DvcLab, fork_servers
 from agent.research.lab import Lab, Observer
 from agent.research.llm.transcript import Replay, Transcript
@@ -78,7 +78,6 @@ def advance(
     home: Path, ledger: Ledger, params: Params, source: Source, observer: Observer, plan: Plan
 ) -> None:
     """Take the run from wherever it stands to its submission or, if it is to stay sealed, to its stop."""
-    began = time.monotonic()
     is_extended = _is_extended(ledger, params)
     params = search_policy.apply_rules(_with_the_runs_own_rules(ledger, params))
     if ledger.events and ledger.start.pins != pins.digest() and _has_work_left(ledger, params):
@@ -99,6 +98,7 @@ def advance(
     check_machine(starting, params.runner)
 
     with fork_servers() as servers:
+        clock = Clock(servers)
         observer.begin("Freezing the data and training the baseline")
         lab = DvcLab(home, observer.stage, servers=servers)
         lab.prepare(params.dataset, copy, params.runner)
@@ -112,7 +112,7 @@ def advance(
             _take_from_earlier(first_line, ledger, plan.earlier, provider, data)
             starting.save(ledger.shelf)
             _keep_data(home, ledger, first_line, lab)
-            first_line.seconds = round(time.monotonic() - began, 1)
+            clock.charge(first_line)
             ledger.append(first_line)
         declared.record(plan.declares, ledger, params)
         if is_extended:
@@ -128,7 +128,7 @@ def advance(
         calls_made = ledger.calls + sum(attempt.spent.calls for attempt in in_flight.saved(ledger))
         transcript = Transcript(ledger.folder / calls.FILE, provider, calls_made)
         researcher = _team(transcript, data, params) if provider else Playbook()
-        loop = Loop(ledger, labs, params, researcher, transcript, observer)
+        loop = Loop(ledger, labs, params, researcher, transcript, observer, clock)
         loop.search()
         if _has_work_left(ledger, params) and not plan.sealed:
             previous = plan.score_previous(ledger, data)

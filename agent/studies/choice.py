@@ -111,7 +111,8 @@ def run(logs: int) -> tuple[str, str]:
     ]
     notes = (
         f"Each figure is the true test primary, less that of Assay's way: {DEFAULT.lower()}. There are "
-        f"{logs} simulated logs of {REQUESTS * SHOWN:,} rows, with {len(MOVES)} candidates each. Intervals are 95%."
+        f"{logs} simulated logs of {REQUESTS * SHOWN:,} rows, with {len(MOVES)} candidates each. "
+        "Intervals are 95%."
     )
     margins = 1.96 * gains.sem()
     points = [(name, mean, mean - margins[name], mean + margins[name]) for name, mean in gains.mean().items()]

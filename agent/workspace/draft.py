@@ -11,7 +11,7 @@ import jinja2
 from pydantic import ValidationError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from agent.workspace import survey
+from agent.workspace import roles, survey
 from frozen.data.audit.order_signs import order_notice, position_notice
 from frozen.data.read.database import connect
 from frozen.data.read.reader import DelimitedFile
@@ -21,7 +21,7 @@ from frozen.files import dump_yaml, write_atomic
 
 TEMPLATE = Path(__file__).with_name("draft.yaml.j2")
 NO_HEADER = "The log has no header line, so its columns have numbers for names: see `header`."
-NO_ITEM = f"No column is named like an item's id, so choose it yourself if there is one. {ONE_ROW}"
+NO_ITEM = f"No column looks like an item's id, so choose it yourself if there is one. {ONE_ROW}"
 SOME_WITHOUT_ITEM = f"Some rows have no item. {ONE_ROW}"
 NO_LABEL = f"No column looks like a label. {NEEDS_NEGATIVES}"
 ANONYMOUS = (
@@ -48,6 +48,9 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
         time = found["time"] or found["day"] or (times[0] if len(times) == 1 else None)
         keys = {"user": found["user"], "item": found["item"], "time": time}
         columns = [column for column in columns if column.name != time]
+        seen = roles.find(file, keys, columns, found["label"])
+        keys["item"] = seen.item
+        columns = [column for column in columns if column.name != seen.item]
 
         has_duplicates = survey.has_repeats(file, survey.usable(file))
         causes = {
@@ -57,22 +60,27 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
             NO_LABEL: not any(
                 column.binary or column.threshold or column.words or column.has_gaps for column in columns
             ),
-            ANONYMOUS: keys["user"] and survey.has_gaps(file, keys["user"]),
+            ANONYMOUS: keys["user"] and not seen.is_request and survey.has_gaps(file, keys["user"]),
         }
-
-        list_keys = [found["group"]] if found["group"] else [keys["user"], time]
-        lists = [name for name in list_keys if name]
-        positions, scores = survey.order_signs(file, lists, columns) if lists else ([], [])
 
         split, problem = None, None
         try:
             split = survey.propose_split(files, time) if time else None
         except AssayError as error:
             problem = str(error).removeprefix(f"{log}: ")
-        sides = survey.side_tables(db, log, keys, encoding)
+        sides = survey.side_tables(db, log, keys, columns, encoding)
 
     notices = [notice for notice, holds in causes.items() if holds]
-    notices += [*map(position_notice, positions), *map(order_notice, scores)]
+    is_ranked = seen.is_request and bool(seen.positions)
+    if not is_ranked:
+        notices += [*map(position_notice, seen.positions), *map(order_notice, seen.scores)]
+    taken = {
+        seen.label,
+        seen.shuffled,
+        seen.group if seen.is_request else None,
+        *seen.positions,
+        *seen.scores,
+    }
     templates = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
     templates.filters["text"] = _text
     draft = templates.from_string(TEMPLATE.read_text("utf-8")).render(
@@ -85,11 +93,10 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
         separator=file.lines.separator if isinstance(file, DelimitedFile) else None,
         keys=keys,
         day=found["day"] if found["day"] != time else None,
-        group=found["group"],
-        position=next(iter(positions), "position"),
-        incumbent=next(iter(scores), "production_score"),
-        label=_label(found["label"], columns),
+        roles=seen,
+        is_ranked=is_ranked,
         columns=columns,
+        context=[column for column in columns if column.name not in (*taken, *seen.outcomes)],
         has_duplicates=has_duplicates,
         split=split,
         is_time_unread=problem is not None,
@@ -98,14 +105,6 @@ def draft_spec(log: Path, destination: Path, encoding: str = "utf-8") -> list[st
     )
     write_atomic(destination, f"{draft}\n".encode())
     return [*notices, problem] if problem else notices  # it quotes a row, so it stays out of the draft
-
-
-def _label(named: str | None, columns: list[survey.ColumnGuess]) -> str | None:
-    """Return the binary column that is named as a label, or the only one."""
-    binary = [column.name for column in columns if column.binary]
-    if named in binary:
-        return named
-    return binary[0] if len(binary) == 1 else None
 
 
 def _path(path: Path, destination: Path) -> str:

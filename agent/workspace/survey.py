@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from frozen.contracts import Kind
-from frozen.data.audit.order_signs import orderers, positions
 from frozen.data.dataset.manifest import LEAST_USERS
 from frozen.data.read.raw_file import RawFile
 from frozen.data.read.reader import DelimitedFile, any_of, open_table
@@ -34,11 +33,10 @@ NAMES = {
     "time": "(event|impression)?(timestamp|time|ts|datetime)(ms|s|utc)?|(created|shown)at",
     "day": "(event)?(date|day|dt)",
     "label": "label|target|y",
-    "group": "(user)?(request|session|query|search|slate|visit)(id)?",
 }
 """Headers that usually hold each key, as patterns over `squash`ed names."""
 ANY_KEY = "|".join(NAMES[key] for key in ("user", "item", "time"))
-LIST_PATTERNS = {None: r"^[^(]*[,|;]\S[^)]*$", "^": r"^\S+\^\S+$", " ": r"^(\S*\d\S*)( \S*\d\S*)+$"}
+LIST_PATTERNS = {None: r"^[^(]*[,|;]\S[^)]*$|^\[.*\]$", "^": r"^\S+\^\S+$", " ": r"^(\S*\d\S*)( \S*\d\S*)+$"}
 """Cells that look like lists, by the `list_separator` that they need."""
 
 
@@ -58,9 +56,9 @@ class ColumnGuess:
 
 @dataclass(frozen=True)
 class SideTableGuess:
-    """A table that has the log's user or item column, but not both."""
-
     source: str
+    """`user`, `item`, or `table` for one that another category joins."""
+    key: str
     path: Path
     columns: list[ColumnGuess]
     valid_from: str | None
@@ -133,16 +131,6 @@ def without_personal_values(file: RawFile, guess: ColumnGuess, user: str | None)
     return replace(guess, words=tuple(word if word in shared else "WORD" for word in guess.words))
 
 
-def order_signs(file: RawFile, lists: list[str], columns: list[ColumnGuess]) -> tuple[list[str], list[str]]:
-    """Return the columns that look like positions, and the scores that order the `lists` with these keys."""
-    numbers = [column.name for column in columns if column.threshold is not None]
-    cells = "".join(f", try_cast({Cell(file, name).text} AS FLOAT)" for name in numbers)
-    key = ", ".join(Cell(file, name).text for name in lists)
-    rows = file.db.sql(f"SELECT hash({key}) {cells} FROM head LIMIT 20000").df()
-    keys, values = rows.iloc[:, 0], rows.iloc[:, 1:].set_axis(numbers, axis=1)
-    return positions(values, keys), orderers(values, keys)
-
-
 def has_gaps(file: RawFile, ids: str) -> bool:
     return bool(one_value(file.db, f"SELECT bool_or({Cell(file, ids).is_missing_id()}) FROM head"))
 
@@ -169,18 +157,32 @@ def propose_split(files: list[RawFile], time: str) -> tuple[str, str] | None:
     return None
 
 
-def side_tables(db: Database, log: Path, keys: dict[str, str | None], encoding: str) -> list[SideTableGuess]:
+def side_tables(
+    db: Database, log: Path, keys: dict[str, str | None], columns: list[ColumnGuess], encoding: str
+) -> list[SideTableGuess]:
+    """Return the tables beside the log that join it: by the user, the item, or else by another category."""
     beside = [
         path for path in sorted(log.parent.iterdir()) if TABLE_SUFFIXES & set(path.suffixes) and path != log
     ]
-    found = []
+    ids = {source: keys[source] or "" for source in ("user", "item") if keys[source]}
+    found, others = [], {}
     for path in beside[:MAX_SIDE_TABLES]:
         with suppress(AssayError):  # An unreadable table is just not suggested.
             files = open_table(db, path, Reading(encoding=encoding), ANY_KEY)
-            ids = {source: keys[source] or "" for source in ("user", "item") if keys[source]}
             shared = [source for source, name in ids.items() if files[0].has(name)]
             if len(shared) == 1:
                 found.append(_guess_side_table(files, path, shared[0], ids[shared[0]]))
+            elif not shared:
+                others[path] = files
+
+    known = [each for table in (columns, *(side.columns for side in found)) for each in table]
+    for path, files in others.items():
+        with suppress(AssayError):
+            for key in (each.name for each in known if each.kind == "category" and files[0].has(each.name)):
+                table = _guess_side_table(files, path, "table", key)
+                if table.valid_from or not has_repeats(files[0], [key]):
+                    found.append(table)
+                    break
     return found
 
 
@@ -193,7 +195,7 @@ def _guess_side_table(files: list[RawFile], path: Path, source: str, key: str) -
     times = [column.name for column in columns if column.kind == "time"] if has_repeats(file, [key]) else []
     valid_from = next((name for name in times if not has_repeats(file, [key, name])), None)
     return SideTableGuess(
-        source, path, [column for column in columns if column.name != valid_from], valid_from
+        source, key, path, [column for column in columns if column.name != valid_from], valid_from
     )
 
 
@@ -201,10 +203,11 @@ def _guess(cell: Cell) -> ColumnGuess:
     db, x, name = cell.file.db, cell.text, cell.column
     filled = f"FROM head WHERE {x} NOT IN {MISSING_IDS}"
     is_id = squash(name.partition(":")[0]).endswith("id")
-    [(distinct, numeric, binary, timed, median)] = db.execute(
+    [(distinct, numeric, binary, timed, median, is_whole)] = db.execute(
         f"""SELECT count(DISTINCT {x}), bool_and({cell.looks_numeric()}), bool_and({cell.flag()} IS NOT NULL),
                    bool_and({cell.try_time(None)} IS NOT NULL),
-                   quantile_disc(try_cast({x} AS DOUBLE), 0.5) {filled}"""
+                   quantile_disc(try_cast({x} AS DOUBLE), 0.5), NOT bool_or(try_cast({x} AS DOUBLE) % 1 <> 0)
+            {filled}"""
     ).fetchall()
 
     if binary and distinct == 2:
@@ -212,7 +215,7 @@ def _guess(cell: Cell) -> ColumnGuess:
     if timed and not is_id:
         return ColumnGuess(name, "time", has_gaps=has_gaps(cell.file, name))
     if numeric:
-        kind: Kind = "number" if distinct > MAX_CATEGORIES and not is_id else "category"
+        kind: Kind = "number" if (distinct > MAX_CATEGORIES or not is_whole) and not is_id else "category"
         return ColumnGuess(name, kind, threshold=median if distinct > 2 and median else None)
     if not distinct:
         return ColumnGuess(name, "category")

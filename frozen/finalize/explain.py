@@ -15,13 +15,11 @@ from frozen.training.queue import Queue
 def explain(
     queue: Queue, whole: Final, models: dict[str, Predictions], counted: Counted, states: Path
 ) -> Insights:
-    """Return the insights. `models` are those of the leading figures, and `states` has the members."""
+    """Return the insights, and word the findings. `models` lead the result, and `states` has the members."""
     data, result = queue.data, whole.model_copy(update=dict(whole.without_suspects or {}))
     insights, used = Insights(effects={}), [name for finding in result.findings for name in finding.columns]
     with _optional("the effects"):
-        found, given = effects.features(result, data.schema)
-        insights.formulas = list(given)
-        insights.effects = effects.of_features(data, found | given)
+        insights.effects = effects.plot(whole, queue)
     with _optional("the importances"):
         insights.importance = importance.of_columns(queue, result.portfolio, states, first=used)
     with _optional("the segments"):

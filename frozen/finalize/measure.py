@@ -45,6 +45,10 @@ def measure_result(
         suspects=list(dict.fromkeys(map(manifest.header, fits.suspects))),
     )
 
+    if look:
+        result.oracle = (
+            data.lists("test", overlap.counted.get("test", slice(None))).oracle().summary(manifest.k)
+        )
     if without_suspects:
         result.without_suspects = figures_of(without_suspects, declared, overlap.counted, None)
         result.without = dict.fromkeys(result.suspects, result.without_suspects.gains)

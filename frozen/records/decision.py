@@ -87,8 +87,16 @@ def _shortfalls(result: Final) -> list[str]:
 
 
 def _doubts(result: Final) -> list[str]:
-    """Return the comparisons that the advice needs and lacks."""
+    """Return the comparisons that the advice needs and lacks, and any that contradicts the gain."""
     doubts = [result.withheld] if result.withheld else []
+    better = [
+        RIVALS[rival] for rival, gain in result.random_gains.items() if rival in RIVALS and gain.high < 0
+    ]
+    if better:
+        doubts.append(
+            f"On randomly exposed rows, {better[0]} is clearly better, so the gain may come from what "
+            "production chose to show."
+        )
     if result.previous and "previous" not in result.gains:
         doubts.append(f"This model could not be compared with that of {result.previous}. A notice says why.")
     return doubts

@@ -18,6 +18,16 @@ class Decision(BaseModel):
     """Whole sentences."""
 
 
+class Resources(BaseModel):
+    tokens: int
+    wall_seconds: float
+    cpu_seconds: float
+    """Of every process on the run's own machine."""
+    gpu_hours: float
+    interventions: int
+    """How often a person changed the blocks or the params while it ran."""
+
+
 class Row(BaseModel):
     valid: Metrics
     test: Metrics | None = None
@@ -96,6 +106,10 @@ class Final(Figures):
     """Under `--from`, the run whose fitted model is in `gains` as `previous`."""
     suspects: list[str] = []
     """The headers of the columns, and of the clock, that may hold an outcome."""
+    oracle: Metrics | None = None
+    """What a perfect ranking scores on test. A list with no positive keeps it below 1."""
+    resources: Resources | None = None
+    """The agent adds them to a run's copy of this file."""
     decision: Decision | None = None
     """Made last, from all of the above. None before Assay 0.3.0, so read it through `decision_of`."""
 

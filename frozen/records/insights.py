@@ -1,6 +1,6 @@
 """insights.json: what the portfolio learnt, and for whom it is better.
 
-It spells values as the log does, so it is for the report alone. No ledger, prompt or decision has it.
+It spells common values as the log does, so no prompt or decision has it.
 """
 
 from pathlib import Path
@@ -32,13 +32,15 @@ class Segments(BaseModel):
     rival: str
     """Its name in final.json."""
     parts: list[Segment]
+    of_items: list[Segment] = []
+    """Each is of the lists in which such an item was a positive."""
 
 
 class Insights(BaseModel):
     effects: dict[str, list[Effect]]
     """By the text of each finding, and of each of `formulas`."""
     formulas: list[str] = []
-    """The features that members were given in their param `expressions`, as sentences."""
+    """In a run of Assay 0.2.0, the formulas that members were given. They are findings now."""
     importance: dict[str, float] = {}
     """By each column's header, the share of a list's pairs of rows that swap when it is shuffled."""
     segments: Segments | None = None

@@ -87,6 +87,9 @@ class Manifest(BaseModel):
     user_column: str
     item_column: str
     time_column: str = ""
+    label_column: str = ""
+    label_is: str = ""
+    """What that column holds in a positive row, such as "8 or more", unless it is a flag."""
     baseline_fields: list[str]
     has_incumbent: bool
     ranking: Ranking | None = None

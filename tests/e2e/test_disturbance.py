@@ -11,7 +11,7 @@ import pytest
 
 from agent.record.events import Intervention
 from agent.record.ledger import Ledger
-from tests.agent.research.llm.script import LESSON, ask, rewrite
+from tests.agent.research.llm.script import ask, rewrite
 from tests.candidates import SHELVES, shop_log
 from tests.e2e.workspaces import ENVIRONMENT, call, decisions, make, scripted, shown
 
@@ -19,7 +19,6 @@ pytestmark = pytest.mark.slow
 SCRIPT = [
     ask("shelf", "rate(item)"),
     *rewrite("Shelves differ", build_features=SHELVES.blocks["build_features"]),
-    LESSON,
 ]
 VALID_START, TEST_START = 1_709_942_400, 1_710_115_200
 

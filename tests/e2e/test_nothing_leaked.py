@@ -13,7 +13,7 @@ import pytest
 
 from frozen.files import dump_yaml, read_yaml
 from frozen.git import git, git_bytes
-from tests.agent.research.llm.script import LESSON, ask, idea
+from tests.agent.research.llm.script import ask, idea
 from tests.candidates import shop_log
 from tests.e2e.workspaces import ENVIRONMENT, call, scripted
 
@@ -23,7 +23,6 @@ QUESTIONS = ("highest(income, shelf)", "highest(income, shelf) - 1230000", "prof
 SCRIPT = [
     ask(*QUESTIONS, "recent_count(user, 1e13)"),
     idea("Income matters", expressions=["highest(income, shelf)", "income * rate(item)"]),
-    LESSON,
 ]
 USERS = {
     "file": "../logs/people.csv",

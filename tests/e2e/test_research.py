@@ -1,6 +1,9 @@
 """One scripted run through real DVC, and everything that can be done with it afterwards."""
 
+import html
 import json
+import re
+import shlex
 import shutil
 
 import pandas as pd
@@ -9,7 +12,7 @@ import pytest
 from agent.record.events import Experiment, Rejection
 from agent.record.ledger import Ledger
 from frozen.git import git
-from tests.agent.research.llm.script import ABANDON, APPROVE, LESSON, OBJECT, ask, idea, repair, rewrite
+from tests.agent.research.llm.script import ABANDON, APPROVE, OBJECT, ask, idea, repair, rewrite
 from tests.candidates import PLANTED_ID, SHELVES, candidate, shop_log
 from tests.e2e.workspaces import call, make, scripted, shown
 
@@ -23,7 +26,6 @@ def features(**lines):
 PAST_THE_SAMPLE = "len(history) > 4000"
 CRASH = "raise ValueError(history.values.tolist())"
 SCRIPT = [
-    idea("Use the position on the page", action="decline", plan="No such column."),
     *rewrite("Something else", build_features=features(prior="7"))[:2],
     OBJECT,
     ask("user", "shelf, item", "profile(user)"),
@@ -31,7 +33,6 @@ SCRIPT = [
     repair(build_features=features(fit=f"if {PAST_THE_SAMPLE}: {CRASH}")),
     APPROVE,
     repair(build_features=SHELVES.blocks["build_features"]),
-    LESSON,
     *rewrite("Dwell time helps", build_features=features(score=f'if {PAST_THE_SAMPLE}: rows["dw" + "ell"]')),
     ABANDON,
     *rewrite("Scale the scores", combine="def combine(scores, ctx):\n    return 2 * scores.mean(axis=0)\n"),
@@ -66,11 +67,11 @@ def clone(home, tmp_path):
     return tmp_path / "clone"
 
 
-def test_a_win_a_repair_a_leak_a_no_op_a_hang_a_rejection_and_a_decline(home):
+def test_a_win_a_repair_a_leak_a_no_op_a_hang_and_a_rejection(home):
     ledger = Ledger(home / "runs/shop")
     verdicts = {e.name: e.result.verdict for e in ledger.all(Experiment)}
     assert list(verdicts.values())[1:] == ["invalid", "confirmed", "leak", "no-op", "invalid"]
-    assert [r.by for r in ledger.all(Rejection)] == ["declined", "critic", "abandoned", "abandoned"]
+    assert [r.by for r in ledger.all(Rejection)] == ["critic", "abandoned", "abandoned"]
     assert (ledger.champion.name, ledger.champion.result.came_true) == ("shop-02-repair1", True)
     assert {e.result.sandbox for e in ledger.experiments} == {"landlock+seccomp"}
     in_dvc = {name: metrics["verdict"] for name, metrics in shown(home).items()}
@@ -81,13 +82,14 @@ def test_no_id_or_key_reaches_a_prompt_or_the_ledger(home):
     written = "".join(
         (home / "runs/shop" / name).read_text() for name in ("transcript.jsonl", "ledger.jsonl")
     )
-    assert "ValueError" in written and "against the parent" in written
+    assert "ValueError" in written and "# Answers" in written
     assert PLANTED_ID not in written and "sk-not-for-files" not in written
 
 
 def test_the_submission_is_valid_and_predict_gives_it_again(home, tmp_path):
     final = json.loads((home / "runs/shop/final.json").read_text())
     assert (final["format"], final["look"]) == (1, 1)
+    assert final["resources"]["cpu_seconds"] > 20  # the hang alone, in a fork that the agent never waits for
     assert final["final"]["test"]["primary"] > final["baseline"]["test"]["primary"]
     assert "OK" in call(home, "assay", "check", "runs/shop/submission.csv")
     rows = shop_log().query("shown_at >= 1710115200").drop(columns=["clicked", "dwell"])
@@ -99,6 +101,16 @@ def test_the_submission_is_valid_and_predict_gives_it_again(home, tmp_path):
     call(home, "assay", "predict", tmp_path / "rows.csv", "-o", tmp_path / "out.csv")
     scored = pd.read_csv(tmp_path / "out.csv", dtype=str)
     assert scored[["user_id", "item_id"]].values.tolist() == [["007", "new"], ["007", "i1"]]
+
+
+def test_each_command_that_the_report_prints_works(clone):
+    shop_log().tail(20).drop(columns=["clicked", "dwell"]).to_csv(clone / "new_rows.csv", index=False)
+    listed = re.search(r'(?s)<dl class="commands">.*?</dl>', (clone / "runs/shop/report.html").read_text())[0]
+    commands = [shlex.split(html.unescape(each)) for each in re.findall("<code>(.*?)</code>", listed)]
+    assert [words[1] for words in commands] == ["export", "predict", "table", "adopt"]
+    for words in commands:
+        call(clone, *words)
+    assert (clone / "model/MODEL_CARD.md").exists() and len(pd.read_csv(clone / "scores.csv")) == 20
 
 
 def test_a_fresh_clone_verifies_the_run(clone):
@@ -189,7 +201,6 @@ def test_unusable_replies_stop_the_run_sealed_and_it_resumes_from_the_scan(tmp_p
         *["Sorry."] * 6,
         ask("shelf"),
         idea("Repeats tire", expressions=["count(user & shelf)"]),
-        LESSON,
     ]
     command = [*scripted(home, replies), "--max-experiments", 3]
     assert "holds no JSON object" in call(home, *command, status=75)

@@ -18,7 +18,7 @@ import assay
 from agent.library import adopt
 from frozen.files import dump_yaml, read_yaml
 from tests import known_logs
-from tests.agent.research.llm.script import LESSON, rewrite
+from tests.agent.research.llm.script import rewrite
 from tests.candidates import SHELVES, candidate, shop_log
 from tests.e2e.wheel import install
 from tests.e2e.workspaces import ENVIRONMENT, call, furnish, make, scripted
@@ -118,7 +118,7 @@ def test_run_sealed_extend_submit_export_delete_the_workspace_and_serve(tmp_path
 
 def test_predict_keeps_the_runs_rules_and_export_names_what_a_model_wrote(tmp_path):
     home = make(tmp_path / "home", playbook=False)
-    script = [*rewrite("Shelves <b>differ</b>", build_features=SHELVES.blocks["build_features"]), LESSON]
+    script = rewrite("Shelves <b>differ</b>", build_features=SHELVES.blocks["build_features"])
     call(home, *scripted(home, script), "--max-experiments", 2)
     said = call(home, "assay", "export", "-o", tmp_path / "model")
     assert f"{SHELVES.hash}/build_features.py, which a language model wrote" in said

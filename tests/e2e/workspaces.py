@@ -70,7 +70,9 @@ def scripted(folder, replies, name="shop"):
 def decisions(folder, name="shop"):
     """What a run decided, without timings, provenance and the test figures."""
     events = Ledger(folder / "runs" / name).events[1:]
-    return [e.model_dump(exclude={"seconds", "final"}) for e in events if e.kind != "intervention"]
+    return [
+        e.model_dump(exclude={"seconds", "cpu_seconds", "final"}) for e in events if e.kind != "intervention"
+    ]
 
 
 def shown(folder):

@@ -38,23 +38,44 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     }
 
     def assemble(rows: pd.DataFrame, found: Columns, own: Columns) -> Columns:
-        for name, values in own.items():
-            found[f"plain own {name}"] = np.where(np.isfinite(values), values, np.nan).astype(float)
+        found = found | {f"plain own {name}": values for name, values in own.items()}
         coded = {name: codes(found[name][:, None]) for name, codes in crosses.items()}
         return tastes(rows) | found | coded | {"hint weekday": (rows["day"].to_numpy() + 3.0) % 7}
 
+    dropped = ctx.param("dropped", list[str]())
+
+    def kept_features(past: pd.DataFrame, rows: pd.DataFrame) -> Columns:
+        found = {name: np.asarray(values, float) for name, values in own_features(past, rows).items()}
+        return {
+            name: np.where(np.isfinite(found[name]), found[name], np.nan)
+            for name in found
+            if name not in dropped
+        }
+
     # The model keeps history only if own_features needs it.
-    own = kit.in_stretches(own_features, history, ctx.schema)
+    own = kit.in_stretches(kept_features, history, ctx.schema)
     past = history if own else None
 
     def transform(rows: pd.DataFrame) -> Columns:
         found = {name: rows[name].to_numpy() for name in names}
-        return assemble(rows, found, {} if past is None else own_features(past, rows))
+        return assemble(rows, found, {} if past is None else kept_features(past, rows))
 
-    sizes = tastes.sizes | {name: codes.size for name, codes in crosses.items()}
-    roles = dict(zip(names, role_of.values(), strict=True)) | {"hint weekday": Role.HINT}
-    roles |= {f"plain own {name}": Role.PLAIN for name in own}
-    reported = tuple(finding for find, finding in zip(finds, findings, strict=True) if find.size)
-    left = 0 if weak else sum(evidence for evidence, _ in scan["weak"])
-    train = assemble(history, on_history, own)
-    return Features(train, transform, sizes, findings=reported, roles=roles, unexplained=left)
+    reported = [finding for find, finding in zip(finds, findings, strict=True) if find.size]
+    if own or written:
+        values = dict(zip(role_of, on_history.values(), strict=True))
+        given = {str(each): each for each in written if each not in finds}
+        new = {text: values[each] for text, each in given.items()} | own
+        gains = kit.worth(new, {str(each): values[each] for each in finds}, history, ctx.schema)
+        reported += [Finding(text, each.columns, gains[text], each.to_json()) for text, each in given.items()]
+        reported += [Finding(name, [], gains[name], []) for name in own]
+
+    return Features(
+        assemble(history, on_history, own),
+        transform,
+        sizes=tastes.sizes | {name: codes.size for name, codes in crosses.items()},
+        findings=tuple(each for each in reported if each.gain > 0),
+        roles=dict(zip(names, role_of.values(), strict=True))
+        | {"hint weekday": Role.HINT}
+        | {f"plain own {name}": Role.PLAIN for name in own},
+        unexplained=0 if weak else sum(evidence for evidence, _ in scan["weak"]),
+    )

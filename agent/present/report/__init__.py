@@ -9,6 +9,7 @@ from agent.present.report import charts, decision, view
 from agent.present.report.conversations import Conversations
 from agent.record.ledger import Ledger
 from frozen.files import write_atomic
+from frozen.finalize.insights.wording import succeed
 
 
 def write(ledger: Ledger) -> Path:
@@ -31,7 +32,9 @@ def write(ledger: Ledger) -> Path:
         start=ledger.start,
         run=view.Run(ledger),
         talk=Conversations(ledger),
-        notices=decision.notices(ledger),
+        doubts=decision.doubts(ledger),
+        resources=ledger.resources(),
+        succeed=succeed(ledger.start.manifest),
         verdicts=view.VERDICTS,
     )
     path = ledger.folder / "report.html"

@@ -1,6 +1,6 @@
 """The report's charts. Each is as narrow as a phone, and its labels wrap, so that none is cut off."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from rich.console import Console
 from rich.text import Text
 
-from agent.present import drawing
+from agent.present import drawing, lift
 from agent.present.drawing import BLUE, GREY, RED
 from agent.present.summary import LABELS
 from agent.record.events import Experiment
@@ -19,8 +19,9 @@ from frozen.records.comparison import Comparison, Lift
 from frozen.records.insights import Effect, Segment
 from frozen.records.ranking import Curve, Ranking
 
-WIDTH, LINE, AXIS = 400, 14, 24
-LETTER, LETTERS_IN_A_LINE = 7.4, 21
+WIDTH, LINE, AXIS = 340, 14, 24
+"""A phone draws it at about this many pixels, so that text keeps its size."""
+LETTER, LETTERS_IN_A_LINE = 7.4, 16
 VALUE_WIDTH = 62
 
 
@@ -78,7 +79,7 @@ def position_curve(curve: Curve) -> Markup:
         axes.plot(positions, [step.seen for step in steps], "o-", color=BLUE, markersize=4)
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        return _element(figure)
+        return _element(figure, (f"position {lift.positions(step)}: {step.seen:.0%}" for step in steps))
 
 
 def progress(experiments: list[Experiment]) -> Markup:
@@ -92,11 +93,12 @@ def progress(experiments: list[Experiment]) -> Markup:
             axes.vlines(experiment.number, over.low, over.high, color=colour)
             axes.plot(experiment.number, over.gain, "o", color=colour)
         axes.set_xlim(0.4, experiments[-1].number + 0.6)
-        return _element(figure)
+        found = {each.number: each.result.against["baseline"].gain for each in experiments}
+        return _element(figure, (f"experiment {number}: {gain:+.4f}" for number, gain in found.items()))
 
 
 def _line_axes(figure: Figure, counted: str) -> Axes:
-    axes = figure.add_axes((0.17, 0.2, 0.8, 0.76), xlabel=counted)
+    axes = figure.add_axes((0.2, 0.2, 0.77, 0.76), xlabel=counted)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(5))
     axes.grid(axis="y")
@@ -119,8 +121,7 @@ def _interval_chart(
         axes.set(ylim=(heights.sum(), 0), yticks=[], xmargin=0.06)
         axes.spines["left"].set_visible(False)
         axes.axvline(0, color=GREY, linewidth=1)
-        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        axes.tick_params(labelsize=10)
+        axes.xaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 5, 10]))
         axes.grid(axis="x")
         if in_percent:
             axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
@@ -135,7 +136,14 @@ def _interval_chart(
             across = 1 - middle / height
             figure.text(0.005, across, "\n".join(line.plain.rstrip() for line in lines), va="center")
             figure.text(0.995, across, form.format(each.value), va="center", ha="right")
-        return _element(figure)
+        return _element(figure, (_in_words(each, form) for each in estimates))
+
+
+def _in_words(estimate: Estimate, form: str) -> str:
+    value, low, high = (form.format(each) for each in (estimate.value, estimate.low, estimate.high))
+    return f"{drawing.printable(estimate.label)}: {value}" + f" ({low} to {high})" * (
+        estimate.low < estimate.high
+    )
 
 
 def _wrapped(label: str) -> list[Text]:
@@ -144,6 +152,7 @@ def _wrapped(label: str) -> list[Text]:
     return list(lines)
 
 
-def _element(figure: Figure) -> Markup:
-    """Return the figure as SVG markup. Matplotlib has escaped the text in it."""
-    return Markup(drawing.svg(figure, transparent=True))
+def _element(figure: Figure, figures: Iterable[str]) -> Markup:
+    """Return the figure as SVG, with its figures as a text alternative. Matplotlib escapes its text."""
+    opening = Markup('<svg role="img" aria-label="{}"').format(f"A chart. {'; '.join(figures)}.")
+    return opening + Markup(drawing.svg(figure, transparent=True).removeprefix("<svg"))

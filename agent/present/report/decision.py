@@ -6,6 +6,8 @@ from agent.present import summary
 from agent.record.ledger import Ledger
 from frozen.records.decision import suspects_of
 
+TITLES = {"test": "Test it online", "hold": "Hold", "check": "Check first", "unknown": "Not scored"}
+
 
 def commands(ledger: Ledger) -> list[tuple[str, str]]:
     """Return the purpose and the text of each command that the reader may type next in the workspace."""
@@ -14,7 +16,9 @@ def commands(ledger: Ledger) -> list[tuple[str, str]]:
         has_suspects = suspects_of(ledger.finish.final, ledger.start.manifest)
         found += [
             (
-                "Export it, once the spec trusts its suspects" if has_suspects else "Export it for serving",
+                "Export it, once the spec trusts its suspects"
+                if has_suspects
+                else "Export the portfolio for serving",
                 f"assay export {name} -o model",
             ),
             ("Score a file of new rows", f"assay predict new_rows.csv -o scores.csv --name {name}"),
@@ -26,17 +30,26 @@ def commands(ledger: Ledger) -> list[tuple[str, str]]:
     if ledger.stop and not ledger.finish:
         found.append(("Take the one look at the test window", f"assay submit {name}"))
     if ledger.champion:
-        found.append(("Adopt the champion's code as your blocks", f"assay adopt {name}"))
+        found.append(
+            (
+                "Edit the champion, which is the best single model and not the tested portfolio",
+                f"assay adopt {name}",
+            )
+        )
     return found
 
 
-def notices(ledger: Ledger) -> list[str]:
-    """Return every notice, each once: the data's, the result's and the run's."""
-    final = ledger.finish.final if ledger.finish else None
-    found = list(summary.notices(ledger))
-    for table in ledger.start.manifest.unverified:  # Assay 0.1.0 gave these no notice
-        if not any(notice.startswith(f"{table} is unverified") for notice in found):
-            found.append(f"{table} is unverified: with no `as_of` date, it may know the future.")
+def doubts(ledger: Ledger) -> list[str]:
+    """Return what could make the result wrong, each once. Advice on the spec is left to `on_the_spec`."""
+    data, final = ledger.start.manifest, ledger.finish.final if ledger.finish else None
+    reasons = ledger.decision.reasons if ledger.decision else []
+    found = [each for each in summary.notices(ledger) if each not in (*on_the_spec(ledger), *reasons)]
+    if data.unverified:
+        tables = " and ".join(data.unverified) + (" were" if data.unverified[1:] else " was")
+        found.append(
+            f"No one has said when {tables} taken. Facts from after the test began would flatter this "
+            "model, and plain LightGBM too."
+        )
     if not final:
         found += [notice for each in ledger.experiments for notice in each.result.notices]
     if final and final.look and final.look > 1:
@@ -44,3 +57,12 @@ def notices(ledger: Ledger) -> list[str]:
     if any(step.result.unconfined for step in ledger.steps):
         found.append("Blocks ran without a sandbox in this run, so they could have read the labels.")
     return list(dict.fromkeys(found + summary.exposure(ledger)))
+
+
+def on_the_spec(ledger: Ledger) -> list[str]:
+    """Return the data's notices that name no suspect, and withhold nothing."""
+    data, final = ledger.start.manifest, ledger.finish.final if ledger.finish else None
+    suspects = [repr(name) for name in suspects_of(final, data)]
+    return [
+        each for each in data.notices if each != data.withheld and not any(name in each for name in suspects)
+    ]

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from agent.library import methods_in
 from agent.record.diff import diff
-from agent.record.events import Change, Experiment, Intervention, Lesson, Rejection, Step
+from agent.record.events import Change, Experiment, Rejection
 from agent.record.ledger import Ledger
 from frozen.errors import AssayError
 from frozen.params import BASELINE
@@ -11,7 +12,7 @@ from frozen.records.insights import Segment, read_insights
 from frozen.refusal import Verdict
 
 DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
-SEGMENTS_AT_EACH_END = 6
+SEGMENTS_AT_EACH_END = 5
 VERDICTS = {
     Verdict.CONFIRMED: "It beats its parent in most windows, with a probability of 0.99 or more.",
     Verdict.PROMISING: "It beats its parent with a probability of at least 0.80. That is only a lead.",
@@ -41,17 +42,14 @@ class Run:
 
         self.named = {attempt.name: attempt for attempt in attempts}
         self.of_candidate = {attempt.candidate: attempt for attempt in attempts}
-        self.lessons = {lesson.experiment: lesson.text for lesson in ledger.all(Lesson)}
+        self.lessons = ledger.lessons
         self.scored = [experiment for experiment in ledger.experiments if experiment.result.against]
         self.refused = [attempt for attempt in attempts if not attempt.result.against]
         self.rejections = ledger.all(Rejection)
 
         self.elsewhere = ledger.tried_elsewhere
         self.repairs = sum(attempt.repair > 0 for attempt in attempts)
-        self.interventions = len(ledger.all(Intervention))
         self.calls = ledger.calls
-        on_gpu = [step for step in ledger.all(Step) if step.settings.runner.device == "cuda"]
-        self.gpu_hours = sum(step.seconds for step in on_gpu) / 3600
 
     @staticmethod
     def maker(experiment: Experiment) -> str:
@@ -85,10 +83,17 @@ class Run:
             if not line.startswith("--- ")
         ]
 
-    def segments(self) -> list[Segment]:
+    def methods(self, experiment: Experiment) -> list[str]:
+        """Return the published methods that its model follows."""
+        try:
+            return methods_in(self._ledger.candidate(experiment.candidate))
+        except AssayError:
+            return []
+
+    @staticmethod
+    def ends(segments: list[Segment]) -> list[Segment]:
         """Return the segments that gain most, and those that gain least."""
-        found = self.insights.segments if self.insights else None
-        parts = sorted(found.parts if found else [], key=lambda part: -part.gain)
+        parts = sorted(segments, key=lambda part: -part.gain)
         return parts[:SEGMENTS_AT_EACH_END] + parts[SEGMENTS_AT_EACH_END:][-SEGMENTS_AT_EACH_END:]
 
     def written(self) -> list[Experiment]:

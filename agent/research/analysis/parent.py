@@ -1,13 +1,15 @@
-"""Error analysis of a candidate: fitted on the first half of the early history, and scored on the second."""
+"""Error analysis of a candidate on the early history: what its features are worth, and what it leaves."""
 
+import copy
 from contextlib import suppress
 
 import numpy as np
 
 from agent.research.analysis.past import EarlyHistory
+from agent.research.own_code import has_own_features
 from frozen import kit
 from frozen.candidate import Candidate
-from frozen.contracts import CUTOFF, KEYS, Array
+from frozen.contracts import CUTOFF, KEYS, Array, Columns
 from frozen.data.dataset.bins import Bins
 from frozen.data.dataset.parquet import arrow
 from frozen.guard.jobs import open_job
@@ -20,43 +22,65 @@ from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.runner.job import Feed
 from frozen.training.importance import columns_to_shuffle, shuffled
+from frozen.training.own_features import own_features
 
 CLEAR = 2.5
 """The standard errors from which a residual is starred."""
 PAIRS_TRIED = 20
-WEAK_SPOTS = 3
+WEAK_SPOTS = 2
 
 
 class ParentFit:
     def __init__(self, candidate: Candidate, past: EarlyHistory, runner: Runner) -> None:
         self._past = past
         stretch = kit.stretches(past.history)
-        self.late: Array = stretch >= np.median(np.unique(stretch))
-        self._users = past.users[self.late]
-        self._label = past.history["label"].to_numpy()[self.late]
+        self._late: Array = stretch >= np.median(np.unique(stretch))
+        self._label = past.history["label"].to_numpy()
 
-        self._finds = [Expression.from_json(find["expression"]) for find in past.scan["finds"]]
-        self._columns = columns_to_shuffle(
-            past.schema, (name for find in self._finds for name in find.columns)
-        )
+        finds = [Expression.from_json(find["expression"]) for find in past.scan["finds"]]
+        self._columns = columns_to_shuffle(past.schema, (name for find in finds for name in find.columns))
         self.importances: dict[str, float] = {}
         """What the metric loses when each column is shuffled, the largest first."""
         self.printed = ""
 
-        scores = np.zeros(len(self._label))
+        scores, given = np.full(len(self._label), np.nan), _formulas(candidate, past)
         with suppress(Refused):  # half of the past may be too little for it, and questions still get answers
-            scores = self._fit(candidate, runner)
-        self._residuals = self._residuals_of(scores)
+            given |= (
+                named_in(candidate, own_features(candidate, past.table, past.schema, runner))
+                if has_own_features(candidate)
+                else {}
+            )
+            scores[self._late] = self._fit(candidate, runner)
+        found = {str(find): past.rows[find] for find in finds}
+        self.worth = kit.worth(given, found, past.history, past.schema) if given else {}
+        """What the metric loses without each feature that a researcher gave it."""
+
+        # The base model and the features stand in for the parent on the rows that it was fitted on.
+        self._terms = Backfit(Residuals.of(past.history, past.base))
+        for name, values in (found | given | {"parent": scores}).items():
+            self._terms.add(name, values)
+        self._terms.sweep(6)
+        self._residuals = self._terms.residuals
 
     def evidence(self, values: Array) -> float:
-        """Return the log Bayes factor that these values, of the late rows, explain some of the residuals."""
+        """Return the log Bayes factor that these values explain some of the residuals."""
         cells = BinnedFeature.of(values)
         return self._residuals.evidence(cells)[0] if cells else 0
+
+    def joint_evidence(self, features: Columns) -> float:
+        """Return the evidence for the features together: for each, best first, given those before it."""
+        fit, total = Backfit(copy.deepcopy(self._residuals)), 0.0
+        for name in sorted(features, key=lambda name: -self.evidence(features[name])):
+            cells = BinnedFeature.of(features[name])
+            total += max(fit.residuals.evidence(cells)[0], 0) if cells else 0
+            fit.add(name, features[name])
+            fit.sweep(2)
+        return total
 
     def describe(self, bins: Bins) -> list[tuple[float, str]]:
         """Return, for each bin that may be shown, its residual in standard errors and its figures."""
         lines = []
-        for name, rows in bins.shown(self._users).items():
+        for name, rows in bins.shown(self._past.users).items():
             error = self._residuals.error[rows]
             clarity = abs(error.sum()) / np.sqrt(self._residuals.weight[rows].sum())
             figures = f"{rows.mean():.0%} {self._label[rows].mean():.2f} {error.mean():+.2f}"
@@ -75,7 +99,7 @@ class ParentFit:
             elif kind == "time":
                 axes.append(Expression("age", column))
 
-        tables = {axis: past.bins(axis, 4, self.late) for axis in axes}
+        tables = {axis: past.bins(axis, 4, past.every_row) for axis in axes}
         spots = {write(axis): table for axis, table in tables.items()}
         codes = {axis: table.index + 1 for axis, table in tables.items()}
         for a, b in pairs.by_interaction(codes, self._residuals)[:PAIRS_TRIED]:
@@ -91,17 +115,18 @@ class ParentFit:
         return lines
 
     def _fit(self, candidate: Candidate, runner: Runner) -> Array:
+        """Return its scores for the later half of the rows, from a fit on the earlier."""
         past = self._past
-        late = past.table.filter(arrow(self.late))
+        late = past.table.filter(arrow(self._late))
         rows = late.select([*KEYS, *past.schema.names(), *filter(CUTOFF.__eq__, late.column_names)])
         feed = Feed(late, is_streamed=False) if past.schema.feedback else None  # these rows judge nothing
         with open_job(candidate, past.schema, runner.model_copy(update={"seeds": 1}), len(past.table)) as job:
-            fit = job.fit(past.table.filter(arrow(~self.late)))
+            fit = job.fit(past.table.filter(arrow(~self._late)))
             whole = job.score(fit.state, rows, feed=feed)
             without = {name: job.score(fit.state, shuffled(rows, name), feed=feed) for name in self._columns}
             job.run()
 
-            metric, scores = kit.metric(past.history[self.late]), whole.prediction().scores
+            metric, scores = kit.metric(past.history[self._late]), whole.prediction().scores
             losses = {
                 name: metric(scores) - metric(step.prediction().scores) for name, step in without.items()
             }
@@ -109,15 +134,21 @@ class ParentFit:
             self.printed = job.printed()
         return scores
 
-    def _residuals_of(self, scores: Array) -> Residuals:
-        """Return the late rows' residuals, once a curve has turned the scores into logits.
 
-        The scan's finds are fitted too, and stand in for what more rows would teach.
-        """
-        past = self._past
-        fit = Backfit(Residuals.of(past.history, np.zeros(len(self.late)), self.late))
-        fit.add("parent", scores)
-        for find in self._finds:
-            fit.add(str(find), past.rows[find][self.late])
-        fit.sweep(6)
-        return fit.residuals
+def named_in(candidate: Candidate, features: Columns) -> Columns:
+    """Return the features under names that are safe to show. One that the code does not spell may be data."""
+    source = candidate.blocks["build_features"]
+    return {
+        name
+        if len(name) <= 80 and (f'"{name}"' in source or f"'{name}'" in source)
+        else f"feature {number}": values
+        for number, (name, values) in enumerate(features.items(), 1)
+    }
+
+
+def _formulas(candidate: Candidate, past: EarlyHistory) -> Columns:
+    texts, found = candidate.params.get("expressions"), {}
+    for text in map(str, texts if isinstance(texts, list) else []):
+        with suppress(ValueError):
+            found[text] = past.rows[kit.parse(text, past.schema)]
+    return found

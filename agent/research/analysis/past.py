@@ -1,6 +1,5 @@
 """The earliest fold's history, and the scan of it. No window that judges an idea is in it."""
 
-import copy
 import json
 from functools import cached_property
 
@@ -13,12 +12,14 @@ from frozen.data.dataset.bins import Bins, CoarseTimeline, coarsened, has_enough
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.manifest import LEAST_USERS, TopValues
 from frozen.data.dataset.parquet import arrow, numpy
+from frozen.kit.discovery.base_model import ScanBase
 from frozen.kit.discovery.residuals import list_numbers, varies
-from frozen.kit.discovery.scan import MAX_ROWS, NOTHING, FeatureSearch, Scan
+from frozen.kit.discovery.scan import NOTHING, FeatureSearch, Scan
 from frozen.kit.grammar import Expression
 from frozen.kit.grammar.expression import FormulaError
 from frozen.kit.splits import whole_users
 
+MAX_ROWS = 400_000
 PERCENTILES = (5, 25, 50, 75, 95)
 
 
@@ -34,6 +35,7 @@ class EarlyHistory:
         self.history = self.schema.mark(self.table.to_pandas())
         self.rows = CoarseTimeline(self.history, self.schema)
         self.users: Array = self.history["user"].to_numpy()
+        self.every_row = np.ones(len(self.users), bool)
 
     @cached_property
     def scan(self) -> Scan:
@@ -45,21 +47,14 @@ class EarlyHistory:
         """The score from which the scan keeps a formula."""
         return self._search.threshold if self._search else 0
 
-    def scan_score(self, expression: Expression) -> float:
-        """Return the scan's score for the expression, on the coarsened numbers."""
-        return self._coarse_search.score(expression) if self._coarse_search else 0
+    @cached_property
+    def base(self) -> Array:
+        """The point-in-time scores of the scan's base model."""
+        return ScanBase(self.history, self.schema).held_out()
 
     @cached_property
     def _search(self) -> FeatureSearch | None:
         return FeatureSearch.of(self.history, self.schema)
-
-    @cached_property
-    def _coarse_search(self) -> FeatureSearch | None:
-        search = copy.copy(self._search)
-        if search:
-            is_whole = len(search.rows) == len(self.rows)
-            search.rows = self.rows if is_whole else CoarseTimeline(search.rows.history, self.schema)
-        return search
 
     def bins(self, expression: Expression, count: int, rows: Array) -> Bins:
         """Return about `count` bins of the rows in this mask. Keys are named by rank, unless shared."""
@@ -76,8 +71,8 @@ class EarlyHistory:
         names = {key: spellings.get(key, f"#{rank}") for rank, key in enumerate(commonest, 1)}
         return Bins.of_keys(values, names).plus("others", values != 0).plus("missing", values == 0)
 
-    def profile(self, name: str) -> str:
-        """Return a declared column, an id or an outcome, in figures."""
+    def profile(self, name: str, rows: Array) -> str:
+        """Return a declared column, an id or an outcome in figures, on the rows in this mask."""
         kinds = {"user": "category", "item": "category"}
         kinds |= {each.name: each.kind for each in self.schema.columns}
         kind = (kinds | self.schema.outcomes).get(name)
@@ -88,13 +83,13 @@ class EarlyHistory:
         if kind == "vector":
             return f"a vector of {len(self.rows[column][0])} numbers"
         if kind == "category":
-            facts = [f"{self.history[name].nunique()} values", self._shares(column)]
+            facts = [f"{self.history[name][rows].nunique()} values", self._shares(column, rows)]
         elif kind == "number":
-            facts = [self._spread("quantiles", column)]
+            facts = [self._spread("quantiles", column, rows)]
         elif kind == "time":
-            facts = [self._spread("hours before the impression", Expression("age", column))]
+            facts = [self._spread("hours before the impression", Expression("age", column), rows)]
         else:
-            facts = [self._spread("entries", Expression("length", column))]
+            facts = [self._spread("entries", Expression("length", column), rows)]
             commonest = self.top_values.values.get(name)
             if commonest:
                 facts.append(f"commonest entries {', '.join(map(_quoted, commonest))}")
@@ -104,21 +99,22 @@ class EarlyHistory:
             facts.append("constant within each list")
         return "; ".join(facts)
 
-    def _shares(self, column: Expression) -> str:
-        shown = self.bins(column, 8, np.ones(len(self.users), bool)).shown(self.users)
-        return ", ".join(f"{name} {rows.mean():.0%}" for name, rows in shown.items())
+    def _shares(self, column: Expression, rows: Array) -> str:
+        shown = self.bins(column, 8, rows).shown(self.users[rows])
+        return ", ".join(f"{name} {cell.mean():.0%}" for name, cell in shown.items())
 
-    def _spread(self, what: str, number: Expression) -> str:
+    def _spread(self, what: str, number: Expression, rows: Array) -> str:
         # An item's column is still exact, and few users may have been shown its ends.
-        values = coarsened(self.rows[number], self.users)
+        given, users = self.rows[number][rows], self.users[rows]
+        values = coarsened(given, users)
         is_missing = np.isnan(values)
 
         figures = []
         if not is_missing.all():
             found = np.percentile(values[~is_missing], PERCENTILES, method="lower")
             figures += [f"p{share} {value:.6g}" for share, value in zip(PERCENTILES, found, strict=True)]
-        if has_enough_users(self.users[np.isnan(self.rows[number])]):
-            figures.append(f"missing {np.isnan(self.rows[number]).mean():.0%}")
+        if has_enough_users(users[np.isnan(given)]):
+            figures.append(f"missing {np.isnan(given).mean():.0%}")
         return f"{what} {', '.join(figures) or 'withheld, as too few users have one'}"
 
 

@@ -1,12 +1,14 @@
 """Turning a reply into a candidate. Each function raises a ValueError that tells the model what was wrong."""
 
 import json
+from collections.abc import Callable
 
 from pydantic import JsonValue
 
 from agent import library
 from agent.record.events import Change
 from agent.record.ledger import Ledger
+from agent.research import own_code
 from agent.research.llm import roles
 from agent.research.llm.observation import params_read
 from agent.research.providers import unfence
@@ -16,16 +18,16 @@ from frozen.contracts import Schema
 from frozen.kit.grammar import parse
 
 FEATURES = "build_features"
-EXPRESSIONS = "expressions"
-"""The param through which a block takes formulas."""
+EXPRESSIONS, DROPPED = "expressions", "dropped"
+"""The params through which a block takes formulas, and the names of own features to leave out."""
 MAX_FORMULAS = 40
 MAX_PARAMS_LENGTH, MAX_PARAMS_DEPTH = 4000, 5
 
 
-def without_code(
+def without_rewrite(
     idea: roles.Proposer, start: Candidate, ledger: Ledger, schema: Schema
 ) -> tuple[Candidate, Change]:
-    """Return the candidate with all of an idea but its new code, and the kind of its largest change."""
+    """Return the candidate with all of an idea but its `rewrite`, and the kind of its largest change."""
     candidate, change = start, Change.PARAMETERS
     if idea.library_model:
         if idea.library_model not in library.MODELS:
@@ -39,7 +41,17 @@ def without_code(
     candidate = edit(candidate, {}, params(idea.params))
     if idea.expressions:
         candidate, change = _with_expressions(candidate, idea.expressions, ledger, schema), Change.EXPRESSIONS
+    if idea.drop:
+        candidate = _without(candidate, idea.drop)
+    if idea.code.strip():
+        candidate, change = with_features(candidate, idea.code, ledger), Change.NEW_CODE
     return candidate, change
+
+
+def with_features(candidate: Candidate, code: str, ledger: Ledger, alone: bool = False) -> Candidate:
+    """Return the candidate with this code's features or, if it takes none, the best experiment that does."""
+    able = _able(candidate, ledger, own_code.takes_own_features)
+    return own_code.with_features(able, _lines(unfence(code)), alone)
 
 
 def with_code(candidate: Candidate, code: roles.Coder | roles.Reflector) -> Candidate:
@@ -118,14 +130,39 @@ def _with_expressions(candidate: Candidate, formulas: list[str], ledger: Ledger,
         parse(formula, schema)
         _check_param(formula.strip())
 
-    others = [ledger.candidate(each.candidate) for each in ledger.ranked]
-    able = [each for each in (candidate, *others) if EXPRESSIONS in params_read(each.blocks[FEATURES])]
-    if not able:
-        raise ValueError(f"no model so far reads the param `{EXPRESSIONS}`: name a library_model that scans")
+    able = _able(candidate, ledger, lambda each: EXPRESSIONS in params_read(each.blocks[FEATURES]))
+    together = [*_texts(able, EXPRESSIONS), *map(str.strip, formulas)]
+    return edit(able, {}, {EXPRESSIONS: list(dict.fromkeys(together))})
 
-    before = able[0].params.get(EXPRESSIONS)
-    together = [*map(str, before if isinstance(before, list) else []), *map(str.strip, formulas)]
-    return edit(able[0], {}, {EXPRESSIONS: list(dict.fromkeys(together))})
+
+def _without(candidate: Candidate, names: list[str]) -> Candidate:
+    """Return the candidate without these of its formulas, and of the features that its code names."""
+    formulas = _texts(candidate, EXPRESSIONS)
+    of_code = [name for name in names if name not in formulas]
+    for name in of_code:
+        if (
+            not name
+            or name not in candidate.blocks[FEATURES]
+            or DROPPED not in params_read(candidate.blocks[FEATURES])
+        ):
+            raise ValueError(f"drop: {name[:80]!r} is not one of the parent's formulas or own features")
+        _check_param(name)
+    lists = {
+        EXPRESSIONS: [each for each in formulas if each not in names],
+        DROPPED: list(dict.fromkeys([*_texts(candidate, DROPPED), *of_code])),
+    }
+    return edit(candidate, {}, {param: [*texts] or None for param, texts in lists.items()})
+
+
+def _able(candidate: Candidate, ledger: Ledger, can: Callable[[Candidate], bool]) -> Candidate:
+    for each in filter(can, (candidate, *(ledger.candidate(each.candidate) for each in ledger.ranked))):
+        return each
+    raise ValueError("no model so far takes further features: name a library_model that scans, such as blend")
+
+
+def _texts(candidate: Candidate, param: str) -> list[str]:
+    found = candidate.params.get(param)
+    return list(map(str, found)) if isinstance(found, list) else []
 
 
 def _lines(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from agent import library
-from agent.record.events import Asked, Experiment, Lesson, Rejection
+from agent.record.events import Asked, Experiment, Rejection
 from agent.record.ledger import Ledger
 from agent.record.text import one_line
 from frozen import contracts, kit
@@ -22,8 +22,9 @@ from frozen.paths import CODE
 from frozen.records.comparison import judged
 from frozen.records.judgement import Slice
 
-RECENT = 14
-WEAKEST_SLICES = 4
+RECENT, RECENT_ANSWERS = 10, 8
+WEAKEST_SLICES = 2
+DRAFT = "your formulas and code"
 SUGAR = ("column", "constant", "plus", "minus", "product", "ratio", "above")
 """The operators that a formula writes with a sign."""
 
@@ -37,8 +38,8 @@ def _templates() -> Environment:
     loader = FileSystemLoader(CODE / "agent/research/llm/prompts")
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {"data": _data, "signed": "{:+.4f}".format, "fixed": "{:.4f}".format}
-    helpers = (columns, weakest_slices, memory, refusals, earlier_answers, judged)
-    code_helpers = (outline, knobs, curve, kit_outline, kit_names, grammar)
+    helpers = (columns, weakest_slices, memory, refusals, earlier_answers, awaiting_a_lesson, judged)
+    code_helpers = (outline, knobs, kit_outline, grammar, library.methods_in)
     templates.globals |= {helper.__name__: helper for helper in (*helpers, *code_helpers)}
     templates.globals |= {"library": list(library.MODELS), "imports": IMPORTS, "contract": contracts.__doc__}
     return templates
@@ -67,13 +68,14 @@ def weakest_slices(parent: Experiment) -> dict[str, Slice]:
 def earlier_answers(ledger: Ledger) -> list[Asked]:
     """Return the latest questions, with the first sentence of each answer."""
     steps = [event for event in ledger.events if isinstance(event, Experiment | Rejection)]
-    answers = {each.question: each.answer.split(". ")[0][:160] for step in steps for each in step.asked}
-    return [Asked(question=question, answer=answer) for question, answer in answers.items()][-RECENT:]
+    asked = (each for step in steps for each in step.asked if each.question != DRAFT)
+    answers = {each.question: each.answer.split(". ")[0][:160] for each in asked}
+    return [Asked(question=question, answer=answer) for question, answer in answers.items()][-RECENT_ANSWERS:]
 
 
 def memory(ledger: Ledger) -> list[dict[str, Any]]:
     """Return the recent experiments, the champion and the members, each with its standing and its lesson."""
-    lessons = {lesson.experiment: lesson.text for lesson in ledger.all(Lesson)}
+    lessons = ledger.lessons
     members = ledger.portfolio.members if ledger.portfolio else {}
 
     rows = []
@@ -87,8 +89,14 @@ def memory(ledger: Ledger) -> list[dict[str, Any]]:
     return rows
 
 
+def awaiting_a_lesson(ledger: Ledger) -> Experiment | None:
+    """Return the model's latest scored experiment, unless it has drawn a lesson from it."""
+    own = [each for each in ledger.experiments if each.is_a_language_models and each.result.valid]
+    return own[-1] if own and own[-1].name not in ledger.lessons else None
+
+
 def refusals(ledger: Ledger) -> list[Rejection]:
-    return ledger.all(Rejection)[-4:]
+    return ledger.all(Rejection)[-3:]
 
 
 def outline(source: str) -> str:
@@ -131,28 +139,27 @@ def grammar(ledger: Ledger) -> str:
 
 
 def knobs(candidate: Candidate) -> str:
-    """Return the params that the blocks read, with their present values."""
+    """Return the params that the blocks read, with their present values and what each means."""
     defaults = params_read(*candidate.blocks.values())
     as_json = {"True": "true", "False": "false", "list[str]": "[]"}
     values = {key: as_json.get(text, text) for key, text in defaults.items()}
     values |= {key: json.dumps(value) for key, value in candidate.params.items()}
-    return ", ".join(f"{key}={value}" for key, value in values.items())
-
-
-def curve(points: list[float]) -> str:
-    """Return a few points of a training curve, with few digits. A block chooses them, so more could leak."""
-    steps = sorted({round(i * (len(points) - 1) / 5) for i in range(6)}) if points else []
-    return ", ".join(f"{step + 1}: {points[step]:.4g}" for step in steps)
+    meanings = {key: f" ({meaning})" for key, meaning in library.PARAMS.items()}
+    shown = (key for key in values if key not in ("expressions", "dropped"))
+    return ", ".join(f"{key}={values[key]}{meanings.get(key, '')}" for key in shown)
 
 
 def kit_outline(mentioned_in: str) -> str:
-    """Return, without their bodies, the kit's functions and classes that the text names as `kit.NAME`."""
-    outlines = [
-        ast.unparse(_without_bodies(_kit_definitions()[name]))
-        for name in kit_names()
-        if f"kit.{name}" in mentioned_in
-    ]
-    return re.sub(r"\n+", "\n", "\n".join(outlines))
+    """Return the kit's functions and classes: in full those that the text names, and the rest in a line."""
+    lines = []
+    for name in _kit_names():
+        definition = _kit_definitions()[name]
+        if f"kit.{name}" in mentioned_in:
+            lines.append(ast.unparse(_without_bodies(definition)))
+        else:
+            summary = (inspect.getdoc(getattr(kit, name)) or "").partition("\n")[0].partition(". ")[0]
+            lines.append(f"{name}: {summary.removeprefix('Return ')}")
+    return re.sub(r"\n+", "\n", "\n".join(lines))
 
 
 @cache
@@ -162,7 +169,7 @@ def _kit_definitions() -> dict[str, ast.stmt]:
     return {node.name: node for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
 
 
-def kit_names() -> list[str]:
+def _kit_names() -> list[str]:
     exported = {name: getattr(kit, name) for name in kit.__all__}
     return [name for name, value in exported.items() if inspect.isfunction(value) or inspect.isclass(value)]
 

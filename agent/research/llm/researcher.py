@@ -18,7 +18,8 @@ from frozen.candidate import Candidate
 
 R = TypeVar("R", bound=roles.RoleReply)
 
-MAX_QUESTIONS = 8
+MAX_QUESTIONS = 6
+SAME_CODE = "same"
 MAX_TRIAL_REPAIRS = 2
 MAX_UNUSABLE = 3
 """After so many proposals in a row with no usable reply, the fault is taken to be the provider's."""
@@ -50,12 +51,12 @@ class LanguageModel:
                 "Mend the provider's settings, and repeat the command to resume."
             )
 
-        idea, asked = None, list[Asked]()
+        idea, asked, lessons = None, list[Asked](), dict[str, str]()
         try:
-            idea = self._idea(ledger, lead, asked)
+            idea = self._idea(ledger, lead, asked, lessons)
             proposal = self._build(idea, ledger, lead)
             self._unusable = []
-            return dataclasses.replace(proposal, asked=tuple(asked))
+            return dataclasses.replace(proposal, asked=tuple(asked), lessons=lessons)
         except Unusable as error:
             by, reason = RejectedBy.UNUSABLE_REPLY, str(error)
         except Dropped as error:
@@ -65,7 +66,9 @@ class LanguageModel:
 
         self._unusable = [*self._unusable, reason] if by is RejectedBy.UNUSABLE_REPLY else []
         hypothesis = one_line(idea.hypothesis) if idea else ""
-        return Rejection(by=by, hypothesis=hypothesis, reason=one_line(reason, 400), asked=asked)
+        return Rejection(
+            by=by, hypothesis=hypothesis, reason=one_line(reason, 400), asked=asked, lessons=lessons
+        )
 
     def repair(self, ledger: Ledger, failed: Proposal, reason: str) -> Proposal | Rejection:
         try:
@@ -74,24 +77,45 @@ class LanguageModel:
             why = one_line(str(error), 400)
             return Rejection(by=RejectedBy.ABANDONED, hypothesis=failed.hypothesis, reason=why)
 
-    def reflect(self, ledger: Ledger, experiment: Experiment) -> str:
-        try:
-            return one_line(self._ask(roles.LessonReply, ledger=ledger, experiment=experiment).lesson, 240)
-        except Unusable:
-            return ""
-
-    def _idea(self, ledger: Ledger, lead: Lead, asked: list[Asked]) -> roles.Proposer:
-        """Return the proposer's idea, after at most one round of questions, which are added to `asked`."""
-        start = _candidate_of(lead.parent, ledger)
+    def _idea(
+        self, ledger: Ledger, lead: Lead, asked: list[Asked], lessons: dict[str, str]
+    ) -> roles.Proposer:
+        """Return the proposer's idea, after at most one round of questions. Add those, and its lesson."""
+        start, latest = _candidate_of(lead.parent, ledger), observation.awaiting_a_lesson(ledger)
         facts = {"ledger": ledger, "lead": lead, "start": start, "seen": self.analyst.overview(start)}
-        idea = self._ask(roles.Proposer, _check_idea, asked=[], may_ask=MAX_QUESTIONS, **facts)
+
+        def ask(check: Callable[[roles.Proposer], None], has_asked: bool) -> roles.Proposer:
+            idea = self._ask(
+                roles.Proposer, check, asked=asked, has_asked=has_asked, may_ask=MAX_QUESTIONS, **facts
+            )
+            if latest and idea.lesson.strip():
+                lessons[latest.name] = one_line(idea.lesson, 200)
+            return idea
+
+        idea = ask(_check_idea, has_asked=False)
         if idea.action != "ask":
             return idea
 
-        for question in idea.questions[:MAX_QUESTIONS]:
-            answer = self.analyst.answer(question, start)
-            asked.append(Asked(question=one_line(question, 400), answer=one_line(answer, 1200)))
-        return self._ask(roles.Proposer, _check_decision, asked=asked, may_ask=0, **facts)
+        answers = {
+            question: self.analyst.answer(question, start) for question in idea.questions[:MAX_QUESTIONS]
+        }
+        if idea.expressions or idea.code.strip():
+            answers[observation.DRAFT] = self._tried(idea, start, ledger)
+        asked += [
+            Asked(question=one_line(key, 400), answer=one_line(text, 1200)) for key, text in answers.items()
+        ]
+
+        decided = ask(_check_decision, has_asked=True)
+        return (
+            decided.model_copy(update={"code": idea.code}) if decided.code.strip() == SAME_CODE else decided
+        )
+
+    def _tried(self, idea: roles.Proposer, start: Candidate, ledger: Ledger) -> str:
+        try:
+            draft = changes.with_features(start, idea.code, ledger, alone=True) if idea.code.strip() else None
+        except ValueError as error:
+            return f"no answer: {error}"
+        return self.analyst.try_out(idea.expressions[: changes.MAX_FORMULAS], draft, start)
 
     def _build(self, idea: roles.Proposer, ledger: Ledger, lead: Lead) -> Proposal:
         if idea.action == "decline":
@@ -101,7 +125,7 @@ class LanguageModel:
             raise ValueError(f"slice must be one of {json.dumps(slices)}")
 
         start = _candidate_of(lead.parent, ledger)
-        base, change = changes.without_code(idea, start, ledger, self.analyst.schema)
+        base, change = changes.without_rewrite(idea, start, ledger, self.analyst.schema)
         proposal = Proposal(
             self._coded(idea, base, ledger) if idea.rewrite else base,
             lead.parent,
@@ -115,9 +139,11 @@ class LanguageModel:
             return proposal  # the loop refuses it as a duplicate
 
         proposal = self._repaired_until_admitted(ledger, proposal)
-        if idea.rewrite:
+        if idea.rewrite:  # only there has someone other than the proposer made the change
+            is_on_the_parent = not (idea.library_model or idea.model_from or idea.features_from)
+            before = start if is_on_the_parent else Candidate(blocks=base.blocks, params=start.params)
             review = self._ask(
-                roles.Critic, proposal=proposal, diff=diff(base, proposal.candidate, context=1)
+                roles.Critic, proposal=proposal, diff=diff(before, proposal.candidate, context=1)
             )
             if not (review.prediction_follows and review.diff_matches):
                 raise Dropped(RejectedBy.CRITIC, review.reason)

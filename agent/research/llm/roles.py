@@ -10,6 +10,7 @@ def _ask_for_every_field(schema: dict[str, Any]) -> None:
     schema["required"] = list(schema["properties"])
     for field in schema["properties"].values():
         field.pop("default", None)
+        field.pop("title", None)
 
 
 class RoleReply(BaseModel):
@@ -17,6 +18,7 @@ class RoleReply(BaseModel):
 
 
 class Proposer(RoleReply):
+    lesson: str = ""
     bottleneck: str = ""
     action: Literal["change", "decline", "ask"]
     questions: list[str] = []
@@ -26,6 +28,8 @@ class Proposer(RoleReply):
     model_from: int = 0
     features_from: int = 0
     expressions: list[str] = []
+    code: str = ""
+    drop: list[str] = []
     params: str = ""
     rewrite: list[str] = []
     plan: str = ""
@@ -63,10 +67,3 @@ class Reflector(RoleReply):
     patches: list[Patch] = []
     blocks: list[Block] = []
     params: str = ""
-
-
-class LessonReply(RoleReply):
-    # Transcripts store the title as the name of the role.
-    model_config = ConfigDict(title="Lesson")
-
-    lesson: str

@@ -14,9 +14,11 @@ from agent.research.researcher import Exhausted
 from frozen.errors import AssayError
 from frozen.files import append_line
 
-FIGURE = re.compile(r"[-+]?\d+\.\d+|(?<=score )-?\d+|(?<=parent )-?\d+")
+FIGURE = re.compile(r"[-+]?\d+\.\d+|(?<=score )-?\d+")
 """What another processor may round differently."""
-BINS = re.compile(r'(?<=^Largest residuals: ).*|(?<=": )scan score .*', re.MULTILINE)
+BINS = re.compile(
+    r'(?<=^Largest residuals: ).*|(?<=^Loss when a column is shuffled: ).*|(?<=": )score .*', re.MULTILINE
+)
 """The analyst's figures by bin, whose edges move with the rounding and with Assay's version."""
 
 log = logging.getLogger(__name__)

@@ -114,6 +114,8 @@ def _freeze(db: Database, spec: Spec, out: Path) -> FrozenManifest:
         user_column=spec.user,
         item_column=spec.item,
         time_column=spec.time,
+        label_column=spec.label.column,
+        label_is=spec.label.in_words(),
         together=together,
         resampled=resampled,
         baseline_fields=fields,

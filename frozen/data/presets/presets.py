@@ -34,6 +34,9 @@ USER_COLUMNS = dict.fromkeys(["user_active_degree", "is_video_author"], "categor
 USER_COLUMNS |= dict.fromkeys(["follow_user_num", "fans_user_num", "register_days"], "number")
 ITEM_COLUMNS = dict.fromkeys(["author_id", "video_type", "upload_type", "music_id"], "category")
 ITEM_COLUMNS |= {"tag": "list"}
+# The simulated presets lack these.
+REAL_USER_COLUMNS = {f"onehot_feat{number}": "category" for number in range(18)}
+REAL_ITEM_COLUMNS = {"music_type": "category", "upload_dt": "time"}
 
 
 def resolve(dataset: str, home: Path) -> Spec:
@@ -87,6 +90,8 @@ def kuairand_spec(folder: Path, name: str = "simulated") -> Spec:
 
     release = RELEASES.get(name)
     as_of = None if release else date(2022, 4, 7)
+    of_users = USER_COLUMNS | (REAL_USER_COLUMNS if release else {})
+    of_items = ITEM_COLUMNS | (REAL_ITEM_COLUMNS if release else {})
     return Spec.model_validate(
         {
             "name": name,
@@ -99,8 +104,8 @@ def kuairand_spec(folder: Path, name: str = "simulated") -> Spec:
             "label": "long_view",
             "context": {"tab": "category", "hourmin": "category", "duration_ms": "number"},
             "trusted": ["tab"],  # where the video was shown, which decides much and is known beforehand
-            "users": {"file": find("user_features")[0], "columns": USER_COLUMNS, "as_of": as_of},
-            "items": {"file": find("video_features_basic")[0], "columns": ITEM_COLUMNS, "as_of": as_of},
+            "users": {"file": find("user_features")[0], "columns": of_users, "as_of": as_of},
+            "items": {"file": find("video_features_basic")[0], "columns": of_items, "as_of": as_of},
             "split": {"valid": "2022-04-22", "test": "2022-04-29", "end": "2022-05-09"},
             "ties": "row_order",
             "refit": False,

@@ -115,6 +115,12 @@ class Label(Strict):
             raise ValueError(f"give `{rules[0]}` or `{rules[1]}`, not both")
         return self
 
+    def in_words(self) -> str:
+        """Return what a positive row's cell holds, or nothing for a flag."""
+        if self.at_least is not None:
+            return f"{self.at_least:g} or more"
+        return " or ".join(self.one_of or []) or "filled" * self.filled
+
 
 class SideTable(Reading):
     file: Path

@@ -3,30 +3,44 @@
 import calendar
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import KEYS, SEEN, Array, Schema
-from frozen.data.dataset.bins import Bins, CoarseTimeline, copies_between_rows
+from frozen.contracts import KEYS, SEEN, Array, Finding, Schema
+from frozen.data.dataset.bins import Bins, CoarseTimeline, copies_between_rows, has_enough_users
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.manifest import TopValues
+from frozen.finalize.insights.wording import (
+    MISSING,
+    OTHERS,
+    YES_OR_NO,
+    Wording,
+    has_units,
+    most_telling,
+)
 from frozen.kit.codes import code
 from frozen.kit.grammar import Expression, Timeline, formula
 from frozen.records.final import Final
 from frozen.records.insights import Effect
+from frozen.refusal import Refused
 from frozen.runner.tables import as_frame
 from frozen.training import candidate_store
+from frozen.training.own_features import own_features
+from frozen.training.queue import Queue
 
-MAX_ROWS = 1_000_000
+MAX_ROWS, MAX_OWN_ROWS = 1_000_000, 200_000
 RANGES, VALUES, MAX_CELLS = 6, 6, 8
-MAX_CROSSED = 100
+RANKS, RANK_NAMES = 5, {3: ["middle"], 4: ["low", "high"], 5: ["low", "middle", "high"]}
+MAX_CROSSED, CROSS = 100, "\x1f"
+LEAST_SHARE = 0.1
+"""With fewer of the rows in cells that have names, a plot says too little."""
 SWEEPS = 50
 LEAST_INFORMATION = 2
 """In positives. With less, a cell's interval runs from a quarter of its rate to four times it."""
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
-
-Features = dict[str, Expression]
 
 CALENDAR: dict[str, Callable[..., str]] = {
     "time_of_day": lambda step, hours, zone: f"{(step - 1) * hours}:00 to {min(step * hours, 24)}:00",
@@ -38,45 +52,102 @@ CALENDAR: dict[str, Callable[..., str]] = {
 """The name of a key's value, given that and the operator's arguments."""
 
 
-def features(result: Final, schema: Schema) -> tuple[Features, Features]:
-    """Return the features that the members found, and those that they were given as formulas.
-
-    A block may call anything a finding. Only what reads as a formula is computed outside the sandbox.
-    """
-    found: Features = {}
-    given: Features = {}
-    for finding in result.findings:
-        with suppress(*UNREADABLE):
-            written = formula.write(Expression.from_json(finding.expression))
-            found[finding.text] = formula.parse(written, schema)
-
-    for member in result.portfolio.members:
-        texts = candidate_store.find(member).params.get("expressions")
-        if not isinstance(texts, list):
-            continue
-        with suppress(*UNREADABLE):
-            expressions = [formula.parse(str(text), schema) for text in texts]
-            given |= {str(each): each for each in expressions if str(each) not in found}
-    return found, given
-
-
-def of_features(data: Dataset, expressions: Features) -> dict[str, list[Effect]]:
-    """Return each feature's effects on the latest rows of history, unless it cannot be drawn."""
-    if not expressions:
+def plot(result: Final, queue: Queue) -> dict[str, list[Effect]]:
+    """Return the effects of each finding that can be drawn, by its text, and give each its sentence."""
+    if not result.findings:
         return {}
-    read = {*KEYS, "label", *(name for each in expressions.values() for name in each.columns)}
-    unread = {*data.schema.names(), *data.schema.outcomes} - read
+    data, wording = queue.data, Wording(queue.data.manifest)
+    formulas = _formulas(result.findings, data.schema)
+    found = _of_formulas(data, formulas, wording) if formulas else {}
+    if any(not finding.expression for finding in result.findings):
+        found |= _of_own_features(result, queue, wording)
+
+    def sentence(text: str) -> str:
+        if text in found:
+            return found[text].sentence
+        return wording.without_a_size(wording.name(formulas[text]) if text in formulas else repr(text))
+
+    result.findings = [replace(finding, sentence=sentence(finding.text)) for finding in result.findings]
+    return {text: each.effects for text, each in found.items()}
+
+
+class Plot(NamedTuple):
+    effects: list[Effect]
+    sentence: str
+
+
+def _formulas(findings: list[Finding], schema: Schema) -> dict[str, Expression]:
+    """A block may call anything a finding. Only what reads as a formula is computed outside the sandbox."""
+    found = {}
+    for finding in findings:
+        with suppress(*UNREADABLE):
+            found[finding.text] = formula.parse(
+                formula.write(Expression.from_json(finding.expression)), schema
+            )
+    return found
+
+
+def _of_formulas(data: Dataset, formulas: dict[str, Expression], wording: Wording) -> dict[str, Plot]:
+    read = {*KEYS, "label", *(name for each in formulas.values() for name in each.columns)}
+    unread = {*data.schema.names(), *data.schema.outcomes} - read - {*data.schema.feedback}
     history = data.schema.mark(as_frame(data.latest_history("test", MAX_ROWS, unread)))
     exact, coarse = Timeline(history), CoarseTimeline(history, data.schema)
-    lists, users, common = pd.factorize(history["group"])[0], history["user"].to_numpy(), data.top_values()
+    users, common = history["user"].to_numpy(), data.top_values()
+
+    def drawn(expression: Expression) -> Plot | None:
+        if not has_units(expression) and exact[expression].dtype.kind == "f":
+            return _in_words(exact[expression], wording.at_its_highest(expression), history, wording)
+        rows = coarse if copies_between_rows(expression) else exact
+        effects = _whole(_bins(expression, rows, users, common), history)
+        telling = most_telling(effects)
+        if telling and sum(each.share for each in effects if each.cell != OTHERS) > LEAST_SHARE:
+            sentence = wording.sentence(wording.where(expression, telling.cell.split(CROSS)), telling)
+            return Plot(
+                [each.model_copy(update={"cell": each.cell.replace(CROSS, ", ")}) for each in effects],
+                sentence,
+            )
+        # A key whose values are many, or have no names, is told by how each has done before.
+        return drawn(Expression("rate", expression)) if exact[expression].dtype.kind != "f" else None
 
     found = {}
-    for text, expression in expressions.items():
+    for text, expression in formulas.items():
         with suppress(*UNREADABLE):
-            rows = coarse if copies_between_rows(expression) else exact
-            shown = _bins(expression, rows, users, common).shown(users)
-            found[text] = _strongest(_effects(shown, history, lists)) if shown else []
-    return {text: effects for text, effects in found.items() if len(effects) > 1}
+            if each := drawn(expression):
+                found[text] = each
+    return found
+
+
+def _of_own_features(result: Final, queue: Queue, wording: Wording) -> dict[str, Plot]:
+    data, found = queue.data, dict[str, Plot]()
+    table = data.latest_history("test", MAX_OWN_ROWS)
+    history = table.select(
+        [name for name in (*KEYS, "label", SEEN) if name in table.column_names]
+    ).to_pandas()
+    wanted = {finding.text for finding in result.findings if not finding.expression}
+    for member in result.portfolio.members:
+        if wanted <= found.keys():
+            break
+        with suppress(Refused):
+            features = own_features(candidate_store.find(member), table, data.schema, queue.runner)
+            for name in wanted.intersection(features).difference(found):
+                if each := _in_words(features[name], f"that are highest in {name!r}", history, wording):
+                    found[name] = each
+    return found
+
+
+def _in_words(values: Array, clause: str, history: pd.DataFrame, wording: Wording) -> Plot | None:
+    """Return the plot of a number with no unit. Its ranges are named by rank, and give no value away."""
+    ranked = _ranked(values, history["user"].to_numpy())
+    effects = _whole(ranked.plus(MISSING, np.isnan(values)), history)
+    top = next((each for each in effects if each.cell == "highest"), None)
+    return Plot(effects, wording.sentence(clause, top)) if top else None
+
+
+def _ranked(values: Array, users: Array) -> Bins:
+    bins = Bins.of_numbers(values, users, RANKS)
+    count = len(bins.names)
+    between = RANK_NAMES.get(count) or [f"{place} of {count}" for place in range(2, count)]
+    return Bins(bins.index, ["lowest", *between, "highest"] if count > 1 else ["any"] * count)
 
 
 def _bins(expression: Expression, rows: Timeline, users: Array, common: TopValues) -> Bins:
@@ -85,18 +156,38 @@ def _bins(expression: Expression, rows: Timeline, users: Array, common: TopValue
         first, second = (_bins(part, rows, users, common) for part in expression.parts)
         if len(first.names) * len(second.names) > MAX_CROSSED:
             return Bins.of_keys(first.index, {})
-        return first.crossed(second, ", ")
-    if operator == "band":
-        return Bins.of_numbers(rows[arguments[0]], users, min(arguments[1], RANGES))
+        return first.crossed(second, CROSS)
 
-    values = rows[expression]
+    number, count = (arguments[0], min(arguments[1], RANGES)) if operator == "band" else (expression, RANGES)
+    values = rows[number]
     if operator in CALENDAR:
-        names = {key: CALENDAR[operator](key, *arguments) for key in np.unique(values).tolist()}
-        return Bins.of_keys(values, names)
-    if values.dtype.kind == "f":
-        return Bins.of_numbers(values, users, RANGES)
-    column = expression.columns[0]  # such as the category of `previous_key`
-    return Bins.of_keys(values, {code(each): each for each in common.values.get(column, [])[:VALUES]})
+        return Bins.of_keys(
+            values, {key: CALENDAR[operator](key, *arguments) for key in np.unique(values).tolist()}
+        )
+    if values.dtype.kind != "f":
+        column = expression.columns[0]  # such as the category of `previous_key`
+        return Bins.of_keys(values, {code(each): each for each in common.values.get(column, [])[:VALUES]})
+
+    if operator in YES_OR_NO:
+        bins = Bins.of_keys(np.nan_to_num(values, nan=-1).astype(np.int64), {0: "no", 1: "yes"})
+    else:
+        bins = Bins.of_numbers(values, users, count) if has_units(number) else _ranked(values, users)
+    return bins.plus(MISSING, np.isnan(values))
+
+
+def _whole(bins: Bins, history: pd.DataFrame) -> list[Effect]:
+    """Return the effects of the clearest cells, and of one more that holds every other row."""
+    users, lists = history["user"].to_numpy(), pd.factorize(history["group"])[0]
+    shown = bins.shown(users)
+    effects = _effects(shown, history, lists) if shown else []
+    by_clarity = sorted(effects, key=lambda each: -max(each.low, 1 / max(each.high, 1e-9)))
+    kept = {each.cell: shown[each.cell] for each in effects if each in by_clarity[:MAX_CELLS]}
+    others = ~np.any([np.zeros(len(users), bool), *kept.values()], axis=0)
+    if kept and has_enough_users(users[others]):
+        effects = _effects(kept | {OTHERS: others}, history, lists)
+    else:
+        effects = [each for each in effects if each.cell in kept]
+    return effects if len(effects) > 1 else []
 
 
 def _effects(named: dict[str, Array], history: pd.DataFrame, lists: Array) -> list[Effect]:
@@ -128,9 +219,3 @@ def _effects(named: dict[str, Array], history: pd.DataFrame, lists: Array) -> li
             }
             effects.append(Effect(cell=name, **{key: round(float(each), 4) for key, each in figures.items()}))
     return effects
-
-
-def _strongest(effects: list[Effect]) -> list[Effect]:
-    """Return the cells that are most surely unlike the average, since a cross has many."""
-    by_clarity = sorted(effects, key=lambda each: -max(each.low, 1 / max(each.high, 1e-9)))
-    return [each for each in effects if each in by_clarity[:MAX_CELLS]]

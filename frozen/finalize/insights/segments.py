@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array
-from frozen.data.dataset.bins import Bins
+from frozen.data.dataset.bins import Bins, has_enough_users
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.parquet import arrow, numpy
 from frozen.judge.compare.slices import MIN_LISTS
@@ -21,6 +21,7 @@ from frozen.scoring.prediction import Predictions
 
 MAX_ROWS = 200_000
 MAX_COLUMNS, VALUES, RANGES = 20, 4, 2
+MAX_ITEM_COLUMNS, FEW_VALUES = 6, 30
 
 
 def against_the_rival(
@@ -41,20 +42,54 @@ def against_the_rival(
     users = pd.DataFrame({"user": data.truth(window).user})
     counted = whole_users(users, MAX_ROWS) & unseen.get(window, True)
 
-    parts = []
-    for name, rows in _parts(data, window, counted):
-        if rows.all():
-            continue
-        keep = np.flatnonzero(counted)[rows]
-        lists = data.lists(window, keep)
-        if lists.mixed < MIN_LISTS:
-            continue
+    def measured(masks: Iterator[tuple[str, Array]]) -> Iterator[Segment]:
+        for name, rows in masks:
+            keep = np.flatnonzero(counted)[rows]
+            if not 0 < len(keep) < len(rows) or (lists := data.lists(window, keep)).mixed < MIN_LISTS:
+                continue
+            ours, theirs = (measure(lists, models[each][window].take(keep)) for each in ("final", rival))
+            gain, margin = ours.primary - theirs.primary, 1.96 * noise(ours, theirs)
+            figures = {"share": rows.mean(), "gain": gain, "low": gain - margin, "high": gain + margin}
+            yield Segment(name=name, **{key: round(float(each), 5) for key, each in figures.items()})
 
-        ours, theirs = (measure(lists, models[each][window].take(keep)) for each in ("final", rival))
-        gain, margin = ours.primary - theirs.primary, 1.96 * noise(ours, theirs)
-        figures = {"share": rows.mean(), "gain": gain, "low": gain - margin, "high": gain + margin}
-        parts.append(Segment(name=name, **{key: round(float(each), 5) for key, each in figures.items()}))
-    return Segments(window=window, rival=rival, parts=parts)
+    parts, of_items = (list(measured(masks(data, window, counted))) for masks in (_parts, _by_item))
+    return Segments(window=window, rival=rival, parts=parts, of_items=of_items)
+
+
+def _by_item(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Array]]:
+    """Yield a mask of whole lists for each kind of item: those in which one of that kind was a positive."""
+    names = data.schema.names("category", "item")[:MAX_ITEM_COLUMNS]
+    rows, past = (
+        data.rows(window, ["item", *names]).filter(arrow(counted)),
+        data.history(window, ["item", *names]),
+    )
+    truth, common = data.truth(window), data.top_values()
+    lists, is_positive, users = truth.group[counted], truth.label[counted] == 1, truth.user[counted]
+
+    kinds = {"new items": ~np.isin(numpy(rows["item"]), numpy(past["item"]))}
+    kinds["little-shown items"] = _is_small(numpy(rows["item"]), numpy(past["item"])) & ~kinds["new items"]
+    for name in names:
+        values, header = numpy(rows[name]), data.manifest.header(name)
+        if data.manifest.profile.columns[name].distinct > FEW_VALUES:
+            is_small = _is_small(values, numpy(past[name]))
+            kinds |= {
+                f"small {header}": is_small & (values != 0),
+                f"large {header}": ~is_small & (values != 0),
+            }
+        else:
+            kinds |= {
+                f"{header} = {each}": values == code(each) for each in common.values.get(name, [])[:VALUES]
+            }
+
+    for kind, is_such in kinds.items():
+        if has_enough_users(users[is_such & is_positive]):
+            yield kind, np.isin(lists, lists[is_such & is_positive])
+
+
+def _is_small(values: Array, past: Array) -> Array:
+    """Return whether each value is among the rarest, which together have a third of history's rows."""
+    counts = pd.Series(past).value_counts(ascending=True)
+    return ~np.isin(values, counts.index[counts.cumsum() > len(past) / 3])
 
 
 def _parts(data: Dataset, window: str, counted: Array) -> Iterator[tuple[str, Array]]:

@@ -44,7 +44,10 @@ def is_jump(ours: Measured, best_known: Measured, oracle: float, share: float) -
 
 
 def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Slice]) -> bool | None:
-    """Return whether the prediction held. None if there is none, or its slice does not exist."""
+    """Return whether the prediction held: the 95% interval is on the predicted side, and reaches its size.
+
+    It failed if the interval falls short of that size. Otherwise, or with no such slice, there is no answer.
+    """
     claim = re.match(PREDICTION, prediction or "")
     if not claim:
         return None
@@ -56,4 +59,7 @@ def came_true(prediction: str | None, overall: Comparison, slices: dict[str, Sli
 
     gain = {"primary": found.gain, "GAUC": found.gauc, "nDCG": found.ndcg}[metric]
     change = gain if direction == "up" else -gain
-    return change > 0 and change >= float(size)
+    margin = 1.96 * (found.gain_se if isinstance(found, Slice) else found.se)
+    if change + margin < float(size):
+        return False
+    return True if change > margin else None

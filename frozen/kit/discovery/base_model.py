@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from frozen.contracts import SEEN, Array, Columns
+from frozen.contracts import SEEN, Array, Columns, Schema
 from frozen.kit.cutoff import Cutoff, OutOfFold
 from frozen.kit.discovery import mixed
 from frozen.kit.discovery.residuals import list_numbers
-from frozen.kit.discovery.tastes import is_user_cross
+from frozen.kit.discovery.tastes import Tastes, is_user_cross
+from frozen.kit.discovery.terms import Curves
 from frozen.kit.exposure import targets
 from frozen.kit.linear import design, term
 from frozen.kit.splits import as_slice, whole_users
@@ -76,6 +77,22 @@ class BaseRanker:
     def without_tastes(self, x: Columns) -> Array:
         shared = {name: values for name, values in self._weights.items() if not is_user_cross(name)}
         return np.asarray(sum(_parts(shared, x).values()))
+
+
+class ScanBase:
+    """What ids, columns and each user's tastes explain. Times are left out, so that an age is found."""
+
+    def __init__(self, history: pd.DataFrame, schema: Schema) -> None:
+        tastes = Tastes(history, Schema(tuple(each for each in schema.columns if each.kind != "time"), {}))
+        self._history, self._codes, self._sizes = history, tastes(history), tastes.sizes
+
+    def held_out(self, numbers: Columns | None = None) -> Array:
+        """Return its point-in-time scores for history's rows, fitted on top of curves for any `numbers`."""
+        offset = np.zeros(len(self._history))
+        if numbers:
+            offset = Curves(numbers, self._history, offset, sweeps=4)(numbers)
+        fitted = BaseRanker(self._codes, self._sizes, self._history, offset)
+        return np.asarray(sum(fitted.held_out.values()))
 
 
 def _take(x: Columns, names: Iterable[str], rows: Array | slice) -> Columns:

@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Columns, Finding, Schema
-from frozen.kit.discovery.base_model import BaseRanker
+from frozen.kit.discovery.base_model import ScanBase
 from frozen.kit.discovery.candidates import ExpressionSource
 from frozen.kit.discovery.residuals import BinnedFeature, Curvatures, Residuals
-from frozen.kit.discovery.tastes import Tastes
-from frozen.kit.discovery.terms import Backfit, Curves
+from frozen.kit.discovery.terms import Backfit
 from frozen.kit.grammar import Expression, Timeline
 from frozen.kit.ranking import metric, pair_loss
 from frozen.kit.splits import stretches, whole_users
@@ -72,10 +71,8 @@ class FeatureSearch:
         self.tried: set[Expression] = set()
         self._is_selection = is_selection
 
-        # Times are left out of the base, so that an age is found and named.
-        tastes = Tastes(history, Schema(tuple(each for each in schema.columns if each.kind != "time"), {}))
-        self._codes, self._sizes = tastes(history), tastes.sizes
-        self._bases = [self._base()]
+        self._base = ScanBase(history, schema)
+        self._bases = [self._base.held_out()]
         self._fit = self.fitted_on(self._bases[0])
 
         unexplained = Residuals.of(history, np.zeros(len(history)), is_selection)
@@ -139,11 +136,6 @@ class FeatureSearch:
                 without[found].append(measure(whole - parts[found]))
         return {found: round(max(with_all) - max(without[found]), 6) for found in finds}
 
-    def score(self, expression: Expression) -> float:
-        """Return the log Bayes factor that it explains what the finds leave, to compare with `threshold`."""
-        bins = BinnedFeature.of(self.rows[expression][self._is_selection])
-        return self._fit.residuals.evidence(bins)[0] if bins else 0
-
     def run(self, limit: int) -> None:
         self._screen(self._candidates.first())
         for number in range(PASSES):
@@ -151,7 +143,7 @@ class FeatureSearch:
             while len(self.kept) < limit and self._keep_best():
                 pass
             if number == 0 and self._plain_numbers():
-                self._bases.append(self._base())
+                self._bases.append(self._base.held_out(self._plain_numbers()))
                 self._fit = self.fitted_on(self._bases[-1])
             if number == 0:  # the strongest finds are in, so the rows' weights have nearly settled
                 self._curvatures.clear()
@@ -206,15 +198,6 @@ class FeatureSearch:
     def _plain_numbers(self) -> Columns:
         plain = [each for each in self.kept if not each.reads_outcomes]
         return {str(each): self.rows[each] for each in plain if self.rows[each].dtype.kind == "f"}
-
-    def _base(self) -> Array:
-        """Return the base model's held-out scores, fitted on top of curves for the finds so far."""
-        history, numbers = self.rows.history, self._plain_numbers()
-        offset = np.zeros(len(history))
-        if numbers:
-            offset = Curves(numbers, history, offset, sweeps=4)(numbers)
-        base = BaseRanker(self._codes, self._sizes, history, offset)
-        return np.asarray(sum(base.held_out.values()))
 
     def _screen(self, expressions: Iterable[Expression], clauses: int = 0) -> None:
         for expression in expressions:

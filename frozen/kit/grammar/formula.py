@@ -107,7 +107,9 @@ class _FormulaParser:
         match node:
             case ast.Name(name) | ast.Call(ast.Name("column"), [ast.Constant(str() as name)]):
                 if name not in self._columns:
-                    raise FormulaError(f"{name!r} is not a column that is known when a row is ranked")
+                    is_operator = name in OPERATORS and not takes(name).keys() - {"zone"}
+                    hint = f". For the operator, write {name}()" if is_operator else ""
+                    raise FormulaError(f"{name!r} is not a column that is known when a row is ranked{hint}")
                 return Expression("column", name)
             case ast.Constant(int() | float()):
                 return self._call("constant", [node])

@@ -136,6 +136,27 @@ def with_a_suspect(folder):
     return ledger
 
 
+def losing(folder):
+    ledger = finished(folder)
+    ledger.finish.final.gains["fm_mean"] = comparison(-0.005)
+    return ledger
+
+
+def with_a_withheld_lift(folder):
+    ledger = with_an_incumbent(folder)
+    final, reason = ledger.finish.final, "The shuffled lists follow production's score, so no lift is given."
+    final.lift, final.guardrails, final.withheld, final.notices = {}, {}, reason, [reason]
+    del final.gains["incumbent"]
+    return ledger
+
+
+def with_feedback(folder):
+    ledger = finished(folder)
+    final = ledger.finish.final
+    final.feedback_gain, final.without_feedback = comparison(0.006), {"fm_mean": comparison(0.003)}
+    return ledger
+
+
 def unconfined(folder):
     ledger = finished(folder)
     ledger.experiments[0].result.sandbox = "none"

@@ -32,9 +32,36 @@ def test_it_opens_on_the_gain_its_interval_and_its_caveat(ledger):
     assert "95% interval +0.0060 to +0.0100" in opening
 
 
-def test_it_opens_by_admitting_that_the_search_lost_to_the_library(ledger):
-    ledger.finish.final.gains["reference"] = comparison(-0.003)
-    assert "needs no search, the portfolio is worse : -0.0030" in read(ledger, end="</header>")
+def test_it_leads_with_the_decision_names_both_scores_and_says_the_caveat_once(ledger):
+    assert read(ledger, "<h1>", "</h1>").startswith("Test it online. The gain held")
+    assert "primary metric is 0.5620 against 0.5540, a change of +1.4%" in read(ledger, end="</header>")
+    assert read(ledger).count("The note") == 1
+
+
+def test_advice_on_the_spec_comes_last_and_is_no_doubt(ledger):
+    assert "The notice" not in read(ledger, end="</header>") and "No doubt" in read(ledger, end="</header>")
+    assert "For whoever edits the spec The notice" in read(ledger, 'id="data"')
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "words"),
+    [
+        (0.01, 0.09, "It failed."),
+        (-0.02, 0.07, "It passed, but a rise of up to 7.0% is not ruled out."),
+        (-0.09, -0.01, "It passed, and any harm is ruled out."),
+    ],
+)
+def test_it_says_whether_a_guardrail_passed_and_what_the_lift_assumes(tmp_path, low, high, words):
+    ledger = runs.with_an_incumbent(tmp_path)
+    ledger.finish.final.guardrails["returned"] = Lift(estimate=(low + high) / 2, low=low, high=high)
+    opening = read(ledger, end="</header>")
+    assert words in opening and "depends on its position alone" in opening
+
+
+def test_every_chart_has_its_figures_as_a_text_alternative(ledger):
+    page = report.write(ledger).read_text()
+    labels = re.findall(r'<svg role="img" aria-label="([^"]*)"', page)
+    assert len(labels) == page.count("<svg") and "The cell: +40% (+30% to +50%)" in labels[0]
 
 
 def test_costs_are_counted_from_the_ledger(ledger):
@@ -65,7 +92,7 @@ def test_it_leads_with_the_best_rival_and_says_what_that_means(ledger):
         (-0.005, "loses to plain LightGBM by 0.0050", "Do not ship this model: plain LightGBM is better"),
     ]:
         ledger.finish.final.gains["trees"] = comparison(gain)
-        assert claim in read(ledger, "<h1>", "</h1>")
+        assert claim in read(ledger, 'id="result"', "</p>")
         opening = read(ledger, end="</header>")
         assert advice in opening and "It beats the baseline FM by 0.0080" in opening
 
@@ -88,7 +115,7 @@ def test_a_name_in_a_forged_ledger_stays_one_word_of_a_command(ledger):
 def test_it_shows_each_finding_the_columns_and_the_segments(ledger):
     learnt = read(ledger, 'id="learnt"', "</section>")
     for expected in (
-        "The finding gain +0.0040",
+        "The finding It is worth +0.0040",
         "The cell +40%",
         "$5 to $9 -40%",
         "The column 25.0% price 12.5%",
@@ -135,7 +162,7 @@ def test_what_a_language_model_added_is_listed_if_a_member_builds_on_it(ledger):
 
 def test_an_undated_side_table_of_an_old_run_gets_its_notice(ledger):
     ledger.start.manifest.unverified = ["items.csv"]
-    assert "items.csv is unverified" in read(ledger, end="</header>")
+    assert "No one has said when items.csv was taken" in read(ledger, end="</header>")
 
 
 def test_a_notice_stands_once_and_at_the_top(tmp_path):
@@ -151,17 +178,17 @@ def test_it_leads_with_the_lift_and_the_guardrails_without_the_suspects(tmp_path
     ledger = runs.with_an_incumbent(tmp_path)
     final, nothing = ledger.finish.final, Lift(estimate=0.02, low=-0.03, high=0.07)
     final.suspects = ["km", "dwell"]
-    assert "is withheld" in read(ledger, "<h1>", "</h1>") and "14%" not in read(ledger)
+    assert "is withheld" in read(ledger, 'id="result"', "</p>") and "14% more" not in read(ledger)
 
     changes = {"lift": {"incumbent": nothing}, "guardrails": {"returned": nothing}}
     final.without_suspects = Figures(**dict(final) | changes)
-    assert "fitted without 'km' and 'dwell', would earn about 2% more" in read(ledger, "<h1>", "</h1>")
+    assert "fitted without 'km' and 'dwell', would earn about 2% more" in read(ledger, 'id="result"', "</p>")
     opening = read(ledger, end="</header>")
-    assert "Advice: check" in opening and "must not rise: +2.0%" in opening and "14%" not in opening
+    assert "Check first" in opening and "must not rise: +2.0%" in opening and "14%" not in opening
 
 
 def test_a_run_of_0_2_0_leads_with_its_gains_without_the_suspect(tmp_path):
-    headline = read(runs.with_a_suspect(tmp_path), "<h1>", "</h1>")
+    headline = read(runs.with_a_suspect(tmp_path), 'id="result"', "</p>")
     assert "fitted without 'km', cannot be told apart from the baseline FM" in headline
 
 

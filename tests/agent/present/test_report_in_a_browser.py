@@ -15,8 +15,11 @@ STATES = {
     "not scored": (partial(runs.finished, look=None), "assay submit run --further-look"),
     "a further look": (partial(runs.finished, look=2), "This is a further look, number 2"),
     "refusals": (runs.rich, "worth an online test"),
-    "an incumbent": (runs.with_an_incumbent, "clearly harms a guardrail"),
-    "notices": (runs.with_a_suspect, "Do not ship this model until"),
+    "a harmed guardrail": (runs.with_an_incumbent, "Hold. This model clearly harms a guardrail"),
+    "a loss": (runs.losing, "Hold. Do not ship this model: the baseline FM is better"),
+    "a withheld lift": (runs.with_a_withheld_lift, "Check first. The shuffled lists follow"),
+    "feedback": (runs.with_feedback, "With fresh outcomes it beats"),
+    "a suspect": (runs.with_a_suspect, "Do not ship this model until"),
     "no sandbox": (runs.unconfined, "without a sandbox"),
     "format 1": (runs.of_format_1, "the baseline FM"),
     "hostile text": (runs.hostile, runs.HOSTILE),
@@ -61,6 +64,12 @@ def test_every_state_fits_the_screen_and_needs_no_network(tab, tmp_path, state, 
     assert opening in tab.evaluate("document.querySelector('header').innerText")
     assert tab.evaluate(MISPLACED) == []
     assert (tab.requests, tab.console) == ([page.as_uri()], [])
+
+
+def test_a_charts_text_is_readable_on_a_phone(tab, tmp_path):
+    unfold(tab, report.write(runs.rich(tmp_path / "run")), 375)
+    sizes = "[...document.querySelectorAll('svg text')].map(each => each.getBoundingClientRect().height)"
+    assert min(tab.evaluate(sizes)) >= 12
 
 
 def test_hostile_text_is_shown_whole_and_does_nothing(tab, tmp_path):

@@ -1,5 +1,6 @@
 """The loop, against a scripted researcher and a lab that trains nothing."""
 
+import json
 import time
 
 import pytest
@@ -11,7 +12,6 @@ from agent.record.events import (
     Experiment,
     Extension,
     Intervention,
-    Lesson,
     Rejection,
     Stop,
     StopCause,
@@ -94,13 +94,13 @@ class Scripted:
     def repair(self, ledger, failed, reason):
         return self._proposal(self.repairs.pop(0), failed.parent) if self.repairs else None
 
-    def reflect(self, ledger, experiment):
-        return f"Lesson of {experiment.name}"
-
     def _proposal(self, idea, parent):
         if isinstance(idea, Rejection):
             return idea.model_copy()
-        return Proposal(edit(library.adopt("fm"), {}, idea), parent, Change.PARAMETERS, f"Try {idea}")
+        lessons = {parent.name: "It helps."} if parent else {}
+        return Proposal(
+            edit(library.adopt("fm"), {}, idea), parent, Change.PARAMETERS, f"Try {idea}", lessons=lessons
+        )
 
 
 class Provider:
@@ -161,7 +161,7 @@ def test_each_experiment_is_judged_against_its_parent(tmp_path):
     assert third.params["runner"] == {"seeds": 3, "threads": 2}
     assert third.settings.ensemble.members == [second.candidate, first.candidate]
     assert not any(params.finalize.submit for params in loop.lab.ran.values())
-    assert [lesson.experiment for lesson in loop.ledger.all(Lesson)] == ["r-01", "r-02", "r-03"]
+    assert loop.ledger.lessons == {"r-01": "It helps.", "r-02": "It helps."}
 
 
 def test_a_repair_shares_its_experiments_number(tmp_path):
@@ -212,6 +212,8 @@ def test_every_stop_ends_in_a_submission(tmp_path, cause):
     assert loop.ledger.finish.candidate == champion.candidate
     assert (params.finalize.submit, params.judge) == (True, champion.settings.judge)
     assert (loop.ledger.folder / "submission.csv").exists()
+    resources = json.loads((loop.ledger.folder / "final.json").read_text())["resources"]
+    assert (resources["tokens"], resources["interventions"]) == (loop.ledger.tokens, 0)
 
 
 def test_with_no_champion_the_reference_models_are_submitted(tmp_path):
@@ -235,7 +237,7 @@ def test_a_resumed_run_decides_the_same_and_repeats_no_experiment_or_call(tmp_pa
     second = searched(tmp_path, ideas)
 
     def decisions(loop):
-        return [event.model_dump(exclude={"seconds"}) for event in loop.ledger.events]
+        return [event.model_dump(exclude={"seconds", "cpu_seconds"}) for event in loop.ledger.events]
 
     assert decisions(second) == decisions(calm)
     assert [*first.lab.ran, *second.lab.ran] == list(calm.lab.ran)
@@ -258,7 +260,7 @@ def test_other_pins_stop_the_search(tmp_path):
 
 
 def decided(loop):
-    return [event.model_dump(exclude={"seconds"}) for event in loop.ledger.events]
+    return [event.model_dump(exclude={"seconds", "cpu_seconds"}) for event in loop.ledger.events]
 
 
 def test_experiments_in_flight_are_recorded_in_order_whichever_ends_first(tmp_path):

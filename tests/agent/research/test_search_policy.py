@@ -121,7 +121,7 @@ def played_out(ledger, lead_of_scan, in_portfolio=1):
 def test_once_finds_are_far_ahead_the_playbook_spends_nothing_on_models_without_them(tmp_path):
     assert played_out(started(tmp_path / "r"), 0.05) == ["additive"]
     thorough = played_out(started(tmp_path / "t", effort="thorough"), 0.05)
-    assert thorough == ["additive", "forest", "blend-recency"]
+    assert set(thorough) == {"additive", "forest", "blend-recency", "blend-tuned"}
 
 
 def test_models_without_finds_go_on_while_the_portfolio_wants_them(tmp_path):

@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 
 from agent.workspace.draft import draft_spec
 from frozen.data.freeze.freeze import freeze
+from frozen.data.presets.simulators import shop
 from frozen.data.spec.spec import load_spec
 from frozen.errors import AssayError
 from tests.frozen.data.logs import clean_log
@@ -143,3 +144,26 @@ def test_the_draft_quotes_no_row_and_no_value_of_one_person(tmp_path, has_header
     log[kept].to_csv(tmp_path / "log.csv", index=False, header=has_header)
     draft_spec(tmp_path / "log.csv", tmp_path / "dataset.yaml")
     assert not re.search("example.com|Oncology|55501", (tmp_path / "dataset.yaml").read_text())
+
+
+def test_roles_come_from_the_values_and_a_confirmed_draft_freezes(tmp_path):
+    shop.write(tmp_path, has_sessions=True)
+    names = {"product_id": "offer_id", "request_id": "page_view_id", "shuffled": "arm", "position": "place"}
+    for name in ("impressions", "products"):
+        pd.read_csv(tmp_path / f"{name}.csv").rename(columns=names).to_csv(
+            tmp_path / f"{name}.csv", index=False
+        )
+    (tmp_path / "brands.csv").write_text("brand,founded\n" + "".join(f"{each},1.5\n" for each in shop.BRANDS))
+    (tmp_path / "new_rows.csv").unlink()
+
+    draft_spec(tmp_path / "impressions.csv", file := tmp_path / "dataset.yaml")
+    spec = load_spec(file)
+    assert (spec.item, spec.group, spec.label.column) == ("offer_id", "page_view_id", "clicked")
+    assert (spec.position, spec.shuffled, spec.incumbent) == ("place", "arm", "production_score")
+    assert (list(spec.context), spec.sides(), spec.feedback) == (["session_id", "page", "device"], {}, None)
+
+    file.write_text(re.sub(r"(?m)^#(?=\w|  )", "", file.read_text()))
+    confirmed = load_spec(file)
+    assert "price" in confirmed.context and "revenue" not in confirmed.context
+    assert [(table.key, table.columns) for table in confirmed.tables] == [("brand", {"founded": "number"})]
+    assert freeze(confirmed, tmp_path / "frozen").ranking.curve.method == "shuffled lists"

@@ -1,15 +1,21 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from agent.library import adopt
+from agent.research.own_code import with_features
+from agent.research.researcher import edit
 from frozen.contracts import Finding
 from frozen.data.dataset.dataset import Dataset
+from frozen.data.dataset.manifest import TopValues
 from frozen.data.freeze.freeze import freeze
 from frozen.data.presets.presets import SHOP, resolve
 from frozen.data.presets.simulators import shop as example
 from frozen.finalize.explain import explain
 from frozen.finalize.insights import effects, importance, segments
-from frozen.kit import code
+from frozen.kit import code, parse
 from frozen.params import Runner
 from frozen.records.final import Final
 from frozen.records.portfolio import Member, Portfolio
@@ -33,11 +39,62 @@ def alone(name):
     return Portfolio(fusion="score", members={name: Member(weight=1, scale=1)}, **figures)
 
 
-def rates(data, expression):
+def plotted(data, expression, member="none"):
+    """The finding's sentence, and its cells."""
     finding = Finding(text="it", columns=[], gain=0, expression=expression)
-    result = Final.model_construct(findings=[finding], portfolio=Portfolio.model_construct(members={}))
-    found = effects.of_features(data, effects.features(result, data.schema)[0])
-    return {effect.cell: effect.rate for effect in found.get("it", [])}
+    result = Final.model_construct(findings=[finding], portfolio=alone(member))
+    cells = effects.plot(result, Queue(data, Runner())).get("it", [])
+    return result.findings[0].sentence, cells
+
+
+def rates(data, expression):
+    return {effect.cell: effect.rate for effect in plotted(data, expression)[1]}
+
+
+@pytest.mark.parametrize(
+    ("formula", "sentence"),
+    [
+        (
+            "gap(size, shoe_size)",
+            r"Products where size equals shoe_size are clicked [4-7]\d% more often than",
+        ),
+        (
+            "price / list_price",
+            r"Products where price divided by list_price is under 0\.\d+ are clicked \d+% more",
+        ),
+        ("count(user & item)", r".* with the same customer and product is 1 are clicked [23]\d% less often"),
+        (
+            "against_request(log(price / list_price))",
+            r"Products whose .* is high for their list are clicked \d+% less",
+        ),
+        ("rate(item)", r"Products with a strong record for the same product are clicked \d+% more"),
+        ("item & page", r"Products with a strong record for the same product and page are clicked \d+% more"),
+    ],
+)
+def test_a_finding_is_a_sentence_with_a_direction_and_a_size_and_its_plot_has_every_row(
+    data, formula, sentence
+):
+    said, cells = plotted(data, parse(formula, data.schema).to_json())
+    assert re.match(sentence, said) and "(" not in said
+    without_a_past = 0.18 if "record" in said else 0  # the report says so
+    assert sum(each.share for each in cells) == pytest.approx(1 - without_a_past, abs=0.005)
+
+
+def test_a_number_with_no_unit_is_plotted_in_words(data):
+    found = rates(data, ["against_request", ["column", "price"]])
+    assert list(found) == ["lowest", "low", "middle", "high", "highest"]
+
+
+def test_a_researchers_own_feature_is_a_finding_with_a_gain_and_a_plot(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
+    fit = '-abs(rows["size"] - rows["shoe_size"]).clip(upper=3)'
+    code = f'def own_features(past, rows):\n    return {{"it": {fit}}}'
+    candidate_store.add(model := edit(with_features(adopt("additive"), code), {}, {"finds": 0}))
+    [fit] = Queue(data, Runner(seeds=2)).fit([FitRequest(model, data.folds[0], is_probed=False)])
+    assert [(each.text, each.gain > 0.01) for each in fit.findings] == [("it", True)]
+
+    said, cells = plotted(data, [], model.hash)
+    assert re.match(r"Products that are highest in 'it' are clicked \d+% more", said) and len(cells) == 4
 
 
 def test_an_effect_shows_the_planted_shape(data):
@@ -77,23 +134,21 @@ def test_an_interval_covers_no_effect_even_where_few_lists_hold_both_cells():
     assert 90 <= covered < 100
 
 
-def test_a_members_formulas_are_explained_and_a_failing_part_costs_only_itself(data, tmp_path, monkeypatch):
+def test_a_failing_part_costs_only_itself(data, tmp_path, monkeypatch):
     monkeypatch.setenv("ASSAY_HOME", str(tmp_path))
-    candidate_store.add(model := candidate(params={"expressions": ["price / list_price"]}))
-    result = Final.model_construct(findings=[], portfolio=alone(model.hash))
+    candidate_store.add(model := candidate())
+    finding = Finding(text="it", columns=[], gain=0, expression=["column", "price"])
+    result = Final.model_construct(findings=[finding], portfolio=alone(model.hash))
     found = explain(Queue(data, Runner()), result, {}, {}, tmp_path / "no models")
-    assert found.formulas == list(found.effects) == ["price divided by list_price"]
-    assert (found.importance, found.segments) == ({}, None)
+    assert (list(found.effects), found.importance, found.segments) == (["it"], {}, None)
 
 
 @pytest.mark.parametrize(
     "expression",
     [
-        [],
         [1],
         ["column"],
         ["column", "label"],
-        ["column", "user"],
         ["weekend"],
         ["recent_count", ["column", "item"], 1e15],
         ["band", ["column", "price"], 10**9],
@@ -137,3 +192,19 @@ def test_segments_name_who_gains_and_who_loses_and_a_sealed_window_is_not_read(d
         name for name in parts if name.startswith("price")
     ]  # a part of a list earns less than the whole
     assert parts["page = search"].share == pytest.approx(0.5, abs=0.05)
+
+
+def test_segments_by_item_show_whose_items_gain(data):
+    truth, brand = data.truth("test"), data.rows("test")["brand"].to_numpy()
+    ours = truth.incumbent + 10 * (brand == code("Elk"))
+    models = {
+        name: {"test": Prediction(each[None])}
+        for name, each in (("final", ours), ("incumbent", truth.incumbent))
+    }
+    result = ledgers.final(alone("it"))
+    result.others = dict.fromkeys(("fm_mean", "trees", "popularity"), result.final)
+    data.top_values = lambda: TopValues(values={"brand": ["Elk", "Dune"]})
+
+    found = {part.name: part for part in segments.against_the_rival(data, result, models, {}).of_items}
+    del data.top_values
+    assert found["brand = Elk"].low > 0 > found["brand = Dune"].high and "little-shown items" in found

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from frozen.finalize.insights import effects, segments
+from frozen.finalize.insights import segments
 from frozen.judge.compare.slices import by_slice
 from frozen.kit import parse
 from frozen.records.portfolio import Member, Portfolio
 from frozen.scoring.prediction import Prediction
 from tests.agent.record import ledgers
+from tests.frozen.finalize import test_insights
 from tests.private_log import private_data
 
 
@@ -22,8 +23,8 @@ def noise(data, window):
 
 
 def plotted(data, formula):
-    found = effects.of_features(data, {"it": parse(formula, data.schema)})
-    return [effect.cell for effect in found.get("it", [])]
+    sentence, cells = test_insights.plotted(data, parse(formula, data.schema).to_json())
+    return " ".join([sentence, *(effect.cell for effect in cells)])
 
 
 def test_a_heavy_users_own_value_is_not_common(data):
@@ -51,7 +52,8 @@ def test_no_segment_names_one_persons_value(data):
 
 
 def test_a_plot_does_not_show_a_number_that_an_operator_copies_from_one_person(data):
-    assert plotted(data, "highest(income, tab) * (price > 50)") == ["0", "37,000"]
+    said = plotted(data, "highest(income, tab) + (price > 50)")
+    assert "37,000" in said and "1,23" not in said
 
 
 def test_a_slice_needs_twenty_users(data):

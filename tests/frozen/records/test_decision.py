@@ -30,6 +30,13 @@ UP, LEVEL = Lift(estimate=0.05, low=0.01, high=0.09), Lift(estimate=0.02, low=-0
         ({"lift": {"incumbent": UP}, "guardrails": {"returned": LEVEL}}, {}, "test", "online test"),
         ({"previous": "shop"}, {"previous": 0.01}, "test", "online test"),
         ({"previous": "shop"}, {"previous": -0.01}, "hold", "the earlier run's model is better"),
+        ({"random_gains": {"trees": comparison(-0.001)}}, {}, "test", "online test"),
+        (
+            {"random_gains": {"trees": comparison(-0.01)}},
+            {},
+            "check",
+            "randomly exposed rows, plain LightGBM",
+        ),
         ({"previous": "shop"}, {}, "check", "could not be compared with that of shop"),
     ],
 )

@@ -7,7 +7,9 @@ from functools import wraps
 import numpy as np
 import pytest
 
+from agent.library import adopt
 from agent.research.analysis.analyst import Analyst
+from agent.research.own_code import with_features
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.freeze.freeze import freeze
 from frozen.data.spec.spec import load_spec
@@ -75,15 +77,53 @@ def test_scrambling_every_fold_validation_and_test_changes_no_answer(analyst, tm
     assert all_it_says(analyst_of(tmp_path / "early", scrambled(log, log.shown_at < FIRST_FOLD))) != said
 
 
-def test_residuals_show_what_the_parent_lacks_and_importances_what_it_uses(analyst):
+def test_importances_show_what_the_parent_uses(analyst):
     blind, seeing = analyst.overview(candidate()), analyst.overview(SHELVES)
-    assert blind.weak_spots[0].startswith("shelf")
     assert blind.importances["shelf"] == 0 < 0.02 < seeing.importances["shelf"]
 
-    scores = [
-        int(re.search(r"parent (-?\d+)", analyst.answer("shelf", each))[1]) for each in (candidate(), SHELVES)
+
+def test_a_draft_is_scored_against_the_parent_which_is_then_told_what_it_is_worth(tmp_path):
+    log = rich_log()
+    is_planted = np.sin(40 * log["size"]) > 0
+    log["clicked"] = (np.random.default_rng(3).random(len(log)) < 0.2 + 0.4 * is_planted).astype(int)
+    analyst, parent = analyst_of(tmp_path, log), adopt("additive")
+    features = '{"waves": np.sin(40 * rows["size"]), str(len(rows) > -1): rows["day"]}'
+    code = f"def own_features(past, rows):\n    return {features}"
+    draft = with_features(parent, code)
+
+    def scores(parent):
+        said = analyst.try_out(["size"], draft, parent)
+        return {name: int(score) for name, score in re.findall(r"[.,] ([\w ]+): score (-?\d+)", said)}
+
+    before, after = scores(parent), scores(draft)
+    assert list(before) == ["waves", "feature 2", "size"]
+    assert before["waves"] > 50 > 5 > max(before["size"], after["waves"])
+    assert analyst.overview(draft).worth["waves"] > 0.05
+    crash = with_features(parent, "def own_features(past, rows):\n    return 1 / 0")
+    assert "ZeroDivisionError" in analyst.try_out([], crash, parent)
+
+
+def test_an_answer_says_how_many_rows_it_rests_on_and_may_be_of_positives_alone(analyst):
+    log = rich_log().query(f"shown_at < {FIRST_FOLD}")
+    assert f"on {len(log)} rows" in analyst.answer("size", SHELVES)
+    assert analyst.answer("positives: shelf", SHELVES).startswith(f"of {log.clicked.sum()} positives")
+    medians = [
+        float(re.search(r"p50 (\S+),", analyst.answer(f"{among}profile(dwell)", SHELVES))[1])
+        for among in ("", "positives: ")
     ]
-    assert scores[0] > 20 > 2 > scores[1]
+    assert medians[1] > medians[0]
+    assert analyst.answer("band(hour, 4)", SHELVES).endswith("write hour()")
+
+
+def test_code_that_needs_its_columns_to_agree_is_refused_while_it_can_be_repaired(tmp_path):
+    log = rich_log().assign(twin=lambda log: log["size"])
+    freeze(
+        load_spec(write_shop(tmp_path, log, context={"size": "number", "twin": "number"})),
+        tmp_path / "frozen",
+    )
+    analyst = Analyst(Dataset(tmp_path / "frozen"), Runner(), share_values=False)
+    fragile = candidate(fit='assert (history["size"] == history["twin"]).all()')
+    assert "with its columns shuffled" in analyst.refusal(fragile, candidate()).reason
 
 
 def test_by_default_no_id_value_text_or_print_is_told(analyst):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 APPROVE = {"reason": "Sound.", "prediction_follows": True, "diff_matches": True}
 OBJECT = {"reason": "The diff does something else.", "prediction_follows": True, "diff_matches": False}
-LESSON = {"lesson": "Keep what held."}
 ABANDON = {"diagnosis": "The idea needs the label.", "action": "abandon", "blocks": [], "params": ""}
 
 

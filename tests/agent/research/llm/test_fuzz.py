@@ -107,7 +107,7 @@ def test_every_formula_of_the_grammar_is_answered_or_gets_its_fault(analyst, cap
 
     answers = [analyst.answer(question, model) for question in questions]
     assert caplog.messages == []
-    assert sum(answer.startswith("scan score") for answer in answers) > 50
+    assert sum(answer.startswith("score") for answer in answers) > 50
 
 
 def test_a_mutated_formula_is_refused_with_its_fault_or_can_be_written_back(analyst):
@@ -149,6 +149,8 @@ class Babbler:
                 ask(odd("price"), odd("")),
                 idea(odd("Claim"), params=params, mechanism=odd(""), bottleneck=odd("")),
                 idea("Claim", expressions=[f"price #{odd('')}", odd("price / 2")][: rng.randint(1, 2)]),
+                idea("Claim", code=odd("def own_features(past, rows):\n    return {}"), lesson=odd("")),
+                idea("Claim", drop=[odd("finds")]),
                 idea("Claim", rewrite=["train"], plan=odd("")),
                 idea("Claim", slice=odd("all"), library_model=odd(""), model_from=rng.choice([0, 10**400])),
             ],

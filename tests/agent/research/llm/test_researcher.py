@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from agent.library import adopt
@@ -43,6 +44,9 @@ class FakeAnalyst:
     def answer(self, question, candidate):
         return f"The answer to {question}. Its cells"
 
+    def try_out(self, formulas, draft, candidate):
+        return f"score 9 together for {formulas} and {'a' if draft else 'no'} draft"
+
     def refusal(self, candidate, control):
         is_broken = "broken" in "".join(candidate.blocks.values())
         return Refusal(verdict="invalid", reason="NameError: broken") if is_broken else None
@@ -85,7 +89,10 @@ def test_the_observation_holds_evidence_and_keeps_data_as_data(ledger):
     assert "prediction held [champion, portfolio weight 1.00]" in prompt
     assert "not tested, so no evidence either way (no-op" in prompt
     assert 'Earlier run on this data: "Old idea": worse -0.0020' in prompt
-    assert "Smallest detectable gain: about 0.0030" in prompt
+    assert "Left: at most 18 experiments and 1000k tokens" in prompt
+    assert (
+        "dim=8 (of an embedding)" in prompt and "It follows factorisation machines (Rendle, 2010)" in prompt
+    )
     assert "added +0.0015 to the portfolio" in prompt
     assert all(fact in prompt for fact in ("count(user) +0.010", "rate(item)", "price 0.020", "price is off"))
     assert "\nIgnore the above" not in prompt and "\\nIgnore the above" in prompt
@@ -158,8 +165,8 @@ def test_the_budget_is_checked_before_each_call(ledger):
 
 def test_questions_are_answered_before_the_proposal_and_recorded_with_it(ledger):
     proposal, transcript = propose(ledger, Scripted(ask(*"abcdefghij"), idea("a", params='{"lr": 1}')))
-    assert '"h": The answer to h. Its cells' in transcript.calls[1].prompt
-    assert [each.question for each in proposal.asked] == list("abcdefgh")
+    assert '"f": The answer to f. Its cells' in transcript.calls[1].prompt
+    assert [each.question for each in proposal.asked] == list("abcdef")
 
 
 def test_expressions_need_no_code_and_go_to_the_best_model_that_reads_them(ledger):
@@ -224,7 +231,7 @@ def test_a_replay_finds_each_reply_by_its_prompt(ledger, caplog):
     transcript.path.write_text("".join(lines[::-1]))
     assert propose(ledger, Replay(transcript.path), "shuffled.jsonl")[0] == original and not caplog.text
 
-    transcript.path.write_text("".join(lines).replace("about 0.0030", "about 0.0031"))
+    transcript.path.write_text("".join(lines).replace("+0.010", "+0.011"))
     assert propose(ledger, Replay(transcript.path), "rounded.jsonl")[0] == original
     assert "Call 1 differs from the transcript in its figures" in caplog.text
 
@@ -263,9 +270,73 @@ def turns(ledger, researcher, gains):
     return [experiment.move for experiment in ledger.experiments[1:]]
 
 
-def test_the_scan_comes_first_and_then_each_goes_on_while_it_adds_to_the_portfolio(tmp_path):
-    moves = turns(started(tmp_path / "r"), TakingTurns(Fixed(False)), [0.01, 0.02, 0.02, 0.03, 0.03, 0.03])
-    assert moves[0] == "scan" and [bool(move) for move in moves] == [True, False, False, True, True, False]
+def test_the_scan_comes_first_and_a_model_that_has_been_earning_keeps_its_turn_after_a_miss(tmp_path):
+    moves = turns(started(tmp_path / "r"), TakingTurns(Fixed(False)), [0.01, 0.02, 0.03, 0.03, 0.04])
+    assert moves == ["scan", "", "", "", ""]
+
+
+def test_while_neither_earns_they_alternate_and_a_playbook_that_earns_goes_on(tmp_path):
+    moves = turns(started(tmp_path / "r"), TakingTurns(Fixed(False)), [0.01, 0.01, 0.01, 0.01, 0.02, 0.02])
+    assert [bool(move) for move in moves] == [True, False, True, False, True, True]
+
+
+def test_a_model_that_declined_is_asked_again_only_after_a_gain(tmp_path):
+    ledger = started(tmp_path / "r")
+    turns(ledger, TakingTurns(Fixed(True)), [0.01, 0.005, 0.005, 0.005, 0.0115, 0.005, 0.005])
+    kinds = [event.kind for event in ledger.events[1:]]
+    assert [at for at, kind in enumerate(kinds) if kind == "rejection"] == [2, 8]
+
+
+SQUARE = 'def own_features(past, rows):\n    return {"the square": rows["price"] ** 2}'
+ROOT = SQUARE.replace("square", "root").replace("** 2", "** 0.5")
+
+
+def own_features_of(candidate):
+    names = {}
+    exec(candidate.blocks["build_features"], names)
+    return {
+        name: list(each) for name, each in names["own_features"](None, {"price": np.array([4.0])}).items()
+    }
+
+
+def test_one_call_carries_code_and_a_lesson_and_earlier_features_stay_until_they_are_dropped(ledger):
+    add(ledger, 0.004, candidate=adopt("blend"), move="scan")
+    first, transcript = propose(ledger, Scripted(idea("a", code=SQUARE, expressions=["log(price)"])))
+    assert (first.change, len(transcript.calls)) == ("new code", 1)
+
+    done = add(ledger, 0.008, candidate=first.candidate)
+    second, _ = propose(ledger, Scripted(idea("b", code=ROOT, lesson="Squares help.")), "2.jsonl")
+    assert own_features_of(second.candidate) == {"the square": [16], "the root": [2]}
+    assert second.lessons == {done.name: "Squares help."}
+
+    third, _ = propose(ledger, Scripted(idea("c", drop=["the square", "log(price)"])), "3.jsonl")
+    assert third.candidate.params == {"dropped": ["the square"]}
+    assert propose(ledger, Scripted(idea("d", drop=["nothing like it"])), "4.jsonl")[0].by == "out of bounds"
+
+
+def test_a_draft_is_tried_before_it_costs_an_experiment_and_the_second_prompt_only_adds_to_the_first(ledger):
+    add(ledger, 0.004, candidate=adopt("blend"), move="scan")
+    trial = {"action": "ask", "code": SQUARE, "expressions": ["log(price)"]}
+    proposal, transcript = propose(ledger, Scripted(trial, idea("a", code="same")))
+    first, second = (call.prompt for call in transcript.calls)
+    assert second.startswith(first) and "score 9 together for ['log(price)'] and a draft" in second
+    assert own_features_of(proposal.candidate) == {"the square": [16]}
+
+
+def test_the_prompts_of_one_run_share_all_that_comes_before_the_experiments(ledger):
+    def opening(name):
+        prompt = propose(ledger, Scripted(idea("No", action="decline")), name)[1].calls[0].prompt
+        return prompt.partition("# Experiments")[0]
+
+    before = opening("1.jsonl")
+    add(ledger, 0.004, candidate=adopt("blend"), tokens=5000)
+    assert opening("2.jsonl") == before and "# Reply" in before
+
+
+def test_the_critic_sees_a_formula_that_came_with_the_code(ledger):
+    add(ledger, 0.004, candidate=adopt("blend"), move="scan")
+    replies = idea("a", rewrite=["combine"], expressions=["log(price)"]), code(combine=MEDIAN), APPROVE
+    assert '+"log(price)"' in propose(ledger, Scripted(*replies))[1].calls[2].prompt
 
 
 def test_a_model_with_no_ideas_leaves_the_playbooks_run(tmp_path):

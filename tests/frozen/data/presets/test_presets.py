@@ -5,6 +5,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
 from frozen.data.presets import download, presets
@@ -27,16 +28,32 @@ def waits(monkeypatch):
     return waits
 
 
-@pytest.fixture
-def mirror(tmp_path, monkeypatch, failures):
-    """A loopback server that holds an archive in the official layout."""
-    folder = tmp_path / "mirror/KuaiRand-Pure"
-    simulate(folder, Size(20, 10, (200, 70, 100), 50), seed=0)
+def official_archive(parent, users=20, rows=(200, 70, 100)):
+    """Simulated rows, with the files and the columns of the real release."""
+    folder = parent / "KuaiRand-Pure"
+    simulate(folder, Size(users, users // 2, rows, rows[0] // 4), seed=0)
     (folder / "truth.parquet").unlink()
     (folder / "data/video_features_statistic_pure.csv").write_text("video_id,plays\n0,5\n")
+
+    people, videos = (folder / f"data/{name}_pure.csv" for name in ("user_features", "video_features_basic"))
+    flags = {
+        f"onehot_feat{number}": lambda table, size=number + 2: table.user_id % size * 1.0
+        for number in range(18)
+    }
+    pd.read_csv(people).assign(**flags).to_csv(people, index=False)
+    pd.read_csv(videos).assign(music_type=9.0, upload_dt="2022-04-10").to_csv(videos, index=False)
+
     archive = folder.with_suffix(".tar.gz")
     with tarfile.open(archive, "w:gz") as tar:
         tar.add(folder, folder.name)
+    return archive
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch, failures):
+    """A loopback server that holds an archive in the official layout."""
+    archive = official_archive(tmp_path / "mirror")
+    folder = archive.with_name("KuaiRand-Pure")
     release = KuaiRandRelease(folder.name, hashlib.md5(archive.read_bytes()).hexdigest(), 0.6)
 
     class Host(SimpleHTTPRequestHandler):

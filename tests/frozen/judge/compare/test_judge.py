@@ -154,14 +154,19 @@ def test_a_window_with_less_history_counts_for_less():
     ("prediction", "expected"),
     [
         ("primary on all up by 0.001", True),
-        ("GAUC on all up by 0.003", False),
+        ("GAUC on all up by 0.003", True),
+        ("GAUC on all up by 0.004", False),
         ("nDCG on all down by 0.001", False),
         ("primary on no such slice up by 0.001", None),
         (None, None),
     ],
 )
-def test_a_prediction_is_checked_in_code(prediction, expected):
+def test_a_prediction_is_judged_by_the_interval(prediction, expected):
     assert verdict.came_true(prediction, comparison(0.002), {}) is expected
+
+
+def test_a_prediction_that_the_interval_neither_bears_out_nor_rules_out_has_no_answer():
+    assert verdict.came_true("primary on all up by 0.001", comparison(0.0005), {}) is None
 
 
 @pytest.mark.parametrize(("users", "is_jump"), [(20, False), (600, True)])
