@@ -131,8 +131,9 @@ def rows(
 
     home, dataset = _prepare(spec, workspace)
     with tempfile.TemporaryDirectory() as folder:
-        commands.assay(home, "rows", dataset=dataset, split=split, out=Path(folder, "rows.parquet"))
-        return pd.read_parquet(Path(folder, "rows.parquet"))
+        commands.assay(home, "rows", dataset=dataset, split=split, out=(file := Path(folder, "rows.csv")))
+        user_and_item = dict.fromkeys((1, 2), str)  # so that an id such as 007 keeps its spelling
+        return pd.read_csv(file, dtype=user_and_item, keep_default_na=False, na_values="", low_memory=False)
 
 
 def compare(

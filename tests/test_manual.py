@@ -25,7 +25,7 @@ from agent import cli
 from agent.library import Library
 from agent.shipping import folder
 from agent.shipping.fitting import fit_into
-from assay import api
+from assay import commands
 from benchmarks import figures
 from frozen import contracts, kit
 from frozen.data.dataset.dataset import Dataset
@@ -173,7 +173,8 @@ def test_the_shipping_page_scores_a_frame_with_and_without_recent_rows(home, mon
 def test_the_weekly_job_prints_its_advice(tmp_path, monkeypatch, capsys):
     """The search is only parsed. A published run stands in for its result."""
     shutil.copytree(figures.PUBLISHED / "simulated-shop", tmp_path / "shop/runs/simulated-shop")
-    python = api._run_python
+    (tmp_path / "shop/.assay").mkdir()
+    python = commands.python
 
     def without_searching(folder, *arguments, **options):
         if arguments[:3] != ("-m", "assay", "run"):
@@ -181,7 +182,7 @@ def test_the_weekly_job_prints_its_advice(tmp_path, monkeypatch, capsys):
         parse_assay(arguments[2:])
         return "Files are in runs/simulated-shop:"
 
-    monkeypatch.setattr(api, "_run_python", without_searching)
+    monkeypatch.setattr(commands, "python", without_searching)
     monkeypatch.chdir(tmp_path)
     run_python("weekly.md")
     assert "Ship simulated-shop to an online test" in capsys.readouterr().out

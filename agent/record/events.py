@@ -148,6 +148,8 @@ class Experiment(Step):
     asked: list[Asked] = []
     lessons: dict[str, str] = {}
     """What its proposer had learnt from an earlier experiment, by that one's name."""
+    follows: list[str] = []
+    """The published methods that its model follows."""
     portfolio: Portfolio | None
     author: str = ""
     """Who made it, if that was outside this run and git knows their name."""

@@ -29,6 +29,7 @@ class Attempt(BaseModel):
     bottleneck: str
     asked: list[Asked]
     lessons: dict[str, str] = {}
+    follows: list[str] = []
     params: dict[str, Any]
     spent: Spent
     """What proposing it cost."""

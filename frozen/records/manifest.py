@@ -1,5 +1,6 @@
 """What a freeze records about its data. It holds no value of the log, and nothing from test outcomes."""
 
+import re
 from datetime import timedelta
 from typing import Literal
 
@@ -138,6 +139,21 @@ class Manifest(BaseModel):
             tuple(self.columns), self.outcomes, self.time_zone, self.together, self.k, self.feedback
         )
 
+    @property
+    def positives(self) -> str:
+        """What positive rows do, as in "are clicked", "get a long_view" or "get a rating of 8 or more"."""
+        word = re.sub(r"^(is|was|has)_|_at$", "", self.label_column.lower())
+        if self.label_is not in ("", "filled"):
+            return f"get {_a(self.label_column)} of {self.label_is}"
+        if word in ("", "label", "target", "y"):
+            return "are chosen"
+        is_a_verb = re.match(r"[a-z]+(ed|ght)(_|$)", word)
+        return f"are {word.replace('_', ' ')}" if is_a_verb else f"get {_a(word)}"
+
     def header(self, name: str) -> str:
         """Return what the spec calls a declared column, or the clock."""
         return self.time_column if name == "time" else self.headers.get(name, name)
+
+
+def _a(noun: str) -> str:
+    return f"{'an' if noun[:1] in 'aeiou' else 'a'} {noun}"

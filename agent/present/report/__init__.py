@@ -9,7 +9,6 @@ from agent.present.report import charts, decision, view
 from agent.present.report.conversations import Conversations
 from agent.record.ledger import Ledger
 from frozen.files import write_atomic
-from frozen.finalize.insights.wording import succeed
 
 
 def write(ledger: Ledger) -> Path:
@@ -34,7 +33,7 @@ def write(ledger: Ledger) -> Path:
         talk=Conversations(ledger),
         doubts=decision.doubts(ledger),
         resources=ledger.resources(),
-        succeed=succeed(ledger.start.manifest),
+        succeed=ledger.start.manifest.positives,
         verdicts=view.VERDICTS,
     )
     path = ledger.folder / "report.html"

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from agent.library import methods_in
 from agent.record.diff import diff
 from agent.record.events import Change, Experiment, Rejection
 from agent.record.ledger import Ledger
@@ -82,13 +81,6 @@ class Run:
             for line in text.splitlines()
             if not line.startswith("--- ")
         ]
-
-    def methods(self, experiment: Experiment) -> list[str]:
-        """Return the published methods that its model follows."""
-        try:
-            return methods_in(self._ledger.candidate(experiment.candidate))
-        except AssayError:
-            return []
 
     @staticmethod
     def ends(segments: list[Segment]) -> list[Segment]:

@@ -1,7 +1,6 @@
 """A finding as a sentence, with a direction and a size, in the log's own words."""
 
 import math
-import re
 
 from frozen.data.spec.spec import squash
 from frozen.kit.grammar import OPERATORS, Expression
@@ -66,7 +65,7 @@ class Wording:
         if ratio >= 2:
             size = f"{ratio:.1f} times as often as"
         rows = f"{self._headers['item'].capitalize()}s"
-        return f"{rows} {clause} {succeed(self._manifest)} {size} others in the same list."
+        return f"{rows} {clause} {self._manifest.positives} {size} others in the same list."
 
     def without_a_size(self, subject: str) -> str:
         return f"The order of a list depends on {subject}, in a way that too few users share to be shown."
@@ -113,17 +112,6 @@ class Wording:
         return self._argument(argument)
 
 
-def succeed(manifest: Manifest) -> str:
-    """Return what positive rows do, as in "are clicked", "get a long_view" or "get a rating of 8 or more"."""
-    label, value = manifest.label_column, manifest.label_is
-    word = re.sub(r"^(is|was|has)_|_at$", "", label.lower())
-    if value not in ("", "filled"):
-        return f"get {_a(label)} of {value}"
-    if not label or word in ("label", "target", "y"):
-        return "are chosen"
-    return f"are {word.replace('_', ' ')}" if re.match(r"[a-z]+(ed|ght)(_|$)", word) else f"get {_a(word)}"
-
-
 def most_telling(effects: list[Effect]) -> Effect | None:
     """Return the named cell that differs most surely and for most rows."""
     named = [each for each in effects if each.cell != OTHERS]
@@ -131,10 +119,6 @@ def most_telling(effects: list[Effect]) -> Effect | None:
     return max(
         with_values or named, key=lambda each: each.share * each.rate * math.log(each.rate) ** 2, default=None
     )
-
-
-def _a(noun: str) -> str:
-    return f"{'an' if noun[:1] in 'aeiou' else 'a'} {noun}"
 
 
 def _noun(header: str, otherwise: str) -> str:
