@@ -173,7 +173,8 @@ def test_the_shipping_page_scores_a_frame_with_and_without_recent_rows(home, mon
 def test_the_weekly_job_prints_its_advice(tmp_path, monkeypatch, capsys):
     """The search is only parsed. A published run stands in for its result."""
     shutil.copytree(figures.PUBLISHED / "simulated-shop", tmp_path / "shop/runs/simulated-shop")
-    (tmp_path / "shop/.assay").mkdir()
+    for folder in ("frozen/guard", "agent"):  # by which a workspace is known
+        (tmp_path / "shop" / folder).mkdir(parents=True)
     python = commands.python
 
     def without_searching(folder, *arguments, **options):

@@ -8,7 +8,7 @@ from agent.commands.options import DatasetName, open_workspace
 def study(
     which: Annotated[
         Literal["choice", "leak", "lift", "loop", "null", "selection"],
-        typer.Argument(help="docs/studies.md describes each."),
+        typer.Argument(help="docs/results.md describes each."),
     ],
     dataset: DatasetName = None,
     real_test: Annotated[

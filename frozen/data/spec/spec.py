@@ -29,7 +29,7 @@ from frozen.files import read_yaml
 
 ONE_ROW = (
     "One row must be one item shown to one user, with its own label. "
-    "docs/recipes.md turns event streams and packed lists into such rows."
+    "docs/your-own-log.md turns event streams and packed lists into such rows."
 )
 NEEDS_NEGATIVES = (
     "Assay learns to put chosen items above the others, so the log needs a label, and rows for "

@@ -1,4 +1,4 @@
-"""From a comparison to a verdict. docs/verdicts.md gives the reasons and the measured error rates."""
+"""From a comparison to a verdict. docs/search.md gives the reasons."""
 
 import re
 

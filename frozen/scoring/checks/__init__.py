@@ -1,1 +1,1 @@
-"""Checks of what a lift assumes, against the log that it is about. docs/position-bias.md lists them."""
+"""Checks of what a lift assumes, against the log that it is about. docs/ranked-logs.md lists them."""

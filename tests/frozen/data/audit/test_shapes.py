@@ -172,7 +172,7 @@ def converted(folder, number, monkeypatch):
     """The log that a recipe in the manual makes."""
     monkeypatch.chdir(folder)
     duckdb.connect().sql(
-        re.findall(r"```sql\n(.*?)```", (CODE / "docs/recipes.md").read_text(), re.S)[number]
+        re.findall(r"```sql\n(.*?)```", (CODE / "docs/your-own-log.md").read_text(), re.S)[number]
     )
     return frozen_log(folder, log="log.parquet", label="label", context={})
 
