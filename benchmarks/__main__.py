@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 
 from agent.present import markdown
-from benchmarks import discovery, fresh, kernels, pipeline, scanning, serving, speed, worlds
+from benchmarks import discovery, effort, fresh, kernels, pipeline, scanning, serving, speed, worlds
 from benchmarks.meter import Row
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
@@ -16,9 +16,10 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "discovery": lambda: chain(
         discovery.on_worlds([*worlds.OPEN, *worlds.SEALED]),
         discovery.on_habits(),
-        discovery.on_real_logs([*discovery.REAL_LOGS]),
+        discovery.on_real_logs(),
         scanning.scans(),
     ),
+    "effort": effort.effort,
     "overhead": pipeline.overhead,
     "scaling": pipeline.scaling,
     "pure-freeze": lambda: pipeline.freeze("simulated-pure", "10 s"),
@@ -33,7 +34,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "open-worlds": lambda: discovery.on_worlds([*worlds.OPEN]),
     "habits": discovery.on_habits,
-    "real-logs": lambda: discovery.on_real_logs([*discovery.REAL_LOGS]),
+    "real-logs": discovery.on_real_logs,
     "scan": scanning.scans,
 }
 """The parts of `discovery`, for use while the scan is being changed."""

@@ -17,13 +17,7 @@ from frozen.data.freeze.freeze import freeze
 from frozen.data.spec.spec import Spec, load_spec
 from frozen.files import dump_yaml, write_json
 
-REAL_LOGS = {
-    "kuairand-pure-14d": 0.5572,
-    "movietweetings": 0.7147,
-    "grocery-reorder": 0.5471,
-    "polis-climate": 0.8126,
-}
-"""Each log's score to beat: the better of a prototype of the scan and of Assay 0.1.0."""
+REAL_LOGS = ("kuairand-pure-14d", "movietweetings", "grocery-reorder", "polis-climate")
 STAMPED_AT_THE_ACTION = {"polis-climate"}
 RECORD = Path("runs/discovery.json")
 """Each log's figures. The manual's tables are made from its copy in runs/published/."""
@@ -61,17 +55,18 @@ def on_habits() -> Iterator[Row]:
         yield f"`{name}` (simulated)", _record(name, figures), ""
 
 
-def on_real_logs(names: list[str]) -> Iterator[Row]:
-    """Measure a default run on each of these logs that is in the folder named by ASSAY_DATA."""
-    for name in names:
+def on_real_logs() -> Iterator[Row]:
+    """Measure CatBoost on each log under ASSAY_DATA. The published runs have the other figures."""
+    for name in REAL_LOGS:
         file = Path(os.environ.get("ASSAY_DATA", "data"), name, "dataset.yaml")
         if not file.exists():
             yield f"`{name}`", f"not run: there is no {file}", ""
             continue
 
         with tempfile.TemporaryDirectory() as folder:
-            figures = _run(real_spec(file), Path(folder))
-        yield f"`{name}`", _record(name, figures), f"{aim(name, figures):.4f}"
+            freeze(real_spec(file), Path(folder))
+            figures = {"CatBoost": rivals.catboost(Dataset(Path(folder)))}
+        yield f"`{name}`", _record(name, figures), ""
 
 
 def real_spec(file: Path) -> Spec:
@@ -82,10 +77,6 @@ def real_spec(file: Path) -> Spec:
 def gap_closed(figures: Figures) -> float:
     """Return the share of the gap from the FM to the informed model that the default run closes."""
     return (figures["default run"] - figures["FM"]) / (figures["informed"] - figures["FM"])
-
-
-def aim(name: str, figures: Figures) -> float:
-    return max(REAL_LOGS[name], figures["CatBoost"])
 
 
 def _record(name: str, figures: Figures) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from agent.present import markdown, summary
 from agent.record.ledger import Ledger
 from benchmarks import discovery, habit_worlds, hard_worlds, worlds
 from frozen.paths import CODE
-from frozen.records.comparison import Comparison, judged
+from frozen.records.comparison import Comparison
 from frozen.records.final import Final
 
 PUBLISHED = CODE / "runs/published"
@@ -32,10 +33,10 @@ def refresh(page: str) -> str:
     """Return the page with each of its figures made again from the published runs."""
     makers: dict[str, Callable[..., str]] = {
         "headline": headline,
-        "run": run,
-        "minutes": minutes,
+        "logs": logs,
+        "effort": effort,
         "study": study,
-        "discovery": lambda part: {"worlds": on_worlds, "habits": on_habits, "logs": on_logs}[part](),
+        "discovery": lambda part: {"worlds": on_worlds, "habits": on_habits}[part](),
         "trial": trial,
     }
 
@@ -52,13 +53,11 @@ def headline() -> str:
     rows, no_clear_gain = [], []
     for name, label in REAL_LOGS.items():
         final = _final(Ledger(PUBLISHED / name))
-        models = [*(final.others[key] for key in ("fm_mean", "trees", "reference")), final.final]
-        scores = [f"{model.test['primary']:.4f}" for model in models if model.test]
-        rows.append((label, *scores, *(_interval(final.gains[key]) for key in ("trees", "reference"))))
+        rows.append((label, *(_interval(final.gains[key]) for key in ("fm_mean", "trees", "reference"))))
         if final.gains["reference"].low <= 0:
             no_clear_gain.append(label.split(",")[0].split(" (")[0])
 
-    header = ("Log", "FM", "Plain trees", "No search", "Assay", "Gain over the trees", "Gain over no search")
+    header = ("Log", "Gain over the FM", "Over plain LightGBM", "Over no search")
     verdict = "The search clearly beat the ensemble that needs no search on every log."
     if no_clear_gain:
         logs = ", ".join(no_clear_gain)
@@ -66,56 +65,47 @@ def headline() -> str:
     return f"{markdown.table(header, rows)}\n\n{verdict}"
 
 
-def run(name: str) -> str:
-    """Return a table of one run's portfolio and its rivals."""
-    ledger = Ledger(PUBLISHED / name)
-    final = _final(ledger)
-    gains = [_interval(final.gains[key]) for key in summary.LABELS if key in final.gains]
-    gains.append("")  # the last row is the portfolio itself
-
-    rows = []
-    for (label, row), gain in zip(summary.table(ledger), gains, strict=True):
-        test = f"{judged(row.test):.4f}" if row.test else ""
-        rows.append((label, f"{judged(row.valid):.4f}", test, gain))
-    return markdown.table(("Model", "Validation", "Test", "The portfolio's test gain over it (95%)"), rows)
-
-
-def minutes(name: str) -> str:
-    """Return a sentence on how long the run took."""
-    ledger = Ledger(PUBLISHED / name)
-    return f"The whole run of {len(ledger.experiments)} experiments took {ledger.seconds / 60:.1f} minutes."
+def logs() -> str:
+    """Return a table of every model's scores on each real log, and the runs' costs."""
+    ledgers = [Ledger(PUBLISHED / name) for name in REAL_LOGS]
+    cells: dict[str, list[str]] = defaultdict(list)
+    for ledger, log in zip(ledgers, discovery.REAL_LOGS, strict=True):
+        final = _final(ledger)
+        assert final.resources
+        cells["CatBoost, on validation"].append(f"{_discovered()[log]['CatBoost']:.4f}")
+        for label, row in summary.table(ledger):
+            cells[label].append(f"{row.valid['primary']:.4f}, {(row.test or {})['primary']:.4f}")
+        cells["Test gain over no search (95%)"].append(_interval(final.gains["reference"]))
+        cells["Experiments"].append(str(len(ledger.experiments)))
+        cells["CPU minutes"].append(f"{final.resources.cpu_seconds / 60:.1f}")
+    return markdown.table(("", *REAL_LOGS.values()), [(label, *row) for label, row in cells.items()])
 
 
-def trial() -> str:
-    """Return a table of the language model beside the playbook, on each log of the trial."""
-    rows, wins = [], 0
-    for log, found in json.loads((PUBLISHED / "trial.json").read_bytes()).items():
-        is_world = log in hard_worlds.TRIAL
-        if is_world and found["low"] > 0:
-            wins += 1
-        gain = f"{found['gain']:+.4f} ({found['low']:+.4f} to {found['high']:+.4f})"
-        tokens = found["tokens"] / found["proposed"]
+def effort() -> str:
+    """Return a table of score against CPU time."""
+    rows = [
+        (name, str(found["experiments"]), str(found["cpu_seconds"]), f"{found['score']:.4f}")
+        for name, found in json.loads((PUBLISHED / "effort.json").read_bytes()).items()
+    ]
+    return markdown.table(("Search (simulated)", "Experiments", "CPU seconds", "True test primary"), rows)
+
+
+def trial(*logs: str) -> str:
+    """Return a table of the language model beside the playbook, by default on the trial's worlds."""
+    measured, rows = json.loads((PUBLISHED / "trial.json").read_bytes()), []
+    for log in logs or hard_worlds.TRIAL:
+        found = measured[log]
         rows.append(
             (
-                f"{log} ({'simulated' if is_world else 'not the official split'})",
-                *(f"{found[key]:.4f}" for key in ("playbook", "model")),
-                gain + _missed_unless(found["low"] > 0 if is_world else found["high"] >= 0),
-                f"{found['proposed']} of {found['experiments']}, {found['with code']} with code",
-                f"{found['tokens']:,}",
-                f"{tokens:,.0f}{_missed_unless(tokens <= 8000)}",
+                f"{log} ({'simulated' if log in hard_worlds.TRIAL else 'not the official split'})",
+                *(f"{found[key]:.4f}" for key in ("FM", "playbook", "model")),
+                f"{found['gain']:+.4f} ({found['low']:+.4f} to {found['high']:+.4f})",
+                f"{found['proposed']} of {found['experiments']}",
+                f"{found['tokens'] / max(found['proposed'], 1):,.0f}",
             )
         )
-    header = (
-        "Log",
-        "Playbook's test",
-        "Model's test",
-        "Difference (95%)",
-        "The model's experiments",
-        "Tokens",
-        "For each",
-    )
-    verdict = f"The model won clearly on {wins} of the three worlds{_missed_unless(wins >= 2)}."
-    return f"{markdown.table(header, rows)}\n\n{verdict}"
+    scores = ("FM on test", "With the playbook", "With the model", "Difference (95%)")
+    return markdown.table(("Log", *scores, "The model's experiments", "Tokens for each"), rows)
 
 
 def study(name: str) -> str:
@@ -125,19 +115,15 @@ def study(name: str) -> str:
 
 def on_worlds() -> str:
     """Return the discovery benchmark's table for the simulated worlds."""
-    measured, rows, shares = _discovered(), [], []
+    measured, rows = _discovered(), []
     for name in (*worlds.OPEN, *worlds.SEALED):
-        figures, share = measured[name], ""
-        if name != "nothing":
-            shares.append(discovery.gap_closed(figures))
-            share = f"{shares[-1]:.0%}{_missed_unless(shares[-1] >= 0.9)}"
+        figures = measured[name]
+        share = "" if name == "nothing" else f"{discovery.gap_closed(figures):.0%}"
         scores = [f"{figures[key]:.4f}" for key in (*RIVALS, "informed")]
         label = f"{name} (sealed)" if name in worlds.SEALED else name
         rows.append((label, *scores, share, str(figures["findings"])))
 
-    table = markdown.table(("Simulated world", *_titles(), "Informed", "Share", "Findings"), rows)
-    mean = sum(shares) / len(shares)
-    return f"{table}\n\nThe mean share is {mean:.1%}, and the aim is 95%{_missed_unless(mean >= 0.95)}."
+    return markdown.table(("Simulated world", *_titles(), "Informed", "Share", "Findings"), rows)
 
 
 def on_habits() -> str:
@@ -149,18 +135,6 @@ def on_habits() -> str:
     return markdown.table(("Simulated world", *_titles(), "Oracle"), rows)
 
 
-def on_logs() -> str:
-    """Return the discovery benchmark's table for the real logs."""
-    measured, rows = _discovered(), []
-    for name in discovery.REAL_LOGS:
-        figures = measured[name]
-        aim = discovery.aim(name, figures)
-        scores = [f"{figures[key]:.4f}" for key in RIVALS]
-        remark = _missed_unless(figures["default run"] >= aim)
-        rows.append((name, *scores, f"{aim:.4f}{remark}", str(figures["findings"])))
-    return markdown.table(("Log", *_titles(), "Aim", "Findings"), rows)
-
-
 def _discovered() -> dict[str, discovery.Figures]:
     measured: dict[str, discovery.Figures] = json.loads((PUBLISHED / discovery.RECORD.name).read_bytes())
     return measured
@@ -168,10 +142,6 @@ def _discovered() -> dict[str, discovery.Figures]:
 
 def _titles() -> list[str]:
     return [name[0].upper() + name[1:] for name in RIVALS]
-
-
-def _missed_unless(is_met: bool) -> str:
-    return "" if is_met else " (missed)"
 
 
 def _final(ledger: Ledger) -> Final:

@@ -52,7 +52,9 @@ def figures(ours: Ledger, playbook: Ledger, data: Dataset) -> dict[str, float]:
     gain = gain_over(data, "test", scores["final"], scores["playbook"])
 
     proposed = [each for each in ours.experiments[1:] if not each.move]
+    assert ours.finish
     return {
+        "FM": (ours.finish.final.others["fm_mean"].test or {})["primary"],
         "playbook": round(data.lists("test").evaluate(scores["playbook"]).primary, 6),
         "model": round(data.lists("test").evaluate(scores["final"]).primary, 6),
         **gain.model_dump(include={"gain", "low", "high"}),

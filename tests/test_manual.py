@@ -144,16 +144,16 @@ def home(tmp_path_factory):
     return home
 
 
-def run_python(page, **names):
+def run_python(page, count=None, **names):
     """Run the page's Python blocks in order, and return their variables."""
-    for text in examples(page, "python"):
+    for text in examples(page, "python")[:count]:
         exec(compile(text, page, "exec"), names)
     return names
 
 
 def test_every_page_with_python_has_a_test():
     pages = {page for page in PAGES if examples(page, "python")}
-    assert pages == {"blocks.md", "by-hand.md", "shipping.md", "tutorial.md", "weekly.md"}
+    assert pages == {"blocks.md", "by-hand.md", "shipping.md", "tutorial.md"}
 
 
 def test_the_tutorial_ranks_a_request_with_the_example_block(home, monkeypatch):
@@ -166,15 +166,15 @@ def test_the_shipping_page_scores_a_frame_with_and_without_recent_rows(home, mon
     monkeypatch.chdir(home)
     request = pd.read_csv("new_rows.csv")
     earlier = request.assign(request_id="earlier", shown_at="2024-04-04 12:00:00")
-    names = run_python("shipping.md", request=request, this_users_last_rows=earlier)
+    names = run_python("shipping.md", -1, request=request, this_users_last_rows=earlier)
     assert np.array_equal(names["scores"], names["frame"]["score"])
 
 
 def test_the_weekly_job_prints_its_advice(tmp_path, monkeypatch, capsys):
     """The search is only parsed. A published run stands in for its result."""
     shutil.copytree(figures.PUBLISHED / "simulated-shop", tmp_path / "shop/runs/simulated-shop")
-    for folder in ("frozen/guard", "agent"):  # by which a workspace is known
-        (tmp_path / "shop" / folder).mkdir(parents=True)
+    for code in ("frozen/guard", "agent"):  # by which a workspace is known
+        (tmp_path / "shop" / code).mkdir(parents=True)
     python = commands.python
 
     def without_searching(folder, *arguments, **options):
@@ -185,7 +185,7 @@ def test_the_weekly_job_prints_its_advice(tmp_path, monkeypatch, capsys):
 
     monkeypatch.setattr(commands, "python", without_searching)
     monkeypatch.chdir(tmp_path)
-    run_python("weekly.md")
+    exec(examples("shipping.md", "python")[-1], {"assay": assay})
     assert "Ship simulated-shop to an online test" in capsys.readouterr().out
 
 
@@ -227,5 +227,10 @@ def test_each_flag_key_and_name_is_documented():
     public = [*COMMANDS, *kit.__all__, *assay.__all__]
     public += [flag for command in COMMANDS.values() for each in command.params for flag in each.opts]
     public += [key.rpartition(".")[2] for model in (Params, Spec, Final, Library) for key in keys(model)]
-    documented = set(re.findall(r"--?[\w-]+|\w+", REFERENCE + CHANGELOG))
+    documented = set(
+        re.findall(
+            r"--?[\w-]+|\w+",
+            REFERENCE + CHANGELOG + PAGES["dataset-spec.md"] + PAGES["by-hand.md"] + PAGES["ranked-logs.md"],
+        )
+    )
     assert [name for name in public if not {name, name.upper()} & documented] == []

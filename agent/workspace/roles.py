@@ -45,13 +45,21 @@ def find(file: RawFile, keys: dict[str, str | None], columns: list[ColumnGuess],
     )
     ids = [each.name for each in columns if each.kind == "category" and _is_an_id(each.name, rows[each.name])]
 
-    group = _request(rows, ids, user) if user else None
+    counters = [
+        each.name
+        for each in columns
+        if each.kind == "number"
+        and rows[each.name].str.isdigit().all()
+        and _is_an_id(each.name, rows[each.name])
+    ]
+    group = (_request(rows, ids, user) or _request(rows, counters, user)) if user else None
     roles = Roles(keys["item"] or (_item(rows, ids, user) if user else None), group)
     lists = rows.groupby(
         [group] if group else list(filter(None, (user, time))) or rows.index, dropna=False
     ).ngroup()
 
-    numbers = rows[[each.name for each in columns if each.threshold is not None and each.name != roles.item]]
+    numbers = rows[[each.name for each in columns if each.threshold is not None]]
+    numbers = numbers.drop(columns=[roles.item, group], errors="ignore")
     numbers = numbers.apply(pd.to_numeric, errors="coerce")
     roles.positions, roles.scores = positions(numbers, lists), orderers(numbers, lists)
     if group:

@@ -16,10 +16,11 @@ from frozen.contracts import Array, Kind, Schema
 from frozen.data.dataset import ablation
 from frozen.data.dataset.dataset import Dataset
 from frozen.kit import Vocabulary, holdout, pair_loss, stretches, targets
-from frozen.kit.discovery.candidates import visits
+from frozen.kit.discovery.column_facts import visits
 from frozen.kit.grammar import Expression as E
 from frozen.kit.grammar import Timeline
-from frozen.kit.grammar.likeness import ITEM, USER
+from frozen.kit.grammar.fresh import USER
+from frozen.kit.grammar.likeness import ITEM
 from frozen.runner.tables import as_frame
 from frozen.scoring.prediction import Prediction, Predictions
 

@@ -8,13 +8,14 @@ from frozen.contracts import CUTOFF, SHOWN
 from frozen.data.dataset.dataset import Dataset
 from frozen.data.dataset.parquet import numpy
 from frozen.data.dataset.samples import nth_lowest
-from frozen.kit.discovery.candidates import visits
+from frozen.kit.discovery.column_facts import visits
 from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.discovery.terms import Backfit
 from frozen.kit.feedback import cutoffs
 from frozen.kit.grammar import Expression as E
 from frozen.kit.grammar import Timeline
-from frozen.kit.grammar.likeness import ITEM, USER
+from frozen.kit.grammar.fresh import USER
+from frozen.kit.grammar.likeness import ITEM
 from frozen.kit.splits import stretches
 from frozen.scoring.measure import paired, standard_error
 from frozen.scoring.metrics import Lists

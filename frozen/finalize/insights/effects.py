@@ -4,6 +4,7 @@ import calendar
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from frozen.finalize.insights.wording import (
     YES_OR_NO,
     Wording,
     has_units,
+    in_range,
     most_telling,
 )
 from frozen.kit.codes import code
@@ -96,7 +98,7 @@ def _of_formulas(data: Dataset, formulas: dict[str, Expression], wording: Wordin
 
     def drawn(expression: Expression) -> Plot | None:
         if not has_units(expression) and exact[expression].dtype.kind == "f":
-            return _in_words(exact[expression], wording.at_its_highest(expression), history, wording)
+            return _in_words(exact[expression], partial(wording.at, expression=expression), history, wording)
         rows = coarse if copies_between_rows(expression) else exact
         effects = _whole(_bins(expression, rows, users, common), history)
         telling = most_telling(effects)
@@ -130,17 +132,24 @@ def _of_own_features(result: Final, queue: Queue, wording: Wording) -> dict[str,
         with suppress(Refused):
             features = own_features(candidate_store.find(member), table, data.schema, queue.runner)
             for name in wanted.intersection(features).difference(found):
-                if each := _in_words(features[name], f"that are highest in {name!r}", history, wording):
+                if each := _in_words(features[name], partial(in_range, name=repr(name)), history, wording):
                     found[name] = each
     return found
 
 
-def _in_words(values: Array, clause: str, history: pd.DataFrame, wording: Wording) -> Plot | None:
+def _in_words(
+    values: Array, clause: Callable[[str], str], history: pd.DataFrame, wording: Wording
+) -> Plot | None:
     """Return the plot of a number with no unit. Its ranges are named by rank, and give no value away."""
     ranked = _ranked(values, history["user"].to_numpy())
     effects = _whole(ranked.plus(MISSING, np.isnan(values)), history)
-    top = next((each for each in effects if each.cell == "highest"), None)
-    return Plot(effects, wording.sentence(clause, top)) if top else None
+    telling = most_telling([each for each in effects if each.cell != MISSING])
+    if not telling:
+        return None
+    # The top range is the easiest to picture, unless it hardly differs.
+    clear = (each for each in effects if abs(np.log(each.rate)) >= abs(np.log(telling.rate)) / 2)
+    told = next((each for each in clear if each.cell == "highest"), telling)
+    return Plot(effects, wording.sentence(clause(told.cell), told))
 
 
 def _ranked(values: Array, users: Array) -> Bins:

@@ -38,6 +38,8 @@ AT_ITS_HIGHEST = {
 }
 """The operators whose values have no unit that a reader knows, and the rows at the top of each."""
 RESCALINGS = ("log", "against_request", "band")
+TANGLING = ("together", "product", "distance", "inside")
+"""Inside another operator, these cannot be said in one clause."""
 YES_OR_NO = {"same": "equals", "above": "is above", "has": "has"}
 
 
@@ -70,10 +72,19 @@ class Wording:
     def without_a_size(self, subject: str) -> str:
         return f"The order of a list depends on {subject}, in a way that too few users share to be shown."
 
-    def at_its_highest(self, expression: Expression) -> str:
-        if expression.operator not in AT_ITS_HIGHEST:
-            return f"that are highest in {self.name(expression)}"
-        return AT_ITS_HIGHEST[expression.operator].format(*map(self._brief, expression.arguments))
+    def at(self, rank: str, expression: Expression) -> str:
+        """Return the clause for the rows in one range of a number with no unit, such as the `highest`."""
+        operator, parts = expression.operator, [_unscaled(part) for part in expression.parts]
+        if any(part.operator in TANGLING or part.size > 2 for part in parts):
+            *others, last = (self._headers.get(each, each) for each in expression.columns)
+            return in_range(rank, f"a combination of {' and '.join(filter(None, (', '.join(others), last)))}")
+        if rank != "highest" or operator not in AT_ITS_HIGHEST:
+            return in_range(rank, self.name(expression))
+
+        words = list(map(self._brief, expression.arguments))
+        if operator == "distance" and not parts[1].size:
+            words[1] += f" and {words[3]}"
+        return AT_ITS_HIGHEST[operator].format(*words)
 
     def where(self, expression: Expression, values: list[str]) -> str:
         """Return the clause for a cell, which has a value for each of the expression's `leaves`."""
@@ -107,9 +118,15 @@ class Wording:
         return f"{argument:g}" if isinstance(argument, float) else str(argument)
 
     def _brief(self, argument: object) -> str:
-        while isinstance(argument, Expression) and argument.operator in RESCALINGS:
-            argument = argument.parts[0]
-        return self._argument(argument)
+        return self._argument(_unscaled(argument) if isinstance(argument, Expression) else argument)
+
+
+def in_range(rank: str, name: str) -> str:
+    return f"that are {rank if rank in ('highest', 'lowest') else 'middling'} in {name}"
+
+
+def _unscaled(expression: Expression) -> Expression:
+    return _unscaled(expression.parts[0]) if expression.operator in RESCALINGS else expression
 
 
 def most_telling(effects: list[Effect]) -> Effect | None:

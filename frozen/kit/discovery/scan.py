@@ -13,6 +13,7 @@ import pandas as pd
 from frozen.contracts import Array, Columns, Finding, Schema
 from frozen.kit.discovery.base_model import ScanBase
 from frozen.kit.discovery.candidates import ExpressionSource
+from frozen.kit.discovery.column_facts import ColumnFacts
 from frozen.kit.discovery.residuals import BinnedFeature, Curvatures, Residuals
 from frozen.kit.discovery.terms import Backfit
 from frozen.kit.grammar import Expression, Timeline
@@ -76,7 +77,8 @@ class FeatureSearch:
         self._fit = self.fitted_on(self._bases[0])
 
         unexplained = Residuals.of(history, np.zeros(len(history)), is_selection)
-        self._candidates = ExpressionSource(self.rows, schema, is_selection, self._fit.residuals, unexplained)
+        facts = ColumnFacts(self.rows, schema, is_selection, self._fit.residuals, unexplained)
+        self._candidates = ExpressionSource(facts)
         self._bins: dict[Expression, BinnedFeature] = {}
         """The bins of the expressions that have shown some evidence. The rest are not looked at again."""
         self._evidence: dict[Expression, float] = {}

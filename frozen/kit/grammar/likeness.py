@@ -7,11 +7,11 @@ from scipy import sparse
 from frozen.contracts import Array
 from frozen.kit.grammar import fresh
 from frozen.kit.grammar.expression import Expression, Key, Vector, operator
-from frozen.kit.grammar.fresh import PRIOR_ROWS, shrunk_means
+from frozen.kit.grammar.fresh import PRIOR_ROWS, USER, shrunk_means
 from frozen.kit.grammar.rowwise import CHUNK_ROWS, chunks, stacked, unit
 from frozen.kit.grammar.timeline import Timeline, look_up
 
-USER, ITEM = Expression("column", "user"), Expression("column", "item")
+ITEM = Expression("column", "item")
 LATEST_LIKES = 20
 RIDGE = 3.0
 

@@ -67,6 +67,10 @@ def rates(data, expression):
             "against_request(log(price / list_price))",
             r"Products whose .* is high for their list are clicked \d+% less",
         ),
+        (
+            "together(together(price, size), list_price)",
+            r"Products that are \w+ in a combination of price, size and list_price are clicked [1-9]",
+        ),
         ("rate(item)", r"Products with a strong record for the same product are clicked \d+% more"),
         ("item & page", r"Products with a strong record for the same product and page are clicked \d+% more"),
     ],

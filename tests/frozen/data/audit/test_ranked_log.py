@@ -7,6 +7,7 @@ from frozen.contracts import SEEN
 from frozen.data.freeze.window_rows import write_rows
 from frozen.data.spec.spec import load_spec
 from frozen.errors import AssayError
+from frozen.files import read_yaml
 from frozen.finalize import submission
 from tests import known_logs
 from tests.candidates import write_shop
@@ -49,9 +50,12 @@ def test_an_incumbent_that_orders_the_lists_is_noticed_by_inspect_and_by_init(tm
         tmp_path / "mixed", log.sample(frac=1, random_state=0), position=None, shuffled=None
     ).manifest.notices
     write_shop(tmp_path, log)
-    for told in (notices, draft_spec(tmp_path / "log.csv", tmp_path / "draft.yaml")):
-        assert "'production' orders the lists" in " ".join(told) and "'slot' looks like" in " ".join(told)
-    assert "# position: slot" in (tmp_path / "draft.yaml").read_text()
+    told = " ".join(notices)
+    assert "'production' orders the lists" in told and "'slot' looks like" in told
+
+    draft_spec(tmp_path / "log.csv", tmp_path / "draft.yaml")
+    drafted = read_yaml(tmp_path / "draft.yaml")
+    assert (drafted["position"], drafted["incumbent"]) == ("slot", "production")
 
 
 def test_no_later_outcome_moves_the_weights_in_a_windows_history(data, tmp_path):
