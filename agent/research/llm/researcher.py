@@ -89,7 +89,7 @@ class LanguageModel:
                 roles.Proposer, check, asked=asked, has_asked=has_asked, may_ask=MAX_QUESTIONS, **facts
             )
             if latest and idea.lesson.strip():
-                lessons[latest.name] = one_line(idea.lesson, 200)
+                lessons.setdefault(latest.name, one_line(idea.lesson, 200))
             return idea
 
         idea = ask(_check_idea, has_asked=False)
