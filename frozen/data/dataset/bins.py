@@ -235,7 +235,7 @@ def _writer(numbers: list[float]) -> Callable[[float], str]:
 
     def write(number: float) -> str:
         if not 10 ** (digits - 1) <= abs(number) < 1e15:
-            return f"{number:.{digits}g}"
+            return f"{number + 0.0:.{digits}g}"  # the sum has no negative zero
         return f"{number:,.0f}" if abs(number) >= 10_000 else f"{number:.0f}"
 
     return write
