@@ -4,7 +4,7 @@ import pandas as pd
 
 from frozen.contracts import Columns, Schema
 from frozen.kit.discovery.base_model import ScanBase
-from frozen.kit.discovery.residuals import Residuals
+from frozen.kit.discovery.residuals import BinnedFeature, Residuals
 from frozen.kit.discovery.terms import Backfit
 from frozen.kit.ranking import metric
 from frozen.kit.splits import stretches, whole_users
@@ -13,7 +13,10 @@ MAX_ROWS = 150_000
 
 
 def worth(features: Columns, beside: Columns, history: pd.DataFrame, schema: Schema) -> dict[str, float]:
-    """Return what the metric loses on history's last stretch without each feature, given all the others."""
+    """Return what each feature adds to the metric on the last stretch, after `beside` and stronger ones.
+
+    Leaving each out in turn would give nothing to any of several features that say the same.
+    """
     some = whole_users(history, MAX_ROWS)
     history = history[some].reset_index(drop=True)
     stretch = stretches(history)
@@ -24,12 +27,20 @@ def worth(features: Columns, beside: Columns, history: pd.DataFrame, schema: Sch
     terms = {name: values[some] for name, values in (beside | features).items()}
     base, measure = ScanBase(history, schema).held_out(), metric(history[last])
 
-    def score(without: str | None) -> float:
-        fit = Backfit(Residuals.of(history, base, ~last))
-        for name in filter(lambda name: name != without, terms):
+    fit = Backfit(Residuals.of(history, base, ~last))
+
+    def score_with(*names: str) -> float:
+        for name in names:
             fit.add(name, terms[name][~last])
         fit.sweep(3)
         return measure(sum((term(terms[name][last]) for name, term in fit.terms.items()), base[last]))
 
-    whole = score(None)
-    return {name: round(whole - score(name), 6) for name in features}
+    def evidence(name: str) -> float:
+        bins = BinnedFeature.of(terms[name][~last])
+        return fit.residuals.evidence(bins)[0] if bins else 0
+
+    before, gains = score_with(*(name for name in beside if name not in features)), {}
+    for name in sorted(features, key=evidence, reverse=True):
+        after = score_with(name)
+        gains[name], before = round(after - before, 6), after
+    return gains

@@ -99,6 +99,9 @@ def test_a_draft_is_scored_against_the_parent_which_is_then_told_what_it_is_wort
     assert list(before) == ["waves", "feature 2", "size"]
     assert before["waves"] > 50 > 5 > max(before["size"], after["waves"])
     assert analyst.overview(draft).worth["waves"] > 0.05
+    twins = with_features(draft, code.replace("waves", "the same waves"))
+    worths = analyst.overview(twins).worth
+    assert worths["waves"] > 0.05 > 0.01 > abs(worths["the same waves"])
     crash = with_features(parent, "def own_features(past, rows):\n    return 1 / 0")
     assert "ZeroDivisionError" in analyst.try_out([], crash, parent)
 
