@@ -20,9 +20,8 @@ UNSANDBOXED = (
     "Loading this folder runs its code and unpickles its models outside the sandbox, with your rights."
 )
 RECENT = (
-    "`recent` is a second frame with the same columns: the user's impressions since the model's history "
-    "ended, for the features that count earlier rows. Score each list whole, in one call, because a row's "
-    "score may depend on the others."
+    "Score each list whole, and then give it to `observe`, so that later lists can count it. A server with "
+    "no state can pass the user's earlier rows to `score` as `recent` instead."
 )
 
 
@@ -133,12 +132,9 @@ def serving(card: Card) -> list[str]:
     lines = [
         f"One list took a median of {found.milliseconds:.1f} ms on one core. "
         f"A list had {found.list_rows:.1f} rows on average.",
-        "Scoring one request at a time, and not the whole window, "
-        f"moves the metric by {alone} without `recent` rows, "
-        f"and by {with_recent} with the user's earlier rows as `recent`. "
-        f"That is on {found.requests:,} of validation's "
-        "requests, with the members fitted before validation.",
         RECENT,
+        f"A server that does not observe moves the metric by {alone}, or by {with_recent} with `recent`. "
+        f"That is on {found.requests:,} of validation's requests, with the members fitted before validation.",
     ]
     if found.gives_submission:
         lines.append(

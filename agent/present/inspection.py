@@ -18,6 +18,10 @@ KEY_KINDS = {
     "label": "flag",
     "incumbent": "number",
 }
+HOW_VALUES_COUNT = (
+    "Values are counted in validation's history. Those of a text are its words, "
+    "and each anonymous list is a user."
+)
 ROLES = {"context": "context", "user": "user column", "item": "item column"}
 
 
@@ -96,6 +100,7 @@ def show(found: Inspection) -> None:
     title = one_line(found.name + summary.bracketed(found.caveat))
     console.print(f"{title}: {counts}. In training {found.positive_rate:.1%} are positive.\n")
     console.print(_windows(found), "", _columns(found), "", sep="\n")
+    console.print(HOW_VALUES_COUNT, soft_wrap=True)
 
     for line in (*_outcomes(found), *lift.method(found.ranking)):
         console.print(one_line(line, 1000), soft_wrap=True)
@@ -110,7 +115,7 @@ def _outcomes(found: Inspection) -> list[str]:
     if found.fresh:
         fresh = ", ".join(map(repr, found.fresh))
         lines = [
-            f"Formulas get {fresh} as they arrive, and never from a row's own list.",
+            f"Features use {fresh} after the delay in `feedback`, and never from a row's own list.",
             f"A server remembers a row for {found.horizon_days:g} days.",
         ]
     lines += [

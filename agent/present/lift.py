@@ -92,7 +92,7 @@ def metric(ranking: Ranking | None) -> list[str]:
         return []
     is_seen_known = ranking.curve or ranking.least_propensity
     if ranking.has_position and is_seen_known:
-        what = f"{ranking.earns!r} for each request, had the list been shown in the model's order"
+        what = f"the expected total of {ranking.earns!r} in a request that is shown in the model's order"
     elif is_seen_known or ranking.value_cap:
         what = f"a DCG in which each row counts by its {ranking.earns!r} and its weight"
     else:

@@ -17,6 +17,7 @@ from frozen import scratch
 from frozen.candidate import Candidate
 from frozen.contracts import CUTOFF, IS_NEW, SHOWN, Array, Columns, Schema
 from frozen.data.spec.columns import LOGGED_DAY
+from frozen.data.spec.spec import squash
 from frozen.errors import AssayError
 from frozen.kit.grammar.rowwise import entries
 from frozen.kit.grammar.timeline import HistoryCache
@@ -99,6 +100,13 @@ class Model:
         """Count whole lists, with the outcomes that are known so far. A list that comes again counts once."""
         _check_frames("observe", frame)
         self._refuse_if_older()
+        if self.outcome_columns and not {*map(squash, self.outcome_columns)} & {
+            *map(squash, map(str, frame))
+        }:
+            names = " or ".join(map(repr, self.outcome_columns))
+            advice = "If the outcomes are not known yet, give the column with empty cells."
+            warnings.warn(f"The frame has no {names}, so only its impressions count. {advice}", stacklevel=2)
+
         with self._changing, _as_value_error():
             table = self._observed.to_observe(frame, self._state) if len(frame) else None
             if table is None:

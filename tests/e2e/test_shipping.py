@@ -91,8 +91,7 @@ def test_run_sealed_extend_submit_export_delete_the_workspace_and_serve(tmp_path
     )
     card = (tmp_path / "model/MODEL_CARD.md").read_text()
     assert all(
-        words in card
-        for words in ("beats the baseline FM", "without `recent`", "ms on one core", "User data")
+        words in card for words in ("beats the baseline FM", "with `recent`", "ms on one core", "User data")
     )
     assert f"({len(shop_log()) + 100:,})" in (tmp_path / "fresh/MODEL_CARD.md").read_text()
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in tmp_path.glob("model/**/*.*"))

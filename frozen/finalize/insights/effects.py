@@ -1,6 +1,7 @@
 """How the label varies with each found feature, among the rows of one list."""
 
 import calendar
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +18,7 @@ from frozen.data.dataset.manifest import TopValues
 from frozen.finalize.insights.wording import (
     MISSING,
     OTHERS,
+    SECONDS_IN,
     YES_OR_NO,
     Wording,
     has_units,
@@ -39,6 +41,7 @@ RANKS, RANK_NAMES = 5, {3: ["middle"], 4: ["low", "high"], 5: ["low", "middle", 
 MAX_CROSSED, CROSS = 100, "\x1f"
 LEAST_SHARE = 0.1
 """With fewer of the rows in cells that have names, a plot says too little."""
+UNITS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 SWEEPS = 50
 LEAST_INFORMATION = 2
 """In positives. With less, a cell's interval runs from a quarter of its rate to four times it."""
@@ -179,9 +182,19 @@ def _bins(expression: Expression, rows: Timeline, users: Array, common: TopValue
 
     if operator in YES_OR_NO:
         bins = Bins.of_keys(np.nan_to_num(values, nan=-1).astype(np.int64), {0: "no", 1: "yes"})
+    elif number.operator in SECONDS_IN:
+        bins = _durations(values * SECONDS_IN[number.operator], users, count)
     else:
         bins = Bins.of_numbers(values, users, count) if has_units(number) else _ranked(values, users)
     return bins.plus(MISSING, np.isnan(values))
+
+
+def _durations(seconds: Array, users: Array, count: int) -> Bins:
+    """Return ranges in the largest unit of which the shorter durations have a few."""
+    short = pd.Series(seconds).abs().quantile(0.25)
+    unit = next((name for name, length in UNITS.items() if short >= 2 * length), "seconds")
+    bins = Bins.of_numbers(seconds / UNITS[unit], users, count)
+    return Bins(bins.index, [re.sub(r"(\d)( or \w+)?$", rf"\1 {unit}\2", name) for name in bins.names])
 
 
 def _whole(bins: Bins, history: pd.DataFrame) -> list[Effect]:

@@ -1,6 +1,7 @@
 """A finding as a sentence, with a direction and a size, in the log's own words."""
 
 import math
+import re
 
 from frozen.data.spec.spec import squash
 from frozen.kit.grammar import OPERATORS, Expression
@@ -40,6 +41,8 @@ AT_ITS_HIGHEST = {
 RESCALINGS = ("log", "against_request", "band")
 TANGLING = ("together", "product", "distance", "inside")
 """Inside another operator, these cannot be said in one clause."""
+SECONDS_IN = dict.fromkeys(("age", "since_last", "since_first"), 3600) | {"since_positive": 86_400}
+"""The operators that give a duration, and their units."""
 YES_OR_NO = {"same": "equals", "above": "is above", "has": "has"}
 
 
@@ -99,15 +102,21 @@ class Wording:
         return OPERATORS[expression.operator].template.format(*map(self._argument, expression.arguments))
 
     def _condition(self, expression: Expression, value: str) -> str:
+        expression = expression.parts[0] if expression.operator == "band" else expression
         operator = expression.operator
         if value == MISSING:
             return f"{self.name(expression)} has no value"
-        if operator in YES_OR_NO or (operator, value) == ("gap", "0"):
+        if (operator in YES_OR_NO and value in ("yes", "no")) or (operator, value) == ("gap", "0"):
             first, second = map(self._argument, expression.arguments)
             claim = f"{first} {YES_OR_NO.get(operator, 'equals')} {second}"
             return f"it is not so that {claim}" if value == "no" else claim
         if operator == "gap":
             return "{} and {} differ by {}".format(*map(self._argument, expression.arguments), value)
+        if operator == "shared":
+            first, second = map(self._argument, expression.arguments)
+            return f"{first} and {second} have {value} in common"
+        if operator in SECONDS_IN:
+            return f"{re.sub('^the (hours|days)', 'the time', self.name(expression))} is {value}"
         if operator == "weekend":
             return f"it is a {value}"
         return f"{self.name(expression)} is {value}"

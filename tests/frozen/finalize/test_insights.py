@@ -71,6 +71,7 @@ def rates(data, expression):
             "together(together(price, size), list_price)",
             r"Products that are \w+ in a combination of price, size and list_price are clicked [1-9]",
         ),
+        ("age(listed_at)", r"Products where the time since listed_at is .*\d days.* are clicked"),
         ("rate(item)", r"Products with a strong record for the same product are clicked \d+% more"),
         ("item & page", r"Products with a strong record for the same product and page are clicked \d+% more"),
     ],

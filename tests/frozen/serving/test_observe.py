@@ -139,6 +139,17 @@ def test_rows_that_come_twice_late_or_out_of_order_give_the_same_scores(export):
     assert is_right(model, last)
 
 
+def test_outcomes_may_follow_their_list_row_by_row_and_a_frame_with_none_gets_a_warning(export):
+    model, (earlier, last) = assay.load(export.folder), last_list(export)
+    with pytest.warns(UserWarning, match="The frame has no .*'clicked'"):
+        model.observe(earlier.drop(columns=OUTCOMES))
+    assert not is_right(model, last)
+
+    for rows in (earlier[earlier["clicked"] == 1], earlier[earlier["clicked"] != 1]):
+        assert model.observe(rows) == (0, len(rows), 0)
+    assert is_right(model, last)
+
+
 def test_a_lists_own_outcomes_never_count_for_it(export):
     model = assay.load(export.folder)
     model.observe(export.rows)
