@@ -160,8 +160,7 @@ def test_a_full_disk_fails_the_run_and_it_resumes(calm, tmp_path):
 
 def test_a_spent_budget_still_ends_in_a_submission(calm, tmp_path):
     home = make(tmp_path / "home", search={"max_tokens": 500}, playbook=False)
-    replay = ["--provider", "replay", "--transcript", calm / "runs/shop/transcript.jsonl"]
-    assert "the budget of 500 tokens is spent" in call(home, "assay", "run", "--name", "shop", *replay)
+    assert "the budget of 500 tokens is spent" in call(home, *scripted(home, SCRIPT))
     assert submission(home).count(b"\n") == submission(calm).count(b"\n")
 
 

@@ -1,0 +1,1 @@
+../../../blocks/d7fb8ea27410b0d0.py

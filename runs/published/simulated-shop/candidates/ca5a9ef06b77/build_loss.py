@@ -1,0 +1,1 @@
+../../../blocks/e3fdbb8169ebe490.py
