@@ -27,6 +27,7 @@ from frozen.finalize.insights.wording import (
 )
 from frozen.kit.codes import code
 from frozen.kit.grammar import Expression, Timeline, formula
+from frozen.kit.splits import stretches
 from frozen.records.final import Final
 from frozen.records.insights import Effect
 from frozen.refusal import Refused
@@ -199,7 +200,12 @@ def _durations(seconds: Array, users: Array, count: int) -> Bins:
 
 def _whole(bins: Bins, history: pd.DataFrame) -> list[Effect]:
     """Return the effects of the clearest cells, and of one more that holds every other row."""
-    users, lists = history["user"].to_numpy(), pd.factorize(history["group"])[0]
+    # A list that spans stretches is cut. Its level would hold the earlier labels that a feature is made of,
+    # which turns the feature's effect round.
+    users, lists = (
+        history["user"].to_numpy(),
+        history.groupby(["group", stretches(history)]).ngroup().to_numpy(),
+    )
     shown = bins.shown(users)
     effects = _effects(shown, history, lists) if shown else []
     by_clarity = sorted(effects, key=lambda each: -max(each.low, 1 / max(each.high, 1e-9)))

@@ -13,6 +13,7 @@ from frozen.data.dataset.manifest import TopValues
 from frozen.data.freeze.freeze import freeze
 from frozen.data.presets.presets import SHOP, resolve
 from frozen.data.presets.simulators import shop as example
+from frozen.data.spec.spec import Spec
 from frozen.finalize.explain import explain
 from frozen.finalize.insights import effects, importance, segments
 from frozen.kit import code, parse
@@ -83,6 +84,20 @@ def test_a_finding_is_a_sentence_with_a_direction_and_a_size_and_its_plot_has_ev
     assert re.match(sentence, said) and "(" not in said
     without_a_past = 0.18 if "record" in said else 0  # the report says so
     assert sum(each.share for each in cells) == pytest.approx(1 - without_a_past, abs=0.005)
+
+
+def test_a_users_own_past_labels_show_no_effect_on_noise_where_the_user_is_the_list(tmp_path):
+    rng, size = np.random.default_rng(0), 30_000
+    log = pd.DataFrame({name: rng.integers(count, size=size) for name, count in {"u": 1500, "i": 50}.items()})
+    log = log.assign(kind=log["i"] % 2, t=1_709_251_200 + rng.integers(30 * 86_400, size=size))
+    log.assign(y=rng.integers(2, size=size)).to_csv(tmp_path / "log.csv", index=False)
+    keys = {"name": "noise", "log": tmp_path / "log.csv", "user": "u", "item": "i", "time": "t", "label": "y"}
+    spec = Spec(**keys, context={"kind": "category"}, split={"valid": "-4d", "test": "-2d"})
+    freeze(spec, tmp_path / "frozen")
+
+    noise = Dataset(tmp_path / "frozen")
+    found = rates(noise, parse("rate(user & kind)", noise.schema).to_json())
+    assert found["highest"] == pytest.approx(found["lowest"], abs=0.08)
 
 
 def test_a_number_with_no_unit_is_plotted_in_words(data):
