@@ -79,7 +79,7 @@ def test_run_sealed_extend_submit_export_delete_the_workspace_and_serve(tmp_path
 
     later = shop_log().assign(shown_at=lambda log: log["shown_at"] + 12 * 86_400).head(100)
     later.to_csv(home / "logs/log.csv", mode="a", header=False, index=False)
-    assert "beats the baseline FM" in call(home, command, "submit")
+    assert "the final portfolio beats" in call(home, command, "submit")
     results = assay.results(workspace=home)
     assert results.final["look"] == 1 and results.experiments["number"].tolist() == [1, 2]
     submitted = scores_in(results.folder / "submission.csv")

@@ -1,0 +1,1 @@
+../../../blocks/dc0d072d8e68a71f.py

@@ -1,0 +1,1 @@
+../../../blocks/8c91d67a1a3f7ddc.py

@@ -1,1 +1,0 @@
-../../../blocks/4dae1369dfa971cd.py

@@ -1,1 +1,0 @@
-../../../blocks/534a7faa6d5baf4a.py

@@ -1,0 +1,1 @@
+../../../blocks/c396dbb760fe893b.py

@@ -1,1 +1,0 @@
-../../../blocks/e3fdbb8169ebe490.py

@@ -1,1 +1,0 @@
-../../../blocks/70a3c01a9f4cf5d9.py

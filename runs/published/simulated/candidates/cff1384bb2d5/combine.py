@@ -1,1 +1,0 @@
-../../../blocks/6c8f71c1e256e2af.py
