@@ -19,7 +19,7 @@ def traffic(change: Lift) -> list[str]:
     if change.requests is None:
         return []
     needed = f"about {change.requests:,} requests in each arm"
-    line = f"An A/B test would need {needed} to see that four times in five"
+    line = f"An A/B test would need {needed} to detect that with 80% power"
     if change.low > 0:
         at_low_end = float(f"{change.requests * (change.estimate / change.low) ** 2:.2g}")
         line += f", and {at_low_end:,.0f} if the lift is at the low end"
@@ -37,7 +37,7 @@ def guardrails(changes: dict[str, Lift], manifest: Manifest) -> list[str]:
             verdict = (
                 "It failed."
                 if name in failed
-                else f"It passed, but a {harm} of up to {worst:.1%} is not ruled out."
+                else f"It passed, with no clear harm, but a {harm} of up to {worst:.1%} is not ruled out."
             )
         measured = f"{change.estimate:+.1%} against {rival} ({interval(change)})"
         lines.append(f"Guardrail {name!r}, which must not {harm}: {measured}. {verdict}")
@@ -51,8 +51,8 @@ def assumptions(ranking: Ranking) -> str:
         seen = f"depends on its position alone, as measured from the {ranking.curve.method}"
     return (
         f"The lift is an estimate from logged lists, put in another order. It assumes that a row's chance of "
-        f"being seen {seen}, that items do not take from each other, and that the same items are retrieved. "
-        "It cannot see long-term effects."
+        f"being seen {seen}, that its appeal does not depend on its neighbours, and that the same items are "
+        "retrieved. It cannot see long-term effects."
     )
 
 

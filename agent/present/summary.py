@@ -214,7 +214,10 @@ def exposure(ledger: Ledger) -> list[str]:
             "blocks printed."
         )
     if ledger.start.researcher == "command":
-        notes.append("The researcher was a program outside the sandbox, which could have read the data.")
+        notes.append(
+            "The researcher was your own program, outside the sandbox. Assay sent it nothing from the test "
+            "window, but cannot vouch that it did not open the log itself."
+        )
     return notes
 
 

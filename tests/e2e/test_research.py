@@ -52,9 +52,7 @@ def home(tmp_path_factory):
     before = [git(home, *each) for each in looks]
     output = call(home, *scripted(home, SCRIPT), "--max-experiments", 5, OPENAI_API_KEY="sk-not-for-files")
     assert [git(home, *each) for each in looks] == before
-    assert (
-        "beats the baseline FM" in output and "your incumbent" in output and "outside the sandbox" in output
-    )
+    assert all(words in output for words in ("Advice:", "Your incumbent model", "outside the sandbox"))
     assert "\x1b" not in output
     return home
 
@@ -191,7 +189,7 @@ def test_other_rules_cannot_resume_and_another_submission_needs_a_further_look(h
 
 def test_printing_a_finished_run_calls_no_provider(home):
     again = ["assay", "run", "--name", "shop", "--provider", "command", "--command", "no-such-program"]
-    assert "beats the baseline FM" in call(home, *again, "--max-experiments", 5)
+    assert "On the test window" in call(home, *again, "--max-experiments", 5)
 
 
 @pytest.mark.long

@@ -33,7 +33,6 @@ def write(ledger: Ledger) -> Path:
         talk=Conversations(ledger),
         doubts=decision.doubts(ledger),
         resources=ledger.resources(),
-        succeed=ledger.start.manifest.positives,
         verdicts=view.VERDICTS,
     )
     path = ledger.folder / "report.html"

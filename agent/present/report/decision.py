@@ -13,14 +13,13 @@ def commands(ledger: Ledger) -> list[tuple[str, str]]:
     """Return the purpose and the text of each command that the reader may type next in the workspace."""
     name, found = shlex.quote(ledger.start.name), []
     if ledger.finish:
-        has_suspects = suspects_of(ledger.finish.final, ledger.start.manifest)
+        purpose = "Export the portfolio for serving"
+        if suspects_of(ledger.finish.final, ledger.start.manifest):
+            purpose = "Export it, once the spec trusts its suspects"
+        elif ledger.decision and ledger.decision.advice != "test":
+            purpose = "Export it, against this advice"
         found += [
-            (
-                "Export it, once the spec trusts its suspects"
-                if has_suspects
-                else "Export the portfolio for serving",
-                f"assay export {name} -o model",
-            ),
+            (purpose, f"assay export {name} -o model"),
             ("Score a file of new rows", f"assay predict new_rows.csv -o scores.csv --name {name}"),
         ]
     if ledger.finish and ledger.finish.final.look:
@@ -32,7 +31,7 @@ def commands(ledger: Ledger) -> list[tuple[str, str]]:
     if ledger.champion:
         found.append(
             (
-                "Edit the champion, which is the best single model and not the tested portfolio",
+                "Copy the best single model's code to edit it. That is not the tested portfolio",
                 f"assay adopt {name}",
             )
         )
@@ -48,8 +47,10 @@ def doubts(ledger: Ledger) -> list[str]:
         tables = " and ".join(data.unverified) + (" were" if data.unverified[1:] else " was")
         found.append(
             f"No one has said when {tables} taken. Facts from after the test began would flatter this "
-            "model, and plain LightGBM too."
+            "model. Ask whoever exported the data, and give that day as `as_of` in the spec."
         )
+    if data.simulated:
+        found.append("The log is simulated, so this result says nothing about real users.")
     if not final:
         found += [notice for each in ledger.experiments for notice in each.result.notices]
     if final and final.look and final.look > 1:

@@ -101,7 +101,9 @@ def _of_formulas(data: Dataset, formulas: dict[str, Expression], wording: Wordin
     users, common = history["user"].to_numpy(), data.top_values()
 
     def drawn(expression: Expression) -> Plot | None:
-        if not has_units(expression) and exact[expression].dtype.kind == "f":
+        # Where rows were stamped at the action, the clock keeps only their order.
+        is_only_an_order = data.manifest.time_is == "acted" and expression.operator in SECONDS_IN
+        if (is_only_an_order or not has_units(expression)) and exact[expression].dtype.kind == "f":
             return _in_words(exact[expression], partial(wording.at, expression=expression), history, wording)
         rows = coarse if copies_between_rows(expression) else exact
         effects = _whole(_bins(expression, rows, users, common), history)

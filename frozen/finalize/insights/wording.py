@@ -82,7 +82,9 @@ class Wording:
             *others, last = (self._headers.get(each, each) for each in expression.columns)
             return in_range(rank, f"a combination of {' and '.join(filter(None, (', '.join(others), last)))}")
         if rank != "highest" or operator not in AT_ITS_HIGHEST:
-            return in_range(rank, self.name(expression))
+            return in_range(
+                rank, self._duration(expression) if operator in SECONDS_IN else self.name(expression)
+            )
 
         words = list(map(self._brief, expression.arguments))
         if operator == "distance" and not parts[1].size:
@@ -116,10 +118,13 @@ class Wording:
             first, second = map(self._argument, expression.arguments)
             return f"{first} and {second} have {value} in common"
         if operator in SECONDS_IN:
-            return f"{re.sub('^the (hours|days)', 'the time', self.name(expression))} is {value}"
+            return f"{self._duration(expression)} is {value}"
         if operator == "weekend":
             return f"it is a {value}"
         return f"{self.name(expression)} is {value}"
+
+    def _duration(self, expression: Expression) -> str:
+        return re.sub("^the (hours|days)", "the time", self.name(expression))
 
     def _argument(self, argument: object) -> str:
         if isinstance(argument, Expression):

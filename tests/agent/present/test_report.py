@@ -39,7 +39,9 @@ def test_it_leads_with_the_decision_names_both_scores_and_says_the_caveat_once(l
 
 
 def test_advice_on_the_spec_comes_last_and_is_no_doubt(ledger):
-    assert "The notice" not in read(ledger, end="</header>") and "No doubt" in read(ledger, end="</header>")
+    assert "The notice" not in read(ledger, end="</header>") and "nothing doubtful" in read(
+        ledger, end="</header>"
+    )
     assert "For whoever edits the spec The notice" in read(ledger, 'id="data"')
 
 
@@ -47,7 +49,7 @@ def test_advice_on_the_spec_comes_last_and_is_no_doubt(ledger):
     ("low", "high", "words"),
     [
         (0.01, 0.09, "It failed."),
-        (-0.02, 0.07, "It passed, but a rise of up to 7.0% is not ruled out."),
+        (-0.02, 0.07, "It passed, with no clear harm, but a rise of up to 7.0% is not ruled out."),
         (-0.09, -0.01, "It passed, and any harm is ruled out."),
     ],
 )
