@@ -162,6 +162,7 @@ def test_a_suspect_is_not_exported_until_the_spec_trusts_it(tmp_path):
     assert len((home / "runs/looks.jsonl").read_text().splitlines()) == 1
 
 
+@pytest.mark.long
 def test_a_model_made_by_hand_is_exported_and_predicts(tmp_path):
     home = make(tmp_path / "home", blocks=adopt("fm"))
     ROWS.to_csv(tmp_path / "rows.csv", index=False)
