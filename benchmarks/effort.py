@@ -35,7 +35,7 @@ SPACE: dict[str, dict[str, list[Any]]] = {
     "ease": {"ridge": [10, 50, 250]},
     "additive": {"finds": [3, 10, 20]},
     "forest": TREES,
-    "blend": {"finds": [3, 10, 20], "share": [0.2, 0.35, 0.6]} | TREES,
+    "blend": {"finds": [3, 10, 20], "share": [0.2, 0.35, 0.6], **TREES},
 }
 
 

@@ -25,7 +25,7 @@ from frozen.training.queue import Queue
 from tests.candidates import candidate
 from tests.fresh_log import DAY, FUNNEL, TEST_START, fresh_log, frozen
 
-pytestmark = pytest.mark.filterwarnings("ignore:Column .* has values that are mostly unseen")
+pytestmark = pytest.mark.filterwarnings("ignore:Column .* mostly unseen", "ignore:The frame has no")
 FORMULAS = [
     *(
         "rate(session & style)",
