@@ -51,7 +51,7 @@ def figures(ours: Ledger, playbook: Ledger, data: Dataset) -> dict[str, float]:
     }
     gain = gain_over(data, "test", scores["final"], scores["playbook"])
 
-    proposed = [each for each in ours.experiments[1:] if not each.move]
+    proposed = [each for each in ours.experiments if each.is_a_language_models]
     assert ours.finish
     return {
         "FM": (ours.finish.final.others["fm_mean"].test or {})["primary"],

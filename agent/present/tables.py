@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agent.present import summary
-from agent.present.report import decision
+from agent.present import decision, summary
 from agent.record.ledger import Ledger, open_run
 from frozen.errors import ERROR_PREFIX, AssayError
 from frozen.records.comparison import judged

@@ -4,7 +4,6 @@ import dataclasses
 from contextlib import closing
 
 from agent import library
-from agent.library import methods_in
 from agent.record.events import (
     AnyEvent,
     Change,
@@ -170,7 +169,7 @@ class Loop:
             bottleneck=proposal.bottleneck,
             asked=list(proposal.asked),
             lessons=proposal.lessons,
-            follows=methods_in(proposal.candidate),
+            follows=library.methods_in(proposal.candidate),
             params=settings.for_experiment(self.params, self.ledger, proposal, in_flight).written(),
             spent=self._unaccounted(),
         )

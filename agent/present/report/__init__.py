@@ -4,8 +4,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from agent.present import lift, summary
-from agent.present.report import charts, decision, view
+from agent.present import decision, lift, summary
+from agent.present.report import charts, view
 from agent.present.report.conversations import Conversations
 from agent.record.ledger import Ledger
 from frozen.files import write_atomic

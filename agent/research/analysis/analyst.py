@@ -52,7 +52,7 @@ class Overview:
     printed: str
     """It and `values` are empty unless values are shared."""
     worth: dict[str, float] = field(default_factory=dict)
-    """What the parent would lose without each feature that a researcher gave it."""
+    """What each feature that a researcher gave the parent adds to the stronger ones."""
     rows: int = 0
 
 

@@ -53,7 +53,7 @@ class ParentFit:
             scores[self._late] = self._fit(candidate, runner)
         found = {str(find): past.rows[find] for find in finds}
         self.worth = kit.worth(given, found, past.history, past.schema) if given else {}
-        """What the metric loses without each feature that a researcher gave it."""
+        """What each feature that a researcher gave it adds to the stronger ones."""
 
         # The base model and the features stand in for the parent on the rows that it was fitted on.
         self._terms = Backfit(Residuals.of(past.history, past.base))

@@ -1,4 +1,4 @@
-"""What the top of the report tells its reader to do."""
+"""What a result tells its reader to do, and to doubt."""
 
 import shlex
 
@@ -42,7 +42,8 @@ def doubts(ledger: Ledger) -> list[str]:
     """Return what could make the result wrong, each once. Advice on the spec is left to `on_the_spec`."""
     data, final = ledger.start.manifest, ledger.finish.final if ledger.finish else None
     reasons = ledger.decision.reasons if ledger.decision else []
-    found = [each for each in summary.notices(ledger) if each not in (*on_the_spec(ledger), *reasons)]
+    said_elsewhere = {*on_the_spec(ledger), *reasons}
+    found = [each for each in summary.notices(ledger) if each not in said_elsewhere]
     if data.unverified:
         tables = " and ".join(data.unverified) + (" were" if data.unverified[1:] else " was")
         found.append(
