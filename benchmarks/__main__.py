@@ -22,6 +22,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "effort": effort.effort,
     "overhead": pipeline.overhead,
     "scaling": pipeline.scaling,
+    "gpu": pipeline.gpu,
     "pure-freeze": lambda: pipeline.freeze("simulated-pure", "10 s"),
     "capped-freeze": pipeline.capped_freeze,
     "1k-freeze": lambda: pipeline.freeze("simulated-1k", "90 s, 4 GB"),

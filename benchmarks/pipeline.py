@@ -1,9 +1,12 @@
 """Whole stages and whole runs, on simulated logs in a temporary workspace."""
 
+import os
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from agent import workspace
 from agent.library import adopt
@@ -11,10 +14,14 @@ from agent.research.dvc_lab import DvcLab, fork_servers
 from benchmarks import released
 from benchmarks.meter import Cost, Row, meter
 from frozen.candidate import Candidate
+from frozen.data.dataset.dataset import Dataset
 from frozen.data.presets.simulators.kuairand import Size, simulate
 from frozen.files import dump_yaml, read_yaml
-from frozen.params import Params, load_params
-from frozen.paths import CODE
+from frozen.params import Params, Runner, load_params
+from frozen.paths import CODE, DATASET
+from frozen.runner import machine
+from frozen.training.executor import FitRequest
+from frozen.training.queue import Queue
 
 STAGES = tuple(read_yaml(CODE / "dvc.yaml")["stages"])
 TRIVIAL = {
@@ -74,6 +81,30 @@ def scaling() -> Iterator[Row]:
     for stage, small, large in zip(STAGES, _stage_costs(1), _stage_costs(10), strict=True):
         ratios = f"{large.seconds / small.seconds:.1f}x time, {large.gigabytes / small.gigabytes:.1f}x memory"
         yield f"45,000 to 450,000 rows: {stage}", f"{ratios} ({large})", "12x, 10x"
+
+
+def gpu() -> Iterator[Row]:
+    """Measure the library's networks on one core and on CUDA, in the sandbox."""
+    if not machine.has_a_gpu():
+        yield "Networks on CUDA", "not measured: this machine has no NVIDIA GPU", ""
+        return
+    with _workspace("simulated-pure") as home:
+        for stage in ("fetch", "freeze"):
+            released.python(home, "-m", f"stages.{stage}")
+        data = Dataset(home / DATASET)
+        with patch.dict(os.environ, ASSAY_HOME=str(home)):
+            for model in ("fm", "deepfm"):
+                measured = (_fit_on(device, adopt(model), data) for device in ("cpu", "cuda"))
+                yield f"`{model}` on `simulated-pure`, three seeds in turn", "; ".join(measured), ""
+
+
+def _fit_on(device: str, candidate: Candidate, data: Dataset) -> str:
+    queue = Queue(data, Runner.model_validate({"device": device, "jobs": 1}))
+    began = time.perf_counter()
+    [fitted] = queue.fit([FitRequest(candidate, "valid", with_random_rows=False)])
+    seconds = time.perf_counter() - began
+    primary = data.lists("valid").evaluate(fitted.predictions["valid"].scores).primary
+    return f"{device}: {seconds:.0f} s, primary {primary:.4f}"
 
 
 def _stage_costs(factor: int) -> list[Cost]:

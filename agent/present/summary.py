@@ -3,11 +3,10 @@
 from agent.present import lift
 from agent.record.ledger import Ledger
 from agent.record.text import one_line
-from frozen.records.comparison import Comparison, is_beyond_luck, judged, needed_to_confirm
+from frozen.records.comparison import Comparison, judged
 from frozen.records.decision import RIVALS
 from frozen.records.final import Decision, Final, Row
 from frozen.records.manifest import Manifest
-from frozen.refusal import Verdict
 
 NARROW_VIEW = (
     "dvc exp show --drop '.*' "
@@ -190,19 +189,12 @@ def footnotes(ledger: Ledger) -> list[str]:
 
 
 def tries(ledger: Ledger) -> list[str]:
-    """Return what became of the run's `confirmed` verdicts, if more was tried than the run holds."""
-    elsewhere = ledger.tried_elsewhere
-    if not elsewhere:
-        return []
-    sentences = [
-        f"{ledger.tries} candidates have been judged on these validation rows, {elsewhere} of them outside "
-        f"this run. Among so many, `confirmed` takes a P(gain) of {needed_to_confirm(ledger.tries):.4g}."
-    ]
-    confirmed = [each for each in ledger.experiments if each.result.verdict is Verdict.CONFIRMED]
-    short = [
-        each.name for each in confirmed if not is_beyond_luck(each.result.against["control"], ledger.tries)
-    ]
-    return sentences + [f"By that rule, {', '.join(short)} would be only promising."] * bool(short)
+    """Return how many candidates were judged, if there were more than the run holds."""
+    sentence = (
+        f"{ledger.tries} candidates have been judged on these validation rows, {ledger.tried_elsewhere} of "
+        "them outside this run. The more there have been, the more `confirmed` takes."
+    )
+    return [sentence] if ledger.tried_elsewhere else []
 
 
 def exposure(ledger: Ledger) -> list[str]:

@@ -11,7 +11,7 @@ from frozen.data.read.reader import any_of, open_table
 from frozen.data.read.sql import aliased
 from frozen.data.read.values import Cell
 from frozen.data.spec.layout import declared
-from frozen.data.spec.spec import Reading
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 from frozen.serving import bundle, loader, state
 

@@ -15,7 +15,8 @@ from agent.workspace import roles, survey
 from frozen.data.audit.order_signs import order_notice, position_notice
 from frozen.data.read.database import connect
 from frozen.data.read.reader import DelimitedFile
-from frozen.data.spec.spec import NEEDS_NEGATIVES, ONE_ROW, Reading
+from frozen.data.spec.spec import NEEDS_NEGATIVES, ONE_ROW
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 from frozen.files import dump_yaml, write_atomic
 

@@ -17,7 +17,8 @@ from agent.workspace import OUTPUT_FOLDERS
 from frozen import privacy, scratch
 from frozen.data.presets.presets import spec_file
 from frozen.data.spec import saved_spec, sources
-from frozen.data.spec.spec import Reading, Spec
+from frozen.data.spec.spec import Spec
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 from frozen.git import git

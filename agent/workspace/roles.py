@@ -43,17 +43,8 @@ def find(file: RawFile, keys: dict[str, str | None], columns: list[ColumnGuess],
         _cells(file, {each.name: Cell(file, each.name).flag() for each in columns if each.binary}).fillna(0)
         == 1
     )
-    ids = [each.name for each in columns if each.kind == "category" and _is_an_id(each.name, rows[each.name])]
-
-    counters = [
-        each.name
-        for each in columns
-        if each.kind == "number"
-        and rows[each.name].str.isdigit().all()
-        and _is_an_id(each.name, rows[each.name])
-    ]
-    group = (_request(rows, ids, user) or _request(rows, counters, user)) if user else None
-    roles = Roles(keys["item"] or (_item(rows, ids, user) if user else None), group)
+    roles = _item_and_group(rows, columns, user, keys["item"]) if user else Roles(keys["item"])
+    group = roles.group
     lists = rows.groupby(
         [group] if group else list(filter(None, (user, time))) or rows.index, dropna=False
     ).ngroup()
@@ -71,16 +62,24 @@ def find(file: RawFile, keys: dict[str, str | None], columns: list[ColumnGuess],
     varying = flags.drop(columns=roles.of_the_list, errors="ignore")
     roles.label = label if label in flags else _top_of_the_funnel(varying)
     if roles.label:
-        negatives, others = (
-            rows[~flags[roles.label]],
-            (each.name for each in columns if each.name != roles.label),
-        )
-        roles.outcomes = [
-            name
-            for name in others
-            if negatives[name].nunique(dropna=False) == 1 < rows[name].nunique(dropna=False)
-        ]
+        others = rows[[each.name for each in columns if each.name != roles.label]]
+        roles.outcomes = _fixed_by_a_negative(others, flags[roles.label])
     return roles
+
+
+def _item_and_group(rows: pd.DataFrame, columns: list[ColumnGuess], user: str, item: str | None) -> Roles:
+    possible = [each for each in columns if _is_an_id(each.name, rows[each.name])]
+    ids = [each.name for each in possible if each.kind == "category"]
+    counters = [
+        each.name for each in possible if each.kind == "number" and rows[each.name].str.isdigit().all()
+    ]
+    return Roles(item or _item(rows, ids, user), _request(rows, ids, user) or _request(rows, counters, user))
+
+
+def _fixed_by_a_negative(rows: pd.DataFrame, label: pd.Series) -> list[str]:
+    """Return the columns that vary, but not among the negatives."""
+    overall, among_negatives = rows.nunique(dropna=False), rows[~label].nunique(dropna=False)
+    return [name for name in rows if among_negatives[name] == 1 < overall[name]]
 
 
 def _cells(file: RawFile, cells: dict[str, str]) -> pd.DataFrame:

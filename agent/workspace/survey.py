@@ -13,7 +13,8 @@ from frozen.data.read.raw_file import RawFile
 from frozen.data.read.reader import DelimitedFile, any_of, open_table
 from frozen.data.read.sql import Database, one_value
 from frozen.data.read.values import MISSING_IDS, Cell
-from frozen.data.spec.spec import Reading, squash
+from frozen.data.spec.spec import squash
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 
 SAMPLE_ROWS = 100_000

@@ -5,7 +5,7 @@ from statistics import NormalDist
 from pydantic import BaseModel
 
 Metrics = dict[str, float]
-CONFIRMED, BY_LUCK = 0.99, 0.05
+BY_LUCK = 0.05
 FINEST = 0.9995
 """The highest P(gain) below 1 that the bootstrap's resamples can give."""
 
@@ -34,8 +34,11 @@ class Comparison(BaseModel):
 
 
 def needed_to_confirm(tries: int) -> float:
-    """Return the least P(gain) that confirms one of so many candidates: Bonferroni's, or else 0.99."""
-    return max(CONFIRMED, 1 - BY_LUCK / tries)
+    """Return the least P(gain) that confirms the nth candidate, from 0.99 for the first.
+
+    This is alpha spending: the shares of BY_LUCK add up to 1, however long the search goes on.
+    """
+    return 1 - BY_LUCK * 4 / ((tries + 3) * (tries + 4))
 
 
 def is_beyond_luck(comparison: Comparison, tries: int) -> bool:

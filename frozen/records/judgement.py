@@ -98,7 +98,7 @@ class Judgement(BaseModel):
             f"on validation and the folds, it gains {over.gain:+.4f} "
             f"(95% interval {over.low:+.4f} to {over.high:+.4f}). This candidate is {self.candidate}, "
             f"number {self.tries} on these rows, so `confirmed` takes a P(gain) of "
-            f"{needed_to_confirm(self.tries):.4g}."
+            f"{needed_to_confirm(self.tries):.6g}."
         )
 
     def publish(self, root: Path, series: Series | None = None) -> None:

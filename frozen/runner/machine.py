@@ -10,7 +10,7 @@ from frozen.runner import jail
 
 
 def check(runner: Runner, blocks: str = "these are not the shipped ones") -> None:
-    if runner.device == "cuda" and not Path("/dev/nvidiactl").exists():
+    if runner.device == "cuda" and not has_a_gpu():
         raise AssayError("runner.device is cuda, but this machine has no NVIDIA GPU")
 
     if jail.level() == jail.CONFINED:
@@ -18,6 +18,10 @@ def check(runner: Runner, blocks: str = "these are not the shipped ones") -> Non
             jail.check_hidden(private)
     elif not runner.allow_unconfined:
         raise NoSandbox(blocks)
+
+
+def has_a_gpu() -> bool:
+    return Path("/dev/nvidiactl").exists()
 
 
 class NoSandbox(AssayError):

@@ -8,6 +8,8 @@ from frozen.scoring.measure import Measured, gains_of, information, paired, plai
 from frozen.scoring.metrics import DENOMINATORS, NUMERATORS, PerUser, ratios
 
 RESAMPLES = 2000
+MAX_UNITS = 4000
+"""More users are dealt at random into so many buckets. A standard error then moves by about 1%."""
 Measurements = dict[str, Measured]
 
 
@@ -107,8 +109,10 @@ def _summarise(
 
 def _resample(terms: Array, rng: np.random.Generator) -> Array:
     """Return totals of `terms` over users drawn with replacement."""
-    users = len(terms)
-    flat = terms.reshape(users, -1)
+    flat = terms.reshape(len(terms), -1)
+    if len(flat) > MAX_UNITS:
+        flat = np.add.reduceat(rng.permutation(flat), np.arange(MAX_UNITS) * len(flat) // MAX_UNITS)
+    users = len(flat)
     counts = np.empty((20, users))  # a few resamples at a time, so that memory stays small
 
     totals = []

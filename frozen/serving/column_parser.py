@@ -23,7 +23,8 @@ from frozen.data.read.raw_file import RawFile
 from frozen.data.read.sql import Database, literal
 from frozen.data.read.values import MILLISECONDS, MISSING_IDS, PLAUSIBLE_MS, Cell
 from frozen.data.spec.cuts import EPOCH
-from frozen.data.spec.spec import Label, Reading
+from frozen.data.spec.spec import Label
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 from frozen.kit.codes import hashed
 from frozen.serving import columns, shortcuts

@@ -10,7 +10,7 @@ from frozen.data.read.values import MISSING_IDS, Cell
 from frozen.data.spec.columns import KNOWN_AT, VALID_FROM
 from frozen.data.spec.cuts import DAY_MS
 from frozen.data.spec.layout import declared, side_key
-from frozen.data.spec.spec import SideTable
+from frozen.data.spec.tables import SideTable
 from frozen.errors import AssayError
 from frozen.kit.codes import hash_keys, hashed
 from frozen.kit.feedback import cutoffs, next_midnight

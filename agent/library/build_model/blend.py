@@ -31,6 +31,6 @@ def build_model(features: Features, ctx: Context) -> dict[str, Any]:
         "force_col_wise": True,
         "verbosity": -1,
     }
-    small = {"num_iterations": corrections, "num_leaves": 10, "learning_rate": 0.08}
-    large = {"num_iterations": trees, "num_leaves": ctx.param("leaves", 16), "learning_rate": 0.12}
+    small = {"num_iterations": corrections, "num_leaves": 10, "learning_rate": 0.16}
+    large = {"num_iterations": trees, "num_leaves": ctx.param("leaves", 16), "learning_rate": 0.2}
     return {"share": share, "corrections": common | small, "forest": common | large}

@@ -29,7 +29,7 @@ def train(
     numbers = [name for name in x if name not in sizes]
     plain = [name for name in features.names(Role.PLAIN) if name in numbers]
     past = [name for name in features.names(Role.PAST) if name in numbers]
-    outcomes, tree_rows = ctx.param("outcomes", 1), ctx.param("tree_rows", 500_000)
+    outcomes, tree_rows = ctx.param("outcomes", 1), ctx.param("tree_rows", max(300_000, len(history) // 6))
     latest = slice(-tree_rows, None)
 
     def fit_additive() -> tuple[kit.Additive, Columns]:

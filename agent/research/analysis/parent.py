@@ -14,7 +14,7 @@ from frozen.data.dataset.bins import Bins
 from frozen.data.dataset.parquet import arrow
 from frozen.guard.jobs import open_job
 from frozen.kit.discovery import pairs
-from frozen.kit.discovery.residuals import BinnedFeature, Residuals
+from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.discovery.terms import Backfit
 from frozen.kit.grammar import Expression
 from frozen.kit.grammar.formula import write
@@ -64,15 +64,13 @@ class ParentFit:
 
     def evidence(self, values: Array) -> float:
         """Return the log Bayes factor that these values explain some of the residuals."""
-        cells = BinnedFeature.of(values)
-        return self._residuals.evidence(cells)[0] if cells else 0
+        return self._residuals.evidence_for(values)
 
     def joint_evidence(self, features: Columns) -> float:
         """Return the evidence for the features together: for each, best first, given those before it."""
         fit, total = Backfit(copy.deepcopy(self._residuals)), 0.0
         for name in sorted(features, key=lambda name: -self.evidence(features[name])):
-            cells = BinnedFeature.of(features[name])
-            total += max(fit.residuals.evidence(cells)[0], 0) if cells else 0
+            total += max(fit.residuals.evidence_for(features[name]), 0)
             fit.add(name, features[name])
             fit.sweep(2)
         return total

@@ -49,7 +49,10 @@ def side_rows(table: pa.Table, side: pa.Table) -> Array:
     """Return the row of the side table that each row of `table` is joined to."""
     index = SideIndex(side)
     clock = KNOWN_AT if KNOWN_AT in table.column_names else "time"
-    return index.rows(numpy(table[side.column_names[0]]), numpy(table[clock]) if index.has_versions else None)
+    keys = numpy(table[side.column_names[0]])
+    order, found = np.argsort(keys), np.empty(len(keys), np.int64)  # searching in order is much quicker
+    found[order] = index.rows(keys[order], numpy(table[clock])[order] if index.has_versions else None)
+    return found
 
 
 class SideIndex:

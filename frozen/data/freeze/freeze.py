@@ -29,7 +29,8 @@ from frozen.data.read.sql import Database, one_value, parquet_scan
 from frozen.data.spec.columns import KNOWN_AT, LOGGED_DAY, VALID_FROM, is_outcome
 from frozen.data.spec.cuts import between, clock
 from frozen.data.spec.layout import baseline_fields, declared
-from frozen.data.spec.spec import KeyedTable, Spec
+from frozen.data.spec.spec import Spec
+from frozen.data.spec.tables import KeyedTable
 from frozen.files import sha256_file, write_json
 from frozen.records.manifest import Window
 from frozen.scoring.checks.faults import Fault

@@ -26,7 +26,8 @@ from frozen.data.read.values import Cell, code
 from frozen.data.spec.columns import LOGGED_AT
 from frozen.data.spec.cuts import DAY, MINUTE_MS, between, epoch_ms, tick
 from frozen.data.spec.layout import declared
-from frozen.data.spec.spec import Reading, Spec
+from frozen.data.spec.spec import Spec
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 from frozen.kit.feedback import cutoffs
 from frozen.records.manifest import Manifest

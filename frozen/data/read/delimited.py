@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, TextIO
 
 import pyarrow as pa
 
-from frozen.data.spec.spec import Reading, squash
+from frozen.data.spec.spec import squash
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 
 if TYPE_CHECKING:

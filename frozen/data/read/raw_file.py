@@ -14,7 +14,8 @@ import pyarrow as pa
 
 from frozen.data.read.sql import Database, literal
 from frozen.data.spec import sources
-from frozen.data.spec.spec import Reading, squash
+from frozen.data.spec.spec import squash
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 
 MAX_COLUMNS, FILES_IN_A_QUERY = 2000, 50

@@ -17,7 +17,8 @@ from frozen.data.read.delimited import SEPARATORS, Copy, Delimited, compression_
 from frozen.data.read.raw_file import FILE_ERRORS, Location, RawFile
 from frozen.data.read.sql import Database, literal, parquet_scan, path_literal
 from frozen.data.spec import sources
-from frozen.data.spec.spec import ONE_ROW, Reading, squash
+from frozen.data.spec.spec import ONE_ROW, squash
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 
 

@@ -5,7 +5,8 @@ from collections.abc import Container
 from typing import cast
 
 from frozen.contracts import KEYS, Column, Source
-from frozen.data.spec.spec import KeyedTable, Spec, squash
+from frozen.data.spec.spec import Spec, squash
+from frozen.data.spec.tables import KeyedTable
 from frozen.errors import AssayError
 
 RESERVED = (*KEYS, "label", "row_id", "incumbent", "raw_user", "raw_item")

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from frozen import paths
-from frozen.data.spec.spec import KeyedTable, Reading, Spec, Split, side_fields
+from frozen.data.spec.spec import Spec, Split, side_fields
+from frozen.data.spec.tables import KeyedTable, Reading
 from frozen.files import dump_yaml, read_yaml, write_atomic
 from frozen.records.manifest import Manifest
 

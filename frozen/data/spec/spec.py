@@ -1,6 +1,5 @@
 """The dataset spec: which files hold a log, what its columns mean and where its windows begin."""
 
-import codecs
 import math
 import re
 from datetime import date, timedelta
@@ -10,20 +9,18 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
     field_validator,
     model_validator,
 )
 
-from frozen.contracts import Kind
 from frozen.data.spec import sources
 from frozen.data.spec.columns import MAX_GUARDRAILS
 from frozen.data.spec.cuts import Cut, Gap, RelativeCut, in_zone
 from frozen.data.spec.feedback import Arrival, FeedbackSpec, Stamped
+from frozen.data.spec.tables import INHERITED, Declared, KeyedTable, Reading, SideTable, Strict
 from frozen.errors import AssayError
 from frozen.files import read_yaml
 
@@ -35,8 +32,6 @@ NEEDS_NEGATIVES = (
     "Assay learns to put chosen items above the others, so the log needs a label, and rows for "
     "items that were shown and not chosen (negatives)."
 )
-INHERITED = {"quote", "list_separator", "encoding", "decimal", "time_format"}
-"""How the log is read holds for its side tables too, unless they say otherwise."""
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -48,56 +43,11 @@ def _as_texts(value: Any) -> list[str]:
 
 
 Paths = Annotated[list[Path], BeforeValidator(_as_list)]
-Declared = Annotated[dict[str, Kind], BeforeValidator(lambda value: value or {})]
 
 
 def squash(column: str) -> str:
     """Return a header without case or punctuation, so that `User ID`, `userId` and `user_id` are equal."""
     return re.sub(r"[\W_]+", "", column).casefold()
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-
-class Reading(Strict):
-    """How a table's files are read. What is left out is taken from the file, where it has one reading."""
-
-    header: list[str] | None = Field(default=None, min_length=1)
-    separator: str | None = None
-    quote: str | None = None
-    """Empty for a file that quotes nothing."""
-    list_separator: str | None = Field(default=None, min_length=1)
-    encoding: str = "utf-8"
-    decimal: Literal[".", ","] | None = None
-    time_format: str | None = None
-
-    @field_validator("separator")
-    @classmethod
-    def _short_separator(cls, separator: str | None) -> str | None:
-        if separator in ("tab", "\\t"):
-            return "\t"
-        if separator is not None and not (1 <= len(separator.encode()) <= 4 and "\n" not in separator):
-            raise ValueError('must be one to four bytes, such as ";", "\\t" or "::"')
-        return separator
-
-    @field_validator("quote", mode="before")
-    @classmethod
-    def _one_quote(cls, quote: Any) -> Any:
-        if quote is False or quote in ("none", "None"):
-            return ""
-        if quote is not None and len(str(quote)) > 1:
-            raise ValueError("must be one character, or `none`")
-        return quote
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
-        try:
-            "".encode(encoding)
-            return codecs.lookup(encoding).name
-        except LookupError:
-            raise ValueError(f"Python knows no text encoding named {encoding!r}") from None
 
 
 class Label(Strict):
@@ -120,23 +70,6 @@ class Label(Strict):
         if self.at_least is not None:
             return f"{self.at_least:g} or more"
         return " or ".join(self.one_of or []) or "filled" * self.filled
-
-
-class SideTable(Reading):
-    file: Path
-    key: str | None = None
-    """The id column, where it is not named as in the log."""
-    columns: Declared
-    as_of: date | None = None
-    valid_from: str | None = None
-    """A time column. With it, a key may have several rows, each valid until the next."""
-    date_is: Literal["start", "end"] = "end"
-    """Whether a row whose `valid_from` is a bare date holds from that day's start, or from its end."""
-
-
-class KeyedTable(SideTable):
-    key: str
-    """A declared category, or the user or the item. The file has a column of that name."""
 
 
 class GuardrailSpec(Strict):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from frozen.contracts import Array, Kind, Schema
 from frozen.kit.discovery import pairs
-from frozen.kit.discovery.residuals import BinnedFeature, Residuals, varies
+from frozen.kit.discovery.residuals import Residuals, varies
 from frozen.kit.grammar import Expression as E
 from frozen.kit.grammar import Timeline
 from frozen.kit.grammar.fresh import USER
@@ -45,8 +45,7 @@ class ColumnFacts:
         self.distinct = cache(lambda each: len(pd.unique(rows[each])))
 
         def evidence(each: E) -> float:
-            bins = BinnedFeature.of(rows[each][is_selection])
-            return unexplained.evidence(bins)[0] if bins else -np.inf
+            return unexplained.evidence_for(rows[each][is_selection], if_constant=-np.inf)
 
         zone = schema.time_zone
         self.hour = E("hour", zone)

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from frozen.contracts import Array, Columns, Marks
 from frozen.kit.cutoff import Cutoff
-from frozen.kit.discovery.residuals import BinnedFeature, Residuals
+from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.exposure import targets
 from frozen.kit.linear import design
 from frozen.kit.splits import as_slice, stretches, whole_users
@@ -66,8 +66,7 @@ class LatentTaste:
         for learns, share in TRIALS:
             trial.fit(known[some], learns)
             predicted = trial.dot(last[some])
-            bins = BinnedFeature.of(predicted)
-            if not bins or unexplained.evidence(bins)[0] < share * needed:
+            if unexplained.evidence_for(predicted) < share * needed:
                 return None
 
         whole = _Factorisation(sides, history, offset, slice(None))

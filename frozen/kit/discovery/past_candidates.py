@@ -86,6 +86,8 @@ def outcomes(facts: ColumnFacts) -> Iterator[E]:
     outcomes = [name for name, kind in facts.schema.outcomes.items() if kind == "number"]
     for name, key in product(outcomes[:MAX_COLUMNS], (ITEM, *_personal_keys(facts)[:3])):
         yield E("outcome_level", key, E("column", name))
+    for name, key in product(outcomes[:MAX_STEPPED], _personal_keys(facts)[:3]):
+        yield E("last_outcome", key, E("column", name))
 
     for cells, key in product(facts.lists_and_texts, (USER, *facts.keys[:MAX_COLUMNS])):
         yield E("entry_rate", cells, key)

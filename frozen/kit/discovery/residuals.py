@@ -143,6 +143,11 @@ class Residuals:
         information, to_axes = kept[bins]
         return _best(_bayes_factors(to_axes @ error_sums, information / design_effect))
 
+    def evidence_for(self, values: Array, if_constant: float = 0) -> float:
+        """Return the log Bayes factor that these values explain some of the errors."""
+        bins = BinnedFeature.of(values)
+        return self.evidence(bins)[0] if bins else if_constant
+
     def _curvature_of_a_curve(self, index: Array, count: int) -> tuple[Array, Array]:
         """Return the information along each of the prior's axes, and the matrix that leads to them."""
         in_lists = np.bincount(self.lists * count + index, self.weight, len(self._list_weight) * count)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from frozen.contracts import Columns, Schema
 from frozen.kit.discovery.base_model import ScanBase
-from frozen.kit.discovery.residuals import BinnedFeature, Residuals
+from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.discovery.terms import Backfit
 from frozen.kit.ranking import metric
 from frozen.kit.splits import stretches, whole_users
@@ -35,12 +35,8 @@ def worth(features: Columns, beside: Columns, history: pd.DataFrame, schema: Sch
         fit.sweep(3)
         return measure(sum((term(terms[name][last]) for name, term in fit.terms.items()), base[last]))
 
-    def evidence(name: str) -> float:
-        bins = BinnedFeature.of(terms[name][~last])
-        return fit.residuals.evidence(bins)[0] if bins else 0
-
     before, gains = score_with(*(name for name in beside if name not in features)), {}
-    for name in sorted(features, key=evidence, reverse=True):
+    for name in sorted(features, key=lambda name: -fit.residuals.evidence_for(terms[name][~last])):
         after = score_with(name)
         gains[name], before = round(after - before, 6), after
     return gains

@@ -203,14 +203,14 @@ def _first_events(row: Array, at: Array) -> Events:
 
 
 def _by_stretch(rows: Timeline, aggregate: Aggregate) -> Array:
-    key = aggregate.stream.key
-    assert aggregate.stream.outcome == "label"
+    key, outcome = aggregate.stream.key, aggregate.stream.outcome
 
     def codes(each: Timeline) -> Array:
         return each.codes(key) if key else np.zeros(len(each), int)
 
     def learn(past: Timeline, known: Array) -> Array:
-        events, code = _first_events(known, past.time[known])._replace(after=past.label[known]), codes(past)
+        outcomes = np.nan_to_num(past.history[outcome].to_numpy()[known].astype(float))
+        events, code = _first_events(known, past.time[known])._replace(after=outcomes), codes(past)
         return aggregate.total.by_code(code[known], aggregate.values(past, events), code.max() + 2)
 
     width = aggregate.values(rows, _first_events(np.arange(0), np.arange(0))).shape[1]

@@ -75,7 +75,7 @@ class Expression:
     def reads_outcomes(self) -> bool:
         return (
             "label" in self.columns
-            or self.operator == "outcome_level"
+            or self.operator in ("outcome_level", "last_outcome")
             or any(part.reads_outcomes for part in self.parts)
         )
 

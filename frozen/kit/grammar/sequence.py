@@ -6,7 +6,7 @@ from scipy import sparse
 from frozen.contracts import Array
 from frozen.kit.grammar.aggregates import Aggregate, Events, Stream, as_of, unless_key_missing
 from frozen.kit.grammar.earlier import impressions, known_values, rounded
-from frozen.kit.grammar.expression import Expression, Key, Number, operator
+from frozen.kit.grammar.expression import Expression, Key, Number, Outcome, operator
 from frozen.kit.grammar.fresh import USER
 from frozen.kit.grammar.running import EXTREME, NEVER
 from frozen.kit.grammar.timeline import Timeline
@@ -29,6 +29,19 @@ def last_liked(rows: Timeline, number: Number, key: Key) -> Array:
     _, totals, counts = as_of(
         rows, Aggregate(Stream(key, "label"), ("last liked", number), numbers, EXTREME)
     ).T
+    return unless_key_missing(rows, key, rounded(totals / counts))
+
+
+@operator("the last {1} other than zero for the same {0}", uses=("time",))
+def last_outcome(rows: Timeline, key: Key, outcome: Outcome) -> Array:
+    """Return, for example, how much of a show's last episode was watched, or what the last order cost."""
+
+    def numbers(each: Timeline, events: Events) -> list[Array]:
+        is_set, was_set = events.after != 0, events.before != 0
+        stamp = np.where(is_set | was_set, each.time[events.row], NEVER)
+        return [stamp, events.change(), is_set.astype(int) - was_set]
+
+    _, totals, counts = as_of(rows, Aggregate(Stream(key, outcome.arguments[0]), "last", numbers, EXTREME)).T
     return unless_key_missing(rows, key, rounded(totals / counts))
 
 

@@ -22,6 +22,7 @@ WRITTEN = [
     *("last_label(user)", "positives(session)", "recent_rate(item, 0.1)", "previous(last_label(user), user)"),
     *("usual(positives(user), session)", "entry_rate(tags, session)", "affinity(look, session)"),
     "outcome_level(user, bought)",
+    "last_outcome(user, bought)",
 ]
 TOP = f"""
 from frozen.kit import Expression

@@ -59,6 +59,7 @@ EXAMPLES = [
     ("pending", "user"),
     *((name, "item", 2.0) for name in ("recent_rate", "trend")),
     ("outcome_level", "item", "dwell"),
+    ("last_outcome", ("both", "user", "shelf"), "dwell"),
     ("affinity", "sound", "user"),
     ("direction", "sound"),
     ("low_rank", 2),
@@ -151,6 +152,7 @@ def test_values_on_a_log_that_can_be_checked_by_eye():
     log = log.assign(
         label=[1, 0, 0, 1, 0],
         price=[2.0, 4, 9, 6, 1],
+        dwell=[30, 0, np.nan, 50, 0],
         tags=[np.array(t) for t in ([5, 5], [1], [6], [7], [6])],
     )
     nan = np.nan
@@ -163,6 +165,7 @@ def test_values_on_a_log_that_can_be_checked_by_eye():
         ("liked", "price", "user"): [nan, 2, 2, 2, 4],
         ("previous", "price", "user"): [nan, 2, 2, 6.5, 6],
         ("last_liked", "price", "user"): [nan, 2, 2, 2, 6],
+        ("last_outcome", "user", "dwell"): [nan, 30, 30, 30, 50],
         ("last_liked_key", "item", "user"): [0, 5, 5, 5, 5],
         ("previous_key", "item", "user"): [0, 5, 5, 6, 5],
         ("highest", "price", "user"): [nan, 2, 2, 9, 9],

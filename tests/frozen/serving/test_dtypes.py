@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from frozen.data.spec.spec import Reading
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 from frozen.serving import loader, training_profile
 from frozen.serving.column_parser import ColumnParser

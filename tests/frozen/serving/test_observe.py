@@ -42,6 +42,8 @@ FORMULAS = [
     ),
     *(
         "outcome_level(item, dwell)",
+        "last_outcome(user, bought)",
+        "last_outcome(user, dwell)",
         "low_rank(2)",
         "liked_together(item)",
         "count(user & item)",

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from frozen.data.read.database import connect
 from frozen.data.read.reader import any_of, open_table
-from frozen.data.spec.spec import Reading
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 
 HEADER = ["id", "left", "right"]

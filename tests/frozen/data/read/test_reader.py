@@ -6,7 +6,8 @@ from frozen.data.freeze.rows import ScoreColumns, read_rows, read_scores
 from frozen.data.read.database import connect
 from frozen.data.read.reader import open_table
 from frozen.data.read.values import Cell
-from frozen.data.spec.spec import Label, Reading
+from frozen.data.spec.spec import Label
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 from tests.frozen.data.logs import clean_log, frozen_log, write_spec
 

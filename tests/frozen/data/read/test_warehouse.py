@@ -20,7 +20,7 @@ from frozen.data.read.database import connect
 from frozen.data.read.log import Log
 from frozen.data.read.reader import open_table
 from frozen.data.read.values import Cell
-from frozen.data.spec.spec import Reading
+from frozen.data.spec.tables import Reading
 from frozen.errors import AssayError
 from tests.frozen.data.logs import clean_log, frozen_log, write_spec
 

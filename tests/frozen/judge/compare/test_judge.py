@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from frozen.judge.compare import verdict
+from frozen.records.comparison import needed_to_confirm
 from frozen.refusal import Verdict
-from frozen.scoring.bootstrap import compare
+from frozen.scoring.bootstrap import MAX_UNITS, compare
 from frozen.scoring.measure import measure, paired, standard_error
 from frozen.scoring.metrics import Lists
 from frozen.scoring.prediction import Prediction
@@ -95,6 +96,17 @@ def test_the_controls_seed_noise_counts_as_much_as_ours():
 )
 def test_each_verdict_starts_at_its_documented_probability(p_gain, expected):
     assert verdict.decide(comparison((p_gain - 0.5) / 100).model_copy(update={"p_gain": p_gain})) is expected
+
+
+def test_all_verdicts_together_spend_at_most_five_percent():
+    assert 0.049 < sum(1 - needed_to_confirm(tries) for tries in range(1, 10_000)) < 0.05
+
+
+def test_many_users_in_buckets_give_the_same_standard_error():
+    model = window(0, users=3 * MAX_UNITS)
+    ours, theirs = model(1), model(1)
+    found = gain_of({"valid": ours}, {"valid": theirs})
+    assert found.se == pytest.approx(standard_error(paired(ours, theirs)), rel=0.05)
 
 
 def test_half_of_the_windows_are_not_most_of_them():

@@ -33,7 +33,7 @@ def test_the_same_submission_with_another_experiment_beside_it_is_a_further_look
 
 
 @pytest.mark.parametrize(
-    ("p_gain", "errors", "most"), [(0.99, 2.3, 5), (0.9975, 2.8, 20), (1, 3.5, 214), (1, 6, 10**6)]
+    ("p_gain", "errors", "most"), [(0.99, 2.3, 1), (0.9975, 2.8, 5), (1, 3.5, 25), (1, 5, 831)]
 )
 def test_the_more_were_tried_the_more_confirmed_takes(p_gain, errors, most):
     figures = dict.fromkeys(("low", "high", "gauc", "ndcg", "instability"), 0)
