@@ -39,4 +39,4 @@ def test_the_more_were_tried_the_more_confirmed_takes(p_gain, errors, most):
     figures = dict.fromkeys(("low", "high", "gauc", "ndcg", "instability"), 0)
     gain = Comparison(gain=errors, se=1, p_gain=p_gain, windows={"valid": 1}, units=99, **figures)
     assert decide(gain, most) == "confirmed"
-    assert decide(gain, most + 1) == ("confirmed" if errors == 6 else "promising")
+    assert decide(gain, most + 1) == "promising"
