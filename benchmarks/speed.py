@@ -72,10 +72,10 @@ def growth() -> Iterator[Row]:
     yield "`--effort quick` without the FM, on 30M simulated rows against 3M", measured, "12x, 12 GB"
 
 
-def quick_run(rows: int, memory_budget_gb: float | None = None) -> Cost:
+def quick_run(rows: int) -> Cost:
     log = released.scratch() / f"log-{rows}"
     simulate(log, Size(rows // 100, rows // 200, (rows * 8 // 10, rows // 10, rows // 10), 1000), seed=0)
-    home = released.workspace(CODE, str(log), runner={"memory_budget_gb": memory_budget_gb})
+    home = released.workspace(CODE, str(log), runner={"memory_budget_gb": 12})
     return released.python(_without_the_fm(home), *released.ASSAY, "run", "--effort", "quick")
 
 

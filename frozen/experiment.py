@@ -124,7 +124,8 @@ class Experimenter:
 
     def _inspect(self, candidate: Candidate) -> Refused | None:
         try:
-            gates.inspect(candidate, self.data, self.queue.runner)
+            if trust_in(candidate).needs_probes:
+                gates.inspect(candidate, self.data, self.queue.runner)
         except Refused as refused:
             return refused
         return None

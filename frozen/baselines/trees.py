@@ -4,7 +4,7 @@ Raw ids give way to rates and counts by user, item and category, each as of its 
 fresh, so the test window may be scored only after its look.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 
 import lightgbm as lgb
@@ -62,16 +62,18 @@ def plain_trees(
     chosen = np.flatnonzero(stretch >= min(stretch.min() + 1, stretch.max()))[-TRAINING_ROWS:]
     booster = _grow(history.iloc[chosen], *encode(encode.history, chosen), encode.categorical)
 
+    def predict(eval_set: str, past: Timeline) -> Prediction:
+        table, places = ablation.table(data.rows(eval_set), without)
+        x, start = encode(Timeline(as_frame(table), past, counts=not schema.feedback))
+        return Prediction(np.asarray(start + booster.predict(x, raw_score=True, num_threads=1))[None, places])
+
     predictions = {}
     for each in (window, *also):
         past = encode.history
         if schema.feedback:
             past = Timeline(as_frame(ablation.table(data.feed(each), without)[0]), past)
         for eval_set in data.eval_sets(each):
-            table, places = ablation.table(data.rows(eval_set), without)
-            x, start = encode(Timeline(as_frame(table), past, counts=not schema.feedback))
-            scores = start + booster.predict(x, raw_score=True, num_threads=1)
-            predictions[eval_set] = Prediction(np.asarray(scores)[None, places])
+            predictions[eval_set] = predict(eval_set, past)
     return predictions
 
 
@@ -117,23 +119,29 @@ class _Encoder:
         small = [name for name in schema.names("category") if history[name].nunique() <= FEW_VALUES]
         self._codes = {name: Vocabulary(history[name].to_numpy()) for name in small}
         self.categorical = list(range(len(small)))
+        components = (min(len(history[name][0]), MAX_COMPONENTS) for name in self._vectors)
+        self._width = len(small) + len(self._formulas) + sum(components)
         target, weight = targets(history)
         self._mean = float(np.average(target, weights=weight))
 
     def __call__(self, timeline: Timeline, chosen: Array | slice = slice(None)) -> tuple[Array, Array]:
         """Return the inputs and the starting scores of rows to score, or of history's own."""
-        columns = [codes(timeline.raw(name)[chosen]) for name, codes in self._codes.items()]
+        x = np.empty((len(timeline.time[chosen]), self._width), np.float32)
         with np.errstate(over="ignore"):
-            columns += [timeline[formula][chosen].astype(np.float32) for formula in self._formulas]
-        columns += [
-            np.stack([cell[:MAX_COMPONENTS] for cell in timeline.raw(name)[chosen]]) for name in self._vectors
-        ]
+            for at, column in enumerate(self._columns(timeline, chosen)):
+                x[:, at] = column
 
         excess = np.nan_to_num(timeline[E("rate", ITEM)][chosen])
         start = logit(np.clip(self._mean, 1e-4, 1 - 1e-4)) + excess / (
             2 * self._mean * (1 - self._mean) + 0.2
         )
-        return np.column_stack([each.astype(np.float32, copy=False) for each in columns]), start
+        return x, start
+
+    def _columns(self, timeline: Timeline, chosen: Array | slice) -> Iterator[Array]:
+        yield from (codes(timeline.raw(name)[chosen]) for name, codes in self._codes.items())
+        yield from (timeline[formula][chosen] for formula in self._formulas)
+        for name in self._vectors:
+            yield from np.stack([cell[:MAX_COMPONENTS] for cell in timeline.raw(name)[chosen]]).T
 
 
 def _formulas(schema: Schema, history: Timeline) -> list[E]:

@@ -1,6 +1,7 @@
 """A linear model over codes, with a Gaussian prior for each field."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse, special
@@ -69,11 +70,21 @@ def term(weights: Array, codes: Array) -> Array:
 
 def design(codes: Array, size: int, dtype: type = np.float64) -> sparse.csr_array:
     """Return a field's design matrix. Rows sum to at most 1, so a diagonal Newton step cannot overshoot."""
+    if codes.shape[1] == 1 and codes.all():
+        ones, starts = _one_in_each_row(len(codes), dtype)
+        return sparse.csr_array((ones, codes.ravel(), starts), (len(codes), size))
+
     count = _counts(codes)
     starts = np.zeros(len(codes) + 1, np.int32)
     count.cumsum(out=starts[1:])
     shares = np.repeat(1 / np.maximum(count, 1, dtype=dtype), count)
     return sparse.csr_array((shares, codes[codes > 0], starts), (len(codes), size))
+
+
+@lru_cache(maxsize=1)
+def _one_in_each_row(rows: int, dtype: type) -> tuple[Array, Array]:
+    """Return the values and the row starts that most fields' matrices have, and so can share."""
+    return np.ones(rows, dtype), np.arange(rows + 1, dtype=np.int32)
 
 
 def _counts(codes: Array) -> Array:

@@ -114,12 +114,12 @@ class Queue:
             memory = self.budget.job_bytes(self._history_rows(task.request))
             return pool.submit(job, task, *arguments, memory=memory)
 
-        # The longest history starts first, so that it does not run on alone.
+        # The longest fit starts first, so that it does not run on alone.
+        found = {at: task.request.fitted or self._models.find(task.for_later) for at, task in tasks.items()}
         jobs: dict[int, Future[Fitted]] = {}
         by_seed: dict[int, list[Future[SavedModels]]] = {}
-        for at in sorted(tasks, key=lambda at: -self._history_rows(tasks[at].request)):
-            task = tasks[at]
-            saved = task.request.fitted or self._models.find(task.for_later)
+        for at in sorted(tasks, key=lambda at: (bool(found[at]), -self._history_rows(tasks[at].request))):
+            task, saved = tasks[at], found[at]
             if saved is None and has_spare_cores and _trains_each_seed(task.request):
                 by_seed[at] = [
                     submit(executor.fit_seed, task, seed, folder / f"{at}-{seed}") for seed in seeds

@@ -36,7 +36,7 @@ from frozen.training import candidate_store
 from frozen.training.own_features import own_features
 from frozen.training.queue import Queue
 
-MAX_ROWS, MAX_OWN_ROWS = 1_000_000, 200_000
+MAX_ROWS, MAX_OWN_ROWS = 400_000, 200_000
 RANGES, VALUES, MAX_CELLS = 6, 6, 8
 RANKS, RANK_NAMES = 5, {3: ["middle"], 4: ["low", "high"], 5: ["low", "middle", "high"]}
 MAX_CROSSED, CROSS = 100, "\x1f"
