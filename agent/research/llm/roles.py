@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat
+from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationInfo, field_validator
 
 
 def _ask_for_every_field(schema: dict[str, Any]) -> None:
@@ -15,6 +15,12 @@ def _ask_for_every_field(schema: dict[str, Any]) -> None:
 
 class RoleReply(BaseModel):
     model_config = ConfigDict(json_schema_extra=_ask_for_every_field)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _default_if_empty(cls, value: Any, info: ValidationInfo) -> Any:
+        field = cls.model_fields[info.field_name or ""]
+        return field.get_default() if value in ("", None) and not field.is_required() else value
 
 
 class Proposer(RoleReply):
