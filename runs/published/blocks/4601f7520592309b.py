@@ -9,37 +9,40 @@ from frozen.kit import Expression
 
 
 def features_1(past, rows):
-    names = ['item watch appeal', 'author watch appeal', 'user watch in tab', 'user watch at duration', 'user watch for tag', 'expected watch progress']
-    if len(past) < 100:
-        return {k: np.zeros(len(rows)) for k in names}
-    n = len(past)
-    cols = ['user','item','tab','author_id','duration_ms','tag','upload_type']
-    a = pd.concat([past[cols], rows[cols]], ignore_index=True)
-    def num(s):
-        return np.nan_to_num(np.asarray(s, dtype=float))
-    def code(s):
-        return pd.factorize(s)[0].astype(np.int64) + 1
-    def cross(x, z):
-        return code(x * (z.max() + 1) + z)
-    d = num(a['duration_ms'])
-    need = np.where(d[:n] > 0, np.clip(d[:n], 1000, 18000), 18000)
-    p = np.maximum(num(past['play_time_ms']), 0)
-    y = 0.35*num(past['label']) + 0.1*num(past['is_click']) + 0.35*np.minimum(p/need, 1) + 0.2*np.minimum(p/(3*need), 1)
-    u, it, tb, au, up = [code(a[c]) for c in ['user','item','tab','author_id','upload_type']]
-    tg = code(np.array([int(t[0]) if hasattr(t, '__len__') and len(t) else 0 for t in a['tag']], dtype=np.int64))
-    db = np.digitize(d, [1,8000,12000,18000,30000,50000,90000,150000,250000])
-    dc = np.digitize(d, [18000,70000])
-    keys = [(tb,5),(cross(tb,db),60),(tg,60),(up,60),(u,4),(au,35),(it,25),(cross(u,tb),8),(cross(u,dc),18),(cross(u,tg),14),(cross(u,au),8),(cross(it,tb),50)]
-    eff = [np.zeros(k.max()+1) for k, _ in keys]
-    cnt = [np.bincount(k[:n], minlength=k.max()+1) for k, _ in keys]
-    r = y - y.mean()
-    for _ in range(12):
-        for j, (k, lam) in enumerate(keys):
-            r = r + eff[j][k[:n]]
-            eff[j] = np.bincount(k[:n], r, len(eff[j])) / (cnt[j] + lam)
-            r = r - eff[j][k[:n]]
-    e = [f[k[n:]] for f, (k, _) in zip(eff, keys)]
-    return dict(zip(names, [e[6]+e[5]+e[11], e[5], e[7], e[8], e[9]+e[10], y.mean()+sum(e)]))
+    names=['adjusted item long view','adjusted item watch depth','user tab watch depth','user taste for tag','user taste for duration','user taste for author']
+    out={k:np.zeros(len(rows)) for k in names}
+    if len(past)<50:
+        return out
+    n=len(past)
+    def col(c):
+        return np.concatenate([past[c].to_numpy(),rows[c].to_numpy()])
+    def fac(a):
+        return pd.factorize(a)[0].astype(np.int64)+1
+    def cross(a,b):
+        return fac(a*(b.max()+1)+b)
+    u,it,tab,au=[fac(col(c)) for c in ['user','item','tab','author_id']]
+    tg=fac(np.array([int(x[0]) if hasattr(x,'__len__') and len(x) else 0 for x in col('tag')],dtype=np.int64))
+    d=np.maximum(np.nan_to_num(col('duration_ms').astype(float)),0)
+    db=np.digitize(d,[1,9000,13000,18000,30000,60000,100000,200000])
+    y=np.nan_to_num(past['label'].to_numpy(float))
+    p=np.maximum(np.nan_to_num(past['play_time_ms'].to_numpy(float)),0)
+    th=np.where(d[:n]>0,np.clip(d[:n],3000,18000),18000)
+    z=0.35*y+0.65*np.minimum(p/th,2)/1.5
+    keys=[tab,cross(tab,db),tg,u,cross(u,tab),au,it,cross(u,tg),cross(u,np.digitize(d,[18000,60000,150000])),cross(u,au)]
+    lam=[5,60,80,4,6,40,25,12,15,6]
+    def fit(t):
+        r=t-t.mean()
+        es=[np.zeros(k.max()+1) for k in keys]
+        cs=[np.bincount(k[:n],minlength=k.max()+1) for k in keys]
+        for _ in range(8):
+            for j,k in enumerate(keys):
+                r=r+es[j][k[:n]]
+                es[j]=np.bincount(k[:n],r,len(es[j]))/(cs[j]+lam[j])
+                r=r-es[j][k[:n]]
+        return [e[k[n:]] for e,k in zip(es,keys)]
+    a=fit(y)
+    b=fit(z)
+    return dict(zip(names,[a[2]+a[5]+a[6],b[2]+b[5]+b[6],b[4],b[7],b[8],b[9]]))
 
 
 def own_features(past: pd.DataFrame, rows: pd.DataFrame) -> Columns:

@@ -1,0 +1,1 @@
+../../../blocks/00ec1b2fc8e9130b.py

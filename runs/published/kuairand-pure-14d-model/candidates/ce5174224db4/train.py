@@ -1,0 +1,1 @@
+../../../blocks/de2a20f6880f1dc3.py
