@@ -102,7 +102,7 @@ class Experimenter:
             raise AssayError(f"{name} cannot be recomputed: {refused.refusal.reason}")
 
     def try_fit_missing(self, names: Iterable[str], eval_sets: list[str]) -> dict[str, Refused]:
-        """Do the same, and return the refusals by name. Each candidate passes the gates again first."""
+        """Do the same, and return the refusals by name. Each candidate must be readmitted first."""
         missing = {name: self.saved.missing(name, eval_sets) for name in names}
         candidates = [candidate_store.find(name) for name in missing if missing[name]]
         at_the_gates = zip(candidates, self.queue.map(self._inspect, candidates), strict=True)
@@ -124,8 +124,7 @@ class Experimenter:
 
     def _inspect(self, candidate: Candidate) -> Refused | None:
         try:
-            if trust_in(candidate).needs_probes:
-                gates.inspect(candidate, self.data, self.queue.runner)
+            gates.readmit(candidate, self.data, self.queue.runner)
         except Refused as refused:
             return refused
         return None

@@ -3,6 +3,7 @@
 from frozen.candidate import Candidate
 from frozen.data.dataset.dataset import Dataset
 from frozen.guard import probes, static
+from frozen.guard.trust import trust_in
 from frozen.params import STARTING_MODEL, Runner
 from frozen.refusal import Refused, Verdict
 
@@ -14,7 +15,8 @@ def admit(
     if control and candidate.essence == control.essence:
         raise Refused(Verdict.NO_OP, "its code and params are the control's")
 
-    trial = inspect(candidate, data, runner, window)
+    static.check(candidate, data.schema)
+    trial = probes.trial(candidate, data, runner, window)
 
     before = control.params if control else STARTING_MODEL
     unread = sorted(candidate.params.keys() - trial.read)
@@ -31,7 +33,8 @@ def admit(
     return trial.warnings
 
 
-def inspect(candidate: Candidate, data: Dataset, runner: Runner, window: str = "valid") -> probes.TrialReport:
-    """Return what a trial on a sample showed, once the static checks have passed."""
+def readmit(candidate: Candidate, data: Dataset, runner: Runner) -> None:
+    """Raise `Refused` if an earlier candidate may not be fitted again. Released blocks need no trial."""
     static.check(candidate, data.schema)
-    return probes.trial(candidate, data, runner, window)
+    if trust_in(candidate).needs_probes:
+        probes.trial(candidate, data, runner, "valid")

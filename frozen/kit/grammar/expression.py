@@ -24,6 +24,10 @@ class Operator:
     uses: tuple[str, ...]
     """The columns that it reads without being given them."""
 
+    @property
+    def takes_an_outcome(self) -> bool:
+        return Outcome in self.function.__annotations__.values()
+
 
 OPERATORS: dict[str, Operator] = {}
 
@@ -73,11 +77,8 @@ class Expression:
 
     @cached_property
     def reads_outcomes(self) -> bool:
-        return (
-            "label" in self.columns
-            or self.operator in ("outcome_level", "last_outcome")
-            or any(part.reads_outcomes for part in self.parts)
-        )
+        own = "label" in self.columns or OPERATORS[self.operator].takes_an_outcome
+        return own or any(part.reads_outcomes for part in self.parts)
 
     @cached_property
     def _hash(self) -> int:

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from agent.library import adopt
+from frozen.guard import probes, static
 from frozen.params import Runner
 from frozen.refusal import Refused
 from frozen.training import gates
@@ -55,3 +57,17 @@ def test_the_controls_code_with_other_comments_is_a_no_op(shop):
 def test_a_leftover_param_is_only_a_warning(shop):
     changed, control = candidate(prior="6", params={"old": 1}), candidate(params={"old": 1})
     assert gates.admit(changed, control, shop, RUNNER) == ["no block reads old any more"]
+
+
+def test_an_earlier_candidate_has_its_trial_again(shop):
+    with pytest.raises(Refused, match="ZeroDivisionError"):
+        gates.readmit(candidate(top="1 / 0"), shop, RUNNER)
+
+
+def test_released_blocks_are_readmitted_by_the_static_check_alone(shop, monkeypatch):
+    monkeypatch.delattr(probes, "trial")
+    gates.readmit(adopt("linear"), shop, RUNNER)
+
+    monkeypatch.setattr(static, "MAX_BLOCK_BYTES", 10)
+    with pytest.raises(Refused, match="at most 10 bytes"):
+        gates.readmit(adopt("linear"), shop, RUNNER)
