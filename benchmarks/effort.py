@@ -1,4 +1,4 @@
-"""What each `--effort` buys on a simulated log, beside a random search that costs as much as `standard`."""
+"""What each `--effort` buys on simulated logs, beside a random search that costs as much as `standard`."""
 
 import json
 import subprocess
@@ -22,7 +22,7 @@ from frozen.files import dump_yaml, read_yaml, write_json
 from frozen.finalize import submission
 from frozen.scoring.metrics import Lists
 
-WORLD, REDRAWS = "hardware", 200
+REDRAWS = 200
 RECORD = Path("runs/effort.json")
 """The manual's table is made from its copy in runs/published/."""
 TREES: dict[str, list[Any]] = {"leaves": [4, 8, 16, 32], "trees": [50, 100, 300]}
@@ -40,20 +40,25 @@ SPACE: dict[str, dict[str, list[Any]]] = {
 
 
 def effort() -> Iterator[Row]:
+    found = {}
+    for world in habit_worlds.SEALED:
+        found[world] = _on(world)
+        for name, figures in found[world].items():
+            yield f"{name} on `{world}` (simulated)", json.dumps(figures), ""
+    write_json(RECORD, found)
+
+
+def _on(world: str) -> dict[str, dict[str, float]]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        spec, logits = habit_worlds.write(habit_worlds.SEALED[WORLD], folder / "log")
+        spec, logits = habit_worlds.write(habit_worlds.SEALED[world], folder / "log")
         freeze(load_spec(spec), folder / "frozen")
         data = Dataset(folder / "frozen")
 
         runs = {name: _run(spec, folder / name, effort=name) for name in ("quick", "standard", "thorough")}
         hours = sum(each.seconds for each in runs["standard"].experiments) / 3600
         runs["random search"] = _run(spec, folder / "random", _random_moves(), patience=20, max_hours=hours)
-        found = {name: _figures(ledger, data, logits) for name, ledger in runs.items()}
-
-    write_json(RECORD, found)
-    for name, figures in found.items():
-        yield f"{name} on `{WORLD}` (simulated)", json.dumps(figures), ""
+        return {name: _figures(ledger, data, logits) for name, ledger in runs.items()}
 
 
 def _random_moves() -> list[dict[str, Any]]:

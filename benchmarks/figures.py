@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 
 from agent.present import markdown, summary
 from agent.record.ledger import Ledger
@@ -83,11 +84,13 @@ def logs() -> str:
 
 def effort() -> str:
     """Return a table of score against CPU time."""
-    rows = [
-        (name, str(found["experiments"]), str(found["cpu_seconds"]), f"{found['score']:.4f}")
-        for name, found in json.loads((PUBLISHED / "effort.json").read_bytes()).items()
-    ]
-    return markdown.table(("Search (simulated)", "Experiments", "CPU seconds", "True test primary"), rows)
+    by_world, rows = json.loads((PUBLISHED / "effort.json").read_bytes()), []
+    for search in ("quick", "standard", "thorough", "random search"):
+        runs = [each[search] for each in by_world.values()]
+        scores = [run["score"] for run in runs]
+        cost = (f"{fmean(run[key] for run in runs):.0f}" for key in ("experiments", "cpu_seconds"))
+        rows.append((search, *cost, *(f"{score:.4f}" for score in (*scores, fmean(scores)))))
+    return markdown.table(("Search (simulated)", "Experiments", "CPU seconds", *by_world, "Mean"), rows)
 
 
 def trial(*logs: str) -> str:

@@ -37,6 +37,11 @@ class Candidate(BaseModel):
         bare_blocks = {name: _bare(text) for name, text in self.blocks.items()}
         return sha256_json([bare_blocks, self.params])
 
+    def listed(self, param: str) -> list[str]:
+        """Return the texts in a param that holds a list, or none if it holds anything else."""
+        found = self.params.get(param)
+        return list(map(str, found)) if isinstance(found, list) else []
+
     @classmethod
     def from_blocks(cls, folder: Path, params: dict[str, JsonValue]) -> Self:
         """Return the candidate made of the blocks in `folder` and these params."""

@@ -137,11 +137,13 @@ class Role(Enum):
     """What a feature is, for a model that treats some features apart."""
 
     PLAIN = "plain"
-    """Reads no outcome."""
+    """A fact about the row, which is fitted before the weights of its codes."""
     PAST = "past"
-    """Computed from earlier outcomes."""
+    """Learnt from earlier outcomes, as those weights are, and fitted after them."""
     HINT = "hint"
     """Too weak for a term of its own, so only trees take it."""
+    WEAK = "weak"
+    """One of many that each get a strongly shrunk slope."""
     USER_CROSS = "user x"
     """The user crossed with a column."""
 
@@ -161,7 +163,7 @@ class Features:
     findings: tuple[Finding, ...] = ()
     roles: dict[str, Role] = field(default_factory=dict)
     unexplained: float = 0
-    """The evidence, as a log Bayes factor, for formulas that a scan saw and these features leave out."""
+    """The log likelihood that a scan's holdout gained from formulas which these features leave out."""
 
     def names(self, role: Role) -> list[str]:
         """Return the features that have this role, in the order of `train`."""

@@ -46,7 +46,7 @@ reference: [fm, linear, gbdt]
 
 params:
   finds: most formulas that the scan keeps
-  rescan: add weak finds too
+  rescan: add many weak terms
   share: weight of the trees that stand alone
   corrections: most trees that correct the additive model
   trees: most trees
@@ -54,7 +54,7 @@ params:
   recency: halvings of a row's weight across history
   trials: further tree settings to try
   tree_rows: latest rows that trees get
-  outcomes: how many serve as auxiliary targets
+  outcomes: how many of the log's other outcomes are auxiliary targets
   dim: of an embedding
   l2: penalty on embeddings
   sources: whose columns are fields
@@ -77,10 +77,10 @@ moves:
     cost: 10
   - name: rescan
     kind: features
-    model: blend
+    "on": blend
     params: {rescan: true}
     hypothesis: The residuals hold weak terms that add up
-    mechanism: Rates and counts that each fall short of a find can still help together.
+    mechanism: Numbers that each fall short of a find can still help together, if their slopes are shrunk hard.
     gain: 0.001
     cost: 8
     needs: [residuals]

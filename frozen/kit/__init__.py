@@ -7,6 +7,7 @@ from frozen.kit.discovery.additive import Additive
 from frozen.kit.discovery.residuals import Residuals
 from frozen.kit.discovery.scan import scan
 from frozen.kit.discovery.tastes import Tastes
+from frozen.kit.discovery.weak_terms import WeakTerms
 from frozen.kit.discovery.worth import worth
 from frozen.kit.exposure import pair_weights, targets
 from frozen.kit.grammar import Expression, compute, parse
@@ -44,6 +45,7 @@ __all__ = [  # noqa: RUF022 (a language model is shown them in this order)
     "scan",
     "worth",
     "Additive",
+    "WeakTerms",
     "Residuals",
     "Slopes",
 ]

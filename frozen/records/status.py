@@ -23,7 +23,7 @@ class Status(BaseModel):
     findings: int = 0
     """How many features it reported from validation's history."""
     unexplained: float = 0
-    """The evidence that its scan left in the residuals of the earliest history, which judges nothing."""
+    """What weak terms would add to the log likelihood in the earliest history, which judges nothing."""
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -9,7 +9,7 @@ from frozen.scoring.metrics import DENOMINATORS, NUMERATORS, PerUser, ratios
 
 RESAMPLES = 2000
 MAX_UNITS = 4000
-"""More users are dealt at random into so many buckets. A standard error then moves by about 1%."""
+"""More users are dealt at random into so many buckets. That keeps a standard error to within 5%."""
 Measurements = dict[str, Measured]
 
 

@@ -25,9 +25,14 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
     hints = [Expression("hour", ctx.schema.time_zone), *map(Expression.from_json, scan["near_misses"])]
     role_of = dict.fromkeys(hints, Role.HINT) | dict.fromkeys(numbers, Role.PLAIN)
     fresh = [each for each in hints if each.reads_outcomes and ctx.schema.feedback]  # many weak ones add up
-    weak = [each for _, each in scan["weak"]] if ctx.param("rescan", False) else []
-    terms = [*finds, *map(Expression.from_json, [*scan["unproven"], *weak]), *written, *fresh]
-    role_of |= {each: Role.PAST if each.reads_outcomes else Role.PLAIN for each in terms}
+    weak = [*map(Expression.from_json, scan["weak"])] if ctx.param("rescan", False) else []
+    role_of |= {each: Role.WEAK for each in weak if each not in numbers}
+    terms = [*finds, *map(Expression.from_json, scan["unproven"]), *written, *fresh]
+
+    # With feedback, what has just happened is a cause of its own, and tastes are fitted net of it.
+    for each in terms:
+        comes_later = each.is_learnt if ctx.schema.feedback else each.reads_outcomes
+        role_of[each] = Role.PAST if comes_later else Role.PLAIN
     names = [f"{role.value} {each}" for each, role in role_of.items()]
 
     # A cross of categories gets codes.
@@ -77,5 +82,5 @@ def build_features(history: pd.DataFrame, ctx: Context) -> Features:
         roles=dict(zip(names, role_of.values(), strict=True))
         | {"hint weekday": Role.HINT}
         | {f"plain own {name}": Role.PLAIN for name in own},
-        unexplained=0 if weak else sum(evidence for evidence, _ in scan["weak"]),
+        unexplained=0 if weak else scan["weak_gain"],
     )

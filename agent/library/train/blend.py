@@ -66,6 +66,9 @@ def train(
 
     # Models that mix the same parts differently fit each of them once.
     small, large, start = model["corrections"], model["forest"], held_out["score"].astype(float)
+    weak_numbers = {name: x[name][latest] for name in features.names(Role.WEAK)}
+    weak = kit.WeakTerms.on_top_of(start, weak_numbers, history[latest])
+    start += weak(weak_numbers)
     ctx.log(kit.pair_loss(history[latest])(start))
     correction: Scorer = no_trees
     forest: Scorer = no_trees
@@ -77,7 +80,7 @@ def train(
     def score(rows: Columns) -> Array:
         parts = additive.parts(rows)
         inputs = matrix(rows, parts)
-        corrected: Array = parts["score"] + correction(inputs)
+        corrected: Array = parts["score"] + weak(rows) + correction(inputs)
         return np.asarray((1 - share) * corrected + share * forest(inputs))
 
     def predict(rows: Columns) -> Array:

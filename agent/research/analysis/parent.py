@@ -145,8 +145,8 @@ def named_in(candidate: Candidate, features: Columns) -> Columns:
 
 
 def _formulas(candidate: Candidate, past: EarlyHistory) -> Columns:
-    texts, found = candidate.params.get("expressions"), {}
-    for text in map(str, texts if isinstance(texts, list) else []):
+    found = {}
+    for text in candidate.listed("expressions"):
         with suppress(ValueError):
             found[text] = past.rows[kit.parse(text, past.schema)]
     return found

@@ -131,13 +131,13 @@ def _with_expressions(candidate: Candidate, formulas: list[str], ledger: Ledger,
         _check_param(formula.strip())
 
     able = _able(candidate, ledger, lambda each: EXPRESSIONS in params_read(each.blocks[FEATURES]))
-    together = [*_texts(able, EXPRESSIONS), *map(str.strip, formulas)]
+    together = [*able.listed(EXPRESSIONS), *map(str.strip, formulas)]
     return edit(able, {}, {EXPRESSIONS: list(dict.fromkeys(together))})
 
 
 def _without(candidate: Candidate, names: list[str]) -> Candidate:
     """Return the candidate without these of its formulas, and of the features that its code names."""
-    formulas = _texts(candidate, EXPRESSIONS)
+    formulas = candidate.listed(EXPRESSIONS)
     of_code = [name for name in names if name not in formulas]
     for name in of_code:
         if (
@@ -149,7 +149,7 @@ def _without(candidate: Candidate, names: list[str]) -> Candidate:
         _check_param(name)
     lists = {
         EXPRESSIONS: [each for each in formulas if each not in names],
-        DROPPED: list(dict.fromkeys([*_texts(candidate, DROPPED), *of_code])),
+        DROPPED: list(dict.fromkeys([*candidate.listed(DROPPED), *of_code])),
     }
     return edit(candidate, {}, {param: [*texts] or None for param, texts in lists.items()})
 
@@ -158,11 +158,6 @@ def _able(candidate: Candidate, ledger: Ledger, can: Callable[[Candidate], bool]
     for each in filter(can, (candidate, *(ledger.candidate(each.candidate) for each in ledger.ranked))):
         return each
     raise ValueError("no model so far takes further features: name a library_model that scans, such as blend")
-
-
-def _texts(candidate: Candidate, param: str) -> list[str]:
-    found = candidate.params.get(param)
-    return list(map(str, found)) if isinstance(found, list) else []
 
 
 def _lines(text: str) -> str:

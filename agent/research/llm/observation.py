@@ -75,7 +75,7 @@ def earlier_answers(ledger: Ledger) -> list[Asked]:
 
 def memory(ledger: Ledger) -> list[dict[str, Any]]:
     """Return the recent experiments, the champion and the members, each with its standing and its lesson."""
-    lessons = ledger.lessons
+    lessons, numbers = ledger.lessons, {each.name: f"no. {each.number}" for each in ledger.experiments}
     members = ledger.portfolio.members if ledger.portfolio else {}
 
     rows = []
@@ -84,8 +84,15 @@ def memory(ledger: Ledger) -> list[dict[str, Any]]:
         if experiment.candidate in members:
             standing.append(f"portfolio weight {members[experiment.candidate].weight:.2f}")
         if standing or experiment.number > len(ledger.experiments) - RECENT:
-            lesson = lessons.get(experiment.name)
-            rows.append({"experiment": experiment, "standing": ", ".join(standing), "lesson": lesson})
+            lesson, parent = lessons.get(experiment.name), numbers.get(experiment.notes.parent, "the FM")
+            rows.append(
+                {
+                    "experiment": experiment,
+                    "parent": parent,
+                    "standing": ", ".join(standing),
+                    "lesson": lesson,
+                }
+            )
     return rows
 
 

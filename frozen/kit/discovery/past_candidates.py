@@ -48,6 +48,7 @@ def sequences(facts: ColumnFacts) -> Iterator[E]:
     for key in (ITEM, *keys):
         liked = E("last_liked_key", key, USER)
         yield E("follows", key, liked)
+        yield from (E("same", key, E("last_liked_key", key, owner)) for owner in (USER, *facts.visits))
         if facts.distinct(key) <= SMALL_KEY:
             yield from (E("both", key, last) for last in (liked, E("previous_key", key, USER)))
     for number, name in product(numbers, ("last_liked", "previous")):

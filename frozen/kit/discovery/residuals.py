@@ -50,6 +50,7 @@ Curvatures = dict[BinnedFeature, tuple[Array, Array]]
 def choose_knots(values: Array) -> Array:
     sample = values[:: len(values) // KNOT_SAMPLE + 1]
     sample = np.sort(sample[~np.isnan(sample)])
+    sample[np.abs(sample) < 1e-100] = 0  # a decayed count can be so small that a slope on it overflows
     distinct = np.unique(sample)
     if len(distinct) <= len(KNOT_SHARES):
         return distinct if len(distinct) else np.zeros(1)
@@ -112,9 +113,12 @@ class Residuals:
         self._intercepts += np.clip(gradient / (self._list_weight + 1), -1, 1)
         self.error = error - self.weight * (errors / self._list_weight)[self.lists]
 
+    def list_means(self, values: Array) -> Array:
+        return np.asarray(np.bincount(self.lists, self.weight * values) / self._list_weight)
+
     def move(self, change: Array) -> None:
         """Add to the score, and keep the errors in step with it."""
-        list_means = np.bincount(self.lists, self.weight * change) / self._list_weight
+        list_means = self.list_means(change)
         self.score += change
         self._intercepts -= list_means
         self.error -= self.weight * (change - list_means[self.lists])
@@ -168,7 +172,7 @@ class Residuals:
             return 1
         error_sums, information = (np.bincount(bins.index, each) for each in (self.error, self.weight))
         effect = (error_sums / (information + SCALES.max() ** -2))[bins.index]
-        effect -= (np.bincount(self.lists, self.weight * effect) / self._list_weight)[self.lists]
+        effect -= self.list_means(effect)[self.lists]
         effect *= self.error @ effect / (self.weight @ effect**2 + 1e-12)
         shares = (self.error - self.weight * effect) * effect
         variances = [np.square(np.bincount(unit, shares)).sum() + 1e-12 for unit in (self.lists, *units)]

@@ -1,6 +1,5 @@
 """Screen candidates on a base model's residuals, keep the best one by one, and build on what was kept."""
 
-import copy
 import heapq
 import math
 from collections.abc import Callable, Iterable
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from frozen.contracts import Array, Columns, Finding, Schema
+from frozen.kit.discovery import weak_terms
 from frozen.kit.discovery.base_model import ScanBase
 from frozen.kit.discovery.candidates import ExpressionSource
 from frozen.kit.discovery.column_facts import ColumnFacts
@@ -34,7 +34,7 @@ CLEAR_LOSS = 3
 """In log likelihood on the last stretch. A weak but real find often loses a little there by chance."""
 COST_OF_A_CLAUSE = 3
 """In evidence, each time that a formula is built on another. The best of its many variants gains by luck."""
-WEAK_EVIDENCE, WEAK_FINDS, WEAK_CANDIDATES = 3, 8, 40
+WEAK_FINDS = 48
 
 
 class Scan(TypedDict):
@@ -46,12 +46,14 @@ class Scan(TypedDict):
     """Expressions that neither gain nor clearly lose on the last stretch. They are no findings."""
     near_misses: list[list[Any]]
     """The best expressions of the rest, no two on the same columns."""
-    weak: list[tuple[float, list[Any]]]
-    """What a second scan takes from the residuals of all the finds, each with its evidence."""
+    weak: list[list[Any]]
+    """The simple numbers that a second scan takes from the residuals of all the finds."""
+    weak_gain: float
+    """What those add to the log likelihood of the last stretch."""
     tried: int
 
 
-NOTHING = Scan(finds=[], unproven=[], near_misses=[], weak=[], tried=0)
+NOTHING = Scan(finds=[], unproven=[], near_misses=[], weak=[], weak_gain=0, tried=0)
 
 
 def scan(history: pd.DataFrame, schema: Schema, limit: int = MAX_FINDS) -> Scan:
@@ -81,6 +83,7 @@ class FeatureSearch:
         self._candidates = ExpressionSource(facts)
         self._bins: dict[Expression, BinnedFeature] = {}
         """The bins of the expressions that have shown some evidence. The rest are not looked at again."""
+        self._simple_numbers: dict[Expression, BinnedFeature] = {}
         self._evidence: dict[Expression, float] = {}
         self._deepened: set[Expression] = set()
         self._curvatures: Curvatures = {}
@@ -103,8 +106,12 @@ class FeatureSearch:
     def result(self) -> Scan:
         # The metric is too noisy to condemn a term, so the smooth loss does that.
         last = self.rows.history[~self._is_selection]
-        loss, positives, useful = pair_loss(last), last["label"].sum(), self.kept
-        while gains := self._gains(useful, lambda scores: -positives * loss(scores)):
+        loss, positives, useful = pair_loss(last), float(last["label"].sum()), self.kept
+
+        def likelihood(scores: Array) -> float:
+            return -positives * loss(scores)
+
+        while gains := self._gains(useful, likelihood):
             worst = min(gains, key=gains.__getitem__)
             if gains[worst] > -CLEAR_LOSS:
                 break
@@ -113,11 +120,14 @@ class FeatureSearch:
         gains = self._gains(useful, metric(last))
         best_first = sorted(gains, key=lambda found: -gains[found])
         finds = [Finding(str(each), each.columns, gains[each], each.to_json()) for each in best_first]
+        left = {each: bins for each, bins in self._simple_numbers.items() if each not in self.kept}
+        weak = weak_terms.choose(left, self._fit.residuals, WEAK_FINDS)
         return Scan(
             finds=[asdict(each) for each in finds if each.gain > 0],
             unproven=[each.expression for each in finds if each.gain <= 0],
             near_misses=[each.to_json() for each in self.near_misses()],
-            weak=self._weak_finds(),
+            weak=[each.to_json() for each in weak],
+            weak_gain=self._gain_of_weak_terms(weak, likelihood),
             tried=len(self.tried),
         )
 
@@ -170,27 +180,15 @@ class FeatureSearch:
                 break
         return list(best.values())
 
-    def _weak_finds(self) -> list[tuple[float, list[Any]]]:
-        """Return simple formulas on earlier rows that fall short of a find, and may still add up."""
-        fit, found = copy.deepcopy(self._fit), list[tuple[float, list[Any]]]()
-        simple = [each for each in self._evidence if not self._clauses[each]]
-        of_the_past = [each for each in simple if each.reads_outcomes or "time" in each.columns]
-        left = heapq.nlargest(WEAK_CANDIDATES, of_the_past, key=self._evidence.__getitem__)
-        while len(found) < WEAK_FINDS:
-            evidence = {each: self._evidence_in(fit.residuals, each) for each in left}
-            left = sorted((each for each in left if evidence[each] > WEAK_EVIDENCE), key=evidence.__getitem__)
-            if not left:
-                break
-            best = left.pop()
-            found.append((round(evidence[best], 1), best.to_json()))
-            fit.add(str(best), self.rows[best][self._is_selection])
-            fit.sweep(1)
-        return found
+    def _gain_of_weak_terms(self, numbers: list[Expression], measure: Callable[[Array], float]) -> float:
+        """Return what their slopes add to all of the finds on the last stretch."""
+        last, values = ~self._is_selection, {str(each): self.rows[each] for each in (*numbers, *self.kept)}
+        in_selection = {str(each): values[str(each)][self._is_selection] for each in numbers}
+        weak = weak_terms.WeakTerms(in_selection, self._fit.residuals)
 
-    def _evidence_in(self, residuals: Residuals, expression: Expression) -> float:
-        design_effect = self._design_effects.get(expression, 1)
-        evidence, _ = residuals.evidence(self._bins[expression], self._curvatures, design_effect)
-        return evidence * DISCOUNT**expression.size
+        x = {name: each[last] for name, each in values.items()}
+        score = self._bases[-1][last] + sum(term(x[name]) for name, term in self._fit.terms.items())
+        return round(measure(score + weak(x)) - measure(score), 1)
 
     @property
     def threshold(self) -> float:
@@ -209,6 +207,8 @@ class FeatureSearch:
             self._clauses[expression] = clauses
             bins = BinnedFeature.of(self.rows[expression][self._is_selection])
             score = self._discounted_evidence(expression, bins) if bins else 0
+            if bins and bins.is_ordered and not clauses:
+                self._simple_numbers[expression] = bins
             if bins and score > 0:
                 self._bins[expression], self._evidence[expression] = bins, score
             elif bins:

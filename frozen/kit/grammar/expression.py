@@ -23,6 +23,8 @@ class Operator:
     gives: Gives
     uses: tuple[str, ...]
     """The columns that it reads without being given them."""
+    learns: bool
+    """Whether it estimates an effect from outcomes, as a rate does, and does not just say what happened."""
 
     @property
     def takes_an_outcome(self) -> bool:
@@ -32,11 +34,13 @@ class Operator:
 OPERATORS: dict[str, Operator] = {}
 
 
-def operator(template: str, gives: Gives = "number", uses: tuple[str, ...] = ()) -> Callable[[F], F]:
+def operator(
+    template: str, gives: Gives = "number", uses: tuple[str, ...] = (), learns: bool = False
+) -> Callable[[F], F]:
     """Register a function of a `Timeline` and the expression's arguments, under the function's name."""
 
     def register(function: F) -> F:
-        OPERATORS[function.__name__] = Operator(function, template, gives, uses)
+        OPERATORS[function.__name__] = Operator(function, template, gives, uses, learns)
         return function
 
     return register
@@ -79,6 +83,10 @@ class Expression:
     def reads_outcomes(self) -> bool:
         own = "label" in self.columns or OPERATORS[self.operator].takes_an_outcome
         return own or any(part.reads_outcomes for part in self.parts)
+
+    @property
+    def is_learnt(self) -> bool:
+        return OPERATORS[self.operator].learns or any(part.is_learnt for part in self.parts)
 
     @cached_property
     def _hash(self) -> int:

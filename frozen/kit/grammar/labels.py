@@ -15,24 +15,26 @@ from frozen.kit.grammar.running import EXTREME, NEVER
 from frozen.kit.grammar.timeline import DAY_MS, Timeline, look_up
 
 
-@operator("the past rate of positives for the same {}", uses=("label",))
+@operator("the past rate of positives for the same {}", uses=("label",), learns=True)
 def rate(rows: Timeline, key: Key) -> Array:
     return recent_rate(rows, key, np.inf)
 
 
-@operator("the recent rate of positives for the same {}, with a half-life of {} days", uses=("label",))
+@operator(
+    "the recent rate of positives for the same {}, with a half-life of {} days", uses=("label",), learns=True
+)
 def recent_rate(rows: Timeline, key: Key, half_life: float) -> Array:
     if "label" in rows.feedback.rules:
         return fresh.rate(rows, key, half_life)
     return _shrunk_mean(rows, key, "label", user_centred_label, half_life)
 
 
-@operator("the trend in the rate of positives for the same {}, over {} days", uses=("label",))
+@operator("the trend in the rate of positives for the same {}, over {} days", uses=("label",), learns=True)
 def trend(rows: Timeline, key: Key, half_life: float) -> Array:
     return np.subtract(rows[Expression("recent_rate", key, half_life)], rows[Expression("rate", key)])
 
 
-@operator("the past level of {1} for the same {0}")
+@operator("the past level of {1} for the same {0}", learns=True)
 def outcome_level(rows: Timeline, key: Key, outcome: Outcome) -> Array:
     """Return the key's shrunk mean percentile of `outcome`, a bare column that only history has."""
     if outcome.arguments[0] in rows.feedback.rules:
@@ -47,7 +49,7 @@ def outcome_level(rows: Timeline, key: Key, outcome: Outcome) -> Array:
     return _shrunk_mean(rows, key, outcome, ranks, np.inf)
 
 
-@operator("how well the entries of {} have done for the same {}", uses=("label",))
+@operator("how well the entries of {} have done for the same {}", uses=("label",), learns=True)
 def entry_rate(rows: Timeline, cells: Entries, key: Key) -> Array:
     """Return the mean, over the row's entries, of each one's rate for the key less its rate for everyone."""
     if "label" in rows.feedback.rules:

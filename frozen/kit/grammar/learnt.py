@@ -21,7 +21,7 @@ MATCHED_ENTRIES, MATCHED_ROWS = 12, 300_000
 PRIOR_PAIRS = 40
 
 
-@operator("how well {} suits what the same {} has favoured", uses=("label",))
+@operator("how well {} suits what the same {} has favoured", uses=("label",), learns=True)
 def slope(rows: Timeline, number: Number, key: Key) -> Array:
     """Return the number times the key's own shrunk slope on it, net of everyone's: a random slope."""
 
@@ -38,7 +38,7 @@ def slope(rows: Timeline, number: Number, key: Key) -> Array:
     return unless_key_missing(rows, key, own * _standardised(rows, number))
 
 
-@operator("how well the entries of {} have gone with those of {}", uses=("label",))
+@operator("how well the entries of {} have gone with those of {}", uses=("label",), learns=True)
 def matched(rows: Timeline, a: Entries, b: Entries) -> Array:
     """Return the sum of a shrunk rate for each pair of their entries, net of each entry's own rate."""
 

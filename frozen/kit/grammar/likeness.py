@@ -16,7 +16,7 @@ LATEST_LIKES = 20
 RIDGE = 3.0
 
 
-@operator("how near {} is to what the same {} liked before", uses=("label",))
+@operator("how near {} is to what the same {} liked before", uses=("label",), learns=True)
 def affinity(rows: Timeline, vector: Vector, key: Key) -> Array:
     if "label" in rows.feedback.rules:
         return fresh.affinity(rows, vector, key)
@@ -42,7 +42,7 @@ def affinity(rows: Timeline, vector: Vector, key: Key) -> Array:
     return found
 
 
-@operator("how far {} points the way of past positives", uses=("label",))
+@operator("how far {} points the way of past positives", uses=("label",), learns=True)
 def direction(rows: Timeline, vector: Vector) -> Array:
     """Return the prediction of a ridge regression of the label on the vector, from the latest known rows."""
 
@@ -61,7 +61,11 @@ def direction(rows: Timeline, vector: Vector) -> Array:
     return found
 
 
-@operator("how well users with a like past liked the item, in {} dimensions", uses=("user", "item", "label"))
+@operator(
+    "how well users with a like past liked the item, in {} dimensions",
+    uses=("user", "item", "label"),
+    learns=True,
+)
 def low_rank(rows: Timeline, rank: int) -> Array:
     def learn(past: Timeline, known: Array) -> tuple[pd.Index, pd.Index, Array, Array, float]:
         (u, users), (i, items) = pd.factorize(past[USER][known]), pd.factorize(past[ITEM][known])
@@ -80,7 +84,9 @@ def low_rank(rows: Timeline, rank: int) -> Array:
     return found
 
 
-@operator("how often its {} was liked along with those that the user liked", uses=("user", "label"))
+@operator(
+    "how often its {} was liked along with those that the user liked", uses=("user", "label"), learns=True
+)
 def liked_together(rows: Timeline, key: Key) -> Array:
     """Return the mean item-to-item cosine of the row's key with each other that its user lately liked."""
 

@@ -55,7 +55,7 @@ def previous_key(rows: Timeline, category: Key, key: Key) -> Array:
     return _latest_category(rows, category, key, impressions(rows, key, category))
 
 
-@operator("how often its {} was liked soon after {}", uses=("user", "label", "time"))
+@operator("how often its {} was liked soon after {}", uses=("user", "label", "time"), learns=True)
 def follows(rows: Timeline, category: Key, earlier: Key) -> Array:
     """Return the log of how much more often than by chance a positive with `earlier` led to the category."""
 

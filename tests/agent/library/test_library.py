@@ -232,3 +232,13 @@ def test_a_move_that_names_a_missing_model_gets_a_message(tmp_path):
     )
     with pytest.raises(AssayError, match="the move 'ease' names the model 'easy', but `models` has fm"):
         read_library(tmp_path / "models.yaml")
+
+
+def test_a_formula_is_learnt_if_any_part_of_it_estimates_an_effect():
+    formulas = {
+        "rate(item)": True,
+        "2 * trend(item, 3)": True,
+        "positives(user & item)": False,
+        "hour()": False,
+    }
+    assert {text: kit.parse(text, SCHEMA).is_learnt for text in formulas} == formulas

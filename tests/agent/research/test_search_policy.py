@@ -102,10 +102,10 @@ def test_the_playbook_builds_on_what_worked_and_skips_what_the_data_lacks(tmp_pa
     assert latest.candidate.params["loss"] == "pointwise"
 
 
-def played_out(ledger, lead_of_scan, in_portfolio=1):
+def played_out(ledger, lead_of_scan, in_portfolio=1, **of_scan):
     """The moves that follow the FM, the scan and the linear model, if each of them fails."""
     add(ledger, 0.001)
-    add(ledger, 0.002 + lead_of_scan, candidate=adopt("blend"), move="scan", findings=3)
+    add(ledger, 0.002 + lead_of_scan, candidate=adopt("blend"), move="scan", findings=3, **of_scan)
     members = add(ledger, 0.002, candidate=adopt("linear"), move="linear").portfolio.members
     for name in list(members)[in_portfolio:]:
         del members[name]
@@ -121,7 +121,12 @@ def played_out(ledger, lead_of_scan, in_portfolio=1):
 def test_once_finds_are_far_ahead_the_playbook_spends_nothing_on_models_without_them(tmp_path):
     assert played_out(started(tmp_path / "r"), 0.05) == ["additive"]
     thorough = played_out(started(tmp_path / "t", effort="thorough"), 0.05)
-    assert set(thorough) == {"additive", "forest", "blend-recency", "blend-tuned"}
+    assert set(thorough) == {"additive", "forest", "rescan", "blend-recency", "blend-tuned"}
+
+
+@pytest.mark.parametrize(("left", "is_played"), [(2, False), (60, True)])
+def test_a_standard_run_scans_again_only_if_the_residuals_hold_enough(tmp_path, left, is_played):
+    assert ("rescan" in played_out(started(tmp_path / "r"), 0.05, unexplained=left)) == is_played
 
 
 def test_models_without_finds_go_on_while_the_portfolio_wants_them(tmp_path):

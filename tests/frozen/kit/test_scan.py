@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from frozen import kit
-from frozen.contracts import Column, Finding, Schema
+from frozen.contracts import CUTOFF, Column, Finding, Schema
 from frozen.kit.discovery.scan import FeatureSearch
 from frozen.kit.discovery.terms import Curves
 
@@ -156,3 +158,16 @@ def test_kilometres_are_only_between_numbers_that_could_be_degrees():
     log = simulate(lambda log: -np.hypot(log.a - log.b, log.c - log.d), requests=600)
     assert "kilometres" in operators(log)
     assert "kilometres" not in operators(log.assign(**{name: (4 * log[name]).round() for name in "cd"}))
+
+
+def test_it_finds_likeness_to_what_was_last_liked():
+    log, last, rng = simulate(lambda log: 0 * log.a), {}, np.random.default_rng(1)
+    log = log.assign(label=0, user=1 + log.group % 40, e=rng.integers(1, 12, len(log)))
+    for _, rows in log.groupby("group"):
+        chosen = rows.index[
+            np.argmax(2 * (rows.e == last.get(rows.user.iloc[0])) + rng.gumbel(size=len(rows)))
+        ]
+        log.loc[chosen, "label"], last[rows.user.iloc[0]] = 1, log.e[chosen]
+    schema = replace(SCHEMA, feedback={"label": 0})
+    [best, *_] = found(schema.mark(log.assign(**{CUTOFF: log.time})), schema)
+    assert best == kit.parse("e == last_liked_key(e, user)", schema)

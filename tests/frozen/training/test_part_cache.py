@@ -120,7 +120,9 @@ def test_edited_blocks_take_the_scan_of_their_own_history_and_leave_nothing(shop
     Queue(shop, RUNNER).fit([FitRequest(adopt("additive"), "valid")])
     planted = {"text": "planted", "columns": [], "gain": 0.5, "expression": ["weekday"]}
     [file] = [file for file in home.rglob("*.part") if b"near_misses" in file.read_bytes()]
-    file.write_bytes(pickle.dumps([{"finds": [planted], "unproven": [], "near_misses": [], "weak": []}]))
+    file.write_bytes(
+        pickle.dumps([{"finds": [planted], "unproven": [], "near_misses": [], "weak": [], "weak_gain": 0}])
+    )
     before = set(home.rglob("*.part"))
 
     edited = edit(adopt("additive"), {"build_features": SCANNING + "# edited"}, {})
