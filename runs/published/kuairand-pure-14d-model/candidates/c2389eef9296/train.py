@@ -1,1 +1,0 @@
-../../../blocks/de2a20f6880f1dc3.py

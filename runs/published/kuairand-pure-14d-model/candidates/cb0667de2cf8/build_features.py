@@ -1,1 +1,0 @@
-../../../blocks/00ec1b2fc8e9130b.py

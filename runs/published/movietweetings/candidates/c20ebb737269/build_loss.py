@@ -1,0 +1,1 @@
+../../../blocks/aeb01aae648cd28d.py

@@ -1,0 +1,1 @@
+../../../blocks/be540e1325bfa04f.py

@@ -1,0 +1,1 @@
+../../../blocks/6c8f71c1e256e2af.py
