@@ -77,7 +77,8 @@ def bracketed(*caveats: str) -> str:
 
 def _both_scores(final: Final, rival: str) -> str:
     theirs = final.others[rival].test if rival in final.others else None
-    if not (final.final.test and theirs and judged(theirs) > 0):
+    lacks_our_score = final.without and not final.without_suspects  # Assay 0.2.0 kept only the gains
+    if lacks_our_score or not (final.final.test and theirs and judged(theirs) > 0):
         return ""
     ours, metric = judged(final.final.test), lift.metric_name(theirs)
     change = f"{ours / judged(theirs) - 1:+.1%}"

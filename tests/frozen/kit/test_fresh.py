@@ -181,6 +181,17 @@ def test_each_outcome_has_its_own_delay(tmp_path):
         assert found == pytest.approx((np.array(ranks) - 0.5).sum() / (len(ranks) + 5), abs=0.003)
 
 
+def test_a_late_outcome_is_the_last_outcome_only_once_it_has_arrived(tmp_path):
+    data = frozen(tmp_path, feedback=FUNNEL)
+    history = data.schema.mark(data.history("test").to_pandas())
+    found = Timeline(history)[kit.parse("last_outcome(user, bought)", data.schema)]
+
+    bought = history[history["bought"] == 1]
+    first_arrival = history["user"].map(bought.groupby("user")["_at_bought"].min())
+    np.testing.assert_array_equal(found, np.where(first_arrival < history[CUTOFF], 1, np.nan))
+    assert 0.1 < np.isnan(found).mean() < 0.9
+
+
 def test_blocks_that_compute_a_formula_themselves_get_it_stale(tmp_path):
     data = frozen(tmp_path)
     history = data.schema.mark(data.history("test").to_pandas())
