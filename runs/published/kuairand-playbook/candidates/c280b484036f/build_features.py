@@ -1,0 +1,1 @@
+../../../blocks/a6f7c8c1100dc94e.py

@@ -1,0 +1,1 @@
+../../../blocks/798b8e2106e0ffee.py

@@ -1,1 +1,0 @@
-../../../blocks/8c91d67a1a3f7ddc.py
