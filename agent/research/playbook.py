@@ -17,8 +17,8 @@ FAR_BEHIND = 2
 LITTLE_WEIGHT = 0.15
 PRIOR_GAIN = 0.004
 """A kind of move starts as if it had been expected to earn so much, and had."""
-WORTH_A_RESCAN = {"quick": math.inf, "standard": 5, "thorough": -math.inf}
-"""The log likelihood that weak terms must add on the scan's holdout, since each one slows serving."""
+WORTH_A_RESCAN = {"quick": math.inf, "standard": 20, "thorough": -math.inf}
+"""The log likelihood that weak terms must add on the scan's holdout, since they slow a run and serving."""
 LARGE_LOG = 500_000
 
 
