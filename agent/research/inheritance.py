@@ -75,7 +75,6 @@ def _with_findings(earlier: Ledger, members: list[Candidate], schema: Schema) ->
     able = [each for each in members if 'ctx.param("expressions"' in each.blocks["build_features"]]
     if not (formulas and able):
         return []
-    before = able[0].params.get("expressions")
-    together = [*map(str, before if isinstance(before, list) else []), *formulas]
+    together = [*able[0].listed("expressions"), *formulas]
     changed = edit(able[0], {}, {"expressions": [*dict.fromkeys(together[-2 * MAX_FINDINGS :])]})
     return [changed] if changed not in members else []
